@@ -1,0 +1,1 @@
+"""Entry points: the command line, the main window, background jobs and settings."""

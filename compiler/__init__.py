@@ -1,0 +1,1 @@
+"""What ONNX Runtime did to a graph, why, and what to change."""

@@ -1,0 +1,1 @@
+"""ONNX Runtime's passes, replayed one by one."""

@@ -1,0 +1,1 @@
+"""Rewrites that cure a cause, one to a file."""

@@ -1,0 +1,1 @@
+"""Reading ONNX: graph, shapes, inputs, sub-models and layout."""

@@ -1,0 +1,32 @@
+"""Writing files so that a crash or a full disk leaves earlier ones whole."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import InputError
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A binary file that replaces `path` only once the block has ended without error."""
+    partial = path.parent / f".{path.name[:100]}.{secrets.token_hex(4)}.part"
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with atomic_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,45 @@
+"""Figures and lists as people read them."""
+
+from collections.abc import Sequence
+
+
+def _scaled(value: float, step: int, units: Sequence[str]) -> str:
+    power = 0
+    while abs(value) >= 999.5 and power < len(units) - 1:
+        value, power = value / step, power + 1
+    return f"{value:.3g} {units[power]}"
+
+
+def format_bytes(count: float) -> str:
+    return _scaled(count, 1000, ("B", "kB", "MB", "GB", "TB", "PB"))
+
+
+def format_flops(count: float) -> str:
+    return _scaled(count, 1000, ("FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP"))
+
+
+def format_ms(milliseconds: float) -> str:
+    return _scaled(milliseconds * 1000, 1000, ("µs", "ms", "s"))
+
+
+def format_share(fraction: float) -> str:
+    """A percentage that never rounds a part to all or nothing."""
+    if 0 < fraction < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < fraction < 1 else f"{fraction:.0%}"
+
+
+def format_shape(shape: Sequence[int | str | None] | None) -> str:
+    if shape is None:
+        return "unknown rank"
+    return " × ".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 4) -> str:
+    """'a, b and c', cut to `most` items."""
+    shown = list(items) if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -1,0 +1,1 @@
+"""Timeline, memory traffic, roofline, comparison and accuracy."""

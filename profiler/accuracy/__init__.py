@@ -1,0 +1,1 @@
+"""Whether a provider's answers are right, and where they go wrong."""

@@ -1,0 +1,78 @@
+"""The report: everything that the command line prints and the window shows."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..compiler.passes.results import PassAnalysis, PassStep
+from ..compiler.results import Cause, Crossing, Device, Finding, Kernel, Partition, PlacedNode, PlacementSummary
+from ..compiler.rewrites.results import FixOutcome
+from ..model.graph import Graph, ModelInfo
+from ..profiler.accuracy.results import Accuracy
+from ..profiler.comparison.results import Comparison
+from ..profiler.results import Timing
+from ..runtime.results import Environment, Evidence, Failure, SessionSettings
+from .reduction import Reduction
+
+FORMAT = 1
+
+
+def _section() -> Any:
+    """A field that is absent from the JSON until it has been computed."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
+class Verdict(BaseModel):
+    """The one sentence to read first. Names from the model stand between backticks."""
+
+    text: str
+    level: str = "good"
+    """`good`, `warning` or `bad`."""
+    next_step: str = ""
+    pin: dict[str, int] = {}
+    """Dimensions to pin, where that is the next step."""
+
+
+class Run(BaseModel):
+    """One provider's view of the model."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    provider: str
+    """As it was asked for, such as `dml:1@winml`."""
+    title: str = ""
+    device: Device = "cpu"
+    evidence: Evidence | None = None
+    """None where the provider did not start."""
+    error: Failure | None = None
+    verdict: Verdict | None = _section()
+    environment: Environment = Field(default_factory=Environment)
+    settings: SessionSettings = Field(default_factory=SessionSettings)
+    summary: PlacementSummary | None = _section()
+    nodes: list[PlacedNode] = []
+    causes: list[Cause] = []
+    findings: list[Finding] = []
+    kernels: list[Kernel] = []
+    partitions: list[Partition] = []
+    crossings: list[Crossing] = []
+    passes: list[PassStep] | None = _section()
+    pass_analysis: PassAnalysis | None = _section()
+    timing: Timing | None = _section()
+    accuracy: Accuracy | None = _section()
+    log: str = ""
+    """ONNX Runtime's log of creating the session, less its routine lines. It names nodes and tensors by id."""
+
+
+class Report(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    format: int = FORMAT
+    version: str = ""
+    """Of the onnxscope that wrote it."""
+    created: str = ""
+    model: ModelInfo
+    runs: list[Run] = []
+    comparison: Comparison | None = _section()
+    fix: FixOutcome | None = _section()
+    reduction: Reduction | None = _section()
+    graph: Graph

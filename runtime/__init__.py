@@ -1,0 +1,1 @@
+"""Runtimes, providers, the worker and its client."""

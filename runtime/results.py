@@ -1,0 +1,55 @@
+"""What a worker reports about itself, as plain data that reports hold."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Evidence = Literal["hardware", "emulated", "compiled", "predicted"]
+OptimizationLevel = Literal["none", "basic", "extended", "layout", "all"]
+
+
+@dataclass(slots=True)
+class Environment:
+    """The device really bound, and the software around it."""
+
+    runtime: str = ""
+    execution_provider: str = ""
+    adapter: str = ""
+    driver: str = ""
+    ort_version: str = ""
+    packages: dict[str, str] = field(default_factory=dict)
+    os: str = ""
+    architecture: str = ""
+    python: str = ""
+    provider_options: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What is emulated or assumed."""
+
+
+@dataclass(slots=True)
+class SessionSettings:
+    """What a user can change about how ONNX Runtime builds a session."""
+
+    options: dict[str, str] = field(default_factory=dict)
+    """Provider options; keys that begin with `session.`, `ep.` or `optimization.` are session config entries."""
+    level: OptimizationLevel = "all"
+    disabled_passes: list[str] = field(default_factory=list)
+    force_cpu: list[str] = field(default_factory=list)
+    """Node ids, for providers that can be told to leave nodes alone."""
+
+
+@dataclass(slots=True)
+class Failure:
+    stage: str
+    """`start`, `load`, `run`, or the name of a later analysis."""
+    message: str
+    node: str | None = None
+    kind: Literal["error", "crash", "timeout", "cancelled"] = "error"
+    detail: str = ""
+    """The provider's own words."""
+
+
+class ProviderError(Exception):
+    def __init__(self, failure: Failure, log: str = "") -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+        self.log = log

@@ -1,0 +1,35 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from support import missing_provider_reason
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_home(tmp_path_factory):
+    """No test reads or changes the settings, runtimes and caches of the person running it."""
+    os.environ["ONNXSCOPE_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty ONNXSCOPE_HOME for one test."""
+    monkeypatch.setenv("ONNXSCOPE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def _needed_providers(request, _private_home):
+    for marker in request.node.iter_markers("provider"):
+        for provider in marker.args:
+            if reason := missing_provider_reason(provider):
+                stop = pytest.fail if os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") else pytest.skip
+                stop(f"{provider} cannot run here: {reason}")
+    if request.node.get_closest_marker("rig") and sys.platform != "win32":
+        rig = os.environ.get("ONNXSCOPE_WINDOWS_RIG", "")
+        if not rig or not Path(rig, "winpy").exists():
+            pytest.skip("dml cannot run here: this is not Windows, and ONNXSCOPE_WINDOWS_RIG names no rig")

@@ -1,0 +1,42 @@
+"""What many test files share."""
+
+import functools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import onnx.parser
+
+CASES = Path(__file__).parent / "cases"
+EXPECTED = json.loads((CASES / "expected.json").read_text())
+LIGHT_MODELS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
+
+
+def case(name):
+    return CASES / f"{name}.onnx"
+
+
+def case_inputs(name):
+    """The `Request.inputs` of a case: its .npz where values matter."""
+    path = CASES / f"{name}.npz"
+    return [str(path)] if path.exists() else []
+
+
+def write_model(path, text, opset=17):
+    """Save a graph given in ONNX's text form."""
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]>\n{text}'), path)
+    return path
+
+
+def run_cli(*arguments, **options):
+    command = [sys.executable, "-m", "onnxscope.app", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+
+
+@functools.cache
+def missing_provider_reason(provider):
+    from onnxscope.runtime.availability import why_unavailable
+
+    return why_unavailable(provider)

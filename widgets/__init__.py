@@ -1,0 +1,1 @@
+"""Qt views. They show a report and emit signals, and compute nothing."""

@@ -1,0 +1,40 @@
+"""What a user asks of a workflow, and how the workflow answers while it works."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..runtime.results import SessionSettings
+
+if TYPE_CHECKING:
+    from ..report.document import Report
+
+DEFAULT_TIMEOUT_S = 300.0
+
+
+@dataclass
+class Request:
+    model: Path
+    providers: list[str] = field(default_factory=list)
+    """`ID`, `ID:N` or `ID@RUNTIME`, each with optional `,KEY=VALUE` options of its own."""
+    dims: dict[str, int] = field(default_factory=dict)
+    """Pinned, for the partitioner too."""
+    run_dims: dict[str, int] = field(default_factory=dict)
+    """Sizes for the run of dimensions that stay free for the partitioner."""
+    inputs: list[str] = field(default_factory=list)
+    """Files of input values, each a path or `NAME=PATH`."""
+    settings: SessionSettings = field(default_factory=SessionSettings)
+    custom_op_libraries: list[Path] = field(default_factory=list)
+    timeout: float = DEFAULT_TIMEOUT_S
+    """Seconds that one step of a provider may take."""
+    seed: int = 0
+
+
+class Observer:
+    """Hears how a workflow is getting on. To cancel the workflow, raise `KeyboardInterrupt` from either method."""
+
+    def progress(self, stage: str, fraction: float | None = None) -> None:
+        """`stage` is a short phrase such as 'Compiling for Qualcomm NPU'."""
+
+    def publish(self, report: "Report") -> None:
+        """All that is known so far. The workflow goes on to change this same object."""
