@@ -1,0 +1,1 @@
+"""Folding a graph by module and laying it out."""

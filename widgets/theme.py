@@ -1,0 +1,126 @@
+"""Light and dark for the whole app: follows the system unless the user has chosen."""
+
+from functools import cache
+from typing import Literal
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from ..report.palette import DARK, LIGHT, Palette, mix, text_on
+
+Mode = Literal["system", "light", "dark"]
+MODES: tuple[Mode, ...] = ("system", "light", "dark")
+
+_SCHEMES = {"system": Qt.ColorScheme.Unknown, "light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
+
+
+class Theme(QObject):
+    """Widgets that paint themselves read `palette`, and repaint on `changed`."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mode: Mode = "system"
+        self.palette: Palette = LIGHT
+        self._installed = False
+
+    def apply(self, mode: Mode = "system") -> None:
+        self.mode = mode
+        hints = QApplication.styleHints()
+        # This also turns the title bar on Windows and macOS.
+        hints.setColorScheme(_SCHEMES[mode])
+        self._restyle()
+        if not self._installed:
+            self._installed = True
+            hints.colorSchemeChanged.connect(self._restyle)
+
+    def _restyle(self) -> None:
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        palette = DARK if self.mode == "dark" or (self.mode == "system" and system_is_dark) else LIGHT
+        if not self._installed:
+            application.setStyle("Fusion")
+        elif palette is self.palette:
+            return
+        self.palette = palette
+        application.setPalette(_qt_palette(palette))
+        application.setStyleSheet(_style_sheet(palette))
+        self.changed.emit()
+
+
+@cache
+def theme() -> Theme:
+    return Theme()
+
+
+def _qt_palette(colours: Palette) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(colours.raised), QColor(colours.window))
+    for roles, colour in (
+        ((role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText), colours.text),
+        ((role.Base, role.ToolTipBase), colours.panel),
+        ((role.AlternateBase,), mix(colours.panel, colours.text, 0.03)),
+        ((role.PlaceholderText,), colours.muted),
+        ((role.Highlight,), mix(colours.panel, colours.accent, 0.3)),
+        ((role.Accent, role.Link, role.LinkVisited), colours.accent),
+        ((role.Mid,), colours.border),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(mix(colours.window, colours.muted, 0.6)))
+    return palette
+
+
+def _style_sheet(c: Palette) -> str:
+    hover, pressed = mix(c.window, c.text, 0.08), mix(c.window, c.text, 0.15)
+    disabled, handle = mix(c.window, c.muted, 0.6), mix(c.window, c.muted, 0.45)
+    return f"""
+    QMainWindow::separator {{ background: {c.border}; width: 1px; height: 1px; }}
+    QSplitter::handle {{ background: {c.border}; }}
+    QToolBar {{ background: {c.window}; border: 0; border-bottom: 1px solid {c.border}; padding: 4px; spacing: 4px; }}
+    QToolBar::separator {{ background: {c.border}; width: 1px; margin: 4px; }}
+    QStatusBar {{ border-top: 1px solid {c.border}; color: {c.muted}; }}
+    QStatusBar::item {{ border: 0; }}
+    QDockWidget::title {{ background: {c.window}; padding: 5px 8px; }}
+    QToolTip {{ background: {c.panel}; color: {c.text}; border: 1px solid {c.border}; padding: 4px; }}
+    QToolButton {{ border: 0; border-radius: 4px; padding: 4px 6px; }}
+    QToolButton[popupMode="1"] {{ padding-right: 18px; }}
+    QToolButton:hover, QPushButton:hover {{ background: {hover}; }}
+    QToolButton:pressed, QToolButton:checked, QPushButton:pressed, QPushButton:checked {{ background: {pressed}; }}
+    QPushButton {{ background: {c.raised}; border: 1px solid {c.border}; border-radius: 4px; padding: 4px 12px; }}
+    QPushButton:focus {{ border-color: {c.accent}; }}
+    *[primary="true"] {{ background: {c.accent}; border-color: {c.accent}; color: {text_on(c.accent)}; }}
+    *[primary="true"]:hover {{ background: {mix(c.accent, c.text, 0.15)}; }}
+    QPushButton[primary="true"], QToolButton[primary="true"] {{ background: {c.accent}; }}
+    QPushButton:disabled, QToolButton[primary="true"]:disabled {{
+        background: {c.window}; border-color: {c.border}; color: {disabled}; }}
+    QLabel[muted="true"] {{ color: {c.muted}; }}
+    QFrame[card="true"] {{ background: {c.panel}; border: 1px solid {c.border}; border-radius: 6px; }}
+    QLineEdit {{ background: {c.panel}; border: 1px solid {c.border}; border-radius: 4px; padding: 3px 6px; }}
+    QLineEdit:focus {{ border-color: {c.accent}; }}
+    QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ border: 0; padding: 0; }}
+    QTreeView, QTableView, QListView, QTextEdit, QPlainTextEdit, QScrollArea {{ border: 0; }}
+    QTableView {{ gridline-color: {mix(c.panel, c.border, 0.5)}; }}
+    QHeaderView::section {{
+        background: {c.panel}; color: {c.muted}; border: 0; border-bottom: 1px solid {c.border}; padding: 4px 6px; }}
+    QTabWidget::pane {{ border: 0; border-top: 1px solid {c.border}; }}
+    QTabBar {{ qproperty-drawBase: 0; }}
+    QTabBar::tab {{ color: {c.muted}; border: 0; border-bottom: 2px solid transparent; padding: 5px 12px; }}
+    QTabBar::tab:hover {{ color: {c.text}; }}
+    QTabBar::tab:selected {{ color: {c.text}; border-bottom-color: {c.accent}; }}
+    QProgressBar {{ background: {pressed}; border: 0; border-radius: 2px; text-align: center; }}
+    QProgressBar::chunk {{ background: {c.accent}; border-radius: 2px; }}
+    QScrollBar {{ background: transparent; border: 0; }}
+    QScrollBar:vertical {{ width: 11px; }}
+    QScrollBar:horizontal {{ height: 11px; }}
+    QScrollBar::handle {{ background: {handle}; border-radius: 3px; margin: 2px; }}
+    QScrollBar::handle:vertical {{ min-height: 24px; }}
+    QScrollBar::handle:horizontal {{ min-width: 24px; }}
+    QScrollBar::handle:hover {{ background: {c.muted}; }}
+    QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+    QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
+    """
