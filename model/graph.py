@@ -44,6 +44,8 @@ class Tensor:
     """An initializer that is also a graph input, which ONNX Runtime does not treat as constant."""
     values: list[int | float | str] | None = None
     """The flattened contents of a constant with at most 16 elements; non-finite numbers as text."""
+    partial_run_shape: list[int | None] | None = None
+    """Where there is no `run_shape` but the rank is known: the sizes for the run, None for those that data decides."""
 
     @property
     def is_static(self) -> bool:

@@ -1,0 +1,13 @@
+"""Bounds that keep a hostile or damaged file from hanging the app or exhausting memory. All are far above real use."""
+
+MAX_NODES = 500_000
+"""With subgraphs, and with each call of a local function expanded."""
+MAX_TENSORS = 4 * MAX_NODES
+MAX_NESTING = 30
+"""Subgraphs and function calls inside each other."""
+MAX_RANK = 64
+MAX_ELEMENTS = 2**62
+"""In one tensor. A shape beyond this counts as unknown."""
+MAX_INPUT_BYTES = 4 * 10**9
+"""All the inputs of one run, generated or read."""
+MAX_PROTOBUF_BYTES = 2**31 - 1

@@ -1,0 +1,71 @@
+"""Saying what a file is when it is not an ONNX model."""
+
+import re
+import stat
+from pathlib import Path
+
+from .errors import InputError
+from .units import format_bytes, listed
+
+_HEAD_BYTES = 4096
+_EXPORT_TORCH = "Export it with torch.onnx.export and open the .onnx file that this writes."
+_SIGNATURES = (
+    (rb"(?is)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml|!--)",
+     "a web page, not a model. Download the file itself: use the site's download or 'raw' link."),
+    (rb"(?s)....ORTM", "in ONNX Runtime's own .ort format, which is already optimized for one provider. "
+     "Open the .onnx file that it was converted from."),
+    (rb"(?s)....TFL3", "a TensorFlow Lite model. Convert it with tf2onnx and open the .onnx file that this writes."),
+    (rb"GGUF", "a GGUF file of weights for llama.cpp, with no ONNX graph. Open an ONNX export of the model."),
+    (rb"(?s)....\0\0\0\0\{\s*\"", "a safetensors file: weights with no graph. "
+     "Export the model to ONNX, for example with optimum-cli export onnx."),
+    (rb"(?s)PK\x03\x04.*(data\.pkl|constants\.pkl|archive_format)", f"a PyTorch file. {_EXPORT_TORCH}"),
+    (rb"\x80[\x02-\x05]", f"a Python pickle, such as an older PyTorch checkpoint. {_EXPORT_TORCH}"),
+    (rb"(?s)\x93NUMPY|PK\x03\x04.{26}[^\0]{1,200}\.npy", "a NumPy file. Open the model, and give this with --inputs."),
+    (rb"(?s)\x89HDF|PK\x03\x04.*keras_version", "a Keras or HDF5 file. Convert it with tf2onnx."),
+    (rb"(?s)PK\x03\x04|\x1f\x8b|7z\xbc\xaf|\xfd7zXZ|BZh|\x28\xb5\x2f\xfd|.{257}ustar",
+     "an archive. Unpack it and open the .onnx file inside."),
+    (rb"(?s)\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP", "an image. Open the model, and give this with --inputs."),
+    (rb"(\xef\xbb\xbf)?\s*[{\[]\s*[\"{\[]", "JSON text, not an ONNX model. Look for the .onnx file beside it."),
+    (rb"\0{64}", "all zero bytes at its start, as an unfinished download is. Download it again."),
+)  # fmt: skip
+
+
+def require_file(path: Path) -> None:
+    """Refuses all but a regular file with something in it: reading a pipe or a device may never end."""
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            models = sorted(entry.name for entry in path.iterdir() if entry.suffix.lower() == ".onnx")
+            advice = f"Open a model in it: {listed(models)}." if models else "It holds no .onnx file."
+            raise InputError(f"{path} is a folder. {advice}")
+    except FileNotFoundError as error:
+        if path.is_symlink():
+            raise InputError(f"{path} is a link to a file that is gone. Download the model again.") from error
+        raise InputError(f"{path} does not exist. Check the path.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path} is a pipe or a device. Save the model to a file and open that.")
+    if not status.st_size:
+        raise InputError(f"{path.name} is empty. Download or export it again.")
+
+
+def lfs_advice(head: bytes) -> str | None:
+    """What to say of a file that starts with `head`, if it is a Git LFS pointer."""
+    if not head.startswith(b"version https://git-lfs"):
+        return None
+    size = re.search(rb"\nsize (\d{1,18})\b", head)
+    real = f"the real file of {format_bytes(int(size[1]))}" if size else "the real file"
+    return f"a Git LFS pointer, not {real}. Run `git lfs pull` in its repository, or download the file itself."
+
+
+def other_format(path: Path) -> str | None:
+    """A message for a file that failed to read as ONNX, if it is of a kind that we know."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    what = lfs_advice(head) or next((what for pattern, what in _SIGNATURES if re.match(pattern, head)), None)
+    if not what and (owner := re.fullmatch(r"(?i)(.+\.onnx)[._]data(_\d+)?", path.name)):
+        what = f"a model's weights, with no graph. Open {owner[1]}."
+    if not what and path.name == "saved_model.pb":
+        what = "a TensorFlow model. Convert it with tf2onnx and open the .onnx file that this writes."
+    return what and f"{path.name} is {what}"
