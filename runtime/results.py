@@ -48,6 +48,30 @@ class Failure:
     """The provider's own words."""
 
 
+@dataclass(frozen=True)
+class Option:
+    """A provider option worth offering in a form. Any other can still be passed by name."""
+
+    key: str
+    label: str
+    choices: tuple[tuple[str, str], ...] = ()
+    """(value, label) pairs, the default first; empty for free text."""
+
+
+@dataclass
+class ProviderStatus:
+    id: str
+    """What to write after `-p`."""
+    title: str
+    device: str
+    available: bool
+    evidence: Evidence | None = None
+    environment: Environment = field(default_factory=Environment)
+    reason: str = ""
+    next_step: str = ""
+    options: list[Option] = field(default_factory=list)
+
+
 class ProviderError(Exception):
     def __init__(self, failure: Failure, log: str = "") -> None:
         super().__init__(failure.message)

@@ -1,0 +1,14 @@
+"""Providers, one to a file."""
+
+import functools
+import importlib
+import pkgutil
+
+from .base import Provider
+
+
+@functools.cache
+def known_providers() -> dict[str, Provider]:
+    modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
+    providers: list[Provider] = [module.PROVIDER for module in modules if hasattr(module, "PROVIDER")]
+    return {provider.id: provider for provider in sorted(providers, key=lambda provider: provider.preference)}

@@ -1,0 +1,79 @@
+"""Qualcomm's NPU. On x64 this is its real compiler, with an emulator for the chip."""
+
+import platform
+from typing import Any, NamedTuple
+
+from ...model.errors import InputError
+from ..results import Option
+from .base import Binding, BoundDevice, Provider
+
+
+class Chip(NamedTuple):
+    title: str
+    soc_model: int
+    htp_arch: int
+
+
+CHIPS = {
+    "x-elite": Chip("Snapdragon X Elite", 60, 73),
+    "x2-elite": Chip("Snapdragon X2 Elite", 88, 81),
+    "8-gen-2": Chip("Snapdragon 8 Gen 2", 43, 73),
+    "8-gen-3": Chip("Snapdragon 8 Gen 3", 57, 75),
+    "8-elite": Chip("Snapdragon 8 Elite", 69, 79),
+}
+
+
+def _chosen_chip(options: dict[str, str]) -> Chip | None:
+    """None where the chip is this machine's own, or the user gave QNN's numbers."""
+    if "chip" not in options and ("soc_model" in options or platform.machine().lower() in ("arm64", "aarch64")):
+        return None
+    name = options.get("chip", "x-elite")
+    if name not in CHIPS:
+        raise InputError(f"There is no chip called '{name}'. Choose from {', '.join(CHIPS)}.")
+    return CHIPS[name]
+
+
+class Qnn(Provider):
+    id = "qnn"
+    title = "Qualcomm NPU"
+    execution_provider = "QNNExecutionProvider"
+    device = "npu"
+    compiles = True
+    needs_static_shapes = True
+    max_rank = 5
+    preference = 30
+    options = (
+        Option("chip", "Chip", tuple((name, chip.title) for name, chip in CHIPS.items())),
+        Option("offload_graph_io_quantization", "Quantize inputs and outputs on", (("1", "CPU"), ("0", "NPU"))),
+    )
+
+    def binding(self, device_index: int) -> Binding:
+        return Binding(
+            self.execution_provider,
+            "onnxruntime_qnn",
+            device_type="NPU",
+            device_index=device_index,
+            module_options={"backend_path": "get_qnn_htp_path"},
+        )
+
+    def provider_options(self, chosen: dict[str, str]) -> dict[str, str]:
+        chip = _chosen_chip(chosen)
+        numbers = {"soc_model": str(chip.soc_model), "htp_arch": str(chip.htp_arch)} if chip else {}
+        return numbers | {key: value for key, value in chosen.items() if key != "chip"}
+
+    def identify(self, description: dict[str, Any], chosen: dict[str, str]) -> BoundDevice:
+        device = super().identify(description, chosen)
+        device.driver = device.driver or description["plugin_details"].get("qnn_version", "")
+        if device.evidence == "emulated":
+            chip = _chosen_chip(chosen)
+            device.adapter = f"{chip.title if chip else 'Qualcomm NPU'} (emulator)"
+            device.notes.append(
+                "Qualcomm's compiler and emulator: placement is real, times say nothing about the chip."
+            )
+        return device
+
+    def how_to_get(self) -> str:
+        return "Run `onnxscope runtimes add qnn` (Windows and Linux)."
+
+
+PROVIDER = Qnn()

@@ -1,0 +1,48 @@
+"""WebGPU, as a plugin or built into onnxruntime-webgpu."""
+
+from typing import Any
+
+from ..results import Option
+from .base import Binding, BoundDevice, Provider, is_software_adapter
+
+
+class WebGpu(Provider):
+    id = "webgpu"
+    title = "WebGPU"
+    execution_provider = "WebGpuExecutionProvider"
+    preference = 40
+    options = (
+        Option("preferredLayout", "Layout", (("NHWC", "NHWC"), ("NCHW", "NCHW"))),
+        Option("enableInt64", "int64 kernels", (("0", "Off"), ("1", "On (keeps only 32 bits)"))),
+    )
+
+    def binding(self, device_index: int) -> Binding:
+        return Binding(self.execution_provider, "onnxruntime_ep_webgpu", device_type="GPU", device_index=device_index)
+
+    def variables(self) -> dict[str, str]:
+        return {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}
+
+    def force_cpu_options(self, node_names: list[str]) -> dict[str, str]:
+        return {"forceCpuNodeNames": "\n".join(node_names)}
+
+    def identify(self, description: dict[str, Any], chosen: dict[str, str]) -> BoundDevice:
+        # On Linux ONNX Runtime names no adapter, and misses real GPUs in containers. Vulkan knows better.
+        adapters = description["vulkan_adapters"]
+        if not adapters:
+            return super().identify(description, chosen)
+        adapter = min(adapters, key=lambda adapter: (adapter["type"] == "cpu", adapter["type"] != "discrete"))
+        if adapter["type"] == "cpu" or is_software_adapter(adapter["name"]):
+            note = "A software adapter: placement and results are real, times say nothing about a GPU."
+            return BoundDevice("emulated", adapter["name"], adapter["driver"], [note])
+        return BoundDevice("hardware", adapter["name"], adapter["driver"])
+
+    def explain_error(self, text: str) -> str | None:
+        if "Failed to get a WebGPU" in text or "No supported adapters" in text:
+            return "WebGPU found no usable adapter. Install your GPU's Vulkan, Direct3D 12 or Metal driver."
+        return None
+
+    def how_to_get(self) -> str:
+        return "Run `onnxscope runtimes add webgpu`. On Linux it also needs a Vulkan driver."
+
+
+PROVIDER = WebGpu()
