@@ -38,7 +38,7 @@ class Kernel:
 
 @dataclass(slots=True)
 class Partition:
-    """Connected nodes on one device, which run with no copy between them."""
+    """Nodes on one device that can run together, with no copy between them."""
 
     id: str
     device: Device

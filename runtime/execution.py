@@ -1,28 +1,18 @@
 """Giving a worker a model, and running it for its outputs."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
 
+from ..model.protos import stored_tensors
 from .client import ModelFile, Worker
 from .targets import Target
 from .worker.values import Values, load_values, save_values
 
 
-def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    yield from graph.initializer
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.type == onnx.AttributeProto.TENSOR:
-                yield attribute.t
-            elif attribute.type == onnx.AttributeProto.GRAPH:
-                yield from _tensors(attribute.g)
-
-
 def send_model(worker: Worker, proto: onnx.ModelProto, weights_dir: Path | None) -> ModelFile:
     files = {
-        entry.value for tensor in _tensors(proto.graph) for entry in tensor.external_data if entry.key == "location"
+        entry.value for tensor in stored_tensors(proto) for entry in tensor.external_data if entry.key == "location"
     }
     return worker.put_model(proto.SerializeToString(), weights_dir, files)
 

@@ -1,0 +1,14 @@
+from typing import TYPE_CHECKING
+
+from .options import model_command
+
+if TYPE_CHECKING:
+    from .job import ModelJob
+
+
+@model_command
+def command(job: "ModelJob") -> None:
+    """Show where each node runs, and why. The model is not run."""
+    from ...workflows.inspection import inspect
+
+    job.finish(job.run(inspect))

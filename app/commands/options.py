@@ -1,0 +1,118 @@
+"""The flags that every model command shares, and the request that they make."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ...model.errors import InputError
+from ...runtime.results import OptimizationLevel, SessionSettings
+from ...workflows.request import DEFAULT_TIMEOUT_S, Request
+
+if TYPE_CHECKING:
+    from .job import ModelJob
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file.")]
+ReportPath = Annotated[
+    Path | None,
+    Option("-o", "--output", metavar="FILE", help="Write the report: .json, .html, .md, .trace.json, .zip and more."),
+]
+
+
+def _many(*names: str, metavar: str, help: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def make_request(
+    model: Path,
+    provider: Annotated[
+        list[str] | None, _many("-p", "--provider", metavar="ID", help="ID[:N][@RUNTIME]; see `onnxscope providers`.")
+    ] = None,
+    dim: Annotated[list[str] | None, _many(metavar="NAME=N", help="Pin a dimension, for the partitioner too.")] = None,
+    run_dim: Annotated[list[str] | None, _many(metavar="NAME=N", help="A free dimension's size for the run.")] = None,
+    inputs: Annotated[
+        list[str] | None, _many(metavar="[NAME=]FILE", help="Input values: .npz, .npy, .pb or an image.")
+    ] = None,
+    option: Annotated[list[str] | None, _many(metavar="KEY=VALUE", help="A provider or session option.")] = None,
+    level: Annotated[OptimizationLevel, Option(help="ONNX Runtime's optimization level.")] = "all",
+    disable: Annotated[list[str] | None, _many(metavar="PASS", help="Switch off one of ONNX Runtime's passes.")] = None,
+    custom_ops: Annotated[list[Path] | None, _many(metavar="LIBRARY", help="A library of custom operators.")] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="For generated inputs.")] = 0,
+    timeout: Annotated[float, Option(metavar="S", help="Seconds that one step may take.")] = DEFAULT_TIMEOUT_S,
+) -> Request:
+    if not 0 < timeout < 1e9:
+        raise InputError(f"--timeout must be a positive number of seconds, not {timeout:g}.")
+    for library in custom_ops or ():
+        if not library.is_file():
+            raise InputError(f"The custom operator library {library} does not exist.")
+    return Request(
+        model=model,
+        providers=provider or [],
+        dims=_sizes("--dim", dim),
+        run_dims=_sizes("--run-dim", run_dim),
+        inputs=inputs or [],
+        settings=SessionSettings(dict(_pair("--option", each) for each in option or ()), level, disable or []),
+        custom_op_libraries=custom_ops or [],
+        timeout=timeout,
+        seed=seed,
+    )
+
+
+def _pair(flag: str, text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise InputError(f"{flag} takes KEY=VALUE, not '{text}'.")
+    return key.strip(), value
+
+
+def _sizes(flag: str, texts: list[str] | None) -> dict[str, int]:
+    sizes = {}
+    for text in texts or ():
+        name, _, size = text.rpartition("=")
+        if not name.strip() or not size.strip().isdecimal() or len(size) > 18:
+            raise InputError(f"{flag} takes NAME=N with a whole number, such as batch=1, not '{text}'.")
+        sizes[name.strip()] = int(size)
+    return sizes
+
+
+def with_request_flags(function: Callable[..., None], *extra: inspect.Parameter) -> Callable[..., None]:
+    """Give a command the flags of `make_request`. Its first parameter gets their values by name, as a dict."""
+    shared = list(inspect.signature(make_request).parameters.values())[1:]
+    own = list(inspect.signature(function).parameters.values())[1:]
+
+    @functools.wraps(function)
+    def command(**values: Any) -> None:
+        function({parameter.name: values.pop(parameter.name) for parameter in (*shared, *extra)}, **values)
+
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*extra[:1], *shared[:1], *own)]
+    parameters += [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*extra[1:], *shared[1:])]
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def model_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Make a command of `function(job: ModelJob, **own flags)`.
+
+    It gains MODEL, the shared flags and --json, and -o for the report unless it has an `output` of its own.
+    """
+    keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    extra = [keyword("model", annotation=ModelPath), keyword("as_json", annotation=AsJson, default=False)]
+    if "output" not in inspect.signature(function).parameters:
+        extra.append(keyword("report_path", annotation=ReportPath, default=None))
+
+    @functools.wraps(function)
+    def start(flags: dict[str, Any], **own: Any) -> None:
+        function(_job(**flags), **own)
+
+    return with_request_flags(start, *extra)
+
+
+def _job(as_json: bool, report_path: Path | None = None, **flags: Any) -> "ModelJob":
+    from .job import ModelJob
+
+    return ModelJob(make_request(**flags), as_json, report_path)

@@ -1,0 +1,1 @@
+"""Reports and progress as a terminal shows them."""

@@ -1,0 +1,106 @@
+"""Gathering nodes under their root causes, and ranking those by what they cost."""
+
+from ...model.graph import Graph
+from ...model.units import listed
+from ..estimates import cpu_ms, crossing_bytes, crossing_ms, total_flops
+from ..placement import Placement
+from ..results import Cause, Crossing, Device, Partition, PlacementSummary
+from .inquiry import OPS, Inquiry, Reason
+
+SHAPE_ARITHMETIC = Reason(
+    "shape-arithmetic",
+    "Small shape arithmetic stays on the CPU, where it is cheapest. This is harmless.",
+    "Pinning the dimensions folds it away.",
+    path="host",
+)
+_UNKNOWN = Reason(
+    "unknown",
+    f"The provider left {OPS} to the CPU, and neither its log, its kernels nor trials tell why.",
+    "`onnxscope reduce` cuts the model down to a case that can be reported.",
+)
+_PATH_ORDER = {"fallback": 0, "slow": 1, "host": 2}
+# Dispatching a node alone costs host time that a fused graph does not.
+_DISPATCH_MS = 0.02
+
+
+def find_reasons(inquiry: Inquiry) -> dict[str, Reason]:
+    """By file node, for those that fall back and can be explained."""
+    nodes, reasons = inquiry.placement.nodes, {}
+    for node in inquiry.graph.nodes:
+        waiting = [each for each in inquiry.lineage.members[node.id] if nodes[each].path == "fallback"]
+        if waiting and (reason := inquiry.reason(node)):
+            for each in waiting:
+                reasons.setdefault(each, reason)
+    for kernel in inquiry.placement.kernels:
+        if kernel.device == "cpu" and (shared := next(filter(None, map(reasons.get, kernel.nodes)), None)):
+            for each in kernel.nodes:
+                if nodes[each].path == "fallback":
+                    reasons.setdefault(each, shared.inherited())
+    return reasons
+
+
+def rank_causes(
+    graph: Graph, placement: Placement, crossings: list[Crossing], reasons: dict[str, Reason]
+) -> list[Cause]:
+    """The causes, worst first. Each placed node gets its cause's id and path."""
+    causes: dict[tuple[str, str], Cause] = {}
+    cause_of: dict[str, Cause] = {}
+    for node in graph.nodes:
+        placed = placement.nodes[node.id]
+        reason = reasons.get(node.id) or {"host": SHAPE_ARITHMETIC, "fallback": _UNKNOWN}.get(placed.path or "")
+        if reason is None:
+            continue
+        cause = causes.get((reason.code, reason.text))
+        if cause is None:
+            cause = Cause("", reason.code, reason.text, reason.advice, reason.path, details=dict(reason.details))
+            causes[reason.code, reason.text] = cause
+        (cause.downstream if reason.downstream else cause.nodes).append(node.id)
+        cause.flops += total_flops(graph, node)
+        cause.cost_ms += _DISPATCH_MS if reason.path == "slow" else cpu_ms(graph, node)
+        placed.path, cause_of[node.id] = reason.path, cause
+    for crossing in crossings:
+        on_cpu = crossing.targets if crossing.to_device == "cpu" else [crossing.source]
+        blamed = [cause_of[node] for node in on_cpu if node in cause_of]
+        if cause := min(blamed, key=lambda each: _PATH_ORDER[each.path], default=None):
+            cause.crossing_bytes += crossing_bytes(graph, crossing)
+            cause.cost_ms += crossing_ms(graph, crossing)
+
+    ranked = sorted(causes.values(), key=lambda cause: (cause.path == "host", -cause.cost_ms))
+    for index, cause in enumerate(ranked):
+        if not cause.nodes:
+            cause.nodes, cause.downstream = cause.downstream[:1], cause.downstream[1:]
+        op_types = list(dict.fromkeys(graph.node[node].op_type for node in cause.nodes))
+        cause.id, cause.text = f"c{index}", cause.text.replace(OPS, listed(op_types))
+        cause.details.setdefault("op_types", op_types)
+        for node in (*cause.nodes, *cause.downstream):
+            placement.nodes[node].cause = cause.id
+    return ranked
+
+
+def summarise(
+    graph: Graph,
+    placement: Placement,
+    device: Device,
+    partitions: list[Partition],
+    crossings: list[Crossing],
+    causes: list[Cause],
+) -> PlacementSummary:
+    paths = [node.path for node in placement.nodes.values()]
+    on_device = [partition for partition in partitions if partition.device == device]
+    device_nodes = paths.count("fast") + paths.count("slow")
+    accelerated = sum(partition.flops for partition in on_device)
+    left = sum(total_flops(graph, node) for node in graph.nodes if placement.nodes[node.id].path == "fallback")
+    # Models that only move data have no operations to share out.
+    if not accelerated + left:
+        accelerated, left = device_nodes, paths.count("fallback")
+    return PlacementSummary(
+        accelerated_share=accelerated / (accelerated + left) if accelerated else 0.0,
+        device_nodes=device_nodes,
+        slow_nodes=paths.count("slow"),
+        fallback_nodes=paths.count("fallback"),
+        host_nodes=paths.count("host"),
+        removed_nodes=paths.count("removed"),
+        device_partitions=len(on_device),
+        crossing_bytes=sum(crossing_bytes(graph, crossing) for crossing in crossings),
+        fallback_cost_ms=sum(cause.cost_ms for cause in causes if cause.path != "host"),
+    )

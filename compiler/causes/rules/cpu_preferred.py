@@ -1,0 +1,26 @@
+"""ONNX Runtime keeps a node on the CPU because its inputs are already there."""
+
+from ....model.graph import Node
+from ...shape_values import is_small
+from ..inquiry import OPS, Inquiry, Reason
+from ..ranking import SHAPE_ARITHMETIC
+
+ORDER = 60
+
+
+def explain(inquiry: Inquiry, node: Node) -> Reason | None:
+    if node.name not in inquiry.log.forced_to_cpu:
+        return None
+    graph = inquiry.graph
+    makers = [graph.producer[name] for name in node.inputs if name in graph.producer]
+    reasons = (inquiry.reason(maker) for maker in makers if inquiry.path(maker) == "fallback")
+    if upstream := next((reason for reason in reasons if reason and reason.path == "fallback"), None):
+        return upstream.inherited()
+    outputs = [graph.tensors[name] for name in node.outputs if name]
+    if all(is_small(tensor) or tensor.elements is None for tensor in outputs):
+        return SHAPE_ARITHMETIC
+    return Reason(
+        "cpu-preferred",
+        f"ONNX Runtime takes {OPS} for shape arithmetic and keeps it on the CPU, although the tensors are large.",
+        "Pinning the dimensions usually folds these nodes away, or frees them.",
+    )

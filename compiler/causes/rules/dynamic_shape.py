@@ -1,0 +1,25 @@
+"""The provider needs fixed shapes, and the node's are not."""
+
+from ....model.graph import Node
+from ..dynamic_shapes import Origin, describe_origin, find_origins
+from ..inquiry import Inquiry, Reason
+
+ORDER = 40
+
+_CONSEQUENCE = "this provider needs fixed shapes"
+
+
+def _origins(inquiry: Inquiry) -> dict[str, Origin]:
+    unresolved = {node.id for node in inquiry.graph.nodes if "Cannot get shape" in inquiry.refusal(node)}
+    return find_origins(inquiry.graph, unresolved)
+
+
+def explain(inquiry: Inquiry, node: Node) -> Reason | None:
+    origin = inquiry.once(_origins).get(node.id) if inquiry.provider.needs_static_shapes else None
+    if origin is None:
+        return None
+    graph = inquiry.graph
+    source = graph.node.get(origin.node)
+    reason = describe_origin(origin, graph, inquiry.label(source) if source else "", _CONSEQUENCE)
+    is_root = node is source if source else any(name in graph.inputs for name in node.inputs)
+    return reason if is_root else reason.inherited()

@@ -1,0 +1,39 @@
+"""The provider does not have the operator at all."""
+
+from ....model.graph import Node
+from ...tracing import CONTROL_FLOW
+from ..inquiry import Inquiry, Reason
+
+ORDER = 10
+
+
+def explain(inquiry: Inquiry, node: Node) -> Reason | None:
+    says_so = "are not supported by" in inquiry.refusal(node)
+    if not says_so and not (inquiry.registry and not inquiry.registry.kernels_for(node)):
+        return None
+    if node.op_type in CONTROL_FLOW:
+        advice = "Unroll it at export, or run it in your own program around the model."
+        text = f"This provider cannot run {node.op_type}, so the CPU drives it."
+        return Reason("control-flow", text, advice, {"op_type": node.op_type})
+    return missing_operator(inquiry, node)
+
+
+def missing_operator(inquiry: Inquiry, node: Node) -> Reason:
+    name = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
+    advice = "Replace it by operators that the provider has: `onnxscope fix` tries that."
+    if node.op_type in ("MatMulInteger", "ConvInteger", "DynamicQuantizeLinear", "DynamicQuantizeLSTM"):
+        advice = "Dynamic quantization is meant for CPUs. Use the float model, or `onnxscope fix --allow-approximate`."
+    members = [inquiry.file_graph.node[each].op_type for each in inquiry.lineage.members[node.id]]
+    if len(members) > 1 and node.op_type not in members and (maker := _fusing_pass(inquiry, node)):
+        return Reason(
+            "no-kernel",
+            f"ONNX Runtime's pass {maker} fuses nodes into {name}, for which this provider has no kernel.",
+            f"Disable the pass: disabled_optimizers=['{maker}'].",
+            {"op_type": node.op_type, "pass": maker},
+        )
+    return Reason("no-kernel", f"This provider has no kernel for {name}.", advice, {"op_type": node.op_type})
+
+
+def _fusing_pass(inquiry: Inquiry, node: Node) -> str | None:
+    stem = node.op_type.removesuffix("alization")
+    return next((name for name in inquiry.log.passes if stem in name), None)

@@ -1,0 +1,17 @@
+"""No rule of ours applies, but the provider said something specific."""
+
+from ....model.graph import Node
+from ...names import in_file_names
+from ...ort_log import NO_KERNEL_FOUND
+from ..inquiry import OPS, Inquiry, Reason
+
+ORDER = 90
+
+_EMPTY_WORDS = ("", NO_KERNEL_FOUND, "Failed to add node.")
+
+
+def explain(inquiry: Inquiry, node: Node) -> Reason | None:
+    words = inquiry.refusal(node)
+    if words in _EMPTY_WORDS:
+        return None
+    return Reason("provider-rule", f"This provider refuses {OPS}: “{in_file_names(words, inquiry.file_graph)}”")

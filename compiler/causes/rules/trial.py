@@ -1,0 +1,68 @@
+"""What changing one thing about the node at a time shows."""
+
+from ....model.graph import Node
+from ....model.protos import DTYPE_NAMES, find_schema
+from ...ort_log import NO_KERNEL_FOUND
+from ..dynamic_shapes import overridable_initializers
+from ..inquiry import Inquiry, Reason
+from .dtype import wrong_type
+from .no_kernel import missing_operator
+from .opset import wrong_version
+
+ORDER = 70
+
+
+def explain(inquiry: Inquiry, node: Node) -> Reason | None:
+    cures = inquiry.prober.cures(node) if inquiry.prober else None
+    if cures is None:
+        return None
+    if not cures:
+        # With no registry and no other words from the provider, a node that is refused in every form is not there.
+        is_absent = not inquiry.registry and inquiry.refusal(node) in ("", NO_KERNEL_FOUND)
+        return missing_operator(inquiry, node) if is_absent else None
+    subject = cures[0].subject
+    match cures[0].kind:
+        case "nothing":
+            return None
+        case "dtype":
+            return wrong_type(str(subject))
+        case "attribute" if subject == "to":
+            return wrong_type(DTYPE_NAMES.get(int(str(node.attributes["to"])), "this type"))
+        case "attribute":
+            return _attribute(node, str(subject))
+        case "constant":
+            return _non_constant(inquiry, node, int(subject))
+        case "rank":
+            text = f"This provider takes {node.op_type} on tensors of rank 4, but not of rank {subject}."
+            details = {"op_type": node.op_type, "rank": subject, "max_rank": 4}
+            return Reason("rank", text, "Reshape to rank 4 around it.", details)
+        case "opset":
+            return wrong_version(node, sorted(int(cure.subject) for cure in cures))
+
+
+def _attribute(node: Node, name: str) -> Reason:
+    value = node.attributes[name]
+    shown = f'"{value}"' if isinstance(value, str) else value
+    return Reason(
+        "attribute",
+        f"This provider has {node.op_type}, but not with {name}={shown}.",
+        "Spell that behaviour out with other operators: `onnxscope fix` tries that.",
+        {"op_type": node.op_type, "attribute": name, "value": str(value)},
+    )
+
+
+def _non_constant(inquiry: Inquiry, node: Node, place: int) -> Reason:
+    tensor = inquiry.graph.tensors[node.inputs[place]]
+    if tensor.overridable:
+        return overridable_initializers()
+    schema = find_schema(node.op_type, node.domain, inquiry.graph.opsets)
+    formal = f"`{schema.inputs[place].name}`" if schema and place < len(schema.inputs) else f"number {place}"
+    inputs = [tensor.name] if tensor.id in inquiry.graph.inputs else []
+    source = f"it is the model's input `{tensor.name}`" if inputs else "it is computed"
+    return Reason(
+        "non-constant-input",
+        f"This provider needs the input {formal} of {node.op_type} to be a constant, but {source}.",
+        "If its value never changes, make it a constant"
+        + (": `onnxscope fix --freeze INPUT` does." if inputs else "."),
+        {"op_type": node.op_type, "inputs": inputs},
+    )

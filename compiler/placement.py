@@ -1,0 +1,162 @@
+"""From what a session revealed to a device and a path for every node of the file."""
+
+import re
+from dataclasses import dataclass, field
+
+from ..model.graph import Graph
+from .names import ids_in, nodes_named_in, without_token
+from .ort_log import CPU_PROVIDER, SessionLog
+from .results import Device, Kernel, PlacedNode
+from .shape_values import SHAPE_READERS, shape_values
+from .tracing import CONTROL_FLOW, PLUMBING, Trace, trace
+
+_PARTITION_NUMBER = re.compile(r"_(\d+)$")
+
+
+@dataclass
+class Assignment:
+    """Nodes that one provider took together, by the names that they had then."""
+
+    provider: str
+    nodes: list[tuple[str, str]]
+    """(name, op type)."""
+
+
+@dataclass
+class Placement:
+    nodes: dict[str, PlacedNode]
+    """Every node of the file, in its order."""
+    kernels: list[Kernel]
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    """See `Trace.stand_ins`."""
+
+
+def unplaced_nodes(graph: Graph) -> list[PlacedNode]:
+    return [PlacedNode(node.id, node.name, node.op_type, node.graph) for node in graph.nodes]
+
+
+def place_by_kernels(graph: Graph, final: Graph, log: SessionLog, device: Device) -> Placement:
+    """For providers that run kernel by kernel: `final` is the graph that the session saved."""
+    lineage = trace(graph, final)
+    on_cpu = {(kernel.name, kernel.op_type) for kernel in log.kernels if kernel.provider == CPU_PROVIDER}
+    kernels = [
+        Kernel(
+            node.id,
+            node.op_type,
+            "cpu" if log.sole_provider == CPU_PROVIDER or (node.name, node.op_type) in on_cpu else device,
+            lineage.members[node.id],
+        )
+        for node in final.nodes
+    ]
+    return assemble(graph, kernels, lineage, device)
+
+
+def place_by_partitions(
+    graph: Graph, offered: Graph, lineage: Trace, assignments: list[Assignment], log: SessionLog, device: Device
+) -> Placement:
+    """For providers that compile: `offered` is the graph after the basic passes, and `lineage` leads to it."""
+    claimed: set[str] = set()
+
+    def members_of(name: str, op_type: str) -> list[str]:
+        for candidate in (name, without_token(name)):
+            node = offered.node.get(candidate)
+            if node and node.op_type == op_type and candidate not in claimed:
+                claimed.add(candidate)
+                return lineage.members[candidate]
+        return [found for found in ids_in(name)[:1] if found in graph.node and graph.node[found].op_type == op_type]
+
+    # Exact names go first, so that a copy that ORT made of a node cannot take the node's place.
+    entries = sorted({each for part in assignments for each in part.nodes}, key=lambda e: (e[0] not in offered.node, e))
+    members = {entry: members_of(*entry) for entry in entries}
+    compiled = [part for part in assignments if part.provider != CPU_PROVIDER]
+    logged = sorted(
+        (each for each in log.kernels if each.provider != CPU_PROVIDER), key=lambda each: _number(each.name)
+    )
+    kernels = [
+        Kernel(
+            logged[index].name if len(logged) == len(compiled) else f"partition-{index}",
+            "Partition",
+            device,
+            [node for entry in part.nodes for node in members[entry]],
+            compiled=True,
+        )
+        for index, part in enumerate(compiled)
+    ]
+    left = {entry: members[entry] for part in assignments if part.provider == CPU_PROVIDER for entry in part.nodes}
+    kernels += _cpu_kernels(graph, left, log)
+    _adopt_unlisted(graph, kernels, lineage)
+    order = {node.id: index for index, node in enumerate(graph.nodes)}
+    for kernel in kernels:
+        kernel.nodes = sorted(set(kernel.nodes), key=order.__getitem__)
+    return assemble(graph, kernels, lineage, device)
+
+
+def _number(name: str) -> int:
+    found = _PARTITION_NUMBER.search(name)
+    return int(found[1]) if found else 0
+
+
+def _cpu_kernels(graph: Graph, left: dict[tuple[str, str], list[str]], log: SessionLog) -> list[Kernel]:
+    """The CPU goes on fusing what it was left, and the log has only the names of the results."""
+    logged = [(kernel.name, kernel.op_type) for kernel in log.kernels if kernel.provider == CPU_PROVIDER]
+    if not logged:
+        return [Kernel(name, op_type, "cpu", list(nodes)) for (name, op_type), nodes in left.items()]
+    kernels = [Kernel(name, op_type, "cpu", list(left.get((name, op_type), ()))) for name, op_type in logged]
+    loose = {node for nodes in left.values() for node in nodes} - {node for each in kernels for node in each.nodes}
+    fused: dict[str, Kernel] = {}
+    for kernel in kernels:
+        if not kernel.nodes and kernel.op_type not in PLUMBING:
+            fused.update((node, kernel) for node in nodes_named_in(kernel.id, graph) if node in loose)
+    for node in reversed(graph.nodes):
+        readers = (reader.id for name in node.outputs for reader in graph.consumers.get(name, ()))
+        if node.id in loose and node.id not in fused and (into := next(filter(None, map(fused.get, readers)), None)):
+            fused[node.id] = into
+    owner = {node: kernel for kernel in kernels for node in kernel.nodes} | fused
+    for node in graph.nodes:
+        if node.id in loose:
+            makers = (graph.producer[name].id for name in node.inputs if name in graph.producer)
+            into = owner.get(node.id) or next(filter(None, map(owner.get, makers)), None)
+            if into is None:
+                kernels.append(into := Kernel(node.id, node.op_type, "cpu"))
+            into.nodes.append(node.id)
+            owner[node.id] = into
+    return kernels
+
+
+def _adopt_unlisted(graph: Graph, kernels: list[Kernel], lineage: Trace) -> None:
+    """Nodes that reached the partitioner but that no assignment names: those inside compiled control flow, and those
+    that the partitioner expanded or the layout pass replaced."""
+    owner = {node: kernel for kernel in kernels for node in kernel.nodes}
+    for node in graph.nodes:
+        if node.id in owner or node.id not in lineage.kernel_of:
+            continue
+        around = [each.id for each in graph.owners(node) if each.id in owner and owner[each.id].compiled]
+        if not around and node.op_type == "Transpose":  # The layout pass cancelled it against one of its own.
+            lineage.stand_ins[node.outputs[0]] = node.inputs[0]
+            continue
+        around += [graph.producer[name].id for name in node.inputs if name in graph.producer]
+        around += [reader.id for name in node.outputs for reader in graph.consumers.get(name, ())]
+        if kernel := next(filter(None, map(owner.get, around)), kernels[0] if kernels else None):
+            kernel.nodes.append(node.id)
+            owner[node.id] = kernel
+
+
+def assemble(graph: Graph, kernels: list[Kernel], lineage: Trace, device: Device) -> Placement:
+    """Give each node its kernel's device. Where a node was split, any part on the CPU decides."""
+    nodes = {node.id: node for node in unplaced_nodes(graph)}
+    for kernel in kernels:
+        for placed in map(nodes.__getitem__, kernel.nodes):
+            if placed.device is None or (kernel.device == "cpu" and placed.device != "cpu"):
+                placed.device, placed.kernel = kernel.device, kernel.id
+    arithmetic = shape_values(graph) if device != "cpu" and any(each.device == "cpu" for each in kernels) else set()
+    for node in graph.nodes:
+        placed = nodes[node.id]
+        if placed.device is None:
+            placed.path = "removed"
+        elif placed.device == device:
+            placed.path = "fast"
+        elif node.op_type not in CONTROL_FLOW and (node.op_type in SHAPE_READERS or node.outputs[0] in arithmetic):
+            placed.path = "host"
+        else:
+            placed.path = "fallback"
+    return Placement(nodes, kernels, lineage.stand_ins)

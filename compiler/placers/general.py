@@ -1,0 +1,146 @@
+"""Placement for any provider, from ONNX Runtime's assignments, log and saved graphs."""
+
+import functools
+import importlib
+import pkgutil
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from ...model.graph import Graph
+from ...model.reader import Model, read_graph
+from ...runtime.client import ModelFile, Worker
+from ...runtime.execution import send_model
+from ...runtime.results import Environment, Evidence, ProviderError
+from ...runtime.targets import Target
+from ..causes.inquiry import Inquiry, Reason
+from ..causes.ranking import find_reasons
+from ..names import ids_in
+from ..ort_log import CPU_PROVIDER, SessionLog, parse_log
+from ..placement import Assignment, Placement, place_by_kernels, place_by_partitions
+from ..probing import Prober
+from ..registry import Registry
+from ..snapshots import Snapshot, read_offered_graph
+from ..tracing import Trace, trace
+
+_PROBE_TIMEOUT_S = 30.0
+_CANNOT_SAVE = ("contains compiled nodes", "Protobuf serialization failed", "exceeds maximum protobuf size")
+
+
+class Placer:
+    """One model on one target. `place` is quick; `explain` may make further sessions."""
+
+    def __init__(self, model: Model, worker: Worker, target: Target) -> None:
+        self.model, self.worker, self.target = model, worker, target
+        self.provider = target.provider
+        self.log = SessionLog()
+        self.raw_log = ""
+        self.assignments: list[Assignment] = []
+        self.final_graph: Graph | None = None
+        """The kernels as ONNX Runtime saved them, where it can."""
+
+    def identify(self) -> tuple[Evidence, Environment]:
+        return self.worker.identify(self.target)
+
+    @cached_property
+    def model_file(self) -> ModelFile:
+        return send_model(self.worker, self.model.proto, self.model.weights_dir)
+
+    def place(self) -> Placement:
+        graph, device = self.model.graph, self.provider.device
+        if not self.provider.compiles and (final := self._save_final_graph()):
+            return place_by_kernels(graph, final, self.log, device)
+        self.observe()
+        return place_by_partitions(graph, self.offered.graph, self.lineage, self.assignments, self.log, device)
+
+    def explain(self, placement: Placement) -> dict[str, Reason]:
+        """By file node. A reason's path replaces the node's own."""
+        if not any(node.path == "fallback" for node in placement.nodes.values()):
+            return {}
+        return find_reasons(self.inquiry(placement))
+
+    def copied_tensors(self) -> set[str] | None:
+        """None where the provider copies with no node to show for it."""
+        return self.log.copied_tensors if self.final_graph else None
+
+    def inquiry(self, placement: Placement) -> Inquiry:
+        return Inquiry(
+            self.model.graph, self.offered.graph, self.lineage, placement, self.provider, self.log, self.registry(),
+            Prober(self.offered, self._ask), frozenset(self.target.settings.force_cpu),
+        )  # fmt: skip
+
+    def registry(self) -> Registry:
+        return Registry([] if self.provider.compiles else self.worker.kernel_definitions)
+
+    def observe(self, **overrides: Any) -> None:
+        """Create the real session, and keep its log and assignments."""
+        session = self.worker.session(self.model_file, self.target, verbose=True, **overrides)
+        reply = self.worker.call("place", "load", session=session)
+        self.raw_log, self.log, self.assignments = reply.log, parse_log(reply.log), _assignments(reply.data)
+
+    @cached_property
+    def offered(self) -> Snapshot:
+        """The graph that the partitioner saw. A CPU session gives it, as the passes before are the same for all."""
+        saved = self.worker.new_path(".onnx")
+        level = "none" if self.target.settings.level == "none" else "basic"
+        session = self.worker.session(self.model_file, self.target, cpu_only=True, level=level, save_to=str(saved))
+        session["config"] = session["config"] | {"session.disable_prepacking": "1"}
+        # The CPU may lack a kernel that the provider has; the file's own graph is then the best account there is.
+        with suppress(ProviderError):
+            self.worker.call("place", "load", session=session)
+        return read_offered_graph(saved if _is_written(saved) else self.model_file.path, self.model.graph)
+
+    @cached_property
+    def lineage(self) -> Trace:
+        return trace(self.model.graph, self.offered.graph)
+
+    def _save_final_graph(self) -> Graph | None:
+        saved = self.worker.new_path(".onnx")
+        try:
+            self.observe(save_to=str(saved))
+        except ProviderError as error:
+            if not any(sign in error.failure.detail for sign in _CANNOT_SAVE):
+                raise
+            return None
+        self.final_graph = read_graph(saved)
+        saved.unlink()
+        return self.final_graph
+
+    def _ask(self, probe: onnx.ModelProto) -> set[str] | None:
+        session = self.worker.session(send_model(self.worker, probe, None), self.target, level="none", verbose=True)
+        try:
+            reply = self.worker.call(
+                "place", "load", timeout=min(self.worker.timeout, _PROBE_TIMEOUT_S), session=session
+            )
+        except ProviderError as error:
+            # With no CPU kernel to fall back on, a refusal ends the load.
+            is_refusal = "Could not find an implementation" in error.failure.detail and len(probe.graph.node) == 1
+            return set() if is_refusal else None
+        log = parse_log(reply.log)
+        if log.sole_provider:
+            return set() if log.sole_provider == CPU_PROVIDER else {node.name for node in probe.graph.node}
+        names = [kernel.name for kernel in log.kernels if kernel.provider != CPU_PROVIDER]
+        names += [name for part in _assignments(reply.data) if part.provider != CPU_PROVIDER for name, _ in part.nodes]
+        return {found for name in names for found in ids_in(name)}
+
+
+def _is_written(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _assignments(data: dict[str, Any]) -> list[Assignment]:
+    return [Assignment(part["provider"], [tuple(node) for node in part["nodes"]]) for part in data["assignments"]]
+
+
+@functools.cache
+def _specialists() -> dict[str, type[Placer]]:
+    names = (found.name for found in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    modules = (importlib.import_module(f"{__package__}.{name}") for name in names)
+    return {provider: placer for module in modules for provider, placer in getattr(module, "PLACERS", {}).items()}
+
+
+def placer_for(model: Model, worker: Worker, target: Target) -> Placer:
+    return _specialists().get(target.provider.id, Placer)(model, worker, target)

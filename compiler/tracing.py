@@ -1,0 +1,229 @@
+"""Leading each node of an optimized graph back to the nodes of the file whose work it does.
+
+ONNX Runtime keeps no such record. It does keep most tensor names, and builds new names from old ones, so a kernel is
+tied to the file by its name and its outputs, and then takes the unclaimed nodes that lead up to those.
+"""
+
+from dataclasses import dataclass, field
+
+from ..model.graph import Graph, Node
+from .names import ids_in, without_token
+from .shape_values import shape_values
+
+# What ORT inserts to move or convert data. Such a kernel stands for a node of the file only if that is of its kind.
+PLUMBING = frozenset({
+    "MemcpyFromHost", "MemcpyToHost", "ReorderInput", "ReorderOutput", "Transpose", "Reshape", "Cast", "Squeeze",
+    "Unsqueeze", "QuantizeLinear", "DequantizeLinear", "Identity",
+})  # fmt: skip
+CONTROL_FLOW = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+
+_NO_OPS = frozenset({"Identity", "Dropout"})
+_EPILOGUES = frozenset({
+    "Add", "Sum", "Mul", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "Sigmoid", "HardSigmoid", "Tanh",
+    "QuantizeLinear",
+})  # fmt: skip
+_TAKES_EPILOGUES = ("Conv", "Gemm", "MatMul")
+# Folded into an attribute of the node that follows, which keeps its type.
+_PROLOGUES = frozenset({"Pad", "Relu", "Clip", "Not"})
+
+
+@dataclass
+class Trace:
+    kernel_of: dict[str, str] = field(default_factory=dict)
+    """By file node. A node with no entry was removed."""
+    members: dict[str, list[str]] = field(default_factory=dict)
+    """By kernel, in the file's order; empty for an inserted one. A node that was split is in each of its parts."""
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    """For the output of a removed node, the tensor that its readers get instead."""
+
+
+def trace(before: Graph, after: Graph) -> Trace:
+    return _Tracer(before, after).run()
+
+
+class _Tracer:
+    def __init__(self, before: Graph, after: Graph) -> None:
+        self.before, self.after = before, after
+        self.nodes = [node for node in before.nodes if not node.is_call and node.op_type != "Constant"]
+        self.kernel_of: dict[str, Node] = {}
+        self.claimants: set[str] = set()
+        self.anchored: set[str] = set()
+        """Kernels whose last node of the file is known."""
+        self.stand_ins: dict[str, str] = {}
+
+    def run(self) -> Trace:
+        self._claim_by_name()
+        self._claim_by_outputs()
+        if len(self.kernel_of) < len(self.nodes):
+            removed = self._find_removed()
+            self._claim_epilogues(removed)
+            self._claim_upstream(removed)
+        return self._result()
+
+    def _claim(self, node: Node | None, kernel: Node) -> bool:
+        if node is None or node.is_call or node.id in self.kernel_of:
+            return False
+        self.kernel_of[node.id] = kernel
+        self.claimants.add(kernel.id)
+        return True
+
+    def _claim_by_name(self) -> None:
+        known = self.before.node
+        renamed = [kernel for kernel in self.after.nodes if not self._claim(known.get(kernel.id), kernel)]
+        named = [(kernel, known[found]) for kernel in renamed for found in ids_in(kernel.id) if found in known]
+        for kernel, node in named:
+            if node.op_type == kernel.op_type and kernel.id not in self.claimants:
+                self._claim(node, kernel)
+        for kernel, node in named:
+            if kernel.op_type not in PLUMBING and node.op_type not in CONTROL_FLOW:
+                self._claim(node, kernel)
+
+    def _node_behind(self, tensor: str) -> Node | None:
+        """The node of the file whose result a tensor of the optimized graph is."""
+        if node := self.before.producer.get(tensor):
+            return node
+        # The layout pass names a tensor after the node that makes it; other passes decorate the old name.
+        if node := self.before.node.get(without_token(tensor)):
+            return node
+        return next(filter(None, map(self.before.producer.get, ids_in(tensor))), None)
+
+    def _claim_by_outputs(self) -> None:
+        outputs = [(kernel, self._node_behind(name)) for kernel in self.after.nodes for name in kernel.outputs if name]
+        for kernel, node in outputs:
+            if node and node.op_type == kernel.op_type and kernel.id not in self.claimants:
+                self._claim(node, kernel)
+        for kernel, node in outputs:
+            maker = self._behind_plumbing(kernel)
+            if node and maker:
+                self.anchored.add(maker.id)
+                if node.op_type not in _NO_OPS | CONTROL_FLOW:
+                    self._claim(node, maker)
+        for kernel in self.after.nodes:
+            if kernel.id not in self.claimants and kernel.op_type not in PLUMBING:
+                self._claim(self._node_behind(kernel.id), kernel)
+        for node in self.nodes:  # A no-op at the end of a graph lends its output's name to the kernel before it.
+            if node.op_type in _NO_OPS and node.id not in self.kernel_of and node.outputs[0] in self.after.producer:
+                maker = self._behind_plumbing(self.after.producer[node.outputs[0]])
+                if maker and maker.id not in self.claimants:
+                    self._claim(self.before.producer.get(node.inputs[0]), maker)
+
+    def _behind_plumbing(self, kernel: Node | None) -> Node | None:
+        for _ in self.after.nodes:
+            if kernel is None or kernel.op_type not in PLUMBING or kernel.id in self.claimants:
+                return kernel
+            kernel = self.after.producer.get(kernel.inputs[0]) if kernel.inputs else None
+        return None
+
+    def _find_removed(self) -> set[str]:
+        """Unclaimed nodes that no kernel does: folded, no-ops and repeats of another node."""
+        before, after = self.before, self.after
+        constant = {name for name, tensor in before.tensors.items() if tensor.role == "constant"}
+        constant.update(name for name, tensor in after.tensors.items() if tensor.role == "constant")
+        removed: set[str] = set()
+        for node in self.nodes:
+            if node.id in self.kernel_of:
+                continue
+            inputs = [name for name in node.inputs if name]
+            is_folded = constant.issuperset(inputs) and node.op_type != "DequantizeLinear"
+            if node.op_type in CONTROL_FLOW:
+                removed.add(node.id)
+            elif is_folded or not constant.isdisjoint(node.outputs):
+                removed.add(node.id)
+                constant.update(node.outputs)
+            elif node.op_type in _NO_OPS:
+                removed.add(node.id)
+                self.stand_ins[node.outputs[0]] = inputs[0]
+        return removed | self._find_repeats(removed)
+
+    def _find_repeats(self, removed: set[str]) -> set[str]:
+        numbers: dict[str, object] = {
+            name: (tensor.dtype, str(tensor.shape), *tensor.values)
+            for name, tensor in self.before.tensors.items()
+            if tensor.values is not None
+        }
+        twins: dict[object, list[Node]] = {}
+        for node in self.nodes:
+            if node.id in removed and node.op_type in _NO_OPS and node.inputs:
+                numbers[node.outputs[0]] = numbers.get(node.inputs[0], node.inputs[0])
+            elif not node.op_type.startswith("Random") and node.op_type not in CONTROL_FLOW:
+                operands = tuple(numbers.get(name, name) for name in node.inputs)
+                group = twins.setdefault((node.op_type, node.graph, operands, str(node.attributes)), [])
+                group.append(node)
+                numbers.update(zip(node.outputs, group[0].outputs, strict=False))
+        repeats = set()
+        for group in twins.values():
+            kept = next((node for node in group if node.id in self.kernel_of), None) if len(group) > 1 else None
+            for node in group if kept else ():
+                if kept and node.id not in self.kernel_of and node.op_type != "DequantizeLinear":
+                    repeats.add(node.id)
+                    self.stand_ins.update(zip(node.outputs, kept.outputs, strict=False))
+        return repeats
+
+    def _claim_epilogues(self, removed: set[str]) -> None:
+        """In a blocked layout no tensor keeps its name, and only the kernel's kind says what it swallowed."""
+        for node in self.nodes:
+            if node.op_type not in _EPILOGUES or node.id in self.kernel_of or node.id in removed:
+                continue
+            sources = [name for name in node.inputs if name in self.before.producer]
+            private = [name for name in sources if len(self.before.consumers[name]) == 1]
+            kernels = [self.kernel_of.get(self.before.producer[name].id) for name in private]
+            open_ended = [
+                kernel
+                for kernel in kernels
+                if kernel and kernel.id not in self.anchored and kernel.op_type.endswith(_TAKES_EPILOGUES)
+            ]
+            if open_ended:
+                self._claim(node, max(open_ended, key=lambda kernel: len(kernel.inputs)))
+
+    def _claim_upstream(self, removed: set[str]) -> None:
+        arithmetic = shape_values(self.before)
+        for node in reversed(self.nodes):
+            if node.id in self.kernel_of or node.id in removed:
+                continue
+            readers = [reader for name in node.outputs for reader in self._readers(name, removed)]
+            kernel = next(filter(None, (self._swallowed_by(node, reader) for reader in readers)), None)
+            if kernel and (node.outputs[0] not in arithmetic or kernel.op_type not in PLUMBING):
+                self._claim(node, kernel)
+            elif node.inputs and node.inputs[0] and node.outputs[0] not in arithmetic:
+                self.stand_ins[node.outputs[0]] = node.inputs[0]
+
+    def _readers(self, tensor: str, removed: set[str]) -> list[Node]:
+        readers, pending = [], [tensor]
+        while pending:
+            for reader in self.before.consumers.get(pending.pop(), ()):
+                if reader.id in removed and reader.op_type in _NO_OPS:
+                    pending.append(reader.outputs[0])
+                else:
+                    readers.append(reader)
+        return readers
+
+    def _swallowed_by(self, node: Node, reader: Node) -> Node | None:
+        kernel = self.kernel_of.get(reader.id)
+        # A kernel that is just its reader again has dropped the node, not absorbed it.
+        if kernel and kernel.op_type == reader.op_type and node.op_type not in _PROLOGUES:
+            return None
+        return kernel
+
+    def _result(self) -> Trace:
+        members: dict[str, list[str]] = {kernel.id: [] for kernel in self.after.nodes}
+        for node in self.nodes:
+            if kernel := self.kernel_of.get(node.id):
+                members[kernel.id].append(node.id)
+        # ORT expands an operator into its function body; only the last part keeps the output's name.
+        for kernel in reversed(self.after.nodes):
+            if not members[kernel.id] and (kernel.op_type not in PLUMBING or "_inlfunc_" in kernel.id):
+                members[kernel.id] = list(self._next_members(kernel, members))
+        return Trace({node: kernel.id for node, kernel in self.kernel_of.items()}, members, self.stand_ins)
+
+    def _next_members(self, kernel: Node, members: dict[str, list[str]]) -> list[str]:
+        pending, seen = [kernel], {kernel.id}
+        for current in pending:
+            for reader in (each for name in current.outputs for each in self.after.consumers.get(name, ())):
+                if members[reader.id]:
+                    # A reader that is itself a node of the file was not split: this kernel only prepares its input.
+                    is_whole = self.before.node[members[reader.id][0]].op_type == reader.op_type
+                    return [] if is_whole and "_inlfunc_" not in kernel.id else members[reader.id]
+                if reader.id not in seen:
+                    seen.add(reader.id)
+                    pending.append(reader)
+        return []
