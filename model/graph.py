@@ -172,3 +172,5 @@ class ModelInfo:
     """Operators that `flops` leaves out, for want of a formula or of shapes."""
     problems: list[str] = field(default_factory=list)
     """What stops the model from loading or running although it can be drawn, each with its next step."""
+    warnings: list[str] = field(default_factory=list)
+    """Why a run is likely to fail at the chosen sizes. Only the run itself can tell for certain."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
@@ -11,6 +12,10 @@ DTYPE_NAMES: dict[int, str] = {
 }
 """`Tensor.dtype` by ONNX element type."""
 ELEMENT_TYPES: dict[str, int] = {name: number for number, name in DTYPE_NAMES.items()}
+
+
+def numpy_type(dtype: str | None) -> np.dtype:
+    return onnx.helper.tensor_dtype_to_np_dtype(ELEMENT_TYPES[dtype or ""])
 
 
 def text(value: str | bytes) -> str:

@@ -35,6 +35,8 @@ class Model:
     info: ModelInfo
     stamps: dict[Path, tuple[int, int] | None] = field(default_factory=dict)
     """The size and time of change of the file and of its external data, when they were read."""
+    as_read: "Model | None" = None
+    """The model before dimensions were set, so that they can be set afresh."""
 
     def require_unchanged(self) -> None:
         """The working copy refers to weights by their place in the files, so it is void once those change."""

@@ -40,9 +40,13 @@ def declared_shape(declared: TypeProto.Tensor | TypeProto.SparseTensor) -> list[
     ]
 
 
+def container_of(declared: TypeProto) -> Literal["tensor", "sequence", "map", "optional"]:
+    return _CONTAINERS.get(declared.WhichOneof("value"), "tensor")
+
+
 def set_declared_type(tensor: Tensor, declared: TypeProto) -> None:
     element = element_type(declared)
-    tensor.container = _CONTAINERS.get(declared.WhichOneof("value"), "tensor")
+    tensor.container = container_of(declared)
     tensor.dtype = DTYPE_NAMES.get(element.elem_type, tensor.dtype)
     if (shape := declared_shape(element)) is not None:
         tensor.shape = shape

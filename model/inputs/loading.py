@@ -1,0 +1,189 @@
+"""Reading the input values that a user supplies, and checking them against the model."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..dimensions import axis_name
+from ..errors import InputError
+from ..graph import Dimension, Tensor
+from ..protos import numpy_type
+from ..reader import Model
+from ..sniffing import lfs_advice
+from ..units import format_shape, listed
+from . import formats, images
+from .generation import InputValue
+
+_NUMBERED = re.compile(r"input_(\d{1,6})")
+
+
+def load_inputs(model: Model, specs: Sequence[str], pinned: Mapping[str, int] | None = None) -> dict[str, InputValue]:
+    """By tensor id. Each of `specs` is `PATH` or `NAME=PATH`, and later ones win. An image is resized to `pinned`."""
+    loader = _Loader(model.as_read or model, pinned or {})
+    for spec in specs:
+        tensor, path = loader.split(spec)
+        try:
+            for file in _files(path):
+                loader.load(file, tensor)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    return loader.values
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif not path.is_dir():
+        raise InputError(f"There is no input file {path}. Check the path.")
+    elif found := [file for file in sorted(path.glob("input_*.pb")) or sorted(path.glob("*.npy")) if file.is_file()]:
+        yield from found
+    else:
+        raise InputError(f"The folder {path} holds no input_0.pb and no .npy file. Name the file itself.")
+
+
+def _exists(path: str) -> bool:
+    try:
+        return Path(path).exists()
+    except (OSError, ValueError):
+        return False
+
+
+class _Loader:
+    def __init__(self, model: Model, pinned: Mapping[str, int]) -> None:
+        tensors = model.graph.tensors
+        self._required = [tensors[name] for name in model.graph.inputs]
+        self._by_name = {tensors[value.name].name: tensors[value.name] for value in model.proto.graph.input}
+        self._by_name = {name: each for name, each in self._by_name.items() if each.role == "input" or each.overridable}
+        self._pinned = pinned
+        self.values: dict[str, InputValue] = {}
+
+    def split(self, spec: str) -> tuple[Tensor | None, Path]:
+        """Names and paths may both hold '='."""
+        if "=" not in spec or _exists(spec):
+            return None, Path(spec).expanduser()
+        named = [name for name in self._by_name if spec.startswith(f"{name}=")]
+        name = max(named, key=len, default=spec.partition("=")[0])
+        return self._named(name, "--inputs"), Path(spec[len(name) + 1 :]).expanduser()
+
+    def _named(self, name: str, source: str) -> Tensor:
+        if name in self._by_name:
+            return self._by_name[name]
+        real = [tensor.name for tensor in self._required]
+        close = difflib.get_close_matches(name, real, 1)
+        inputs = f"Its inputs are {listed(real, 12)}." if real else "It has no inputs."
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise InputError(f"{source} names {name}, which is not an input of the model. {inputs}{hint}")
+
+    def _meant_for(self, path: Path, candidates: list[Tensor]) -> Tensor:
+        """For a file that names no input: the one that the file is called after, or the only one that could be."""
+        if path.stem in self._by_name:
+            return self._by_name[path.stem]
+        if (number := _NUMBERED.fullmatch(path.stem)) and int(number[1]) < len(self._required):
+            return self._required[int(number[1])]
+        for choice in (self._required, candidates, [each for each in candidates if each.id not in self.values]):
+            if len(choice) == 1:
+                return choice[0]
+        names = [tensor.name for tensor in self._required]
+        if not names:
+            raise InputError(f"The model has no inputs, so {path.name} cannot be used.")
+        raise InputError(f"Say which input {path.name} is for, as NAME={path}. The inputs are {listed(names, 12)}.")
+
+    def load(self, path: Path, tensor: Tensor | None) -> None:
+        with path.open("rb") as file:
+            head = file.read(200)
+        if head.startswith(b"PK"):
+            self._load_npz(path, tensor)
+        elif head.startswith(b"\x93NUMPY"):
+            self._load_array(formats.read_npy(path), path, tensor)
+        elif advice := lfs_advice(head):
+            raise InputError(f"{path.name} is {advice}")
+        elif path.suffix.lower() in images.SUFFIXES:
+            candidates = [each for each in self._required if images.channel_axis(each.shape)]
+            tensor = tensor or self._meant_for(path, candidates)
+            self.values[tensor.id] = images.read_image(path, tensor, self._pinned_shape(tensor))
+        elif path.suffix.lower() == ".pb":
+            tensor = tensor or self._by_name.get(formats.name_in_pb(path)) or self._meant_for(path, self._required)
+            self._accept(tensor, formats.read_pb(path, tensor.container), path)
+        else:
+            raise InputError(f"{path.name} is not an .npy, .npz, ONNX .pb or image file. Save it with numpy.save.")
+
+    def _load_npz(self, path: Path, tensor: Tensor | None) -> None:
+        arrays = formats.read_npz(path)
+        if tensor is None and list(arrays) != ["arr_0"]:
+            for name, array in arrays.items():
+                self._accept(self._named(name, path.name), array, path)
+        elif tensor is not None and tensor.name in arrays:
+            self._accept(tensor, arrays[tensor.name], path)
+        elif tensor is not None and tensor.container == "sequence":
+            self._accept(tensor, list(arrays.values()), path)
+        elif len(arrays) == 1:
+            self._load_array(next(iter(arrays.values())), path, tensor)
+        else:
+            raise InputError(f"{path.name} has no array for that input. It holds {listed(list(arrays)) or 'nothing'}.")
+
+    def _load_array(self, array: np.ndarray, path: Path, tensor: Tensor | None) -> None:
+        candidates = [each for each in self._required if _fits(each.shape, array.shape)]
+        self._accept(tensor or self._meant_for(path, candidates), array, path)
+
+    def _pinned_shape(self, tensor: Tensor) -> list[Dimension] | None:
+        if tensor.shape is None:
+            return None
+        return [
+            size if isinstance(size, int) else self._pinned.get(size or "", self._pinned.get(axis_name(tensor, axis)))
+            for axis, size in enumerate(tensor.shape)
+        ]
+
+    def _accept(self, tensor: Tensor, value: InputValue, path: Path) -> None:
+        if tensor.container == "map" or tensor.dtype is None:
+            raise InputError(f"The input {tensor.name} is not a tensor of a known type, so it cannot be supplied.")
+        if isinstance(value, list) or (tensor.container == "sequence" and value.ndim):
+            self.values[tensor.id] = [_checked(tensor, np.asarray(each), path) for each in value]
+        else:
+            checked = _checked(tensor, value, path)
+            self.values[tensor.id] = [checked] if tensor.container == "sequence" else checked
+
+
+def _fits(declared: Sequence[Dimension] | None, shape: Sequence[int]) -> bool:
+    if declared is None:
+        return True
+    sizes = zip(declared, shape, strict=False)
+    return len(declared) == len(shape) and all(want == have for want, have in sizes if isinstance(want, int))
+
+
+def _checked(tensor: Tensor, array: np.ndarray, path: Path) -> np.ndarray:
+    if not tensor.overridable and not _fits(tensor.shape, array.shape):
+        hint = " Add a leading batch axis." if _fits(tensor.shape, (1, *array.shape)) else ""
+        raise InputError(
+            f"{tensor.name} in {path.name} has shape {format_shape(array.shape)}, "
+            f"but the model takes {format_shape(tensor.shape)}.{hint}"
+        )
+    converted = _converted(array, tensor.dtype or "")
+    if converted is None:
+        raise InputError(
+            f"{tensor.name} in {path.name} is {'text' if array.dtype.kind in 'USO' else array.dtype}, but the model "
+            f"takes {tensor.dtype}, which cannot hold its values. Save it as {tensor.dtype}."
+        )
+    return converted
+
+
+def _converted(array: np.ndarray, dtype: str) -> np.ndarray | None:
+    """`array` as `dtype`, if nothing is lost but the rounding of floats."""
+    wanted = numpy_type(dtype)
+    if dtype == "string":
+        if array.dtype.kind == "S":
+            array = np.char.decode(array, errors="replace")
+        return np.asarray(array, object) if array.dtype.kind in "UO" else None
+    if array.dtype.kind == "V" and not array.dtype.names and array.dtype.itemsize == wanted.itemsize:
+        # NumPy saves bfloat16 and the 8-bit floats as plain bytes.
+        return np.asarray(array, order="C").view(wanted) if wanted.isbuiltin != 1 else None
+    if array.dtype != wanted and array.dtype.kind not in "biuf":
+        return None
+    with np.errstate(all="ignore"):
+        converted = array.astype(wanted, order="C", copy=False)
+        if array.dtype == wanted:
+            return converted
+        is_kept = np.isfinite(converted) == np.isfinite(array) if "float" in dtype else converted == array
+    return converted if np.all(is_kept) else None

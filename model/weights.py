@@ -1,0 +1,184 @@
+"""Reading weights through their references, and saving a model that stands on its own."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto, SparseTensorProto, TensorProto
+
+from .errors import InputError
+from .external import Reference, embed, is_external, point_at, read_span, reference_of, stored_bytes
+from .files import atomic_file
+from .graph import element_bits
+from .limits import MAX_INPUT_BYTES, MAX_PROTOBUF_BYTES
+from .protos import DTYPE_NAMES, all_graphs, constant_tensor, copy_of, numpy_type, stored_tensors
+from .reader import Model
+from .statistics import WeightStatistics
+from .summaries import small_array
+from .wire import INLINE_BYTES, value_headers
+
+_CHUNK_BYTES = 2**22
+_HISTOGRAM_BINS = 48
+_FLOAT16_MAX = 65504
+# Large tensors start on a page, so that runtimes can map them.
+_ALIGNMENT, _PAGE_BYTES, _MAPPED_FROM_BYTES = 64, 2**16, 2**20
+
+
+def _source(tensor: TensorProto, weights_dir: Path) -> tuple[Path, Reference]:
+    reference = reference_of(tensor)
+    file = weights_dir / reference.location
+    if not reference.location or not file.resolve().is_relative_to(weights_dir.resolve()):
+        raise InputError("This weight is in a file that is missing or outside the model's folder.")
+    return file, reference
+
+
+def _chunks(tensor: TensorProto, weights_dir: Path) -> Iterator[bytes]:
+    file, reference = _source(tensor, weights_dir)
+    for done in range(0, reference.length, _CHUNK_BYTES):
+        yield read_span(file, reference.offset + done, min(_CHUNK_BYTES, reference.length - done))
+
+
+def _decoded(tensor: TensorProto) -> np.ndarray:
+    if (array := small_array(tensor)) is None:
+        raise InputError("A weight's values do not match its type and shape. Export the model again.")
+    return array
+
+
+def read_array(tensor: TensorProto, weights_dir: Path) -> np.ndarray:
+    """The values of a tensor of a skeleton, wherever they lie."""
+    if not is_external(tensor):
+        return _decoded(tensor)
+    file, reference = _source(tensor, weights_dir)
+    raw = read_span(file, reference.offset, min(reference.length, max(0, stored_bytes(tensor))))
+    return _decoded(TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=raw))
+
+
+def _stored(model: Model, tensor_id: str) -> TensorProto | SparseTensorProto:
+    model.require_unchanged()
+    for graph in all_graphs(model.proto.graph):
+        for initializer in graph.initializer:
+            if initializer.name == tensor_id:
+                return initializer
+        for sparse in graph.sparse_initializer:
+            if sparse.values.name == tensor_id:
+                return sparse
+        for node in graph.node:
+            if node.op_type == "Constant" and node.attribute and tensor_id in node.output:
+                dense = constant_tensor(node)
+                return node.attribute[0].sparse_tensor if dense is None else dense
+    tensor = model.graph.tensors.get(tensor_id)
+    raise InputError(
+        f"{tensor.name if tensor else tensor_id} is not a constant: it has no values until the model runs."
+    )
+
+
+def load_tensor(model: Model, tensor_id: str) -> np.ndarray:
+    """The values of an initializer or of a Constant node's output. The array may be read-only."""
+    stored = _stored(model, tensor_id)
+    if isinstance(stored, TensorProto):
+        return read_array(stored, model.weights_dir)
+    values, indices = read_array(stored.values, model.weights_dir), read_array(stored.indices, model.weights_dir)
+    if math.prod(stored.dims) * values.itemsize > MAX_INPUT_BYTES:
+        raise InputError("This sparse weight is too large to expand.")
+    try:
+        dense = np.zeros(stored.dims, values.dtype)
+        dense[tuple(indices.T) if indices.ndim == 2 else np.unravel_index(indices, dense.shape)] = values
+    except (ValueError, IndexError, TypeError) as error:
+        raise InputError("A sparse weight's indices do not match its shape. Export the model again.") from error
+    return dense
+
+
+def _value_chunks(model: Model, tensor_id: str) -> Iterator[np.ndarray]:
+    stored = _stored(model, tensor_id)
+    if isinstance(stored, TensorProto) and is_external(stored):
+        bits, left = element_bits(DTYPE_NAMES.get(stored.data_type)), math.prod(stored.dims)
+        for raw in _chunks(stored, model.weights_dir):
+            count = max(0, min(left, len(raw) * 8 // bits))
+            left -= count
+            yield _decoded(
+                TensorProto(data_type=stored.data_type, dims=[count], raw_data=raw[: (count * bits + 7) // 8])
+            )
+    else:
+        values = load_tensor(model, tensor_id).ravel()
+        yield from (values[start : start + _CHUNK_BYTES] for start in range(0, values.size, _CHUNK_BYTES))
+
+
+def weight_statistics(model: Model, tensor_id: str) -> WeightStatistics:
+    """Read a few megabytes at a time, so a weight of any size can be looked at. Complex values count by magnitude."""
+    tensor = model.graph.tensors[tensor_id]
+    if tensor.dtype is None or numpy_type(tensor.dtype).hasobject:
+        return WeightStatistics(tensor.elements or 0)
+
+    def numbers() -> Iterator[np.ndarray]:
+        for chunk in _value_chunks(model, tensor_id):
+            yield (np.abs(chunk) if np.iscomplexobj(chunk) else chunk).astype(np.float64)
+
+    found, finite_count, low, high = WeightStatistics(0), 0, math.inf, -math.inf
+    with np.errstate(all="ignore"):
+        for values in numbers():
+            finite = values[np.isfinite(values)]
+            found.count += values.size
+            found.zeros += int(np.count_nonzero(finite == 0))
+            found.nans += int(np.count_nonzero(np.isnan(values)))
+            found.beyond_float16 += int(np.count_nonzero(np.abs(finite) > _FLOAT16_MAX))
+            finite_count += finite.size
+            low, high = float(finite.min(initial=low)), float(finite.max(initial=high))
+        found.infinities = found.count - found.nans - finite_count
+        if not finite_count:
+            return found
+        # As fractions of the range, sums neither overflow nor lose a small spread around a large mean.
+        half_range = high / 2 - low / 2
+        histogram, total, squares = np.zeros(_HISTOGRAM_BINS, np.int64), 0.0, 0.0
+        for values in numbers():
+            fractions = (values[np.isfinite(values)] / 2 - low / 2) / (half_range or 1)
+            histogram += np.histogram(fractions, _HISTOGRAM_BINS, (0, 1))[0]
+            total, squares = total + float(fractions.sum()), squares + float(np.square(fractions).sum())
+    mean = total / finite_count
+    found.minimum, found.maximum, found.histogram = low, high, histogram.tolist()
+    found.mean = low * (1 - mean) + high * mean
+    found.deviation = math.sqrt(max(0.0, squares / finite_count - mean**2)) * 2 * half_range
+    return found
+
+
+def _lies_in_a_model_file(file: Path, reference: Reference) -> bool:
+    """A reference that the skeleton reader made has a protobuf field's header just before it."""
+    headers = value_headers(reference.length)
+    size = len(headers[0])
+    return reference.offset >= size and read_span(file, reference.offset - size, size) in headers
+
+
+def save_model(proto: ModelProto, weights_dir: Path, path: Path) -> None:
+    """Writes a model that no longer depends on its source. `proto` is not changed.
+
+    The weights go inline, or into `<name>.data` beside it if the source had external data or they pass 2 GB.
+    """
+    proto, path = copy_of(proto), Path(path)
+    tensors = list(stored_tensors(proto))
+    referring = [(tensor, *_source(tensor, weights_dir)) for tensor in tensors if is_external(tensor)]
+    data_path = path.with_name(f"{path.name}.data")
+    sources = {file for _, file, _ in referring}
+    if any(target.exists() and target.samefile(file) for target in (path, data_path) for file in sources):
+        raise InputError(f"Saving to {path} would overwrite the model that is being read. Choose another name.")
+    fits = proto.ByteSize() + sum(reference.length for _, _, reference in referring) < MAX_PROTOBUF_BYTES - 2**20
+    if fits and all(_lies_in_a_model_file(file, reference) for _, file, reference in referring):
+        for tensor, file, reference in referring:
+            embed(tensor, read_span(file, reference.offset, reference.length))
+        with atomic_file(path) as model_file:
+            model_file.write(proto.SerializeToString())
+        return
+    # Both files are whole before either replaces an earlier one.
+    with atomic_file(path) as model_file, atomic_file(data_path) as data_file:
+        for tensor in tensors:
+            if is_external(tensor):
+                length, chunks = reference_of(tensor).length, _chunks(tensor, weights_dir)
+            elif (length := len(raw := tensor.raw_data)) > INLINE_BYTES:
+                chunks = [raw]
+            else:
+                continue
+            data_file.write(bytes(-data_file.tell() % (_PAGE_BYTES if length >= _MAPPED_FROM_BYTES else _ALIGNMENT)))
+            offset = data_file.tell()
+            data_file.writelines(chunks)
+            point_at(tensor, Reference(data_path.name, offset, length))
+        model_file.write(proto.SerializeToString())
+        model_file.flush()
