@@ -1,59 +1,279 @@
-"""The graph view's interface."""
+"""The graph view: a canvas with its search box, buttons, legend and minimap."""
 
+import math
+import weakref
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
 
-from PySide6.QtCore import QPoint, QSize, Signal
-from PySide6.QtGui import QAction, QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QToolButton, QWidget
+from shiboken6 import isValid
 
 from ...compiler.results import Cause, Crossing, PlacedNode
 from ...model.graph import Graph
+from ...model.layout.scene import Scene
+from ...report.picture.artist import Artist
+from ...report.picture.colouring import Heat
+from ..theme import theme
+from .camera import Camera, area_of, fitting
+from .canvas import Canvas, Hit
+from .commands import fill_menu, make_commands
+from .director import Director
+from .legend import Legend
+from .minimap import Minimap
+from .navigator import Navigator
+from .qt_surface import QtSurface
+from .search_box import SearchBox
+
+_INSET = 8
+_BUTTONS = {"overview": "Overview", "unfold_all": "Unfold all", "zoom_out": "−", "zoom_in": "+", "fit": "Fit"}
+_MOST_IMAGE_PIXELS = 40e6
+_LONGEST_IMAGE_SIDE = 30_000
 
 
 class GraphView(QWidget):
+    """Setters return at once and emit nothing. What they set is by node id, and stays through a change of graph."""
+
     nodes_selected = Signal(list)
     edge_selected = Signal(str)
     context_menu_requested = Signal(QMenu, list, QPoint)
+    """Actions may be added to the menu, which is then shown."""
     graph_painted = Signal()
     colours_painted = Signal()
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.graph: Graph | None = None
-        self.selected_nodes: list[str] = []
-        self.selected_tensor: str | None = None
-        self.is_busy = False
-        self.commands: dict[str, QAction] = {}
-        self._unpainted: list = []
+        self.canvas = Canvas(self)
+        self._director = Director(self.canvas)
+        self._engine = self._director.engine
+        self._navigator = Navigator(self.canvas, self._director)
+        self.legend = Legend(self)
+        self.minimap = Minimap(self, self.canvas)
+        self.trail = QLabel(self, textFormat=Qt.TextFormat.PlainText, margin=3, indent=4)
+        self.search = SearchBox(self, self.canvas)
+        self.commands = make_commands(self.canvas, self._director, self._navigator, self.search)
+        self._buttons = self._make_buttons()
+        self._linked: weakref.WeakSet[GraphView] = weakref.WeakSet([self])
+        self._is_following = False
+        self._graph_is_new = self._colours_are_new = False
+
+        self.trail.setProperty("card", True)
+        self.trail.setProperty("muted", True)
+        self.trail.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setFocusProxy(self.canvas)
+        self.setMinimumSize(160, 120)
+        self._navigator.nodes_selected.connect(self.nodes_selected)
+        self._navigator.edge_selected.connect(self.edge_selected)
+        self._director.changed.connect(self._refresh)
+        self._director.refolded.connect(self._share_folding)
+        self._engine.delivered.connect(self._take_delivery)
+        self.search.chosen.connect(self._navigator.select_nodes)
+        self.search.dismissed.connect(self.canvas.setFocus)
+        self.canvas.menu_requested.connect(self._show_menu)
+        self.canvas.painted.connect(self._announce_paint)
+        self.canvas.moved.connect(self._show_trail)
+        self.canvas.moved.connect(self._share_camera)
+        self._take_delivery()
+        self._refresh()
+
+    @property
+    def graph(self) -> Graph | None:
+        return self._engine.wish.graph
+
+    @property
+    def scene(self) -> Scene | None:
+        """What is on screen, which may lag behind `graph` while the view is busy."""
+        return self._director.scene
+
+    @property
+    def selected_nodes(self) -> list[str]:
+        return self._director.nodes
+
+    @property
+    def selected_tensor(self) -> str | None:
+        return self._director.tensor
+
+    @property
+    def is_busy(self) -> bool:
+        unpainted = not self.canvas.is_whole and not self.canvas.visibleRegion().isEmpty()
+        return self._engine.is_busy or self.canvas.is_flying or self.search.is_busy or unpainted
 
     def set_graph(self, graph: Graph | None, keep_view: bool = False) -> None:
-        self.graph = graph
-        self._unpainted.append(self.graph_painted)
-        self.update()
+        """A graph that differs only in its shapes is not laid out again. None clears everything.
 
-    def prepare(self, graphs: Sequence[Graph]) -> None: ...
+        `keep_view` is for another version of the same model: folding and the nodes in view are matched by id.
+        """
+        self._graph_is_new = graph is not None
+        self._director.show_graph(graph, keep_view)
+
+    def prepare(self, graphs: Sequence[Graph]) -> None:
+        """Lay out ahead the graphs that `set_graph` may be given next."""
+        self._engine.prepare(graphs)
+
     def set_placement(
         self, nodes: Sequence[PlacedNode], crossings: Sequence[Crossing] = (), causes: Sequence[Cause] = ()
     ) -> None:
-        if nodes:
-            self._unpainted.append(self.colours_painted)
-        self.update()
+        self._colours_are_new = bool(nodes)
+        self._overlay(nodes=nodes, crossings=crossings, causes=causes)
 
-    def set_times(self, milliseconds: Mapping[str, float] | None, title: str = "time") -> None: ...
+    def set_times(self, milliseconds: Mapping[str, float] | None, title: str = "time") -> None:
+        """Folded groups show their share."""
+        self._overlay(times=milliseconds, time_title=title)
+
     def set_heat(
-        self, values: Mapping[str, float] | None, title: str = "", format: Callable[[float], str] = str, **_: object
-    ) -> None: ...
-    def set_marks(self, marks: Mapping[str, str] | None) -> None: ...
+        self,
+        values: Mapping[str, float] | None,
+        title: str = "",
+        format: Callable[[float], str] = str,
+        combine: Literal["sum", "max"] = "sum",
+        log: bool = False,
+    ) -> None:
+        """Colour by value instead of by device. `combine` gives a folded group its value."""
+        self._overlay(heat=None if values is None else Heat(values, title, format, combine, log))
+
+    def set_marks(self, marks: Mapping[str, str] | None) -> None:
+        self._overlay(marks=marks)
+
     def set_selection(self, nodes: Sequence[str], tensor: str | None = None) -> None:
-        self.selected_nodes, self.selected_tensor = list(nodes), tensor
+        if (list(nodes), tensor) != (self.selected_nodes, self.selected_tensor):
+            self._director.select(nodes, tensor)
 
-    def fly_to(self, nodes: Sequence[str]) -> None: ...
-    def link(self, other: "GraphView") -> None: ...
-    def finish(self) -> None: ...
+    def fly_to(self, nodes: Sequence[str]) -> None:
+        self._director.fly_to(nodes)
+
+    def link(self, other: "GraphView") -> None:
+        """From now on `other` pans, zooms and folds with this view and all that are linked to it."""
+        self._linked |= other._linked
+        for view in self._linked:
+            view._linked = self._linked
+        self._share_folding()
+        self._share_camera()
+
+    def finish(self) -> None:
+        """Wait for layout, and end any flight."""
+        self._engine.finish()
+        self.canvas.land()
+
     def to_image(self, size: QSize | None = None) -> QImage:
-        return self.grab().toImage()
+        """The whole graph as it is folded, at twice its actual size unless that is too large for an image."""
+        self.finish()
+        colouring, palette = self.canvas.colouring, theme().palette
+        if not colouring:
+            return QImage()
+        area = area_of([colouring.scene.root]).adjusted(-60, 0, 100, 0)
+        if size is None:
+            longest, pixels = max(area.width(), area.height()), area.width() * area.height()
+            scale = min(2.0, _LONGEST_IMAGE_SIDE / longest, math.sqrt(_MOST_IMAGE_PIXELS / pixels))
+            size = (area.size() * scale).toSize() + QSize(32, 32)
+        camera = fitting(area, size, closest=2)
+        seen = camera.visible(size)
+        image = QImage(size, QImage.Format.Format_RGB32)
+        image.fill(QColor(palette.canvas))
+        with QPainter(image) as painter:
+            painter.scale(camera.zoom, camera.zoom)
+            painter.translate(-seen.topLeft())
+            artist = Artist(colouring, palette, self.canvas.highlight, QtSurface(painter, camera.zoom), camera.zoom)
+            artist.draw((seen.left(), seen.top(), seen.right(), seen.bottom()))
+        return image
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        QPainter(self).drawText(20, 20, f"{len(self.graph.nodes) if self.graph else 0} nodes")
-        while self._unpainted:
-            self._unpainted.pop(0).emit()
+    def sizeHint(self) -> QSize:
+        return QSize(900, 640)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.canvas.setGeometry(self.rect())
+        self._director.refit()
+        self._refresh()
+
+    def _make_buttons(self) -> QFrame:
+        frame = QFrame(self)
+        frame.setProperty("card", True)
+        row = QHBoxLayout(frame, spacing=0)
+        row.setContentsMargins(1, 1, 1, 1)
+        for name, text in _BUTTONS.items():
+            self.commands[name].setIconText(text)
+            button = QToolButton(frame, focusPolicy=Qt.FocusPolicy.NoFocus)
+            button.setDefaultAction(self.commands[name])
+            row.addWidget(button)
+        return frame
+
+    def _overlay(self, **changes: Any) -> None:
+        self._director.ask(overlay=replace(self._engine.wish.overlay, **changes))
+
+    def _take_delivery(self) -> None:
+        colouring = self.canvas.colouring
+        self.legend.present(colouring)
+        self.search.restart()
+        for name, action in self.commands.items():
+            action.setEnabled(colouring is not None and ("fallback" not in name or bool(colouring.fallbacks)))
+        self._arrange()
+
+    def _refresh(self) -> None:
+        self.minimap.refresh()
+        self._arrange()
+
+    def _arrange(self) -> None:
+        has_graph = self.scene is not None
+        self._buttons.adjustSize()
+        self._buttons.move(self.width() - self._buttons.width() - _INSET, _INSET)
+        self._buttons.setVisible(has_graph and self._buttons.x() > 150)
+        room = (self.width() if self._buttons.isHidden() else self._buttons.x()) - 2 * _INSET
+        self.search.setGeometry(_INSET, _INSET, min(220, room), self._buttons.height())
+        self.search.setVisible(has_graph)
+        self.legend.move(_INSET, self.height() - self.legend.height() - _INSET)
+        self.minimap.move(self.width() - self.minimap.width() - _INSET, self.height() - self.minimap.height() - _INSET)
+        self._show_trail()
+
+    def _show_trail(self) -> None:
+        """Name the open groups in the middle of the view whose own titles are out of sight."""
+        camera, scene = self.canvas.camera, self.scene
+        top = camera.visible(self.size()).top()
+        frames = scene.boxes_at(camera.x, camera.y)[1:] if scene else []
+        text = "  ›  ".join(frame.label.title for frame in frames if frame.plan and frame.y < top)
+        text = self.trail.fontMetrics().elidedText(text, Qt.TextElideMode.ElideLeft, self.width() - 6 * _INSET)
+        if text != self.trail.text():
+            self.trail.setText(text)
+            self.trail.adjustSize()
+        self.trail.move(_INSET, self.search.geometry().bottom() + 5)
+        self.trail.setVisible(bool(text))
+
+    def _announce_paint(self) -> None:
+        served, wish = self._engine.served, self._engine.wish
+        if served.graph is not wish.graph:
+            return
+        if self._graph_is_new:
+            self._graph_is_new = False
+            self.graph_painted.emit()
+        if self._colours_are_new and served.overlay.nodes is wish.overlay.nodes:
+            self._colours_are_new = False
+            self.colours_painted.emit()
+
+    def _show_menu(self, hit: Hit, point: QPoint) -> None:
+        if not self.scene:
+            return
+        if hit.box and not (hit.box.item.kind == "node" and hit.box.item.id in self.selected_nodes):
+            self._navigator.select(hit.box.item)
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        fill_menu(menu, hit, self._director, self._navigator, self.commands)
+        self.context_menu_requested.emit(menu, list(self.selected_nodes) if hit.box else [], point)
+        menu.popup(point)
+
+    def _others(self) -> list["GraphView"]:
+        return [view for view in self._linked if view is not self and isValid(view)]
+
+    def _share_folding(self) -> None:
+        for view in self._others():
+            if self.scene and view.graph:
+                view._director.mirror(self.scene, self.canvas)
+
+    def _share_camera(self) -> None:
+        for view in () if self._is_following else self._others():
+            view._follow(self.canvas.camera, self._director.is_fitted)
+
+    def _follow(self, camera: Camera, is_fitted: bool) -> None:
+        self._is_following = True
+        self.canvas.look(camera)
+        self._director.is_fitted = is_fitted
+        self._is_following = False

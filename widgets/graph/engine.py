@@ -1,0 +1,174 @@
+"""Lays graphs out on a thread, so that the window never waits for it."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from ...model.graph import Graph
+from ...model.layout.folding import Folding
+from ...model.layout.outline import Outline, same_structure
+from ...model.layout.overview import folded_like, overview
+from ...model.layout.scene import Scene, lay_out
+from ...report.picture.colouring import Colouring, Overlay
+
+Result = TypeVar("Result")
+Refold = Callable[[Outline, Folding], Folding]
+
+_POLL_MS = 4
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What has been asked for since the last scene was delivered."""
+
+    graph: Graph | None = None
+    overlay: Overlay = field(default_factory=Overlay)
+    overview_size: tuple[float, float] | None = None
+    """Start from an overview of this size, unless the graph is the one already shown."""
+    restart: bool = False
+    """Start from the overview even then."""
+    mirror: Scene | None = None
+    """Fold as this scene of a linked view is."""
+    refolds: tuple[Refold, ...] = ()
+
+
+@cache
+def _threads() -> tuple[ThreadPoolExecutor, ThreadPoolExecutor]:
+    """One for what is waited for and one for working ahead. More would only fight over the interpreter's lock."""
+    return ThreadPoolExecutor(1, "layout"), ThreadPoolExecutor(1, "layout-ahead")
+
+
+def in_background(function: Callable[..., Result], *arguments: object) -> Future[Result]:
+    return _threads()[0].submit(function, *arguments)
+
+
+class Engine(QObject):
+    delivered = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.colouring: Colouring | None = None
+        self.wish = Wish()
+        self.served = Wish()
+        """The wish behind `colouring`."""
+        self._chosen: Scene | None = None
+        """The last folding that the user chose, which every later version of the graph imitates."""
+        self._ahead = _Ahead(())
+        self._running: tuple[Wish, Future[Colouring]] | None = None
+        self._waiting = False
+        # Polled, not signalled: a thread must not emit from an object that the window may have deleted.
+        self._poll = QTimer(self, interval=_POLL_MS)
+        self._poll.timeout.connect(self._advance)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._waiting
+
+    def ask(self, wish: Wish) -> None:
+        """Wishes made in one turn of the event loop are served together."""
+        self.wish, self._waiting = wish, wish.graph is not None
+        if wish.graph is None:
+            self.colouring = self._chosen = self._running = None
+            self.served = wish
+            self.prepare(())
+            self.delivered.emit()
+        elif not self._poll.isActive():
+            self._poll.start(0)
+
+    def prepare(self, graphs: Sequence[Graph]) -> None:
+        self._ahead.cancelled.set()
+        self._ahead = _Ahead(graphs, self._ahead)
+        if graphs:
+            _threads()[1].submit(self._ahead.work, self._chosen)
+
+    def finish(self) -> None:
+        while self._waiting:
+            if self._running:
+                wait([self._running[1]])
+            self._advance()
+
+    def _advance(self) -> None:
+        self._poll.setInterval(_POLL_MS)
+        if self._running and self._running[1].done():
+            (wish, future), self._running = self._running, None
+            self._waiting = wish is not self.wish
+            if wish.graph is self.wish.graph or self.colouring is None:
+                self._accept(wish, future.result())
+        if not self._waiting:
+            self._poll.stop()
+        elif not self._running:
+            shown = self.colouring.scene if self.colouring else None
+            self._running = self.wish, in_background(_serve, self.wish, shown, self._chosen, self._ahead)
+
+    def _accept(self, wish: Wish, colouring: Colouring) -> None:
+        """Show a result even if more has been asked for meanwhile, and strike out what it has served."""
+        same_outline = self.colouring is not None and self.colouring.scene.outline is colouring.scene.outline
+        if wish.refolds or wish.mirror or wish.restart or not self._chosen or (wish.overview_size and not same_outline):
+            self._chosen = colouring.scene
+        self.colouring, self.served = colouring, wish
+        latest = self.wish
+        self.wish = replace(
+            latest,
+            overview_size=None if latest.overview_size is wish.overview_size else latest.overview_size,
+            restart=latest.restart and not wish.restart,
+            mirror=None if latest.mirror is wish.mirror else latest.mirror,
+            refolds=tuple(refold for refold in latest.refolds if refold not in wish.refolds),
+        )
+        self.delivered.emit()
+
+
+class _Ahead:
+    """Outlines and scenes of graphs that may be shown next."""
+
+    def __init__(self, graphs: Sequence[Graph], earlier: "_Ahead | None" = None) -> None:
+        self.cancelled = threading.Event()
+        self._graphs = {id(graph): graph for graph in graphs}
+        known = dict(earlier._outlines) if earlier else {}
+        self._outlines: dict[int, Outline] = {key: known[key] for key in self._graphs if key in known}
+        self._scenes: dict[Outline, tuple[Scene, Scene]] = {}
+
+    def work(self, chosen: Scene | None) -> None:
+        for graph in self._graphs.values():
+            # Python waits for this thread when it exits.
+            if self.cancelled.is_set() or not threading.main_thread().is_alive():
+                return
+            outline = self.outline(graph)
+            if chosen:
+                self.scene_like(chosen, outline)
+
+    def outline(self, graph: Graph) -> Outline:
+        outline = self._outlines.get(id(graph)) or Outline(graph)
+        return self._outlines.setdefault(id(graph), outline) if id(graph) in self._graphs else outline
+
+    def scene_like(self, chosen: Scene, outline: Outline) -> Scene:
+        model, scene = self._scenes.get(outline, (None, None))
+        if model is not chosen or scene is None:
+            scene = lay_out(outline, folded_like(chosen, outline))
+            if id(outline.graph) in self._graphs:
+                self._scenes[outline] = chosen, scene
+        return scene
+
+
+def _serve(wish: Wish, shown: Scene | None, chosen: Scene | None, ahead: _Ahead) -> Colouring:
+    graph = wish.graph
+    assert graph
+    candidates = (wish.mirror, shown, None if wish.overview_size else chosen)
+    scene = next((each for each in candidates if each and same_structure(each.outline.graph, graph)), None)
+    if scene and scene is not wish.mirror:
+        scene.outline.graph = graph
+    outline = scene.outline if scene else ahead.outline(graph)
+    if wish.mirror and scene is not wish.mirror:
+        scene = ahead.scene_like(wish.mirror, outline)
+    elif wish.overview_size and (wish.restart or not scene):
+        scene = overview(outline, *wish.overview_size)
+    elif not scene:
+        scene = ahead.scene_like(chosen, outline) if chosen else lay_out(outline, Folding())
+    folding = scene.folding
+    for refold in wish.refolds:
+        folding = refold(outline, folding)
+    return Colouring(scene if folding == scene.folding else lay_out(outline, folding), wish.overlay)

@@ -1,0 +1,82 @@
+"""The key to the colours that are in the graph."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QLinearGradient, QPainter, QPaintEvent, QPixmap
+from PySide6.QtWidgets import QWidget
+
+from ...model.layout.labels import NOTE_SIZE, shortened, text_width
+from ...report.palette import Palette, Swatch
+from ...report.picture.colouring import Colouring
+from ...report.picture.faces import Faces
+from ..theme import theme
+from .qt_surface import QtSurface
+
+_LINE = 19
+_PADDING = 9
+_WIDEST_TEXT = 260
+
+
+class Legend(QWidget):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.lines: list[str] = []
+        self._colouring: Colouring | None = None
+        self._picture = QPixmap()
+        theme().changed.connect(self._redraw)
+
+    def present(self, colouring: Colouring | None) -> None:
+        self._colouring = colouring
+        self._redraw()
+
+    def _redraw(self) -> None:
+        colouring, palette = self._colouring, theme().palette
+        entries = colouring.legend(palette) if colouring else []
+        self.lines = [text for _, text in entries]
+        if colouring:
+            if colouring.crossings:
+                self.lines.append("Copied between devices")
+            if colouring.overlay.times:
+                self.lines.append(f"Shares are of {colouring.overlay.time_title}")
+            if colouring.overlay.heat:
+                self.lines.append(colouring.overlay.heat.title)
+        self.setAccessibleName("Legend: " + "; ".join(self.lines))
+        self.setVisible(bool(self.lines))
+        if not colouring or not self.lines:
+            return
+        widest = max(min(_WIDEST_TEXT, text_width(line, NOTE_SIZE)) for line in self.lines)
+        rows = len(self.lines) + (2 if colouring.overlay.heat else 0)
+        self.resize(round(max(120, widest)) + 36 + 2 * _PADDING, rows * _LINE + 2 * _PADDING - 4)
+        self._picture = QPixmap(self.size() * self.devicePixelRatioF())
+        self._picture.setDevicePixelRatio(self.devicePixelRatioF())
+        self._picture.fill(Qt.GlobalColor.transparent)
+        with QPainter(self._picture) as painter:
+            self._draw(painter, colouring, [swatch for swatch, _ in entries], palette)
+        self.update()
+
+    def _draw(self, painter: QPainter, colouring: Colouring, swatches: list[Swatch], palette: Palette) -> None:
+        surface = QtSurface(painter, self.devicePixelRatioF())
+        surface.rect(0.5, 0.5, self.width() - 1, self.height() - 1, 6, Swatch(palette.panel, palette.border, ""))
+        right = self.width() - _PADDING
+        y = _PADDING
+        for row, line in enumerate(self.lines):
+            keyed = row < len(swatches) + bool(colouring.crossings)
+            if row < len(swatches):
+                surface.rect(_PADDING + 0.5, y + 0.5, 26, 13, 3, swatches[row])
+            elif keyed:
+                Faces(colouring, palette, surface, 1).tag(_PADDING + 2, y, "kB", palette.device("cpu"))
+            left = _PADDING + 35 * keyed
+            text = shortened(line, NOTE_SIZE, _WIDEST_TEXT + 35)
+            surface.text(left, y + 11, text, NOTE_SIZE, palette.text if keyed else palette.muted, right - left)
+            y += _LINE
+        if heat := colouring.overlay.heat:
+            gradient = QLinearGradient(_PADDING, 0, right, 0)
+            for index, colour in enumerate(palette.ramp):
+                gradient.setColorAt(index / (len(palette.ramp) - 1), colour)
+            painter.fillRect(QRectF(_PADDING, y, right - _PADDING, 10), gradient)
+            surface.text(_PADDING, y + 25, heat.format(colouring.coldest), NOTE_SIZE, palette.text, 70)
+            surface.text(right, y + 25, heat.format(colouring.hottest), NOTE_SIZE, palette.text, 70, anchor="end")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._picture)

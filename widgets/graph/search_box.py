@@ -1,0 +1,138 @@
+"""The search field and its list of matches."""
+
+from concurrent.futures import Future
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
+
+from ...model.units import counted
+from ...report.search import Match, find_nodes
+from .canvas import Canvas
+from .engine import in_background
+
+_MOST_LISTED = 200
+_MOST_ROWS = 12
+_TYPING_MS = 70
+
+
+class SearchBox(QLineEdit):
+    chosen = Signal(list)
+    dismissed = Signal()
+
+    def __init__(self, parent: QWidget, canvas: Canvas) -> None:
+        super().__init__(parent)
+        self.setPlaceholderText("Find node, op, tensor, cause")
+        self.setToolTip(
+            "Every word must match. To look in one field:\n"
+            "op:conv  name:attn  tensor:mask  type:int64  cause:rank  on:cpu"
+        )
+        self.setAccessibleName("Find in graph")
+        self.setClearButtonEnabled(True)
+        self.matches: list[Match] = []
+        self._canvas = canvas
+        self._current = -1
+        self._search: Future[list[Match]] | None = None
+        self._choose_when_found = False
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._advance)
+        self.textChanged.connect(self.restart)
+
+        self.results = QListWidget(parent)
+        self.results.setProperty("card", True)
+        self.results.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.results.setFocusProxy(self)
+        self.results.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.results.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.results.setUniformItemSizes(True)
+        self.results.itemClicked.connect(self._choose_item)
+        self.results.hide()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._timer.isActive()
+
+    def restart(self) -> None:
+        self._search, self._choose_when_found = None, False
+        if self.text().strip():
+            self._timer.start(_TYPING_MS)
+        else:
+            self._timer.stop()
+            self._list([])
+
+    def step(self, direction: int) -> None:
+        if self.matches:
+            self._current = (max(self._current, 0 if direction < 0 else -1) + direction) % len(self.matches)
+            self.chosen.emit([self.matches[self._current].node])
+
+    def _advance(self) -> None:
+        if not (colouring := self._canvas.colouring):
+            return
+        if self._search is None:
+            graph, overlay = colouring.scene.outline.graph, colouring.overlay
+            self._search = in_background(find_nodes, graph, self.text(), overlay.nodes, overlay.causes)
+        if not self._search.done():
+            self._timer.start(5)
+            return
+        self._list(self._search.result())
+        if self._choose_when_found:
+            self._choose(self.results.currentRow())
+
+    def _list(self, matches: list[Match]) -> None:
+        self.matches, self._current = matches, -1
+        results, colouring = self.results, self._canvas.colouring
+        results.clear()
+        if not colouring or not self.text().strip():
+            results.hide()
+            return
+        graph = colouring.scene.outline.graph
+        results.addItem(f"Select {counted(len(matches), 'match', 'matches')}" if matches else "No node matches")
+        results.item(0).setForeground(self.palette().placeholderText())
+        for match in matches[:_MOST_LISTED]:
+            where = "" if match.field in ("op", "name") else f"   ({match.field}: {match.text[:60]})"
+            results.addItem(
+                " ".join(f"{graph.node[match.node].op_type}  ·  {graph.label(match.node)[:200]}{where}".split())
+            )
+        results.setCurrentRow(1 if matches else -1)
+        height = min(results.count(), _MOST_ROWS) * results.sizeHintForRow(0) + 6
+        room = self.window().width() if (parent := self.parentWidget()) is None else parent.width() - 2 * self.x()
+        results.setGeometry(self.x(), self.geometry().bottom() + 4, min(520, room), height)
+        results.raise_()
+        results.setVisible(self.hasFocus())
+
+    def _choose_item(self, item: QListWidgetItem) -> None:
+        self._choose(self.results.row(item))
+
+    def _choose(self, row: int) -> None:
+        self._choose_when_found = False
+        if self.matches:
+            self._current = row - 1
+            self.results.hide()
+            self.chosen.emit([self.matches[row - 1].node] if row > 0 else [match.node for match in self.matches])
+            self.dismissed.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        results = self.results
+        if event.key() in (Qt.Key.Key_Down, Qt.Key.Key_Up) and self.matches:
+            results.show()
+            results.setCurrentRow(
+                (results.currentRow() + (1 if event.key() == Qt.Key.Key_Down else -1)) % results.count()
+            )
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            if self.is_busy:
+                self._choose_when_found = True
+            else:
+                self._choose(results.currentRow())
+        elif event.key() == Qt.Key.Key_Escape:
+            self.clear()
+            self.dismissed.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self.results.setVisible(self.results.count() > 0)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.results.hide()
