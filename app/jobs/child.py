@@ -1,0 +1,176 @@
+"""The job process. It imports the heavy libraries ahead of time, waits for one job, runs it and ends.
+
+It reads one line of JSON that describes the job, then any reports among the arguments, then perhaps `cancel`.
+It writes lines of JSON that begin with `!`; a report or result follows its line in the form of `codec`.
+"""
+
+import _thread
+import gc
+import importlib
+import inspect
+import json
+import os
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+import typing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pydantic import TypeAdapter
+
+from ...model.errors import InputError
+from ...report.document import Report
+from ...runtime.processes import kill_family
+from ...runtime.results import ProviderError
+from ...runtime.scratch import remove_folder
+from ...workflows.request import Observer, Request
+from .codec import Decoder, Encoder, is_record
+
+_NAMESPACE = __spec__.name.partition(".")[0] if __spec__ else "onnxscope"
+_PRELOADED = "workflows.inspection"
+
+
+class Channel(Observer):
+    """The way back to the window."""
+
+    def __init__(self, output: BinaryIO) -> None:
+        self._output = output
+        self._lock = threading.Lock()
+        self._is_cancel_due = False
+        self.encoder = Encoder()
+        self.wants_bare_graph = True
+
+    def progress(self, stage: str, fraction: float | None = None) -> None:
+        self.send("progress", stage=stage, fraction=fraction)
+        self._raise_if_cancelled()
+
+    def publish(self, report: Report) -> None:
+        if report.runs or self.wants_bare_graph:
+            self.send("report", self.encoder.lines(report, Report))
+        self._raise_if_cancelled()
+
+    def send(self, event: str, value: Iterable[bytes] = (), **details: object) -> None:
+        # A broken pipe means that the window has gone, which `_watch` deals with.
+        with self._lock, suppress(BrokenPipeError):
+            self._output.write(b"!" + json.dumps({"event": event, **details}).encode() + b"\n")
+            for line in value:
+                self._output.write(line + b"\n")
+            self._output.flush()
+
+    def interrupt(self, *_: object) -> None:
+        """Cancel now or, if a message is half written, as soon as it is whole."""
+        self._is_cancel_due = True
+        if not self._lock.locked():
+            self._raise_if_cancelled()
+
+    def _raise_if_cancelled(self) -> None:
+        if self._is_cancel_due:
+            self._is_cancel_due = False
+            raise KeyboardInterrupt
+
+
+def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keep both pipes from libraries that print, and from workers that would inherit them."""
+    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return orders, answers
+
+
+def _watch(orders: Iterator[bytes], folder: Path) -> None:
+    for _cancel in orders:
+        if sys.platform == "win32":
+            _thread.interrupt_main()
+        else:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    _leave(folder)
+
+
+def _leave(folder: Path) -> None:
+    """The pipe closes however the window ends, so this also runs after a kill."""
+    try:
+        kill_family(os.getpid())
+        remove_folder(folder)
+    finally:
+        os._exit(0)
+
+
+def _use_folder(folder: Path) -> None:
+    tempfile.tempdir = str(folder)
+    os.environ.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder)))
+
+
+def _typed(function: Callable[..., Any], name: str, value: Any) -> Any:
+    """A JSON value as the type that `function` declares for it."""
+    parameter = inspect.signature(function).parameters.get(name)
+    if parameter is None or parameter.annotation is parameter.empty:
+        return value
+    kind = typing.get_type_hints(function)[name] if isinstance(parameter.annotation, str) else parameter.annotation
+    return TypeAdapter(kind).validate_python(value)
+
+
+def _call(job: dict[str, Any], reports: dict[str, Report], channel: Channel) -> Any:
+    module, _, name = job["workflow"].rpartition(".")
+    function = getattr(importlib.import_module(f"{_NAMESPACE}.{module}"), name)
+    offered = {"request": TypeAdapter(Request).validate_python(job["request"]), "observer": channel}
+    arguments: dict[str, Any] = {key: offered[key] for key in inspect.signature(function).parameters if key in offered}
+    arguments |= {key: _typed(function, key, value) for key, value in job["arguments"].items()}
+    return function(**arguments, **reports)
+
+
+def _run(job: dict[str, Any], reports: dict[str, Report], channel: Channel) -> None:
+    try:
+        result = _call(job, reports, channel)
+        kind = type(result) if is_record(type(result)) else Any
+        channel.send("result", list(channel.encoder.lines(result, kind)))
+    except KeyboardInterrupt:
+        channel.send("failure", kind="cancelled", message="Cancelled.")
+    except InputError as error:
+        channel.send("failure", kind="input", message=str(error))
+    except ProviderError as error:
+        channel.send("failure", kind="provider", message=error.failure.message, detail=error.failure.detail)
+    except MemoryError:
+        channel.send("failure", kind="input", message="This machine ran out of memory.")
+    except Exception as error:
+        message = f"onnxscope hit a fault of its own ({type(error).__name__}: {error})."
+        channel.send("failure", kind="bug", message=message, detail=traceback.format_exc())
+
+
+def main() -> None:
+    if sys.platform != "win32":
+        # Out of the terminal's process group, it survives a signal to the window for long enough to clean up.
+        with suppress(OSError):
+            os.setsid()
+    order_pipe, answer_pipe = _take_standard_streams()
+    orders = (line.rstrip(b"\r\n") for line in order_pipe)
+    channel = Channel(answer_pipe)
+    if "--preload" in sys.argv:
+        importlib.import_module(f"{_NAMESPACE}.{_PRELOADED}")
+    gc.freeze()
+    channel.send("ready")
+    try:
+        job = json.loads(next(orders))
+        reports = {name: Decoder().decode(orders, Report) for name in job["reports"]}
+    except (StopIteration, EOFError, ValueError):
+        return
+    folder = Path(job["folder"])
+    channel.encoder, channel.wants_bare_graph = Encoder(job["known"]), job["wants_bare_graph"]
+    _use_folder(folder)
+    try:
+        signal.signal(signal.SIGINT, channel.interrupt)
+        threading.Thread(target=_watch, args=(orders, folder), daemon=True).start()
+        _run(job, reports, channel)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        _leave(folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+"""Small jobs that only the window needs. It imports this file for their results, so the work is imported late."""
+
+from dataclasses import dataclass, field
+
+from ...runtime.results import ProviderStatus
+
+
+@dataclass
+class Machine:
+    statuses: list[ProviderStatus] = field(default_factory=list)
+    default: str = ""
+
+
+def survey_machine() -> Machine:
+    from ...runtime.availability import default_provider, list_providers
+
+    statuses = list_providers()
+    return Machine(statuses, default_provider(statuses))

@@ -1,0 +1,80 @@
+"""What the window remembers between starts."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from ..model.errors import InputError
+from ..model.files import write_atomically
+from ..runtime.home import home
+
+FORMAT = 1
+MOST_RECENT_FILES = 10
+
+
+class Settings(BaseModel):
+    # Fields that a later version wrote are kept, so that going back and forth between versions loses nothing.
+    model_config = ConfigDict(extra="allow")
+
+    format: int = FORMAT
+    recent_files: list[str] = []
+    provider: str = ""
+    """The one chosen last."""
+    provider_options: dict[str, dict[str, str]] = {}
+    appearance: Literal["system", "light", "dark"] = "system"
+    geometry: str = ""
+    docks: str = ""
+    """Both as Qt saves them, in base64."""
+    features: dict[str, Any] = {}
+    """Values that features keep, under keys such as `timeline.budget_ms`."""
+
+    @classmethod
+    def load(cls) -> "Settings":
+        """Never fails: a value that cannot be used has its default, and an unreadable file is set aside."""
+        path = settings_path()
+        try:
+            saved = json.loads(path.read_bytes())
+        except OSError:
+            return cls()
+        except (ValueError, RecursionError):
+            saved = None
+        if not isinstance(saved, dict):
+            with suppress(OSError):
+                path.replace(path.with_suffix(".damaged.json"))
+            return cls()
+        try:
+            return cls.model_validate(saved)
+        except ValidationError as error:
+            damaged = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
+            return cls.model_validate(
+                {key: value for key, value in saved.items() if key not in damaged} if damaged else {}
+            )
+
+    def save(self) -> None:
+        """A home that cannot be written to costs the user their settings, not their work."""
+        with suppress(OSError, InputError):
+            settings_path().parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(settings_path(), json.dumps(self.model_dump(), indent=2) + "\n")
+
+    def remember_file(self, path: Path) -> None:
+        others = [each for each in self.recent_files if each != str(path)]
+        self.recent_files = [str(path), *others][:MOST_RECENT_FILES]
+        self.save()
+
+    def value(self, key: str, default: Any) -> Any:
+        """What a feature stored under `key`, if it has the type of `default`."""
+        try:
+            return TypeAdapter(type(default)).validate_python(self.features.get(key, default))
+        except ValidationError:
+            return default
+
+    def store(self, key: str, value: Any) -> None:
+        self.features = self.features | {key: value}
+        self.save()
+
+
+def settings_path() -> Path:
+    return home() / "settings.json"

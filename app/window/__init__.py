@@ -1,0 +1,1 @@
+"""The desktop window. Its process never imports onnx: all work on a model runs as a job."""

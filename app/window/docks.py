@@ -1,0 +1,60 @@
+"""The panels around the graph. They are a window of their own inside the main one, so the verdict spans them all."""
+
+from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
+
+_LAYOUT_VERSION = 1
+_SIDE_WIDTH = 310
+_BOTTOM_SHARE = 0.4
+
+
+class Docks(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.panels: dict[str, QDockWidget] = {}
+        self._defaults = QByteArray()
+        self._put_away: list[QDockWidget] = []
+
+    def sizeHint(self) -> QSize:
+        return QSize(1440, 900)
+
+    def add(self, name: str, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
+        dock = self.panels[name] = QDockWidget(title, self, objectName=name)
+        dock.setWidget(widget)
+        self.addDockWidget(area, dock)
+        if area == Qt.DockWidgetArea.BottomDockWidgetArea:
+            dock.hide()
+        else:
+            self.resizeDocks([dock], [_SIDE_WIDTH], Qt.Orientation.Horizontal)
+        return dock
+
+    def reveal(self, dock: QDockWidget) -> None:
+        if dock.isHidden():
+            dock.show()
+            if self.dockWidgetArea(dock) == Qt.DockWidgetArea.BottomDockWidgetArea:
+                self.resizeDocks([dock], [round(self.window().height() * _BOTTOM_SHARE)], Qt.Orientation.Vertical)
+        dock.raise_()
+
+    def set_active(self, is_active: bool) -> None:
+        """Floating panels are windows of their own, which would stay on screen with no file open."""
+        if is_active:
+            while self._put_away:
+                self._put_away.pop().show()
+        else:
+            self._put_away += [dock for dock in self.panels.values() if dock.isFloating() and not dock.isHidden()]
+            for dock in self._put_away:
+                dock.hide()
+
+    def remember_defaults(self) -> None:
+        self._defaults = self.saveState(_LAYOUT_VERSION)
+
+    def reset(self) -> None:
+        self.restoreState(self._defaults, _LAYOUT_VERSION)
+
+    def save(self) -> str:
+        self.set_active(True)
+        return bytes(self.saveState(_LAYOUT_VERSION).toBase64().data()).decode()
+
+    def restore(self, saved: str) -> None:
+        self.restoreState(QByteArray.fromBase64(saved.encode(errors="ignore")), _LAYOUT_VERSION)

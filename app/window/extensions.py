@@ -1,0 +1,57 @@
+"""What features hand to the window, and how features are found."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from ...compiler.results import Cause, Finding
+from ...report.document import Report, Run
+from ...widgets.parts import Command, Section
+from . import features
+from .state import Selection
+
+Needs = Literal["nothing", "report", "run", "model"]
+"""When an action is enabled. `model` means that a model is open and has been read, not a saved report."""
+MenuName = Literal["File", "View", "Model", "Analyse", "Help"]
+
+
+@dataclass(frozen=True)
+class Heat:
+    """Values by node id that colour the graph in place of devices."""
+
+    values: Mapping[str, float]
+    title: str
+    format: Callable[[float], str] = str
+    combine: Literal["sum", "max"] = "sum"
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class ColourMode:
+    title: str
+    is_available: Callable[[Run], bool]
+    heat: Callable[[Report, Run], Heat]
+
+
+@dataclass
+class Hooks:
+    """Features append to these lists. Each function is asked anew whenever its place is redrawn."""
+
+    verdict_buttons: list[Callable[[Run], Iterable[Command]]] = field(default_factory=list)
+    finding_buttons: list[Callable[[Cause | Finding], Iterable[Command]]] = field(default_factory=list)
+    graph_menu: list[Callable[[Selection], Iterable[Command]]] = field(default_factory=list)
+    details: list[Callable[[Selection], Iterable[Section]]] = field(default_factory=list)
+    """An empty selection stands for the model as a whole."""
+    openers: list[Callable[[list[Path]], bool]] = field(default_factory=list)
+    """Get the first look at dropped or chosen files, and return True if they dealt with them."""
+    views: dict[str, Callable[[], object]] = field(default_factory=dict)
+    """By `--view` name: called once the file has been inspected. A screenshot then waits for every job to end."""
+
+
+def find_features() -> list[ModuleType]:
+    names = sorted(found.name for found in pkgutil.iter_modules(features.__path__) if not found.name.startswith("_"))
+    return [importlib.import_module(f"{features.__name__}.{name}") for name in names]

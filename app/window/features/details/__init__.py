@@ -1,0 +1,31 @@
+"""The details dock: the selected node, edge or kernel, or else the model and the device."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt, QTimer
+
+from .....widgets.details_panel import DetailsPanel
+from .sections import Describer
+
+if TYPE_CHECKING:
+    from ...main_window import MainWindow
+
+
+def install(window: "MainWindow") -> None:
+    state, panel = window.state, DetailsPanel()
+    window.add_dock("details", "Details", panel, Qt.DockWidgetArea.RightDockWidgetArea)
+
+    def update() -> None:
+        if state.report is None:
+            panel.show_details("", "", [])
+            return
+        title, subtitle, sections = Describer(state.report, state.run, window.reveal).describe(state.selection)
+        added = [section for hook in window.hooks.details for section in hook(state.selection)]
+        panel.show_details(title, subtitle, [*sections, *added])
+
+    # A new report has enough to do in its own turn of the event loop.
+    later = QTimer(panel, singleShot=True, interval=0)
+    later.timeout.connect(update)
+    state.changed.connect(later.start)
+    state.selection_changed.connect(lambda _: update())
+    window.refresh_requested.connect(update)

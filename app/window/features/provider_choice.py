@@ -1,0 +1,133 @@
+"""The toolbar's provider list, and the chosen provider's options."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox
+
+from ....runtime.results import ProviderStatus
+from ....widgets.options_editor import OptionsEditor
+from ....widgets.parts import menu_text, plain_tip, shortened
+
+if TYPE_CHECKING:
+    from ..main_window import MainWindow
+
+
+def install(window: "MainWindow") -> None:
+    ProviderChoice(window)
+
+
+def _title(title: str, provider: str, evidence: str | None) -> str:
+    variant = f" [{provider}]" if title and any(mark in provider for mark in ":@,") else ""
+    is_unsaid = evidence and evidence != "hardware" and evidence not in title
+    return " ".join(shortened(f"{title or provider}{variant}{f' ({evidence})' if is_unsaid else ''}", 60).split())
+
+
+class ProviderChoice(QComboBox):
+    """For a saved report it lists the report's runs, and starts nothing."""
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(accessibleName="Provider", placeholderText="Best available provider")
+        self._window, self._state = window, window.state
+        self._entries: list[tuple[str, str, str]] = []
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.setMinimumWidth(190)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        window.commands.place(self, toolbar=100)
+        window.commands.add("&Choose provider", self.showPopup, menu="Model", order=100, shortcut="Ctrl+Shift+P")
+        self._options = window.commands.add(
+            "Provider &options…", self._edit_options, menu="Model", order=105, toolbar=110, icon="options",
+            tip="The chip, and other options of this provider",
+        )  # fmt: skip
+        self.activated.connect(self._choose)
+        for event in (self._state.changed, self._state.request_changed):
+            event.connect(self._update)
+        window.devices.changed.connect(self._on_devices)
+        self._state.graph_changed.connect(self._find_default)
+        if not self._state.provider and window.settings.provider:
+            window.session.choose_provider(window.settings.provider)
+
+    def _on_devices(self) -> None:
+        devices, settings = self._window.devices, self._window.settings
+        status = devices.status(self._state.provider)
+        is_gone = self._state.provider == settings.provider and not (status and status.available)
+        if devices.default and (not self._state.provider or (is_gone and self._state.path is None)):
+            self._use(devices.default)
+        self._update()
+
+    def _find_default(self) -> None:
+        if self._state.has_model and self._state.report and not self._state.provider:
+            self._window.devices.survey()
+
+    def _use(self, provider: str) -> None:
+        if not self._window.is_unattended:
+            self._window.settings.provider = provider
+            self._window.settings.save()
+        self._window.session.choose_provider(provider)
+
+    def _listed(self) -> list[tuple[str, str, str]]:
+        """Provider, text and tooltip of each entry."""
+        state = self._state
+        runs = [
+            (run.provider, _title(run.title, run.provider, run.evidence), run.environment.adapter)
+            for run in (state.report.runs if state.report else [])
+        ]
+        if state.path and not state.has_model:
+            return runs
+        statuses = sorted(self._window.devices.statuses, key=lambda status: not status.available)
+        entries = {status.id: _entry(status) for status in statuses if status.available or status.id == state.provider}
+        for entry in [*runs, *([(state.provider, state.provider, "")] if state.provider else [])]:
+            entries.setdefault(entry[0], entry)
+        return list(entries.values())
+
+    def _update(self) -> None:
+        state, entries = self._state, self._listed()
+        if entries != self._entries:
+            self._entries = entries
+            self.clear()
+            for index, (provider, text, tip) in enumerate(entries):
+                self.addItem(text, provider)
+                self.setItemData(index, plain_tip(tip), Qt.ItemDataRole.ToolTipRole)
+        is_saved = state.path is not None and not state.has_model
+        if is_saved:
+            runs = state.report.runs if state.report else []
+            self.setCurrentIndex(next((index for index, run in enumerate(runs) if run is state.run), -1))
+        else:
+            self.setCurrentIndex(self.findData(state.provider))
+        self._options.setEnabled(not is_saved and bool(state.provider))
+        self._options.setIconText("Options" if is_saved else self._describe_options())
+
+    def _describe_options(self) -> str:
+        chosen, status = self._state.request.settings.options, self._window.devices.status(self._state.provider)
+        if len(chosen) != 1:
+            return f"{len(chosen)} options" if chosen else "Options"
+        [(key, value)] = chosen.items()
+        labels = next((dict(option.choices) for option in (status.options if status else []) if option.key == key), {})
+        return menu_text(labels[value]) if key == "chip" and value in labels else "1 option"
+
+    def _choose(self, index: int) -> None:
+        state = self._state
+        if state.report and not state.has_model:
+            state.show_run(state.report.runs[index])
+        elif (provider := self._entries[index][0]) != state.provider:
+            self._use(provider)
+
+    def _edit_options(self) -> None:
+        window, request, provider = self._window, self._state.request, self._state.provider
+        status = window.devices.status(provider) or window.devices.status(provider.split(",")[0])
+        editor = OptionsEditor(window, status.options if status else [], request.settings.options, request.timeout)
+
+        def apply() -> None:
+            window.settings.provider_options = window.settings.provider_options | {provider: editor.chosen()}
+            window.settings.save()
+            settings = replace(self._state.request.settings, options=editor.chosen())
+            window.session.change_request(settings=settings, timeout=float(editor.timeout.value()))
+
+        editor.accepted.connect(apply)
+        editor.show_below(window.commands.toolbar.widgetForAction(self._options) or self)
+
+
+def _entry(status: ProviderStatus) -> tuple[str, str, str]:
+    title = _title(status.title, status.id, status.evidence if status.available else "not available")
+    return status.id, title, status.environment.adapter or status.reason

@@ -1,0 +1,85 @@
+"""The verdict line, and notices of jobs that failed."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ....model.units import counted, format_shape
+from ....report.document import Run
+from ....widgets.parts import Command
+from ....widgets.text_view import show_text
+from ...jobs.job import Job, JobFailure
+from ..state import Selection
+
+if TYPE_CHECKING:
+    from ..main_window import MainWindow
+
+
+def install(window: "MainWindow") -> None:
+    update = partial(_show_verdict, window)
+    window.state.changed.connect(update)
+    window.refresh_requested.connect(update)
+    window.session.analysis_ended.connect(update)
+    window.session.analysis_started.connect(update)
+    window.session.analysis_started.connect(lambda: window.notices.dismiss("failure"))
+    window.session.job_failed.connect(partial(_show_failure, window))
+
+
+def _show_verdict(window: "MainWindow") -> None:
+    state, banner = window.state, window.verdict
+    report, run = state.report, state.run
+    banner.setVisible(state.path is not None)
+    if state.path is None:
+        return
+    if report is None:
+        banner.show_message(f"Reading `{state.path.name}`…")
+    elif run and run.verdict and not state.is_outdated:
+        commands = _commands(window, run)
+        is_step_a_button = run.verdict.pin and state.has_model
+        banner.show_message(
+            run.verdict.text, run.verdict.level, "" if is_step_a_button else run.verdict.next_step, commands
+        )
+    elif state.has_model and not state.provider:
+        banner.show_message("Looking for this machine's best device…")
+    elif window.session.is_analysing:
+        status = window.devices.status(state.provider)
+        provider = (run and run.title) or (status and status.title) or "the provider"
+        banner.show_message(f"Asking {provider} about {counted(len(report.graph.nodes), 'node')}…")
+    elif run and run.error:
+        banner.show_message(run.error.message, "bad", commands=_commands(window, run))
+    elif report.model.problems:
+        banner.show_message(report.model.problems[0], "bad")
+    elif state.has_model:
+        text = (
+            "What is shown is from before your last change."
+            if run and run.verdict
+            else "The inspection did not finish."
+        )
+        banner.show_message(text, "warning", commands=[Command("Inspect again", window.session.change_request)])
+    else:
+        banner.show_message("This report has no verdict.")
+
+
+def _commands(window: "MainWindow", run: Run) -> list[Command]:
+    state, commands = window.state, []
+    if run.verdict and run.verdict.pin and state.has_model:
+        pin = partial(window.session.change_request, dims=state.request.dims | run.verdict.pin)
+        sizes = ", ".join(f"{name} = {size}" for name, size in run.verdict.pin.items())
+        commands.append(Command(f"Pin to {format_shape(list(run.verdict.pin.values()))}", pin, sizes))
+    if run.error and run.error.node and state.graph and run.error.node in state.graph.node:
+        commands.append(Command("Show the node", partial(window.reveal, Selection((run.error.node,)))))
+    if run.error and run.error.kind != "error" and state.has_model:
+        commands.append(Command("Inspect again", window.session.change_request))
+    return commands + [command for hook in window.hooks.verdict_buttons for command in hook(run)]
+
+
+def _show_failure(window: "MainWindow", job: Job[Any], failure: JobFailure) -> None:
+    kept = " What was learnt so far is kept." if window.state.report else ""
+    commands = []
+    if failure.detail:
+        commands.append(Command("Details", partial(show_text, window, job.title, failure.detail)))
+    if failure.kind == "cancelled":
+        window.notify(f"Cancelled at “{failure.stage}”.{kept}", key="failure")
+    elif failure.kind in ("crash", "bug"):
+        window.notify(f"{failure.message} It was at “{failure.stage}”.{kept}", "bad", commands, key="failure")
+    elif window.state.report is None or failure.message not in window.state.report.model.problems[:1]:
+        window.notify(failure.message, "bad", commands, key="failure")

@@ -1,0 +1,85 @@
+"""The View menu: panels, the graph's own commands and colours, and light or dark."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
+
+from ....widgets.parts import menu_text
+from ....widgets.theme import MODES, Mode, theme
+from ..graph_pane import BY_DEVICE
+
+if TYPE_CHECKING:
+    from ..main_window import MainWindow
+
+_PANEL_KEYS = {"findings": "Ctrl+1", "details": "Ctrl+2", "bottom": "Ctrl+3"}
+
+
+def install(window: "MainWindow") -> None:
+    window.installed.connect(partial(_add_panels, window))
+    window.commands.add("&Reset the layout", window.docks.reset, menu="View", order=150, needs="report")
+    graph_menu = QMenu("&Graph", window)
+    graph_menu.addActions(list(window.graph.view.commands.values()))
+    window.commands.place(graph_menu, menu="View", order=10, needs="report")
+    _add_colour_modes(window)
+    _add_appearance(window)
+
+
+def _add_panels(window: "MainWindow") -> None:
+    for name, dock in window.docks.panels.items():
+        action = dock.toggleViewAction()
+        action.setShortcut(QKeySequence(_PANEL_KEYS.get(name, "")))
+        place = list(_PANEL_KEYS).index(name) if name in _PANEL_KEYS else len(_PANEL_KEYS)
+        window.commands.place(action, menu="View", order=100 + place, needs="report")
+
+
+def _add_colour_modes(window: "MainWindow") -> None:
+    pane, menu = window.graph, QMenu("&Colour the graph by", window)
+    button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    button.setMenu(menu)
+    button.setStyleSheet("QToolButton { padding-right: 14px } ::menu-indicator { subcontrol-position: right center }")
+    spacer = QWidget()
+    spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    window.commands.place(menu, menu="View", order=20, needs="report")
+    window.commands.place(spacer, toolbar=490)
+    in_toolbar = window.commands.place(button, toolbar=495)
+
+    def available() -> dict[str, str]:
+        run = window.state.run
+        modes = {name: mode.title for name, mode in pane.colour_modes.items() if run and mode.is_available(run)}
+        return {BY_DEVICE: "Device"} | modes
+
+    def fill() -> None:
+        menu.clear()
+        usable = available()
+        current = pane.colour_mode if pane.colour_mode in usable else BY_DEVICE
+        for name, title in (usable | {name: mode.title for name, mode in pane.colour_modes.items()}).items():
+            action = menu.addAction(menu_text(title), partial(pane.set_colour_mode, name))
+            action.setCheckable(True)
+            action.setChecked(name == current)
+            action.setEnabled(name in usable)
+
+    def update() -> None:
+        usable = available()
+        button.setText(f"Colour: {menu_text(usable.get(pane.colour_mode, usable[BY_DEVICE]))}")
+        in_toolbar.setVisible(len(usable) > 1)
+
+    menu.aboutToShow.connect(fill)
+    pane.colour_mode_changed.connect(update)
+    window.state.changed.connect(update)
+
+
+def _add_appearance(window: "MainWindow") -> None:
+    def choose(mode: Mode) -> None:
+        theme().apply(mode)
+        window.settings.appearance = mode
+        window.settings.save()
+
+    menu = QMenu("&Appearance", window)
+    group = QActionGroup(menu)
+    for mode in MODES:
+        action = group.addAction(menu.addAction(mode.capitalize(), partial(choose, mode)))
+        action.setCheckable(True)
+        action.setChecked(mode == window.settings.appearance)
+    window.commands.place(menu, menu="View", order=200)

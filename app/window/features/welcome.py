@@ -1,0 +1,78 @@
+"""What the empty window offers, and the samples menu."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QMenu
+
+from ....resources.samples import SAMPLES_FOLDER, Sample, samples
+from ....runtime.results import ProviderStatus
+from ....widgets.parts import Command, menu_text
+from ....widgets.welcome import Entry, Welcome
+from .files import choose_and_open
+
+if TYPE_CHECKING:
+    from ..main_window import MainWindow
+
+_MOST_LINES = 7
+
+
+def install(window: "MainWindow") -> None:
+    page, listed = Welcome(), samples()
+    window.set_welcome(page)
+    page.open_clicked.connect(partial(choose_and_open, window))
+    window.dragging_changed.connect(page.set_dragging)
+    page.show_samples([Entry(Command(each.title, partial(open_sample, window, each)), each.lesson) for each in listed])
+    menu = QMenu("Open a &sample", window)
+    for sample in listed:
+        menu.addAction(menu_text(sample.title), partial(open_sample, window, sample))
+    window.commands.place(menu, menu="File", order=30)
+
+    def update() -> None:
+        if window.state.path is None:
+            recent = map(Path, window.settings.recent_files[:_MOST_LINES])
+            page.show_recent_files([_recent_entry(window, path) for path in recent])
+            page.show_devices(_device_entries(window))
+
+    for event in (window.state.opened, window.devices.changed, window.refresh_requested):
+        event.connect(update)
+
+
+def open_sample(window: "MainWindow", sample: Sample) -> None:
+    """On a provider where its lesson shows, so it may have to wait for the list of devices."""
+    if sample.providers and not window.devices.statuses:
+        window.devices.survey().succeeded.connect(lambda _: _open_now(window, sample))
+    else:
+        _open_now(window, sample)
+
+
+def _open_now(window: "MainWindow", sample: Sample) -> None:
+    usable = [each for each in sample.providers if (status := window.devices.status(each)) and status.available]
+    provider = window.state.provider if window.state.provider in usable else next(iter(usable), "")
+    inputs = [str(SAMPLES_FOLDER / name) for name in sample.inputs]
+    job = window.session.open(sample.path, replace(window.session.blank_request(provider), inputs=inputs))
+    if sample.providers and not usable:
+        titles = [status.title for each in sample.providers if (status := window.devices.status(each))]
+        window.notify(f"This sample's lesson shows on {' or '.join(titles or sample.providers)}, not set up here.")
+    elif show_view := window.hooks.views.get(sample.view):
+        job.succeeded.connect(lambda _: show_view())
+
+
+def _recent_entry(window: "MainWindow", path: Path) -> Entry:
+    return Entry(Command(path.name, partial(window.open_files, [path]), str(path)), str(path.parent))
+
+
+def _device_entries(window: "MainWindow") -> list[Entry]:
+    def entry(status: ProviderStatus) -> Entry:
+        if not status.available:
+            advice = f"{status.title}: {status.reason} {status.next_step}"
+            return Entry(Command(status.title, partial(window.notify, advice), advice), "not available", "none")
+        note = " · ".join(filter(None, (status.evidence != "hardware" and status.evidence, status.environment.adapter)))
+        choose = partial(window.session.choose_provider, status.id)
+        return Entry(Command(status.title, choose), note, status.device)
+
+    statuses = sorted(window.devices.statuses, key=lambda status: not status.available)
+    shown = max(_MOST_LINES, sum(status.available for status in statuses))
+    return [entry(status) for status in statuses[:shown]]

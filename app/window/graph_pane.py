@@ -1,0 +1,109 @@
+"""Keeps the graph view and the window's state in step."""
+
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget
+
+from ...widgets.graph.view import GraphView
+from ...widgets.parts import menu_text
+from ..events import Event
+from .extensions import ColourMode, Hooks
+from .state import Selection, State
+
+BY_DEVICE = "device"
+
+
+class GraphPane(QWidget):
+    def __init__(self, state: State, hooks: Hooks) -> None:
+        super().__init__()
+        self.view = GraphView()
+        self.colour_modes: dict[str, ColourMode] = {}
+        self.colour_mode = BY_DEVICE
+        self.colour_mode_changed: Event[[]] = Event()
+        self.is_taken_over = False
+        self._state, self._hooks = state, hooks
+        self._placement: tuple[object, ...] = ()
+        self._has_heat = False
+        self._layout = QVBoxLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.setSpacing(0)
+        self._layout.addWidget(self.view, 1)
+
+        state.opened.connect(self._forget)
+        state.changed.connect(self._show_report)
+        state.selection_changed.connect(self._show_selection)
+        self.view.nodes_selected.connect(self._select_nodes)
+        self.view.edge_selected.connect(self._select_edge)
+        self.view.context_menu_requested.connect(self._extend_menu)
+
+    def add_strip(self, widget: QWidget) -> None:
+        """Above the graph. The feature shows and hides it."""
+        self._layout.insertWidget(self._layout.indexOf(self.view), widget)
+
+    def add_colour_mode(self, name: str, mode: ColourMode) -> None:
+        self.colour_modes[name] = mode
+        self.colour_mode_changed.emit()
+
+    def set_colour_mode(self, name: str) -> None:
+        self.colour_mode = name
+        self._show_report()
+        self.colour_mode_changed.emit()
+
+    def take_over(self) -> None:
+        """Until `hand_back`, a feature shows graphs of its own in `view`, and translates the selection both ways."""
+        self.is_taken_over = True
+        self._clear_heat()
+
+    def hand_back(self) -> None:
+        if self.is_taken_over:
+            self.is_taken_over, self._placement = False, ()
+            self.view.set_marks(None)
+            self._show_report()
+            self._show_selection(None)
+
+    def _forget(self) -> None:
+        self.is_taken_over, self._placement, self._has_heat = False, (), False
+        self.view.set_graph(None)
+        self.set_colour_mode(BY_DEVICE)
+
+    def _show_report(self) -> None:
+        report, run = self._state.report, self._state.run
+        if self.is_taken_over or report is None:
+            return
+        if self.view.graph is not report.graph:
+            self.view.set_graph(report.graph, keep_view=self.view.graph is not None)
+        placement = (run.nodes, run.crossings, run.causes) if run else ((), (), ())
+        if list(map(id, placement)) != list(map(id, self._placement)):
+            self._placement = placement
+            self.view.set_placement(*placement)
+        mode = self.colour_modes.get(self.colour_mode)
+        if mode and run and mode.is_available(run):
+            heat, self._has_heat = mode.heat(report, run), True
+            self.view.set_heat(heat.values, heat.title, format=heat.format, combine=heat.combine, log=heat.log)
+        else:
+            self._clear_heat()
+
+    def _clear_heat(self) -> None:
+        if self._has_heat:
+            self._has_heat = False
+            self.view.set_heat(None)
+
+    def _show_selection(self, source: object) -> None:
+        if not self.is_taken_over and source is not self:
+            self.view.set_selection(self._state.selection.nodes, self._state.selection.tensor)
+
+    def _select_nodes(self, nodes: list[str]) -> None:
+        if not self.is_taken_over:
+            self._state.select(Selection(tuple(nodes)), source=self)
+
+    def _select_edge(self, tensor: str) -> None:
+        if not self.is_taken_over:
+            self._state.select(Selection(tensor=tensor), source=self)
+
+    def _extend_menu(self, menu: QMenu, nodes: list[str], _position: QPoint) -> None:
+        selection = self._state.selection if self.is_taken_over else Selection(tuple(nodes))
+        menu.addSeparator()
+        for hook in self._hooks.graph_menu:
+            for command in hook(selection):
+                action = menu.addAction(menu_text(command.text))
+                action.setEnabled(command.enabled)
+                action.triggered.connect(lambda _checked=False, run=command.run: run())

@@ -1,0 +1,73 @@
+"""Starting the window. Imports are ordered so that the first job process warms up while the window is built."""
+
+import gc
+import os
+import signal
+import sys
+from pathlib import Path
+
+from ...workflows.request import Request
+
+_NO_DISPLAY = """\
+There is no display to open the window on: neither DISPLAY nor WAYLAND_DISPLAY is set.
+The command line needs none: try `onnxscope inspect MODEL -p cpu`, or `onnxscope --help`.
+For --screenshot without a display, set QT_QPA_PLATFORM=offscreen."""
+_USAGE_ERROR = 2
+_NEVER = 2**30
+
+
+def has_display() -> bool:
+    if sys.platform in ("win32", "darwin"):
+        return True
+    return any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
+
+
+def tune_interpreter() -> None:
+    """Keep Python itself from stalling the event loop."""
+    # The graph's layout thread would otherwise hold the GIL for 5 ms each time that Qt calls into Python.
+    sys.setswitchinterval(0.001)
+    # A full collection takes over 100 ms with a large graph open, so `features/memory.py` picks its moment.
+    gc.set_threshold(2000, 10, _NEVER)
+
+
+def launch(path: Path | None, request: Request, screenshot: Path | None, view: str, timings: bool) -> int:
+    """Show the window until it is closed, or until `screenshot` and `timings` are done. Returns the exit status."""
+    if not has_display():
+        print(_NO_DISPLAY, file=sys.stderr)
+        return _USAGE_ERROR
+    if timings and path is None:
+        print("--timings needs a model or report to open.", file=sys.stderr)
+        return _USAGE_ERROR
+    tune_interpreter()
+    try:
+        from PySide6.QtCore import QTimer
+        from PySide6.QtWidgets import QApplication
+    except ImportError as error:
+        print(f"Qt cannot be loaded: {error}. `python run.py` installs the libraries that it needs.", file=sys.stderr)
+        return _USAGE_ERROR
+
+    from ..jobs.process import JobProcess
+
+    application = QApplication(["onnxscope"])
+    application.setApplicationName("onnxscope")
+    spare = JobProcess(preload=True)
+
+    from .main_window import MainWindow
+    from .startup import Startup
+
+    window = MainWindow(request, spare)
+    window.show()
+    gc.freeze()
+    startup = Startup(window, path, request, screenshot, view, timings)
+
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    signal.signal(signal.SIGTERM, lambda *_: window.close())
+    # Python runs signal handlers only while it runs code of its own.
+    heartbeat = QTimer(window, interval=250)
+    heartbeat.timeout.connect(lambda: None)
+    heartbeat.start()
+    try:
+        application.exec()
+    finally:
+        window.runner.shut_down()
+    return startup.exit_status

@@ -1,0 +1,36 @@
+"""One run from what several workflows found out about the same provider and settings."""
+
+from dataclasses import replace
+
+from ...compiler.results import Finding
+from ...report.document import Run
+
+_SECTIONS = ("passes", "pass_analysis", "timing", "accuracy")
+
+
+def combine(runs: list[Run]) -> Run:
+    """`runs` has the last word of each workflow, oldest first. None of them is changed."""
+    if len(runs) == 1:
+        return runs[0]
+    # A workflow that is still placing nodes, or failed to, must not take away what is already on screen.
+    placed = max(reversed(runs), key=lambda run: (bool(run.summary), bool(run.verdict), bool(run.causes)))
+    update: dict[str, object] = {"findings": _findings(runs)}
+    for section in _SECTIONS:
+        update[section] = next((value for run in runs[::-1] if (value := getattr(run, section)) is not None), None)
+    failed = [run for run in runs if run.error]
+    update["error"] = failed[-1].error if failed else None
+    judged = [run for run in runs if run.verdict]
+    if judged:
+        best_informed = max(reversed(judged), key=lambda run: (bool(run.error), bool(run.accuracy), bool(run.timing)))
+        update["verdict"] = best_informed.verdict
+    return placed.model_copy(update=update)
+
+
+def _findings(runs: list[Run]) -> list[Finding]:
+    distinct = {(finding.code, finding.text): finding for run in runs for finding in run.findings}
+    by_id: dict[str, Finding] = {}
+    for finding in distinct.values():
+        if finding.id in by_id:
+            finding = replace(finding, id=f"{finding.id}-{len(by_id)}")
+        by_id[finding.id] = finding
+    return list(by_id.values())

@@ -1,0 +1,85 @@
+"""What becomes of files that are dropped or chosen: any number, of any kind."""
+
+import os
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...model.units import listed
+from ...widgets.parts import Command, shortened
+
+if TYPE_CHECKING:
+    from .main_window import MainWindow
+
+INPUT_SUFFIXES = (".npz", ".npy", ".pb", ".png", ".jpg", ".jpeg", ".bmp", ".webp")
+LIBRARY_SUFFIXES = (".dll", ".so", ".dylib")
+_MOST_OFFERED = 3
+_WEIGHTS_FILE = re.compile(r"(?i).*([._]data(_\d+)?|\.bin|\.weights)")
+
+
+def open_files(window: "MainWindow", paths: list[Path]) -> None:
+    """The first model opens, with input files as its inputs. Other models are offered, and so are libraries."""
+    if not paths or any(opener(paths) for opener in window.hooks.openers):
+        return
+    state = window.state
+    paths = [_only_model_in(path) for path in paths]
+    inputs = [path for path in paths if _is_input(path)]
+    libraries = [path for path in paths if path.suffix.lower() in LIBRARY_SUFFIXES]
+    others = [path for path in paths if path not in inputs and path not in libraries]
+    documents = [path for path in others if path.suffix.lower() == ".onnx"]
+    documents = documents or [path for path in others if not _WEIGHTS_FILE.fullmatch(path.name)] or others[:1]
+    if documents:
+        window.session.open(documents[0], replace(window.session.blank_request(), inputs=list(map(str, inputs))))
+        _offer_other_documents(window, documents[1:])
+    elif not state.has_model:
+        window.notify(f"Open a model first, or drop it together with `{paths[0].name}`.", "warning")
+        return
+    elif inputs:
+        window.session.change_request(inputs=list(map(str, inputs)))
+    if libraries:
+        _offer_libraries(window, libraries)
+
+
+def _is_input(path: Path) -> bool:
+    if path.suffix.lower() == ".pb":
+        # Old exporters named whole models .pb; ONNX's test data is input_0.pb and so on.
+        return path.name.lower().startswith("input")
+    return path.suffix.lower() in INPUT_SUFFIXES or path.name.startswith("test_data_set")
+
+
+def _only_model_in(path: Path) -> Path:
+    """The model in a folder that holds just one."""
+    try:
+        models = [path / name for name in os.listdir(path) if name.lower().endswith(".onnx")]
+    except (OSError, ValueError):
+        return path
+    return models[0] if len(models) == 1 else path
+
+
+def _offer_other_documents(window: "MainWindow", paths: list[Path]) -> None:
+    if paths:
+        names = listed([f"`{path.name}`" for path in paths])
+        commands = [
+            Command(
+                f"Open {shortened(path.name, 24)}", partial(_open_first, window, [path, *paths[:at], *paths[at + 1 :]])
+            )
+            for at, path in enumerate(paths[:_MOST_OFFERED])
+        ]
+        window.notify(f"One file is open at a time. You also gave {names}.", commands=commands, key="other files")
+
+
+def _open_first(window: "MainWindow", paths: list[Path]) -> None:
+    window.session.open(paths[0])
+    _offer_other_documents(window, paths[1:])
+
+
+def _offer_libraries(window: "MainWindow", libraries: list[Path]) -> None:
+    def load() -> None:
+        window.notices.dismiss("libraries")
+        window.session.change_request(custom_op_libraries=libraries)
+
+    names = listed([f"`{path.name}`" for path in libraries])
+    text = f"Load custom operators from {names}? A library runs its own code, so load only one that you trust."
+    window.notify(text, "warning", [Command("Load", load)], key="libraries")

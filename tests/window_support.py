@@ -1,0 +1,52 @@
+"""Driving the real window in tests. Import the `window` fixture from here."""
+
+import pytest
+from onnxscope.app.window.main_window import MainWindow
+from onnxscope.workflows.request import Request
+from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QAbstractButton, QApplication
+
+PATIENCE_MS = 120_000
+
+
+@pytest.fixture
+def window(qtbot, home):
+    made = MainWindow()
+    qtbot.addWidget(made)
+    made.show()
+    yield made
+    made.close()
+
+
+def settle(qtbot, window):
+    """Wait until every job has ended and the graph is painted."""
+    view = window.graph.view
+    qtbot.waitUntil(lambda: not window.runner.jobs and not (view.isVisible() and view.is_busy), timeout=PATIENCE_MS)
+
+
+def open_model(qtbot, window, path, *providers, **fields):
+    window.session.open(path, Request(path, list(providers or ["cpu"]), **fields))
+    settle(qtbot, window)
+    return window.state.report
+
+
+def drop(window, *paths):
+    """Send the events that the system sends for a drop from a file manager."""
+    data = QMimeData()
+    data.setUrls([path if isinstance(path, QUrl) else QUrl.fromLocalFile(str(path)) for path in paths])
+    what = (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+    place = QPoint(window.width() // 2, window.height() // 2)
+    for event in (QDragEnterEvent(place, *what), QDropEvent(place, *what)):
+        QApplication.sendEvent(window.windowHandle(), event)
+    return event.isAccepted()
+
+
+def button(parent, text):
+    """The visible button whose text begins with `text`, or None."""
+    buttons = parent.findChildren(QAbstractButton)
+    return next((each for each in buttons if each.isVisibleTo(parent) and each.text().startswith(text)), None)
+
+
+def notices(window):
+    return " ".join(banner.text for banner in window.notices.banners.values())

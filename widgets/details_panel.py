@@ -1,0 +1,83 @@
+"""Everything about the selection, as sections of selectable text."""
+
+import html
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QMimeData, QUrl
+from PySide6.QtGui import QTextOption
+from PySide6.QtWidgets import QTextBrowser
+
+from .parts import Row, Section, sentence_html, shortened
+from .theme import theme
+
+_MOST_ROWS = 40
+_MOST_CHARACTERS = 600
+
+
+def _text(text: str) -> str:
+    return html.escape(shortened(text, _MOST_CHARACTERS)).replace("\n", "<br>")
+
+
+class DetailsPanel(QTextBrowser):
+    def __init__(self) -> None:
+        super().__init__(openLinks=False, minimumWidth=220)
+        self._shown: tuple[str, str, Sequence[Section]] = ("", "", ())
+        self._links: list[Callable[[], object]] = []
+        self._page = ""
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.document().setDocumentMargin(10)
+        self.anchorClicked.connect(self._follow)
+        theme().changed.connect(self._render)
+
+    def show_details(self, title: str, subtitle: str, sections: Sequence[Section]) -> None:
+        is_same_subject = (title, subtitle) == self._shown[:2]
+        position = self.verticalScrollBar().value() if is_same_subject else 0
+        self._shown = (title, subtitle, sorted(sections, key=lambda section: section.order))
+        self._render()
+        self.verticalScrollBar().setValue(position)
+
+    def createMimeDataFromSelection(self) -> QMimeData:
+        data = QMimeData()
+        data.setText(self.textCursor().selection().toPlainText().replace("\u200b", ""))
+        return data
+
+    def _render(self) -> None:
+        title, subtitle, sections = self._shown
+        self._links = []
+        page = f'<div style="font-size:large; font-weight:600">{_text(title)}</div>'
+        if subtitle:
+            page += f'<div style="color:{theme().palette.muted}">{_text(subtitle)}</div>'
+        page += "".join(map(self._section, sections))
+        if page != self._page:
+            self._page = page
+            self.setHtml(page)
+
+    def _section(self, section: Section) -> str:
+        muted = theme().palette.muted
+        page = f'<div style="margin-top:14px; margin-bottom:3px; font-weight:600">{_text(section.title)}</div>'
+        if section.rows:
+            rows = "".join(map(self._row, section.rows[:_MOST_ROWS]))
+            page += f'<table width="100%" cellspacing="0" cellpadding="0">{rows}</table>'
+        if len(section.rows) > _MOST_ROWS:
+            page += f'<div style="color:{muted}">and {len(section.rows) - _MOST_ROWS:,} more</div>'
+        if section.text:
+            page += f'<div style="margin-top:3px">{sentence_html(section.text)}</div>'
+        links = [self._link(command.text, command.run) for command in section.commands if command.enabled]
+        return page + (f'<div style="margin-top:4px">{" · ".join(links)}</div>' if links else "")
+
+    def _row(self, row: Row) -> str:
+        muted, cell = theme().palette.muted, "padding-top:1px; padding-bottom:2px"
+        value = self._link(row.text, row.link) if row.link else _text(row.text)
+        note = f'<br><span style="color:{muted}">{_text(row.note)}</span>' if row.note else ""
+        if not row.label:
+            return f'<tr><td colspan="2" style="{cell}">{value}{note}</td></tr>'
+        label = f'<td width="38%" style="{cell}; padding-right:8px; color:{muted}">{_text(row.label)}</td>'
+        return f'<tr>{label}<td width="62%" style="{cell}">{value}{note}</td></tr>'
+
+    def _link(self, text: str, run: Callable[[], object]) -> str:
+        self._links.append(run)
+        style = f"color:{theme().palette.accent}; text-decoration:none"
+        return f'<a href="link:{len(self._links) - 1}" style="{style}">{_text(text)}</a>'
+
+    def _follow(self, url: QUrl) -> None:
+        self._links[int(url.path())]()

@@ -1,0 +1,214 @@
+"""The findings of a run, worst first, with the harmless ones apart."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
+from PySide6.QtWidgets import QScrollArea, QVBoxLayout, QWidget
+
+from ..compiler.results import Cause, Finding
+from ..model.graph import Graph
+from ..model.units import counted, format_bytes, format_share
+from ..report.document import Report, Run
+from .finding_card import CardContent, FindingCard
+from .parts import Command, clear_layout, command_button, plain_label, plain_tip
+from .text_view import show_text
+from .theme import theme
+
+Item = Cause | Finding
+
+_FIRST_CARDS = 20
+_CARDS_PER_TURN = 4
+_TITLES = {
+    "no-kernel": "No kernel",
+    "opset": "Opset version",
+    "dtype": "Data type",
+    "rank": "Tensor rank",
+    "dynamic-shape": "Dynamic shape",
+    "non-constant-input": "Input not constant",
+    "unknown": "Cause unknown",
+}
+_FAILURES = {"error": "Failed", "crash": "Crashed", "timeout": "Timed out", "cancelled": "Cancelled"}
+
+
+def title_of(item: Item) -> str:
+    title = _TITLES.get(item.code) or item.code.replace("-", " ").capitalize()
+    if isinstance(item, Finding):
+        return title
+    subject = item.details.get("op_type")
+    return (
+        title + (f": {subject}" if isinstance(subject, str) else "") + (" (slow path)" if item.path == "slow" else "")
+    )
+
+
+def ranked(run: Run) -> tuple[list[Item], list[Item]]:
+    """What matters, worst first, and what is harmless. Causes keep the report's order."""
+
+    def cheapness(item: Item) -> float:
+        return -(item.cost_ms or 0)
+
+    errors, warnings, notes = (
+        sorted((finding for finding in run.findings if finding.severity == severity), key=cheapness)
+        for severity in ("error", "warning", "note")
+    )
+    causes: list[Item] = [cause for cause in run.causes if cause.path != "host"]
+    harmless = [cause for cause in run.causes if cause.path == "host"]
+    return [*errors, *heapq.merge(causes, warnings, key=cheapness)], [*notes, *harmless]
+
+
+class _ShareBar(QWidget):
+    def __init__(self, run: Run, share: float) -> None:
+        super().__init__()
+        self._device, self._share = run.device, share
+        self.setFixedHeight(8)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        palette, outline = theme().palette, QPainterPath()
+        outline.addRoundedRect(QRectF(self.rect()), 4, 4)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.fillPath(outline, QColor(palette.device(self._device if self._share >= 1 else "cpu")))
+            painter.setClipRect(QRectF(0, 0, self.width() * self._share, self.height()))
+            painter.fillPath(outline, QColor(palette.device(self._device)))
+
+
+class FindingsPanel(QScrollArea):
+    nodes_chosen = Signal(list)
+
+    def __init__(self, commands_for: Callable[[Item], Iterable[Command]]) -> None:
+        super().__init__(widgetResizable=True, minimumWidth=220)
+        self.cards: list[FindingCard] = []
+        self._commands_for = commands_for
+        self._report: Report | None = None
+        self._run: Run | None = None
+        self._placeholder = ""
+        self._selected: Sequence[str] = ()
+        self._most = _FIRST_CARDS
+        self._waiting = iter(())
+        self._filling = QTimer(self, interval=0)
+        self._filling.timeout.connect(self._fill)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        content = QWidget()
+        outer = QVBoxLayout(content)
+        outer.setContentsMargins(8, 4, 8, 8)
+        self._layout = QVBoxLayout()
+        self._layout.setSpacing(6)
+        outer.addLayout(self._layout)
+        outer.addStretch(1)
+        self.setWidget(content)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._filling.isActive()
+
+    def show_run(self, report: Report | None, run: Run | None, placeholder: str = "") -> None:
+        """`placeholder` stands in for the findings while there are none yet."""
+        self._report, self._run, self._placeholder, self._most = report, run, placeholder, _FIRST_CARDS
+        self._rebuild()
+
+    def show_selection(self, nodes: Sequence[str]) -> None:
+        self._selected = nodes
+        for card in self.cards:
+            card.set_current(self._holds_selection(card.content))
+
+    def _holds_selection(self, content: CardContent) -> bool:
+        if len(self._selected) == 1:
+            return self._selected[0] in content.nodes or self._selected[0] in content.downstream
+        return bool(self._selected) and list(self._selected) == list(content.nodes)
+
+    def _rebuild(self) -> None:
+        clear_layout(self._layout)
+        self.cards = []
+        self._waiting = iter(self._widgets(self._report, self._run) if self._report else ())
+        self._filling.start()
+        self._fill()
+
+    def _fill(self) -> None:
+        for _ in range(_CARDS_PER_TURN):
+            if (widget := next(self._waiting, None)) is None:
+                self._filling.stop()
+                return
+            self._layout.addWidget(widget)
+
+    def _show_more(self) -> None:
+        self._most *= 3
+        self._rebuild()
+
+    def _widgets(self, report: Report, run: Run | None) -> Iterable[QWidget]:
+        if run and run.summary and run.device != "cpu":
+            yield from _summary(run)
+        for problem in report.model.problems[: self._most]:
+            yield self._card(CardContent("The model cannot run", problem, "bad"), report.graph)
+        if run and run.error and run.error.message not in report.model.problems:
+            yield self._card(self._failure(run), report.graph)
+        serious, harmless = ranked(run) if run else ([], [])
+        if not serious and not self.cards:
+            yield plain_label(self._placeholder or "Nothing to fix.", muted=True, wrap=True)
+        for items in filter(None, (serious, harmless)):
+            if items is harmless:
+                heading = plain_label("Harmless", muted=True, bold=True)
+                heading.setContentsMargins(0, 8, 0, 0)
+                yield heading
+            for item in items[: self._most]:
+                yield self._card(self._content(item, report), report.graph)
+            if len(items) > self._most:
+                yield command_button(Command(f"Show more of the {len(items):,}", self._show_more))
+
+    def _card(self, content: CardContent, graph: Graph) -> FindingCard:
+        card = FindingCard(content, graph)
+        card.set_current(self._holds_selection(content))
+        card.nodes_chosen.connect(self.nodes_chosen)
+        self.cards.append(card)
+        return card
+
+    def _failure(self, run: Run) -> CardContent:
+        error = run.error
+        assert error
+        details = Command("Provider's message", lambda: show_text(self, run.title or run.provider, error.detail))
+        return CardContent(
+            f"{_FAILURES[error.kind]} at stage “{error.stage}”",
+            error.message,
+            "bad",
+            nodes=[error.node] if error.node else [],
+            commands=[details] if error.detail else [],
+        )
+
+    def _content(self, item: Item, report: Report) -> CardContent:
+        commands = list(self._commands_for(item))
+        if isinstance(item, Finding):
+            level = "bad" if item.severity == "error" else item.severity
+            return CardContent(title_of(item), item.text, level, item.advice, nodes=item.nodes, commands=commands)
+        figures = []
+        if item.path != "host" and item.flops and report.model.flops:
+            figures.append(f"{format_share(min(1, item.flops / report.model.flops))} of the compute")
+        if item.path != "host" and item.crossing_bytes:
+            figures.append(f"{format_bytes(item.crossing_bytes)} copied")
+        level = {"fallback": "bad", "slow": "warning"}.get(item.path, "note")
+        known = f"From shapes: {', '.join(figures)}." if figures else ""
+        return CardContent(title_of(item), item.text, level, item.advice, known, item.nodes, item.downstream, commands)
+
+
+def _summary(run: Run) -> Iterable[QWidget]:
+    summary, device = run.summary, run.device.upper()
+    assert summary
+    share = plain_label(
+        f"{format_share(summary.accelerated_share)} of the compute on the {device}", bold=True, wrap=True
+    )
+    share.setToolTip(plain_tip("Operations counted from shapes, not measured time."))
+    yield share
+    yield _ShareBar(run, summary.accelerated_share)
+    parts = [f"{counted(summary.device_nodes, 'node')} on the {device}"]
+    others = (
+        (summary.slow_nodes, "on a slow path"),
+        (summary.fallback_nodes, "fallen back"),
+        (summary.host_nodes, "shape arithmetic"),
+        (summary.removed_nodes, "folded away"),
+    )
+    parts += [f"{count:,} {what}" for count, what in others if count]
+    if summary.device_partitions > 1:
+        parts.append(counted(summary.device_partitions, "partition"))
+    counts = plain_label(muted=True, wrap=True)
+    counts.setText(" · ".join(part.replace(" ", "\u00a0") for part in parts))
+    counts.setContentsMargins(0, 0, 0, 4)
+    yield counts

@@ -1,0 +1,134 @@
+"""Small parts that panels share. Text from a model stays text in all of them."""
+
+import html
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFont, QShowEvent
+from PySide6.QtWidgets import QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
+
+_LONG_WORD = re.compile(r"\S{24,}")
+_BREAK_AFTER = re.compile(r"[/\\_.:]+|[^/\\_.:]{20}")
+_BREAK = "\u200b"
+
+
+@dataclass(frozen=True)
+class Command:
+    """Something the user can do, shown as a button, a link or a menu entry."""
+
+    text: str
+    run: Callable[[], object]
+    tip: str = ""
+    enabled: bool = True
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    text: str
+    link: Callable[[], object] | None = None
+    """What a click on `text` does."""
+    note: str = ""
+    """Muted, on a line of its own."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A block of the details panel. Everything in it is plain text; in `text`, names stand between backticks."""
+
+    title: str
+    rows: Sequence[Row] = ()
+    text: str = ""
+    commands: Sequence[Command] = ()
+    order: int = 50
+    """Placement is at 10, attributes at 60, inputs and outputs at 70."""
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def breakable(text: str) -> str:
+    """With invisible places to wrap inside long names, which would otherwise widen a label."""
+    return _LONG_WORD.sub(lambda word: _BREAK_AFTER.sub(rf"\g<0>{_BREAK}", word[0]), text)
+
+
+def sentence_html(text: str) -> str:
+    """A sentence of a report as rich text: all escaped, with the names between backticks in bold."""
+    escaped = html.escape(breakable(shortened(text, 4000)))
+    return re.sub(r"`([^`]+)`", r'<span style="font-weight:600">\1</span>', escaped).replace("\n", "<br>")
+
+
+def plain_tip(text: str) -> str:
+    """Qt guesses whether a tooltip is rich text, so always hand it rich text."""
+    return f'<qt><span style="white-space:pre-wrap">{html.escape(shortened(text, 2000))}</span></qt>' if text else ""
+
+
+def menu_text(text: str) -> str:
+    """For menus, buttons and tabs, where '&' and a tab have meanings."""
+    return " ".join(shortened(text, 80).split()).replace("&", "&&")
+
+
+def plain_label(
+    text: str = "", *, muted: bool = False, wrap: bool = False, scale: float = 1, bold: bool = False
+) -> QLabel:
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setText(breakable(text) if wrap else text)
+    label.setWordWrap(wrap)
+    label.setProperty("muted", muted)
+    if bold or scale != 1:
+        font = label.font()
+        font.setPointSizeF(font.pointSizeF() * scale)
+        font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+        label.setFont(font)
+    return label
+
+
+def sentence_label(text: str = "", *, muted: bool = False) -> QLabel:
+    label = plain_label(muted=muted, wrap=True)
+    label.setTextFormat(Qt.TextFormat.RichText)
+    label.setText(sentence_html(text))
+    return label
+
+
+def command_button(command: Command, primary: bool = False) -> QPushButton:
+    button = QPushButton(menu_text(command.text))
+    button.setToolTip(plain_tip(command.tip))
+    button.setEnabled(command.enabled)
+    button.setProperty("primary", primary)
+    button.clicked.connect(lambda: command.run())
+    return button
+
+
+def clear_layout(layout: QLayout) -> None:
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+        elif inner := item.layout():
+            clear_layout(inner)
+            inner.deleteLater()
+
+
+class LazyWidget(QWidget):
+    """Builds its content when first shown, so that start-up does not pay for it."""
+
+    def __init__(self, build: Callable[[], QWidget]) -> None:
+        super().__init__()
+        self._build = build
+        self._content: QWidget | None = None
+        self._layout = QVBoxLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+
+    def content(self) -> QWidget:
+        if self._content is None:
+            self._content = self._build()
+            self._layout.addWidget(self._content)
+        return self._content
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.content()
+        super().showEvent(event)

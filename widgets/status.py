@@ -1,0 +1,84 @@
+"""The two ends of the status bar."""
+
+from PySide6.QtCore import QElapsedTimer, QTimer, Signal
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QSizePolicy, QToolButton, QWidget
+
+from ..report.document import Run
+from .parts import plain_label, plain_tip, shortened
+
+EVIDENCE = {
+    "hardware": "The real provider on real hardware.",
+    "emulated": "The real provider on an emulator or software adapter: placement is real, times are not the chip's.",
+    "compiled": "The vendor's real compiler, with no chip to run on.",
+    "predicted": "Predicted from onnxscope's rules. The provider was not asked.",
+}
+_STEPS = 1000
+
+
+class ProgressLine(QWidget):
+    cancel_clicked = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stage = ""
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setFixedSize(110, 5)
+        self._label = plain_label()
+        self._label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.cancel_button = QToolButton(text="Cancel")
+        self.cancel_button.clicked.connect(self.cancel_clicked)
+        self._clock = QElapsedTimer()
+        self._ticker = QTimer(self, interval=1000)
+        self._ticker.timeout.connect(self._show_stage)
+        self._others = 0
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(8, 0, 0, 0)
+        layout.addWidget(self._bar)
+        layout.addWidget(self.cancel_button)
+        layout.addWidget(self._label, 1)
+        self.setMinimumHeight(self.cancel_button.sizeHint().height())
+
+    def show_progress(self, stage: str, fraction: float | None, others: int) -> None:
+        if stage != self.stage:
+            self._clock.start()
+            self._ticker.start()
+        self.stage, self._others = stage, others
+        self._bar.setMaximum(0 if fraction is None else _STEPS)
+        self._bar.setValue(round(_STEPS * min(1, max(0, fraction or 0))))
+        self._show_stage()
+        self._bar.show()
+        self.cancel_button.show()
+
+    def show_idle(self) -> None:
+        self.stage = ""
+        self._ticker.stop()
+        self._label.clear()
+        self._bar.hide()
+        self.cancel_button.hide()
+
+    def _show_stage(self) -> None:
+        seconds = self._clock.elapsed() // 1000
+        elapsed = f" {seconds} s" if seconds >= 2 else ""
+        others = f"  (and {self._others} more)" if self._others else ""
+        self._label.setText(f"{' '.join(self.stage.split())}…{elapsed}{others}")
+
+
+class DeviceLabel(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.label = plain_label(muted=True)
+        self.evidence = plain_label(bold=True)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 4, 0)
+        layout.addWidget(self.label)
+        layout.addWidget(self.evidence)
+
+    def show_run(self, run: Run | None) -> None:
+        self.setVisible(bool(run and run.evidence))
+        if run and run.evidence:
+            environment = run.environment
+            runtime = environment.ort_version and f"ONNX Runtime {environment.ort_version}"
+            parts = (shortened(environment.adapter or run.title, 60), shortened(runtime, 40))
+            self.label.setText(" ".join(" · ".join(filter(None, parts)).split()) + " ·")
+            self.evidence.setText(run.evidence)
+            self.setToolTip(plain_tip("\n".join([EVIDENCE[run.evidence], *environment.notes])))

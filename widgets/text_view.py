@@ -1,0 +1,102 @@
+"""Long plain text: ONNX Runtime's log, or the details of a failure."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QFontDatabase, QShowEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialog,
+    QHBoxLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..model.units import counted
+from .parts import plain_label, shortened
+
+_LINES_PER_TURN = 300
+_LONGEST_LINE = 2000
+
+
+class TextView(QWidget):
+    shown = Signal()
+
+    def __init__(self, placeholder: str = "") -> None:
+        super().__init__()
+        self._text = ""
+        self._rewrite: Callable[[str], str] = str
+        self._shown_lines = 0
+        self._waiting: list[str] = []
+        self.filter = QLineEdit(placeholderText="Filter lines", clearButtonEnabled=True)
+        self.editor = QPlainTextEdit(readOnly=True, placeholderText=placeholder, undoRedoEnabled=False)
+        self.editor.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self._count = plain_label(muted=True)
+        copy = QPushButton("Copy all", autoDefault=False)
+        self._filling = QTimer(self, interval=0)
+
+        bar = QHBoxLayout()
+        bar.setContentsMargins(6, 4, 6, 4)
+        bar.setSpacing(8)
+        bar.addWidget(self.filter, 1)
+        bar.addWidget(self._count)
+        bar.addWidget(copy)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(bar)
+        layout.addWidget(self.editor)
+        self.filter.textChanged.connect(self._restart)
+        self._filling.timeout.connect(self._fill)
+        copy.clicked.connect(self._copy)
+
+    def set_text(self, text: str, rewrite: Callable[[str], str] = str) -> None:
+        """Each line goes through `rewrite` on its way to the screen or the clipboard."""
+        self._rewrite = rewrite
+        if text != self._text:
+            self._text = text
+            self._restart()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.shown.emit()
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText(self._rewrite(self._text))
+
+    def _restart(self) -> None:
+        self._waiting, self._shown_lines = self._text.splitlines(), 0
+        self.editor.clear()
+        self._fill()
+
+    def _fill(self) -> None:
+        lines, self._waiting = self._waiting[:_LINES_PER_TURN], self._waiting[_LINES_PER_TURN:]
+        wanted = self.filter.text().casefold()
+        lines = [line for line in map(self._rewrite, lines) if wanted in line.casefold()]
+        self._shown_lines += len(lines)
+        self._count.setText(counted(self._shown_lines, "line"))
+        position = self.editor.verticalScrollBar().value()
+        if lines:
+            self.editor.appendPlainText("\n".join(shortened(line, _LONGEST_LINE) for line in lines))
+        self.editor.verticalScrollBar().setValue(position)
+        self.editor.horizontalScrollBar().setValue(0)
+        if self._waiting:
+            self._filling.start()
+        else:
+            self._filling.stop()
+
+
+def show_text(parent: QWidget, title: str, text: str) -> QDialog:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    dialog.finished.connect(dialog.deleteLater)
+    view = TextView()
+    view.set_text(text)
+    QVBoxLayout(dialog).addWidget(view)
+    dialog.resize(860, 480)
+    dialog.show()
+    return dialog

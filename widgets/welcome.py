@@ -1,0 +1,190 @@
+"""The empty window: a drop target, samples, recent files and this machine's devices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..report.palette import mix
+from .icons import icon
+from .parts import Command, clear_layout, plain_label, plain_tip
+from .theme import theme
+
+_WIDTH = 980
+_SAMPLE_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    command: Command
+    note: str
+    device: str = ""
+    """Gives it a dot in this device's colour; `none` is an empty dot."""
+
+
+class _SampleTile(QAbstractButton):
+    def __init__(self, entry: Entry) -> None:
+        super().__init__()
+        self.setText(entry.command.text)
+        self.setEnabled(entry.command.enabled)
+        self.setToolTip(plain_tip(entry.command.tip))
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.clicked.connect(lambda: entry.command.run())
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(14, 11, 14, 12)
+        layout.setSpacing(3)
+        layout.addWidget(plain_label(entry.command.text, bold=True))
+        layout.addWidget(plain_label(entry.note, muted=True, wrap=True))
+        layout.addStretch()
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, e: QPaintEvent) -> None:
+        palette, is_lit = theme().palette, self.isEnabled() and (self.underMouse() or self.hasFocus())
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QColor(palette.accent if is_lit else palette.border))
+            painter.setBrush(QColor(palette.panel))
+            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 7, 7)
+
+
+class _Line(QAbstractButton):
+    """A name and a muted note on one line, both cut to fit."""
+
+    def __init__(self, entry: Entry) -> None:
+        super().__init__()
+        self._entry = entry
+        self.setText(entry.command.text)
+        self.setToolTip(plain_tip(entry.command.tip or entry.note))
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFixedHeight(self.fontMetrics().height() + 11)
+        self.clicked.connect(lambda: entry.command.run())
+
+    def paintEvent(self, e: QPaintEvent) -> None:
+        palette, entry, metrics = theme().palette, self._entry, self.fontMetrics()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.underMouse() or self.hasFocus():
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(mix(palette.window, palette.text, 0.07)))
+                painter.drawRoundedRect(self.rect(), 5, 5)
+            room = self.rect().adjusted(22 if entry.device else 6, 0, -6, 0)
+            if entry.device:
+                hue = QColor(palette.devices.get(entry.device, palette.muted))
+                painter.setPen(hue)
+                painter.setBrush(hue if entry.device in palette.devices else Qt.BrushStyle.NoBrush)
+                painter.drawEllipse(QRectF(6.5, self.height() / 2 - 4, 8, 8))
+            name_colour = palette.muted if entry.device == "none" else palette.text
+            for text, colour, share in ((entry.command.text, name_colour, 0.6), (entry.note, palette.muted, 1)):
+                mode = Qt.TextElideMode.ElideRight if entry.device else Qt.TextElideMode.ElideMiddle
+                fitted = metrics.elidedText(" ".join(text.split()), mode, round(room.width() * share))
+                painter.setPen(QColor(colour))
+                painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, fitted)
+                room.setLeft(room.left() + metrics.horizontalAdvance(fitted) + 10)
+
+
+class _DropTarget(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_lit = False
+        self.open_button = QPushButton("Open a model or report…")
+        self.open_button.setProperty("primary", True)
+        logo = QLabel()
+        logo.setPixmap(icon("app").pixmap(QSize(52, 52), self.devicePixelRatioF()))
+        heading = plain_label("Drop an ONNX model here", scale=1.7, bold=True)
+        promise = plain_label("See where each node runs on your GPU or NPU, why, and what to change.", muted=True)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(24, 28, 24, 28)
+        layout.setSpacing(9)
+        for widget in (logo, heading, promise, self.open_button):
+            layout.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        palette = theme().palette
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(palette.accent if self.is_lit else palette.edge), 1.5, Qt.PenStyle.DashLine))
+            painter.setBrush(QColor(mix(palette.canvas, palette.accent, 0.12 if self.is_lit else 0)))
+            painter.drawRoundedRect(QRectF(self.rect()).adjusted(1, 1, -1, -1), 12, 12)
+
+
+class Welcome(QScrollArea):
+    open_clicked = Signal()
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self._target = _DropTarget()
+        self._target.open_button.clicked.connect(self.open_clicked)
+        self._samples, self._recent, self._devices = QGridLayout(), QVBoxLayout(), QVBoxLayout()
+        self._samples.setSpacing(10)
+        for column in range(_SAMPLE_COLUMNS):
+            self._samples.setColumnStretch(column, 1)
+        lists = QHBoxLayout()
+        lists.setSpacing(24)
+        for title, entries in (("Recent files", self._recent), ("This machine", self._devices)):
+            entries.setSpacing(0)
+            half = QVBoxLayout()
+            half.addWidget(_heading(title))
+            half.addLayout(entries)
+            half.addStretch()
+            lists.addLayout(half, 1)
+        content = QWidget()
+        self._column = QVBoxLayout(content)
+        self._column.addStretch(1)
+        self._column.addWidget(self._target)
+        self._column.addWidget(_heading("Or start with a sample"))
+        self._column.addLayout(self._samples)
+        self._column.addLayout(lists)
+        self._column.addStretch(2)
+        self.setWidget(content)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        side = max(20, (self.width() - _WIDTH) // 2)
+        self._column.setContentsMargins(side, 20, side, 20)
+        super().resizeEvent(event)
+
+    def set_dragging(self, is_dragging: bool) -> None:
+        self._target.is_lit = is_dragging
+        self._target.update()
+
+    def show_samples(self, entries: Sequence[Entry]) -> None:
+        clear_layout(self._samples)
+        for index, entry in enumerate(entries):
+            self._samples.addWidget(_SampleTile(entry), *divmod(index, _SAMPLE_COLUMNS))
+
+    def show_recent_files(self, entries: Sequence[Entry]) -> None:
+        _fill(self._recent, entries, "Files that you open appear here.")
+
+    def show_devices(self, entries: Sequence[Entry]) -> None:
+        _fill(self._devices, entries, "Looking for devices…")
+
+
+def _heading(text: str) -> QLabel:
+    label = plain_label(text, bold=True)
+    label.setContentsMargins(4, 16, 0, 2)
+    return label
+
+
+def _fill(layout: QVBoxLayout, entries: Sequence[Entry], placeholder: str) -> None:
+    clear_layout(layout)
+    for entry in entries:
+        layout.addWidget(_Line(entry))
+    if not entries:
+        label = plain_label(placeholder, muted=True)
+        label.setContentsMargins(5, 4, 0, 0)
+        layout.addWidget(label)
