@@ -1,8 +1,122 @@
-"""What fixing a model yields, as plain data that reports hold."""
+"""What fixing a model is asked to do and what it yields, as plain data that reports hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from ...runtime.results import Evidence, SessionSettings
+from ..results import PlacementSummary
+
+
+@dataclass(slots=True)
+class FixChoices:
+    allow_approximate: bool = False
+    freeze: list[str] = field(default_factory=list)
+    """Inputs that become constants, at their supplied values."""
+    skip: list[str] = field(default_factory=list)
+    """Ids of steps, or names of rewrites, that must not be used."""
+    only: list[str] | None = None
+    """If given, the ids of the only steps that may be used."""
+    causes: list[str] | None = None
+    """If given, the texts of the only causes to work on. Failures and wrong results are always worked on."""
+
+
+@dataclass(slots=True)
+class Standing:
+    """How one version of the model does on one provider."""
+
+    provider: str
+    title: str
+    evidence: Evidence | None = None
+    failure: str = ""
+    summary: PlacementSummary | None = None
+    compiled_graphs: int = 0
+    """Fused graphs on DirectML, compiled partitions on an NPU."""
+    accuracy: str | None = None
+    """The provider's outputs against the CPU's for the same version; None where it was not run."""
+    median_ms: float | None = None
+    """Measured, so only on hardware."""
+
+
+@dataclass(slots=True)
+class OutputError:
+    """The changed model's outputs against the original's, both on the CPU: the worst of all that were tried."""
+
+    inputs_tried: int
+    relative: float
+    """The length of the difference over the length of the original output."""
+    largest: float
+    """The largest difference in one element."""
+
+
+@dataclass(slots=True)
+class FixStep:
+    id: str
+    """The rewrite's name, with ':' and an operator where it may be used more than once."""
+    text: str
+    exact: bool = True
+    caveat: str = ""
+    """Why it is only approximate."""
+    changes_model: bool = True
+    """False for a session option or a disabled pass."""
+    effect: str = ""
+    interface_changes: list[str] = field(default_factory=list)
+    error: OutputError | None = None
+    """Of the model after this step and those before it."""
+
+
+@dataclass(slots=True)
+class Offer:
+    """Steps that were tried and help, but wait for the user's consent."""
+
+    steps: list[FixStep]
+    approximate: bool = False
+    pin: dict[str, int] = field(default_factory=dict)
+    freeze: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Attempt:
+    """A rewrite that did not apply, or was tried and not kept."""
+
+    id: str
+    reason: str
+
+
+@dataclass(slots=True)
+class Remaining:
+    """A problem that the result still has."""
+
+    code: str
+    text: str
+    advice: str
+    """What would have to change at export."""
+    attempts: list[Attempt] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class SideEffect:
+    """What the changed model does on another provider."""
+
+    before: Standing
+    after: Standing
 
 
 @dataclass(slots=True)
 class FixOutcome:
-    pass
+    text: str
+    """The result in one sentence."""
+    before: Standing
+    after: Standing
+    steps: list[FixStep] = field(default_factory=list)
+    offers: list[Offer] = field(default_factory=list)
+    remaining: list[Remaining] = field(default_factory=list)
+    other_providers: list[SideEffect] = field(default_factory=list)
+    settings: SessionSettings = field(default_factory=SessionSettings)
+    """Those that `after` was made with."""
+    python: str = ""
+    """The lines that give a session the settings that were found."""
+    output: str = ""
+    """The name of the file that was written, if any."""
+
+    @property
+    def changes_model(self) -> bool:
+        return any(step.changes_model for step in self.steps)

@@ -1,0 +1,1 @@
+"""What rewrites share: an editable model, and ways to write nodes into it."""

@@ -1,0 +1,128 @@
+"""A model being edited. Weights stay references to their files until a rule asks for their values."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from ....model.graph import Tensor
+from ....model.protos import ELEMENT_TYPES, all_graphs, copy_of
+from ....model.reader import Model, restore_names
+from ....model.weights import read_array
+from .refusal import Refusal
+from .values import bodies_of, constant_tensor, is_read, present
+
+# Before this version every initializer had to be listed as an input.
+_FREE_INITIALIZERS_IR = 4
+
+
+class Draft:
+    """Nodes and tensors have the names of the user's file; `nodes` finds them by the ids that causes use."""
+
+    def __init__(self, source: Model) -> None:
+        proto = copy_of(source.proto)
+        restore_names(proto, source)
+        for restored, working in zip(all_graphs(proto.graph), all_graphs(source.proto.graph), strict=True):
+            for node, twin in zip(restored.node, working.node, strict=True):
+                node.name, node.domain = twin.name, source.graph.node[twin.name].domain
+        with suppress(onnx.shape_inference.InferenceError):
+            proto = onnx.shape_inference.infer_shapes(proto, data_prop=True)
+        self.model = ir.serde.deserialize_model(proto)
+        self.graph = self.model.graph
+        self._weights_dir = source.weights_dir
+        self._by_id = {node.name or "": node for node in self.graph.all_nodes()}
+        for node_id, node in self._by_id.items():
+            node.name = source.graph.node[node_id].name
+            for value, tensor_id in zip(node.outputs, source.graph.node[node_id].outputs, strict=False):
+                if tensor_id:
+                    _fill_in(value, source.graph.tensors[tensor_id])
+        if self.model.ir_version < _FREE_INITIALIZERS_IR:
+            self.model.ir_version = _FREE_INITIALIZERS_IR
+            self.remove_inputs([value for value in self.graph.inputs if value.is_initializer()])
+
+    @property
+    def opset(self) -> int:
+        return self.model.opset_imports.setdefault("", 17)
+
+    def nodes(self, ids: Iterable[str]) -> list[ir.Node]:
+        """In the order in which they run."""
+        wanted = {self._by_id.get(name) for name in ids}
+        return [node for node in self.graph.all_nodes() if node in wanted]
+
+    def constant(self, value: ir.Value | None) -> np.ndarray | None:
+        tensor = constant_tensor(value)
+        if isinstance(tensor, ir.ExternalTensor):
+            return read_array(ir.serde.serialize_tensor(tensor), self._weights_dir)
+        return None if tensor is None else tensor.numpy()
+
+    def required_constant(self, value: ir.Value | None, what: str) -> np.ndarray:
+        if (array := self.constant(value)) is None:
+            raise Refusal(f"the model does not hold {what} as a constant")
+        return array
+
+    def remove_inputs(self, values: Sequence[ir.Value]) -> None:
+        for value in values:
+            self.graph.inputs.remove(value)
+
+    def remove(self, node: ir.Node) -> None:
+        assert node.graph is not None
+        for body in bodies_of(node):
+            for inner in body.all_nodes():
+                inner.resize_inputs(0)
+        node.graph.remove(node, safe=True)
+
+    def finish(self) -> onnx.ModelProto:
+        """The edited model, without what the edits left unused and with no name used twice."""
+        self._prune(self.graph)
+        self._make_names_unique()
+        return ir.serde.serialize_model(self.model)
+
+    def _prune(self, graph: ir.Graph) -> None:
+        for node in reversed(graph):
+            if any(map(is_read, node.outputs)):
+                for body in bodies_of(node):
+                    self._prune(body)
+            else:
+                self.remove(node)
+        for name, value in list(graph.initializers.items()):
+            if not is_read(value) and not value.is_graph_input():
+                del graph.initializers[name]
+
+    def _make_names_unique(self) -> None:
+        # The model's inputs and outputs come first, so they are never the ones renamed.
+        values = [*self.graph.inputs, *self.graph.outputs]
+        for graph in self.model.graphs():
+            nodes = [node for node in graph if node.name]
+            for node, name in zip(nodes, _unique([node.name or "" for node in nodes]), strict=True):
+                node.name = name
+            values += [*graph.inputs, *graph.initializers.values()]
+            values += [value for node in graph for value in node.outputs]
+        named = [value for value in dict.fromkeys(present(values)) if value.name]
+        for value, name in zip(named, _unique([value.name or "" for value in named]), strict=True):
+            value.name = name
+
+
+def _fill_in(value: ir.Value, tensor: Tensor) -> None:
+    """Our own inference follows shape arithmetic and contributed operators further than ONNX's does."""
+    if tensor.container != "tensor" or tensor.dtype not in ELEMENT_TYPES:
+        return
+    value.type = value.type or ir.TensorType(ir.DataType(ELEMENT_TYPES[tensor.dtype]))
+    if tensor.shape is not None and (value.shape is None or tensor.is_static):
+        value.shape = ir.Shape([size if isinstance(size, int) else None for size in tensor.shape])
+
+
+def _unique(names: list[str]) -> list[str]:
+    """The first holder of a name keeps it; later ones get a number that nothing else has."""
+    taken, counts, result = set(names), dict[str, int](), []
+    for name in names:
+        if name in counts:
+            while (numbered := f"{name}_{counts[name]}") in taken:
+                counts[name] += 1
+            taken.add(numbered)
+            result.append(numbered)
+        else:
+            counts[name] = 2
+            result.append(name)
+    return result

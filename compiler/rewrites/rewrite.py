@@ -1,0 +1,106 @@
+"""What a rewrite is. Each file in `rules/` defines one, as a subclass of `Rewrite` or `NodeRewrite`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import onnx_ir as ir
+
+from ...model.units import listed
+from ..results import Detail
+from .editing.builder import Builder
+from .editing.draft import Draft
+from .editing.refusal import Refusal
+
+FAILS = "fails"
+WRONG = "wrong"
+BROKEN = frozenset({FAILS, WRONG})
+UNLOCATED = "unlocated"
+"""The provider fails or is wrong, and no node can be blamed. The problem then lists every node."""
+KNOWN_FAULT = BROKEN | {UNLOCATED}
+"""For rules that match only what providers are known to get wrong, and so are worth trying blindly."""
+UNSUPPORTED = frozenset({"no-kernel", "opset", "attribute", "dtype", "rank", "non-constant-input", "unknown"})
+
+
+@dataclass
+class Problem:
+    code: str
+    """A cause's code, `FAILS` where the provider raised an error, `WRONG` where its outputs differ, or `UNLOCATED`."""
+    nodes: list[str] = field(default_factory=list)
+    text: str = ""
+    details: dict[str, Detail] = field(default_factory=dict)
+    advice: str = ""
+    shapes: dict[str, list[int | None]] = field(default_factory=dict)
+    """By input name, the sizes that may be pinned."""
+    values: dict[str, np.ndarray] = field(default_factory=dict)
+    """By input name, the values that may be frozen."""
+
+
+@dataclass
+class Change:
+    text: str
+    """What was done, as an imperative sentence without its full stop."""
+    nodes: int = 0
+    caveat: str = ""
+    """Why the rewrite is only approximate; empty for an exact one."""
+    drifts: bool = False
+    """Outputs are expected to move. Otherwise even an approximate rewrite must match on the inputs that are tried."""
+
+
+class Rewrite(ABC):
+    name: ClassVar[str]
+    """What users call it, in reports and after `--skip`."""
+    cures: ClassVar[Collection[str]]
+    """The codes of the problems that it is tried on."""
+    order: ClassVar[int] = 50
+    """Lower ones are tried first."""
+    is_global: ClassVar[bool] = False
+    """It changes the model as a whole, whichever nodes the problem names."""
+    may_be_approximate: ClassVar[bool] = False
+
+    def variants(self, draft: Draft, problem: Problem) -> Sequence[Any]:
+        """The ways to apply it, likeliest first; none if the problem is not its business. Leaves `draft` as it is."""
+        return [None]
+
+    @abstractmethod
+    def apply(self, draft: Draft, problem: Problem, variant: Any) -> Change:
+        """Edit `draft`, or raise `Refusal`."""
+
+
+class NodeRewrite(Rewrite):
+    """Replaces the problem's nodes one by one, and refuses only if it can replace none."""
+
+    op_types: ClassVar[Collection[str]] = ()
+    summary: ClassVar[str]
+    """`Change.text`, with `{ops}` for the operators that were replaced."""
+    caveat: ClassVar[str] = ""
+    """Given by rules that move the outputs."""
+
+    @abstractmethod
+    def replace(self, node: ir.Node, build: Builder) -> ir.Value | Sequence[ir.Value]:
+        """Build what takes the place of the node's outputs, or raise `Refusal`."""
+
+    def matches(self, node: ir.Node, draft: Draft) -> bool:
+        return node.domain == "" and node.op_type in self.op_types
+
+    def targets(self, draft: Draft, problem: Problem) -> list[ir.Node]:
+        return [node for node in draft.nodes(problem.nodes) if self.matches(node, draft)]
+
+    def variants(self, draft: Draft, problem: Problem) -> Sequence[Any]:
+        return [None] if self.targets(draft, problem) else []
+
+    def apply(self, draft: Draft, problem: Problem, variant: Any) -> Change:
+        replaced, refusal = [], Refusal("no node matches")
+        for node in self.targets(draft, problem):
+            build = Builder(draft, node)
+            try:
+                build.replace(self.replace(node, build))
+                replaced.append(node.op_type)
+            except Refusal as error:
+                refusal = error
+        if not replaced:
+            raise refusal
+        text = self.summary.format(ops=listed(list(dict.fromkeys(replaced))))
+        return Change(text, len(replaced), self.caveat, drifts=bool(self.caveat))

@@ -1,0 +1,97 @@
+"""Compute integer arithmetic in int32, or failing that in float32.
+
+Exact where interval arithmetic proves that every value fits, approximate otherwise. Refuses constants that do not fit,
+and in float32 anything that relies on integer division.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from ....model.units import counted
+from ..editing.draft import Draft
+from ..editing.operators import SELECTING_OPS
+from ..editing.refusal import require
+from ..editing.retyping import Retyper, can_retype, grow_region, holds_data, tensors_of, type_name
+from ..editing.value_ranges import ValueRanges
+from ..editing.values import constant_tensor, is_op, present
+from ..rewrite import Change, Problem, Rewrite
+
+_INT32, _INT64, _FLOAT = ir.DataType.INT32, ir.DataType.INT64, ir.DataType.FLOAT
+_LARGEST = {_INT32: 2**31 - 1, _FLOAT: 2**24}
+_SAME_IN_FLOAT = SELECTING_OPS | {
+    "Abs", "Add", "ArgMax", "ArgMin", "Cast", "Clip", "Concat", "ConstantOfShape", "CumSum", "Equal", "Greater",
+    "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min", "Mul", "Neg", "Pad", "Range", "ReduceSum", "ScatterElements",
+    "ScatterND", "Sign", "Sub", "Trilu", "Where",
+}  # fmt: skip
+_SAME_IN = {_FLOAT: _SAME_IN_FLOAT, _INT32: _SAME_IN_FLOAT | {"Div", "MatMul", "Mod", "Pow", "ReduceProd", "TopK"}}
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    old: ir.DataType
+    new: ir.DataType
+    interface: bool = False
+    """Whether the model's int64 inputs and outputs become int32 too, which saves a cast on the CPU."""
+
+
+class NarrowIntegers(Rewrite):
+    name = "narrow-integers"
+    cures = ("dtype", "unknown")
+    order = 25
+    may_be_approximate = True
+
+    def variants(self, draft: Draft, problem: Problem) -> Sequence[Narrowing]:
+        nodes = draft.nodes(problem.nodes)
+        types = {value.dtype for node in nodes for value in tensors_of(node) if constant_tensor(value) is None}
+        if _INT64 not in types:
+            return [Narrowing(_INT32, _FLOAT)] if _INT32 in types else []
+        at_edge = any(value.dtype == _INT64 for value in (*draft.graph.inputs, *draft.graph.outputs))
+        return [Narrowing(_INT64, new, edge) for edge in (False, True)[: 1 + at_edge] for new in (_INT32, _FLOAT)]
+
+    def apply(self, draft: Draft, problem: Problem, variant: Narrowing) -> Change:
+        old, new, name = variant.old, variant.new, type_name(variant.new)
+
+        def admits(node: ir.Node) -> bool:
+            return can_retype(draft, node) and node.op_type in _SAME_IN[new]
+
+        seeds = draft.nodes(problem.nodes)
+        require(any(map(admits, seeds)), f"{seeds[0].op_type} would not give the same results in {name}")
+        on_host = _shape_arithmetic(draft)
+        region = grow_region(
+            draft,
+            list(filter(admits, seeds)),
+            lambda value: value.dtype == old,
+            lambda node: admits(node) and node not in on_host and any(v.dtype == old for v in _data(draft, node)),
+        )
+        ranges, proved = ValueRanges(draft), True
+        for value in (value for node in region for value in _data(draft, node) if value.dtype == old):
+            fits = max(map(abs, ranges[value])) <= _LARGEST[new]
+            require(fits or constant_tensor(value) is None, f"the constant `{value.name}` does not fit {name}")
+            proved &= fits
+        retyper = Retyper(draft, old, new)
+        edges = retyper.retype_inputs(region, _INT32) if variant.interface else 0
+        retyper.retype(region)
+        edges += retyper.retype_outputs() if variant.interface and new == _INT32 else 0
+        require(edges or not variant.interface, "the nodes touch no input or output of the model")
+        caveat = "" if proved else f"it is wrong for values beyond ±{_LARGEST[new]:,}, which cannot be ruled out"
+        return Change(
+            f"Compute {counted(len(region), 'node')} in {name} instead of {type_name(old)}", len(region), caveat
+        )
+
+
+def _data(draft: Draft, node: ir.Node) -> list[ir.Value]:
+    """The tensors of `node` that narrowing would change."""
+    inputs = [value for index, value in enumerate(node.inputs) if holds_data(node, index, draft.opset)]
+    return [*present(inputs), *node.outputs]
+
+
+def _shape_arithmetic(draft: Draft) -> set[ir.Node]:
+    """Nodes that read only shapes and constants. They run on the CPU at no cost, and their readers want int64."""
+    found: set[ir.Node] = set()
+    for node in draft.graph.all_nodes():
+        small = all(value.producer() in found or constant_tensor(value) is not None for value in present(node.inputs))
+        if is_op(node, "Shape", "Size") or (small and not is_op(node, "ConstantOfShape", "Expand", "Range")):
+            found.add(node)
+    return found

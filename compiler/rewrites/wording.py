@@ -1,0 +1,98 @@
+"""A fix in words, the same for the terminal, the window and reports. Names stand between backticks."""
+
+from collections.abc import Callable
+
+from ...model.units import counted, format_bytes, format_ms, format_share, listed
+from .results import FixOutcome, FixStep, Offer, OutputError, Standing
+
+_ACCURACY = {"match": "match", "differs": "differ", "not-comparable": "not comparable"}
+_JUDGED = ("match", "differs")
+_UNKNOWN = "–"
+
+
+def comparison_rows(before: Standing, after: Standing) -> list[tuple[str, str, str]]:
+    """Title, before and after, for each figure that says something."""
+
+    def from_summary(text: Callable[..., str]) -> Callable[[Standing], str]:
+        return lambda standing: text(standing.summary) if standing.summary else ""
+
+    figures: dict[str, Callable[[Standing], str]] = {
+        "Runs": lambda standing: "no" if standing.failure else "yes" if before.failure or after.failure else "",
+        "Time, measured": lambda standing: format_ms(standing.median_ms) if standing.median_ms else "",
+        "Nodes that fall back": from_summary(lambda summary: f"{summary.fallback_nodes:,}"),
+        "Nodes off the fast path": from_summary(lambda summary: f"{summary.slow_nodes:,}"),
+        "Compute accelerated": from_summary(lambda summary: format_share(summary.accelerated_share)),
+        "Compiled graphs": lambda standing: f"{standing.compiled_graphs:,}" if standing.summary else "",
+        "Crossing devices": from_summary(lambda summary: format_bytes(summary.crossing_bytes)),
+        "Fallback cost, estimated": from_summary(lambda summary: format_ms(summary.fallback_cost_ms)),
+        "Outputs against the CPU's": lambda standing: _ACCURACY.get(standing.accuracy or "", ""),
+    }
+    rows = [(title, figure(before), figure(after)) for title, figure in figures.items()]
+    idle = ("", "0", format_bytes(0), format_ms(0))
+    return [(title, old or _UNKNOWN, new or _UNKNOWN) for title, old, new in rows if old not in idle or new not in idle]
+
+
+def effect_of(before: Standing, after: Standing) -> str:
+    """What changed on one provider, as a sentence."""
+    if after.failure:
+        return "It still fails." if before.failure else f"It now fails. {after.failure}"
+    parts = ["it now runs"] if before.failure else []
+    if (
+        before.accuracy != after.accuracy
+        and "differs" in (before.accuracy, after.accuracy)
+        and after.accuracy in _JUDGED
+    ):
+        parts.append("its outputs are now wrong" if after.accuracy == "differs" else "its outputs now match the CPU's")
+    if before.median_ms and after.median_ms:
+        ratio = before.median_ms / after.median_ms
+        change = f"{ratio:.2f}× as fast" if abs(ratio - 1) > 0.03 else "no change"
+        parts.append(f"{format_ms(before.median_ms)} → {format_ms(after.median_ms)} measured ({change})")
+    if (old := before.summary) and (new := after.summary):
+        if old.fallback_nodes != new.fallback_nodes:
+            parts.append(f"nodes that fall back: {old.fallback_nodes:,} → {new.fallback_nodes:,}")
+        if old.slow_nodes != new.slow_nodes:
+            parts.append(f"nodes off the fast path: {old.slow_nodes:,} → {new.slow_nodes:,}")
+        if not parts and old.host_nodes != new.host_nodes:
+            parts.append(f"nodes of shape arithmetic on the CPU: {old.host_nodes:,} → {new.host_nodes:,}")
+        if not parts and old.fallback_cost_ms != new.fallback_cost_ms:
+            costs = f"{format_ms(old.fallback_cost_ms)} → {format_ms(new.fallback_cost_ms)}"
+            parts.append(f"estimated fallback cost: {costs}")
+    text = "; ".join(parts) or "no change in placement"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def error_text(error: OutputError) -> str:
+    tried = f"on {counted(error.inputs_tried, 'set')} of inputs"
+    if not error.largest:
+        return f"Outputs equal the original's {tried}."
+    share = f"{error.relative:.1%}" if error.relative >= 0.001 else f"{error.relative:.1e} of their size"
+    return f"Outputs differ from the original's by {share} (at most {error.largest:.3g} in one element) {tried}."
+
+
+def kind_of(step: FixStep) -> str:
+    return "setting" if not step.changes_model else "exact" if step.exact else "approximate"
+
+
+def step_notes(step: FixStep) -> list[str]:
+    """What a reader should know about a step, apart from changes to the model's interface."""
+    caveat = f"Approximate: {step.caveat}." if step.caveat else ""
+    return [note for note in (step.effect, caveat, step.error and error_text(step.error)) if note]
+
+
+def consent_flags(offer: Offer) -> str:
+    flags = [f"--dim {name}={size}" for name, size in offer.pin.items()] + [f"--freeze {x}" for x in offer.freeze]
+    return " ".join(flags + ["--allow-approximate"] * offer.approximate)
+
+
+def headline(outcome: FixOutcome) -> str:
+    title = outcome.before.title
+    if outcome.steps:
+        kept = counted(len(outcome.steps), "change") if outcome.changes_model else "the settings below"
+        left = f" {counted(len(outcome.remaining), 'problem remains', 'problems remain')}." * bool(outcome.remaining)
+        effect = effect_of(outcome.before, outcome.after)
+        return f"With {kept}, on {title}: {effect[0].lower()}{effect[1:]}{left}"
+    if outcome.offers:
+        needs = {"pinned dimensions": "pin", "frozen inputs": "freeze", "an approximate rewrite": "approximate"}
+        wanted = [text for text, field in needs.items() if any(getattr(offer, field) for offer in outcome.offers)]
+        return f"Nothing was changed: what helps on {title} needs your consent to {listed(wanted)}."
+    return f"Nothing that was tried helps on {title}." if outcome.remaining else f"There is nothing to fix on {title}."
