@@ -1,15 +1,137 @@
 """What replaying passes yields, as plain data that reports hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...model.graph import Body, Node, Tensor
+
+ChangeKind = Literal["merged", "replaced", "split", "added", "removed", "folded", "duplicate", "renamed"]
+
+
+@dataclass(slots=True)
+class Change:
+    """One thing that a step did. `before` holds ids of the graph before the step, `after` one of the graph after it."""
+
+    kind: ChangeKind
+    before: list[str] = field(default_factory=list)
+    after: str = ""
+    """Empty for `removed` and `folded`; for `duplicate`, the node that stays."""
+    because: list[str] = field(default_factory=list)
+    """For `added`: the nodes of the file that needed it."""
+
+
+@dataclass(slots=True)
+class Wiring:
+    node: str
+    inputs: list[str]
+    outputs: list[str]
+
+
+@dataclass(slots=True)
+class NewNode:
+    node: Node
+    follows: str
+    """Its place in the list: after this node of the graph before, or first if empty."""
+
+
+@dataclass(slots=True)
+class GraphEdit:
+    """What turns the graph before a step into the graph after it."""
+
+    dropped: list[str] = field(default_factory=list)
+    new: list[NewNode] = field(default_factory=list)
+    rewired: list[Wiring] = field(default_factory=list)
+    tensors: list[Tensor] = field(default_factory=list)
+    bodies: list[Body] | None = None
+    """None where they stay as they are."""
 
 
 @dataclass(slots=True)
 class PassStep:
     name: str
+    """As in ONNX Runtime's log. `Loading`, `Partitioning`, `Layout…` and `Compilation` are work that it does not log."""
     nodes_before: int
     nodes_after: int
+    bytes_before: int = 0
+    """Read and written by all nodes in one run; an estimate from shapes."""
+    bytes_after: int = 0
+    description: str = ""
+    device_aware: bool = False
+    can_disable: bool = False
+    merged_with: list[str] = field(default_factory=list)
+    """Passes whose changes are in this step too, because they cannot be told apart from its own."""
+    note: str = ""
+    changes: list[Change] = field(default_factory=list)
+    edit: GraphEdit = field(default_factory=GraphEdit)
+
+
+@dataclass(slots=True)
+class KernelOrigin:
+    kernel: str
+    op_type: str
+    nodes: list[str]
+    """The nodes of the file whose work it does."""
+    inserted_by: str | None = None
+    because: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Removal:
+    removed_by: str
+    nodes: list[str]
+
+
+@dataclass(slots=True)
+class Chain:
+    """Kernels that hand a tensor straight on, so that one kernel could do them all and never write it."""
+
+    op_types: list[str]
+    nodes: list[str]
+    bytes_saved: int
+    """Over all its repeats."""
+    repeats: int = 1
+
+
+@dataclass(slots=True)
+class Headroom:
+    """Bytes read and written in one run. All are estimates from shapes, and ignore caches."""
+
+    unfused_bytes: int
+    fused_bytes: int
+    """As ONNX Runtime fused it. Nodes inside a compiled partition count one by one."""
+    chained_bytes: int
+    chains: list[Chain] = field(default_factory=list)
+    """Largest saving first."""
+
+
+@dataclass(slots=True)
+class Island:
+    """Connected nodes on the device that would finish sooner on the CPU, copies included."""
+
+    nodes: list[str]
+    compute_saved_ms: float
+    copies_ms: float
+
+
+@dataclass(slots=True)
+class PartitionQuality:
+    current_ms: float
+    best_ms: float
+    """With the islands on the CPU. Both are estimates of compute plus copies."""
+    islands: list[Island] = field(default_factory=list)
+    measured_nodes: int = 0
+    """How many nodes' times came from a profile."""
+    can_apply: bool = False
+    """Whether the provider can be told to leave the islands on the CPU."""
+    measured_current_ms: float | None = None
+    measured_best_ms: float | None = None
 
 
 @dataclass(slots=True)
 class PassAnalysis:
-    pass
+    kernels: list[KernelOrigin] = field(default_factory=list)
+    removed: list[Removal] = field(default_factory=list)
+    nominal_sizes: bool = False
+    """Data decides some sizes, and byte counts use nominal ones for them."""
+    headroom: Headroom | None = None
+    partition_quality: PartitionQuality | None = None
