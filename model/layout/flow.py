@@ -65,9 +65,9 @@ def read_flow(graph: Graph) -> Flow:
         reads.append(inputs)
         return number
 
-    def add_terminal(kind: Kind, tensor: str, scope: Scope) -> int:
+    def add_terminal(kind: Kind, tensor: str, scope: Scope, inputs: Sequence[str] = ()) -> int:
         name = graph.tensors[tensor].name if tensor in graph.tensors else tensor
-        return add(kind, name, tensor, (kind, stem(name)), scope, [tensor] if kind == "output" else [])
+        return add(kind, name, tensor, (kind, stem(name)), scope, inputs)
 
     for tensor in graph.inputs:
         made_by[tensor] = add_terminal("input", tensor, ())
@@ -86,16 +86,19 @@ def read_flow(graph: Graph) -> Flow:
             continue
         inputs = node.inputs
         if bodies and not node.is_call:
-            inputs = [*inputs, *(tensor for body in bodies for tensor in body.outputs)]
+            # A loop's operands are drawn to the inputs of its body, and the body's results to the loop.
+            handed_on = len(bodies[0].inputs) == len(inputs)
             for body in bodies:
-                for tensor in body.inputs:
-                    made_by[tensor] = add_terminal("input", tensor, scopes.of_body(body.id))
+                for index, tensor in enumerate(body.inputs):
+                    operand = inputs[index : index + 1] if handed_on else ()
+                    made_by[tensor] = add_terminal("input", tensor, scopes.of_body(body.id), operand)
+            inputs = [*(() if handed_on else inputs), *(tensor for body in bodies for tensor in body.outputs)]
         likeness = (node.op_type, *[tuple(weights[id].shape or ()) for id in node.inputs if id in weights])
         number = add("node", node.op_type, node.id, likeness, scopes.of_node(node), inputs)
         for tensor in node.outputs:
             made_by[tensor] = number
     for tensor in graph.outputs:
-        add_terminal("output", tensor, ())
+        add_terminal("output", tensor, (), [tensor])
 
     made_by.pop("", None)
     for number, inputs in enumerate(reads):

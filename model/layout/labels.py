@@ -95,7 +95,7 @@ def _even(width: float) -> float:
 def _node_notes(outline: Outline, node: Node) -> tuple[str, ...]:
     """The node's name where it adds to the op and the frame around it, and its constants."""
     name = node.name.rpartition("/")[2]
-    if not name or stem(name).lower().removeprefix("node_").startswith(stem(node.op_type).lower()):
+    if not name or stem(name) == stem(node.op_type) or stem(name).lower() == f"node_{node.op_type.lower()}":
         innermost = node.module.rpartition("/")[2]
         holders = (group.title for group in outline.around(outline.item_of[node.id]))
         name = "" if not innermost or any(innermost in title for title in holders) else innermost
@@ -107,9 +107,15 @@ def _node_notes(outline: Outline, node: Node) -> tuple[str, ...]:
 
 def _constant(tensor: Tensor) -> str:
     if tensor.values and len(tensor.values) <= 4:
-        values = ", ".join(f"{value:.4g}" if isinstance(value, float) else str(value)[:12] for value in tensor.values)
+        values = ", ".join(map(_value, tensor.values))
         return f"[{values}]" if tensor.shape else values
     return f"‹{'×'.join(map(str, tensor.shape or ()))}›"
+
+
+def _value(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    return str(value) if isinstance(value, int) and abs(value) < 10**7 else f"{value:.3g}"
 
 
 def shape_label(tensor: Tensor, room: float) -> str:

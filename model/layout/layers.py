@@ -3,6 +3,7 @@
 from bisect import bisect_right, insort
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 BORDER = -1
@@ -114,10 +115,13 @@ def _assign_rows(count: int, nets: Sequence[Net]) -> list[int]:
 
 def _best_order(layers: Layers, row_count: int) -> list[list[int]]:
     vertices = len(layers.row_of)
-    sweeps = 6 if vertices < 600 else 4 if vertices < 20_000 else 1
+    sweeps = 4 if vertices < 20_000 else 1
     best, fewest = [], None
-    for downward in (True, False) if vertices < 20_000 else (True,):
+    starts = ((True, False), (True, True), (False, False), (False, True))
+    for downward, mirrored in starts if vertices < 600 else starts[::2] if vertices < 20_000 else starts[:1]:
         rows = _depth_first_rows(layers, row_count, downward)
+        if mirrored:
+            rows = [row[::-1] for row in rows]
         place = [0] * vertices
         for row in rows:
             for index, vertex in enumerate(row):
@@ -125,12 +129,17 @@ def _best_order(layers: Layers, row_count: int) -> list[list[int]]:
         for sweep in range(sweeps + 1):
             if sweep:
                 _sweep(layers, rows, place, downward == (sweep % 2 == 0))
-            crossings = _crossings(layers, rows, place)
+            crossings = _crossings(layers, rows, place) + _disorder(rows[0])
             if fewest is None or crossings < fewest:
                 best, fewest = [list(row) for row in rows], crossings
             if not fewest:
                 return best
     return best
+
+
+def _disorder(entries: list[int]) -> float:
+    """Every frame prefers wires from further back on its left, so nested frames agree without seeing each other."""
+    return 0.7 * sum(first > second for first, second in pairwise(entries))
 
 
 def _depth_first_rows(layers: Layers, row_count: int, downward: bool) -> list[list[int]]:

@@ -15,7 +15,8 @@ HEADER = 30.0
 PADDING = 16.0
 ARROW = 7.0
 LABEL_WIDTH = 150.0
-_OVERHANG = 40.0
+_LABEL_HEIGHT = 14.0
+_LEAST_LABEL_ROOM = 100.0
 _ROW_GAP = 32.0
 _PORT_GAP = 12.0
 
@@ -41,7 +42,7 @@ class Route:
     branches: tuple[Branch, ...]
     bounds: tuple[float, float, float, float]
     label_room: float
-    """The width that is free beside the trunk's start, negative on its left; 0 unless it starts at a closed box."""
+    """The width that is free to the right of the trunk's start; 0 unless it starts at a closed box."""
 
     def to_sink(self, branch: int) -> tuple[Point, ...]:
         fork, points, _ = self.branches[branch]
@@ -61,22 +62,28 @@ class Plan:
 
 @lru_cache(maxsize=1024)
 def make_plan(sizes: tuple[Size, ...], nets: tuple[Net, ...], title_width: float) -> Plan:
-    """Wires bend only in the gaps between rows, which is what keeps them clear of boxes."""
+    """Wires bend only in the gaps between rows, which is what keeps them clear of boxes.
+
+    Nets must come in the order of their sources.
+    """
     layers = make_layers([size.width for size in sizes], nets)
     x = assign_x(layers, {box for box, size in enumerate(sizes) if size.is_frame})
     left = min(middle - width / 2 for middle, width in zip(x, layers.widths, strict=True)) - PADDING
     right = max(middle + width / 2 for middle, width in zip(x, layers.widths, strict=True)) + PADDING
+    if title_width:
+        right = max([right, *(x[box] + _LEAST_LABEL_ROOM for box, size in enumerate(sizes) if not size.is_frame)])
     title_x = _title_place([x[point] for point in layers.rows[0]], left, right, title_width)
     left, right = min(left, title_x), max(right, title_x + title_width)
     x = [round(middle - left) for middle in x]
 
-    bands = _bands(layers, sizes, x)
+    heights = [max((sizes[v].height for v in row if v < layers.boxes), default=0.0) for row in layers.rows]
+    heights[0] = HEADER - 8
+    bands = _bands(layers, sizes, heights, x)
     corners = []
     for box, size in enumerate(sizes):
-        top, bottom = bands[layers.row_of[box]]
-        spare = bottom - top - size.height
+        top, spare = bands[layers.row_of[box]][0], heights[layers.row_of[box]] - size.height
         corners.append((x[box] - size.width / 2, top + (spare // 2 if spare < 48 else 0)))
-    router = _Router(layers, sizes, corners, x, bands, round(right - left))
+    router = _Router(layers, sizes, corners, x, bands, right - left + (0 if title_width else LABEL_WIDTH))
     return Plan(round(right - left), bands[-1][1], corners, router.routes(nets), round(title_x - left))
 
 
@@ -91,21 +98,24 @@ def _title_place(ports: Sequence[float], left: float, right: float, width: float
     return ports[0] - width if ports[0] - left >= right - ports[-1] - 40 else ports[-1]
 
 
-def _bands(layers: Layers, sizes: Sequence[Size], x: Sequence[float]) -> list[tuple[float, float]]:
+def _bands(
+    layers: Layers, sizes: Sequence[Size], heights: Sequence[float], x: Sequence[float]
+) -> list[tuple[float, float]]:
     """The top and bottom of each row. A gap grows with the sideways distance that wires cover in it."""
     bands = []
     y = 0.0
-    for index, row in enumerate(layers.rows):
-        height = max((sizes[vertex].height for vertex in row if vertex < layers.boxes), default=0.0)
-        if index == 0:
-            height = HEADER - 8
-        bands.append((y, y + height))
+    for index, (row, height) in enumerate(zip(layers.rows, heights, strict=True)):
         reach = max(
             (abs(x[other] + offset - x[vertex] - own) for vertex in row for other, offset, own in layers.below[vertex]),
             default=0.0,
         )
         at_border = index == 0 or index == len(layers.rows) - 2
-        y += height + (PADDING + 4 if at_border else _ROW_GAP) + round(min(90.0, reach * 0.09))
+        gap = (PADDING + 4 if at_border else _ROW_GAP) + round(min(90.0, reach * 0.09))
+        if reach > 4 and any(vertex < layers.boxes and not sizes[vertex].is_frame for vertex in row):
+            # Wires pass the labels under the boxes before they bend.
+            height, gap = height + _LABEL_HEIGHT, gap - 4
+        bands.append((y, y + height))
+        y += height + gap
     return bands
 
 
@@ -116,7 +126,8 @@ class _Router:
     corners: Sequence[Point]
     x: Sequence[float]
     bands: Sequence[tuple[float, float]]
-    width: float
+    right: float
+    """How far labels may reach."""
 
     def routes(self, nets: Sequence[Net]) -> list[Route]:
         trunks = [self._trunk(net.source, points) for net, points in zip(nets, self.layers.trunks, strict=True)]
@@ -185,22 +196,12 @@ class _Router:
         return Branch(fork, (trunk[fork], (x, bend_end), (x, self.corners[sink.box][1])), landing is not None)
 
     def _label_room(self) -> dict[int, float]:
-        """To the right of each closed box's wire, or as a negative width to its left if the wire bends to the right."""
         room = {}
         for row in self.layers.rows:
-            places = [0.0, *(self.x[vertex] for vertex in row), self.width + _OVERHANG]
-            halves = [0.0, *(self.sizes[vertex].width / 2 if self._is_frame(vertex) else 0 for vertex in row), 0.0]
-            label_end = -_OVERHANG
-            for index, vertex in enumerate(row, 1):
-                x = places[index]
+            stops = [self.x[v] - (self.sizes[v].width / 2 if self._is_frame(v) else 0) for v in row] + [self.right]
+            for vertex, stop in zip(row, stops[1:], strict=True):
                 if vertex < self.layers.boxes and not self._is_frame(vertex):
-                    bends = [self.x[other] + offset - x for other, offset, _ in self.layers.below[vertex]]
-                    left, right = x - label_end, places[index + 1] - halves[index + 1] - x
-                    to_left = bends and min(bends) >= 0 and max(bends) > 8 and left > min(right, 80)
-                    room[vertex] = -left if to_left else right
-                    label_end = x if to_left else x + min(right, LABEL_WIDTH)
-                else:
-                    label_end = x + halves[index]
+                    room[vertex] = min(LABEL_WIDTH, stop - self.x[vertex])
         return room
 
     def _is_frame(self, vertex: int) -> bool:

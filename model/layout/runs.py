@@ -42,14 +42,14 @@ def fold_runs(flow: Flow, items: list[Item], sources: Sequence[Sequence[int]]) -
 
 
 def main_ops(items: Sequence[Item]) -> str:
-    """'Conv × 3, MaxPool': a name for nodes that have none."""
+    """'3 Conv, MaxPool': a name for nodes that have none."""
     counts = Counter(leaf.title for item in items for leaf in item.leaves() if leaf.kind == "node")
 
     def rank(op: str) -> tuple[int, int]:
         telling = (index for index, word in enumerate(_TELLING) if word in op)
         return next(telling, len(_TELLING)), -counts[op]
 
-    return ", ".join(op if counts[op] == 1 else f"{op} × {counts[op]}" for op in sorted(counts, key=rank)[:2])
+    return ", ".join(op if counts[op] == 1 else f"{counts[op]:,} {op}" for op in sorted(counts, key=rank)[:2])
 
 
 def _cut_widths(sources: Sequence[Sequence[int]]) -> list[int]:

@@ -157,7 +157,7 @@ class _Builder:
         def end(child: Item | None, source: Item) -> End:
             return End(BORDER) if child is None else End(number[child], ports[child][source] if child in ports else 0)
 
-        wiring = self._wiring[item]
+        wiring = dict(sorted(self._wiring[item].items(), key=lambda entry: entry[0].start))
         nets = tuple(
             Net(end(self._enters.get((item, source)), source), tuple(end(sink, source) for sink in sinks))
             for source, sinks in wiring.items()

@@ -124,7 +124,7 @@ class Artist:
 
     def _shape(self, frame: Box, route: Route, wire: Wire) -> None:
         tensors = {edge[2] for edges in wire.branches for edge in edges}
-        room = min(LABEL_WIDTH, abs(route.label_room)) - 9
+        room = route.label_room - 9
         if len(tensors) > 1:
             text = f"{len(tensors):,} tensors" if room > 55 else ""
         else:
@@ -132,9 +132,8 @@ class Artist:
             text = shape_label(tensor, room) if tensor else ""
         if text:
             x, y = route.trunk[0]
-            x, anchor = (x + 6, "start") if route.label_room > 0 else (x - 6, "end")
-            y += 19 if wire.source.kind == "repeat" else 13
-            self._surface.text(frame.x + x, frame.y + y, text, SHAPE_SIZE, self._palette.muted, room, anchor=anchor)
+            y += 17 if wire.source.kind == "repeat" else 12
+            self._surface.text(frame.x + x + 6, frame.y + y, text, SHAPE_SIZE, self._palette.muted, room)
 
     def _bytes(self, frame: Box, branch: Branch, edges: list[Edge], costly: bool) -> None:
         crossings = {edge[2]: self._colouring.crossings[edge] for edge in edges}.values()
@@ -155,8 +154,9 @@ class Artist:
     def _alert(self, box: Box) -> None:
         """A fallback stays a few pixels large however far out the view is."""
         least = 5 / self._zoom
-        width, height = max(least, box.width), max(least, min(box.height, HEADER))
-        self._surface.block(box.x + (box.width - width) / 2, box.y, width, height, self._palette.device("cpu"))
+        width, height = max(least, min(box.width, 200)), max(least, min(box.height, HEADER))
+        x = box.x + max(box.width - width, (box.width - width) / 2)
+        self._surface.block(x, box.y, width, height, self._palette.device("cpu"))
 
     def _back_edges(self) -> None:
         """An edge that closes a cycle has no place among the rows, so both of its ends are tagged."""

@@ -66,7 +66,10 @@ class Colouring:
         self.crossings: dict[Edge, Crossing] = {}
         for crossing in overlay.crossings:
             for reader in outline.items(crossing.targets):
-                self.crossings.update((e, crossing) for e in outline.entering(reader) if e[2] == crossing.tensor)
+                edges = [edge for edge in outline.entering(reader) if edge[2] == crossing.tensor]
+                if not edges and (loop := outline.around(reader)[-1]).kind == "control":
+                    edges = [edge for edge in outline.entering(loop) if edge[2] == crossing.tensor]
+                self.crossings.update(dict.fromkeys(edges, crossing))
 
         self._times = [overlay.times.get(id, 0.0) for id in ids] if overlay.times else []
         self._total_time = sum(self._times)
