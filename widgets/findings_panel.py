@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable, Sequence
 
-from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QScrollArea, QVBoxLayout, QWidget
 
@@ -97,6 +97,9 @@ class FindingsPanel(QScrollArea):
         outer.addLayout(self._layout)
         outer.addStretch(1)
         self.setWidget(content)
+
+    def sizeHint(self) -> QSize:
+        return QSize(310, 600)
 
     @property
     def is_busy(self) -> bool:

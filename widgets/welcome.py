@@ -141,7 +141,7 @@ class Welcome(QScrollArea):
             half = QVBoxLayout()
             half.addWidget(_heading(title))
             half.addLayout(entries)
-            half.addStretch()
+            half.setAlignment(Qt.AlignmentFlag.AlignTop)
             lists.addLayout(half, 1)
         content = QWidget()
         self._column = QVBoxLayout(content)
@@ -176,7 +176,9 @@ class Welcome(QScrollArea):
 
 def _heading(text: str) -> QLabel:
     label = plain_label(text, bold=True)
-    label.setContentsMargins(4, 16, 0, 2)
+    label.setContentsMargins(0, 16, 0, 2)
+    label.setIndent(6)
+    label.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
     return label
 
 
@@ -186,5 +188,5 @@ def _fill(layout: QVBoxLayout, entries: Sequence[Entry], placeholder: str) -> No
         layout.addWidget(_Line(entry))
     if not entries:
         label = plain_label(placeholder, muted=True)
-        label.setContentsMargins(5, 4, 0, 0)
+        label.setContentsMargins(6, 4, 0, 0)
         layout.addWidget(label)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from ...model.statistics import WeightStatistics
 from ...runtime.results import ProviderStatus
+from ...workflows.request import Request
 
 
 @dataclass
@@ -16,3 +18,10 @@ def survey_machine() -> Machine:
 
     statuses = list_providers()
     return Machine(statuses, default_provider(statuses))
+
+
+def describe_weight(request: Request, tensor: str) -> WeightStatistics:
+    from ...model.reader import read_model
+    from ...model.weights import weight_statistics
+
+    return weight_statistics(read_model(request.model), tensor)

@@ -3,8 +3,9 @@
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QWidget
 
+from ...widgets.dock_title import DockTitle
+
 _LAYOUT_VERSION = 1
-_SIDE_WIDTH = 310
 _BOTTOM_SHARE = 0.4
 
 
@@ -26,7 +27,7 @@ class Docks(QMainWindow):
         if area == Qt.DockWidgetArea.BottomDockWidgetArea:
             dock.hide()
         else:
-            self.resizeDocks([dock], [_SIDE_WIDTH], Qt.Orientation.Horizontal)
+            dock.setTitleBarWidget(DockTitle(dock))
         return dock
 
     def reveal(self, dock: QDockWidget) -> None:

@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 from ...workflows.request import Request
+from ..commands import Status
 
 _NO_DISPLAY = """\
 There is no display to open the window on: neither DISPLAY nor WAYLAND_DISPLAY is set.
 The command line needs none: try `onnxscope inspect MODEL -p cpu`, or `onnxscope --help`.
 For --screenshot without a display, set QT_QPA_PLATFORM=offscreen."""
-_USAGE_ERROR = 2
 _NEVER = 2**30
 
 
@@ -34,17 +34,17 @@ def launch(path: Path | None, request: Request, screenshot: Path | None, view: s
     """Show the window until it is closed, or until `screenshot` and `timings` are done. Returns the exit status."""
     if not has_display():
         print(_NO_DISPLAY, file=sys.stderr)
-        return _USAGE_ERROR
+        return Status.BAD_INPUT
     if timings and path is None:
         print("--timings needs a model or report to open.", file=sys.stderr)
-        return _USAGE_ERROR
+        return Status.BAD_INPUT
     tune_interpreter()
     try:
         from PySide6.QtCore import QTimer
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
         print(f"Qt cannot be loaded: {error}. `python run.py` installs the libraries that it needs.", file=sys.stderr)
-        return _USAGE_ERROR
+        return Status.BAD_INPUT
 
     from ..jobs.process import JobProcess
 
@@ -59,6 +59,7 @@ def launch(path: Path | None, request: Request, screenshot: Path | None, view: s
     window.show()
     gc.freeze()
     startup = Startup(window, path, request, screenshot, view, timings)
+    sys.excepthook = startup.report_fault
 
     signal.signal(signal.SIGINT, lambda *_: window.close())
     signal.signal(signal.SIGTERM, lambda *_: window.close())

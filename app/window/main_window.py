@@ -8,6 +8,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEv
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
 
 from ...widgets.banner import Banner, NoticeStack
+from ...widgets.dock_title import ClosedTabs, close_button
 from ...widgets.icons import icon
 from ...widgets.parts import Command, LazyWidget
 from ...widgets.theme import theme
@@ -59,6 +60,7 @@ class MainWindow(QMainWindow):
         self._pages.addTab(self.graph, "Graph")
         self._pages.currentChanged.connect(lambda index: self.page_changed.emit(self._page_names[index]))
         self._tabs = QTabWidget(documentMode=True)
+        self._closed_tabs = ClosedTabs()
         self._tab_places: list[tuple[int, str]] = []
         self._lay_out()
         self._show_page_tabs()
@@ -69,25 +71,21 @@ class MainWindow(QMainWindow):
         self.docks.remember_defaults()
         self.restoreGeometry(QByteArray.fromBase64(self.settings.geometry.encode(errors="ignore")))
         self.docks.restore(self.settings.docks)
+        self._tabs.setCurrentIndex(0)
         self.state.reset(None, False, self.state.request)
 
     def _lay_out(self) -> None:
         self.setWindowIcon(icon("app"))
         self.setAcceptDrops(True)
         self.resize(self.screen().availableSize().boundedTo(self.docks.sizeHint()))
-        self.docks.setCentralWidget(self._pages)
+        self.docks.setCentralWidget(_column(self._pages, self._closed_tabs, stretching=self._pages))
         self.bottom_dock = self.docks.add("bottom", "Bottom panel", self._tabs, Qt.DockWidgetArea.BottomDockWidgetArea)
         self.bottom_dock.setTitleBarWidget(QWidget())
+        self.bottom_dock.visibilityChanged.connect(lambda: self._closed_tabs.setVisible(self.bottom_dock.isHidden()))
+        self._tabs.setCornerWidget(close_button(self.bottom_dock, "collapse"))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.docks)
-        centre = QWidget()
-        layout = QVBoxLayout(centre)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.verdict)
-        layout.addWidget(self.notices)
-        layout.addWidget(self._stack, 1)
-        self.setCentralWidget(centre)
+        self.setCentralWidget(_column(self.verdict, self.notices, self._stack, stretching=self._stack))
 
     def set_welcome(self, widget: QWidget) -> None:
         """What is shown while no file is open."""
@@ -100,6 +98,7 @@ class MainWindow(QMainWindow):
         """A tab of the bottom panel. `build` is called when it is first shown."""
         self._tab_places = sorted([*self._tab_places, (order, name)])
         self._tabs.insertTab(self._tab_places.index((order, name)), LazyWidget(build), title)
+        self._closed_tabs.insert(self._tab_places.index((order, name)), title, lambda: self.show_tab(name))
 
     def show_tab(self, name: str) -> QWidget:
         self._tabs.setCurrentIndex([each for _, each in self._tab_places].index(name))
@@ -188,6 +187,16 @@ class MainWindow(QMainWindow):
         self.docks.set_active(False)
         self.runner.shut_down()
         super().closeEvent(event)
+
+
+def _column(*widgets: QWidget, stretching: QWidget) -> QWidget:
+    column = QWidget()
+    layout = QVBoxLayout(column)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(0)
+    for widget in widgets:
+        layout.addWidget(widget, int(widget is stretching))
+    return column
 
 
 def _content(widget: QWidget) -> QWidget:

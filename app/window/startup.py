@@ -3,9 +3,11 @@
 import json
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from types import TracebackType
 from typing import Any
 
 from PySide6.QtCore import QBuffer, QObject, QTimer
@@ -14,14 +16,16 @@ from ...model.errors import InputError
 from ...model.files import write_atomically
 from ...runtime.scratch import sweep_abandoned_folders
 from ...widgets.graph.view import GraphView
+from ...widgets.parts import Command
+from ...widgets.text_view import show_text
 from ...workflows.request import Request
+from ..commands import Status
 from ..jobs.job import Job, JobFailure
 from .main_window import GRAPH_PAGE, MainWindow
 
 _POLL_MS = 20
 _QUIET_S = 0.25
 """How long nothing must have happened for the window to count as idle."""
-_BAD_INPUT, _PROVIDER_FAILED = 2, 3
 
 Steps = Iterator[Callable[[], bool]]
 """A script that yields what it waits for."""
@@ -42,6 +46,16 @@ class Startup(QObject):
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._advance)
         self._timer.start()
+
+    def report_fault(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        """For `sys.excepthook`: a fault in the window's own code is neither silent nor the end of the window."""
+        detail = "".join(traceback.format_exception(kind, error, trace))
+        if self._window.is_unattended:
+            self._fail(detail, Status.NOT_ACHIEVED)
+        elif "fault" not in self._window.notices.banners:
+            details = Command("Details", lambda: show_text(self._window, "Fault", detail))
+            text = f"onnxscope hit a fault of its own ({kind.__name__}: {error}). Please report it with its details."
+            self._window.notify(text, "bad", [details], key="fault")
 
     def _advance(self) -> None:
         try:
@@ -87,9 +101,9 @@ class Startup(QObject):
             if window.state.has_model and window.state.report:
                 for run in window.state.report.runs:
                     if run.error:
-                        self._fail(f"{run.provider}: {run.error.message}", _PROVIDER_FAILED)
+                        self._fail(f"{run.provider}: {run.error.message}", Status.PROVIDER_FAILED)
         except InputError as error:
-            self._fail(str(error), _BAD_INPUT)
+            self._fail(str(error), Status.BAD_INPUT)
         finally:
             window.close()
 
@@ -119,7 +133,7 @@ class Startup(QObject):
             self._timings[name] = round(time.perf_counter() - self._opened_at, 3)
 
     def _note_failure(self, _job: Job[Any], failure: JobFailure) -> None:
-        self._fail(failure.message, _BAD_INPUT if failure.kind == "input" else _PROVIDER_FAILED)
+        self._fail(failure.message, Status.BAD_INPUT if failure.kind == "input" else Status.PROVIDER_FAILED)
         if failure.kind in ("bug", "crash"):
             print(failure.detail, file=sys.stderr)
 

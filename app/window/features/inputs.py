@@ -97,7 +97,7 @@ class Inputs:
         """Buttons for the command-line flags that a message names."""
         offered = {
             "--inputs": Command("Choose input files…", self._choose_inputs),
-            "--custom-op": Command("Choose its library…", self._choose_libraries),
+            "--custom-ops": Command("Choose its library…", self._choose_libraries),
             "--dim": Command("Set dimensions…", self._edit_dimensions),
         }
         return [command for flag, command in offered.items() if flag in message and self._state.has_model]

@@ -1,0 +1,40 @@
+"""A quiet title bar for a dock, and the row of tabs that stands in for the bottom panel while it is closed."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QToolButton, QWidget
+
+from .icons import set_icon
+from .parts import plain_label
+
+
+def close_button(dock: QDockWidget, icon: str = "close") -> QToolButton:
+    name = f"Hide {dock.windowTitle().lower()}"
+    button = QToolButton(toolTip=name, accessibleName=name)
+    button.setStyleSheet("QToolButton { padding: 2px }")
+    set_icon(button, icon, lambda palette: palette.muted)
+    button.clicked.connect(dock.close)
+    return button
+
+
+class DockTitle(QWidget):
+    def __init__(self, dock: QDockWidget) -> None:
+        super().__init__()
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(10, 4, 4, 4)
+        layout.addWidget(plain_label(dock.windowTitle(), muted=True), 1)
+        layout.addWidget(close_button(dock))
+
+
+class ClosedTabs(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._layout = QHBoxLayout(self)
+        self._layout.setContentsMargins(4, 2, 4, 2)
+        self._layout.setSpacing(2)
+        self._layout.addStretch()
+
+    def insert(self, index: int, title: str, show: Callable[[], object]) -> None:
+        button = QToolButton(text=title)
+        button.clicked.connect(lambda: show())
+        self._layout.insertWidget(index, button)
