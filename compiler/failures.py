@@ -15,7 +15,8 @@ _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|Exception during initialization: "
     r"|Non-zero status code returned while running \S+ node\. Name:'[^']*' Status Message: "
-    r"|(?:[A-Za-z]:)?[\w./\\-]*\.(?:cc|cpp|h|hpp)(?::\d+|\(\d+\)\S*)(?: (?:\S+ ){0,3}?[\w:~<>]+\([^\n]*?\)(?: const)?(?= [^ ]))?:? ?"
+    r"|(?:[A-Za-z]:)?[\w./\\-]*\.(?:cc|cpp|h|hpp)(?::\d+|\(\d+\)\S*)"
+    r"(?: (?:\S+ ){0,3}?[\w:~<>]+\([^\n]*?\)(?: const)?(?= [^ ]))?:? ?"
 )
 _NAMED_NODE = re.compile(r"(?:Name:'|[Nn]ode \(?|[Nn]ode:|with name '|[Nn]ode [`']|\"?name\"?: \"?)([^\s'`\")]+)")
 _UNKNOWN_OP = re.compile(

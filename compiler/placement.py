@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ..model.graph import Graph
 from .names import ids_in, nodes_named_in, without_token
@@ -11,6 +12,16 @@ from .shape_values import SHAPE_READERS, shape_values
 from .tracing import CONTROL_FLOW, PLUMBING, Trace, trace
 
 _PARTITION_NUMBER = re.compile(r"_(\d+)$")
+# An operator that occurs once in the pattern of each kind of fused kernel.
+_TELLTALES = {
+    "QuickGelu": ("Sigmoid",),
+    "FastGelu": ("Tanh",),
+    "Gelu": ("Erf",),
+    "LayerNorm": ("LayerNormalization", "Sqrt"),
+    "DynamicQuantizeMatMul": ("MatMulInteger",),
+    "MatMulIntegerToFloat": ("MatMulInteger",),
+    "Attention": ("Softmax",),
+}
 
 
 @dataclass
@@ -104,9 +115,14 @@ def _cpu_kernels(graph: Graph, left: dict[tuple[str, str], list[str]], log: Sess
     kernels = [Kernel(name, op_type, "cpu", list(left.get((name, op_type), ()))) for name, op_type in logged]
     loose = {node for nodes in left.values() for node in nodes} - {node for each in kernels for node in each.nodes}
     fused: dict[str, Kernel] = {}
+    waiting = [node for node in graph.nodes if node.id in loose]
     for kernel in kernels:
         if not kernel.nodes and kernel.op_type not in PLUMBING:
-            fused.update((node, kernel) for node in nodes_named_in(kernel.id, graph) if node in loose)
+            named = [node for node in nodes_named_in(kernel.id, graph) if node in loose]
+            # Fusions are made in the graph's order, so a nameless one is the first that is still open.
+            signs = next((ops for kind, ops in _TELLTALES.items() if kind in kernel.op_type), ())
+            first = (node.id for node in waiting if node.op_type in signs and node.id not in fused)
+            fused.update(dict.fromkeys(named or islice(first, 1), kernel))
     for node in reversed(graph.nodes):
         readers = (reader.id for name in node.outputs for reader in graph.consumers.get(name, ()))
         if node.id in loose and node.id not in fused and (into := next(filter(None, map(fused.get, readers)), None)):
@@ -114,7 +130,8 @@ def _cpu_kernels(graph: Graph, left: dict[tuple[str, str], list[str]], log: Sess
     owner = {node: kernel for kernel in kernels for node in kernel.nodes} | fused
     for node in graph.nodes:
         if node.id in loose:
-            makers = (graph.producer[name].id for name in node.inputs if name in graph.producer)
+            makers = [graph.producer[name].id for name in node.inputs if name in graph.producer]
+            makers.sort(key=lambda maker: maker not in loose)
             into = owner.get(node.id) or next(filter(None, map(owner.get, makers)), None)
             if into is None:
                 kernels.append(into := Kernel(node.id, node.op_type, "cpu"))
@@ -136,7 +153,9 @@ def _adopt_unlisted(graph: Graph, kernels: list[Kernel], lineage: Trace) -> None
             continue
         around += [graph.producer[name].id for name in node.inputs if name in graph.producer]
         around += [reader.id for name in node.outputs for reader in graph.consumers.get(name, ())]
-        if kernel := next(filter(None, map(owner.get, around)), kernels[0] if kernels else None):
+        # What the CPU is left keeps its name, so a compiled neighbour is the likelier home.
+        neighbours = [owner[each] for each in around if each in owner] or kernels
+        if kernel := max(neighbours, key=lambda each: each.compiled, default=None):
             kernel.nodes.append(node.id)
             owner[node.id] = kernel
 

@@ -37,6 +37,19 @@ def shape_values(graph: Graph) -> set[str]:
     return found - {""}
 
 
+def nodes_computed_from_shapes(graph: Graph) -> set[str]:
+    """Nodes, of any size, that read only shapes and constants. Where the shapes are fixed, they fold away."""
+    known = {name for name, tensor in graph.tensors.items() if tensor.role == "constant"} | {""}
+    found = set()
+    for node in graph.nodes:
+        is_settled = all(graph.tensors[name].run_shape is not None for name in node.inputs if name)
+        foldable = not node.op_type.startswith("Random") and node.op_type not in ("If", "Loop", "Scan")
+        if is_settled if node.op_type in SHAPE_READERS else foldable and known.issuperset(node.inputs):
+            known.update(node.outputs)
+            found.add(node.id)
+    return found
+
+
 def _stays_small(graph: Graph, node: Node, ranks: set[str]) -> bool:
     outputs = [graph.tensors[name] for name in node.outputs if name]
     if node.op_type in _GROWING:

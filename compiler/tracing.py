@@ -17,12 +17,14 @@ PLUMBING = frozenset({
 })  # fmt: skip
 CONTROL_FLOW = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
+_EXPANDED = "_inlfunc_"
 _NO_OPS = frozenset({"Identity", "Dropout"})
 _EPILOGUES = frozenset({
     "Add", "Sum", "Mul", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "Sigmoid", "HardSigmoid", "Tanh",
     "QuantizeLinear",
 })  # fmt: skip
 _TAKES_EPILOGUES = ("Conv", "Gemm", "MatMul")
+_TAKES_TRANSPOSES = ("MatMul", "Gemm", "Attention", "Depth")
 # Folded into an attribute of the node that follows, which keeps its type.
 _PROLOGUES = frozenset({"Pad", "Relu", "Clip", "Not"})
 
@@ -88,14 +90,15 @@ class _Tracer:
         return next(filter(None, map(self.before.producer.get, ids_in(tensor))), None)
 
     def _claim_by_outputs(self) -> None:
-        outputs = [(kernel, self._node_behind(name)) for kernel in self.after.nodes for name in kernel.outputs if name]
-        for kernel, node in outputs:
+        outputs = [(each, name, self._node_behind(name)) for each in self.after.nodes for name in each.outputs if name]
+        for kernel, _, node in outputs:
             if node and node.op_type == kernel.op_type and kernel.id not in self.claimants:
                 self._claim(node, kernel)
-        for kernel, node in outputs:
+        for kernel, name, node in outputs:
             maker = self._behind_plumbing(kernel)
             if node and maker:
-                self.anchored.add(maker.id)
+                if name in self.before.tensors:
+                    self.anchored.add(maker.id)
                 if node.op_type not in _NO_OPS | CONTROL_FLOW:
                     self._claim(node, maker)
         for kernel in self.after.nodes:
@@ -202,6 +205,8 @@ class _Tracer:
         # A kernel that is just its reader again has dropped the node, not absorbed it.
         if kernel and kernel.op_type == reader.op_type and node.op_type not in _PROLOGUES:
             return None
+        if kernel and node.op_type == "Transpose" and not any(kind in kernel.op_type for kind in _TAKES_TRANSPOSES):
+            return None
         return kernel
 
     def _result(self) -> Trace:
@@ -211,19 +216,7 @@ class _Tracer:
                 members[kernel.id].append(node.id)
         # ORT expands an operator into its function body; only the last part keeps the output's name.
         for kernel in reversed(self.after.nodes):
-            if not members[kernel.id] and (kernel.op_type not in PLUMBING or "_inlfunc_" in kernel.id):
-                members[kernel.id] = list(self._next_members(kernel, members))
+            if not members[kernel.id] and any(_EXPANDED in name for name in kernel.outputs):
+                readers = (reader for name in kernel.outputs for reader in self.after.consumers.get(name, ()))
+                members[kernel.id] = list(next(filter(None, (members[reader.id] for reader in readers)), ()))
         return Trace({node: kernel.id for node, kernel in self.kernel_of.items()}, members, self.stand_ins)
-
-    def _next_members(self, kernel: Node, members: dict[str, list[str]]) -> list[str]:
-        pending, seen = [kernel], {kernel.id}
-        for current in pending:
-            for reader in (each for name in current.outputs for each in self.after.consumers.get(name, ())):
-                if members[reader.id]:
-                    # A reader that is itself a node of the file was not split: this kernel only prepares its input.
-                    is_whole = self.before.node[members[reader.id][0]].op_type == reader.op_type
-                    return [] if is_whole and "_inlfunc_" not in kernel.id else members[reader.id]
-                if reader.id not in seen:
-                    seen.add(reader.id)
-                    pending.append(reader)
-        return []

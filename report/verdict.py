@@ -1,5 +1,6 @@
 """The one sentence that sums a run up."""
 
+from ..compiler.results import PlacementSummary
 from ..model.graph import ModelInfo
 from ..model.units import counted, format_share
 from .document import Run, Verdict
@@ -19,29 +20,31 @@ def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
         removed = f"; {summary.removed_nodes:,} are folded away" if summary.removed_nodes else ""
         return Verdict(text=f"Everything runs on the CPU, as asked: {counted(summary.device_nodes, 'node')}{removed}.")
     worst = next((cause for cause in run.causes if cause.path != "host"), None)
+    if worst is None and summary.host_nodes and not summary.device_nodes:
+        return Verdict(text=f"{prefix}Nothing runs on the {device}: it is all shape arithmetic.", level="warning")
     if worst is None:
-        if summary.host_nodes and not summary.device_nodes:
-            return Verdict(
-                text=f"{prefix}Nothing runs on the {device}: the model is all shape arithmetic.", level="warning"
-            )
-        host = f", but for {counted(summary.host_nodes, 'node')} of harmless shape arithmetic" * bool(
-            summary.host_nodes
-        )
-        return Verdict(text=f"{prefix}Everything runs on the {device}{host}.")
-    if not summary.device_nodes:
-        opening, level = f"Nothing runs on the {device}", "bad"
-    elif not summary.fallback_nodes:
-        opening, level = (
-            f"The model runs on the {device}, but {counted(summary.slow_nodes, 'node')} off its fast path",
-            "warning",
-        )
-    else:
-        share, fallbacks = summary.accelerated_share, summary.fallback_nodes
-        opening = f"{counted(fallbacks, 'node falls', 'nodes fall')} back to the CPU, with {format_share(1 - share)} of the compute"
-        if share < 0.01:
-            opening = f"Almost nothing runs on the {device}"
-        level = "bad" if share < 0.5 else "warning"
-    dimensions = worst.details.get("dimensions")
-    free = {each.name: each.value for each in model.dimensions if not each.pinned} if dimensions else {}
+        host = f", but for {counted(summary.host_nodes, 'node')} of harmless shape arithmetic"
+        return Verdict(text=f"{prefix}Everything runs on the {device}{host if summary.host_nodes else ''}.")
+    free = {each.name: each.value for each in model.dimensions if not each.pinned}
     why = worst.text[0].lower() + worst.text[1:] if worst.text.startswith(("This ", "The ", "These ")) else worst.text
-    return Verdict(text=f"{prefix}{opening}: {why}", level=level, next_step=worst.advice, pin=free)
+    return Verdict(
+        text=f"{prefix}{_extent(summary, device)}: {why}",
+        level="bad" if summary.accelerated_share < 0.5 else "warning",
+        next_step=worst.advice,
+        pin=free if worst.details.get("dimensions") else {},
+    )
+
+
+def _extent(summary: PlacementSummary, device: str) -> str:
+    share = summary.accelerated_share
+    if not summary.device_nodes:
+        return f"Nothing runs on the {device}"
+    if not summary.fallback_nodes:
+        slow = counted(summary.slow_nodes, "node is", "nodes are")
+        return f"The model runs on the {device}, but {slow} off its fast path"
+    if share < 0.001:
+        return f"Nothing runs on the {device} but {counted(summary.device_nodes, 'trivial node')}"
+    falling = f"{counted(summary.fallback_nodes, 'node falls', 'nodes fall')} back to the CPU"
+    if share > 0.9 and summary.device_partitions > 1:
+        return f"{falling}, cutting the {device}'s work into {summary.device_partitions:,} pieces"
+    return f"{falling}, with {format_share(1 - share)} of the compute"

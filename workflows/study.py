@@ -75,7 +75,7 @@ class Study:
         with ThreadPoolExecutor(1) as pool:
             digest = pool.submit(file_sha256, model.path)
             self.observer.progress("Inferring shapes")
-            self.supplied = load_inputs(model, request.inputs)
+            self.supplied = load_inputs(model, request.inputs, pinned=request.dims)
             self.model = with_dimensions(model, request.dims, request.run_dims, self.supplied)
             self.model.info.sha256 = digest.result()
         self.report.model, self.report.graph = self.model.info, self.model.graph

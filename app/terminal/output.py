@@ -21,7 +21,11 @@ def _console() -> Console:
 
 
 def line(text: str = "", style: str = "", indent: int = 0) -> None:
-    _console().print(Padding(Text(printable(text), style), (0, 0, 0, indent), expand=False))
+    console, content = _console(), Text(printable(text), style)
+    if console.is_terminal:
+        console.print(Padding(content, (0, 0, 0, indent), expand=False))
+    else:
+        console.print(Text(" " * indent) + content, soft_wrap=True)
 
 
 def heading(text: str) -> None:

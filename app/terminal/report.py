@@ -34,12 +34,13 @@ def print_report(report: Report) -> None:
 def _print_model(model: ModelInfo, graph: Graph) -> None:
     least = "at least " if model.uncounted_ops else ""
     line(model.name, "bold")
-    line(
-        f"{counted(len(graph.nodes), 'node')}, {format_bytes(model.weight_bytes)} of weights, {least}{format_flops(model.flops)} a run"
-    )
+    size = f"{counted(len(graph.nodes), 'node')}, {format_bytes(model.weight_bytes)} of weights"
+    line(f"{size}, {least}{format_flops(model.flops)} a run")
     for pinned, title in ((True, "Pinned"), (False, "Free, sized for the run as")):
         if sizes := [f"{each.name}={each.value}" for each in model.dimensions if each.pinned == pinned]:
             line(f"{title}: {', '.join(sizes)}")
+    for warning in model.warnings:
+        line(warning, "yellow")
     if model.uncounted_ops:
         line(f"Not counted, for want of shapes or a formula: {listed(model.uncounted_ops, 8)}", "dim")
 

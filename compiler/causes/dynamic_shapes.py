@@ -1,5 +1,6 @@
 """Following shapes that are not fixed back to where they began."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,7 +40,7 @@ def find_origins(graph: Graph, unresolved: set[str]) -> dict[str, Origin]:
     """
     arithmetic = shape_values(graph)
     of_tensor = {name: Origin("symbolic") for name in graph.inputs if not graph.tensors[name].is_static}
-    parameters = {name: (name,) for name in graph.inputs if is_small(graph.tensors[name])}
+    parameters: dict[str, tuple[str, ...]] = {name: (name,) for name in graph.inputs if is_small(graph.tensors[name])}
     parameters |= {name: (name,) for name, tensor in graph.tensors.items() if tensor.overridable}
     origins: dict[str, Origin] = {}
     for node in graph.nodes:
@@ -95,7 +96,8 @@ def free_dimensions(graph: Graph) -> list[str]:
         for axis, size in enumerate(tensor.shape or ())
         if not isinstance(size, int)
     ]
-    return list(dict.fromkeys(names))
+    terms = {name: set() if ":" in name else set(re.findall(r"[A-Za-z_]\w*", name)) - {name} for name in names}
+    return [name for name, used in terms.items() if not (used and used <= terms.keys())]
 
 
 def describe_origin(origin: Origin, graph: Graph, label: str, consequence: str) -> Reason:

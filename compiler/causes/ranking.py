@@ -5,6 +5,8 @@ from ...model.units import listed
 from ..estimates import cpu_ms, crossing_bytes, crossing_ms, total_flops
 from ..placement import Placement
 from ..results import Cause, Crossing, Device, Partition, PlacementSummary
+from ..shape_values import nodes_computed_from_shapes
+from .dynamic_shapes import free_dimensions
 from .inquiry import OPS, Inquiry, Reason
 
 SHAPE_ARITHMETIC = Reason(
@@ -66,7 +68,12 @@ def rank_causes(
             cause.cost_ms += crossing_ms(graph, crossing)
 
     ranked = sorted(causes.values(), key=lambda cause: (cause.path == "host", -cause.cost_ms))
+    dimensions = free_dimensions(graph)
+    foldable = nodes_computed_from_shapes(graph) if dimensions and ranked else set()
     for index, cause in enumerate(ranked):
+        if cause.path == "fallback" and cause.nodes and foldable.issuperset(cause.nodes):
+            cause.advice = "They depend on shapes alone, so pinning the dimensions folds them away."
+            cause.details["dimensions"] = dimensions
         if not cause.nodes:
             cause.nodes, cause.downstream = cause.downstream[:1], cause.downstream[1:]
         op_types = list(dict.fromkeys(graph.node[node].op_type for node in cause.nodes))

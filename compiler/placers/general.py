@@ -49,6 +49,11 @@ class Placer:
     def model_file(self) -> ModelFile:
         return send_model(self.worker, self.model.proto, self.model.weights_dir)
 
+    @property
+    def traceable_file(self) -> ModelFile:
+        """The model with every name unique, should `model_file` differ from that."""
+        return self.model_file
+
     def place(self) -> Placement:
         graph, device = self.model.graph, self.provider.device
         if not self.provider.compiles and (final := self._save_final_graph()):
@@ -86,12 +91,13 @@ class Placer:
         """The graph that the partitioner saw. A CPU session gives it, as the passes before are the same for all."""
         saved = self.worker.new_path(".onnx")
         level = "none" if self.target.settings.level == "none" else "basic"
-        session = self.worker.session(self.model_file, self.target, cpu_only=True, level=level, save_to=str(saved))
+        source = self.traceable_file
+        session = self.worker.session(source, self.target, cpu_only=True, level=level, save_to=str(saved))
         session["config"] = session["config"] | {"session.disable_prepacking": "1"}
         # The CPU may lack a kernel that the provider has; the file's own graph is then the best account there is.
         with suppress(ProviderError):
             self.worker.call("place", "load", session=session)
-        return read_offered_graph(saved if _is_written(saved) else self.model_file.path, self.model.graph)
+        return read_offered_graph(saved if _is_written(saved) else source.path, self.model.graph)
 
     @cached_property
     def lineage(self) -> Trace:

@@ -1,16 +1,29 @@
 """The provider does not have the operator at all."""
 
 from ....model.graph import Node
+from ...shape_values import nodes_computed_from_shapes
 from ...tracing import CONTROL_FLOW
 from ..inquiry import Inquiry, Reason
+from . import dynamic_shape
 
 ORDER = 10
+
+# Operators that a provider takes only as part of a pattern that it fuses, and reports as unsupported otherwise.
+_ONLY_IN_PATTERNS = {"qnn": ("Erf", "DynamicQuantizeLinear", "MatMulInteger", "ConvInteger")}
+
+
+def _from_shapes(inquiry: Inquiry) -> set[str]:
+    return nodes_computed_from_shapes(inquiry.graph)
 
 
 def explain(inquiry: Inquiry, node: Node) -> Reason | None:
     says_so = "are not supported by" in inquiry.refusal(node)
     if not says_so and not (inquiry.registry and not inquiry.registry.kernels_for(node)):
         return None
+    # With fixed shapes such a node is taken, or folded away, so the shapes are its real cause.
+    is_curable = node.op_type in _ONLY_IN_PATTERNS.get(inquiry.provider.id, ()) or node.id in inquiry.once(_from_shapes)
+    if is_curable and (reason := dynamic_shape.explain(inquiry, node)):
+        return reason
     if node.op_type in CONTROL_FLOW:
         advice = "Unroll it at export, or run it in your own program around the model."
         text = f"This provider cannot run {node.op_type}, so the CPU drives it."

@@ -1,0 +1,77 @@
+"""Kernels lead back to the file's nodes through ONNX Runtime's real passes."""
+
+from onnxscope.workflows.inspection import inspect
+from onnxscope.workflows.request import Request
+from support import LIGHT_MODELS, case, write_model
+
+
+def kernels_and_removed(path):
+    report = inspect(Request(path, ["cpu"]))
+    run, graph = report.runs[0], report.graph
+    kernels = [(each.op_type, [graph.node[node].op_type for node in each.nodes]) for each in run.kernels if each.nodes]
+    return kernels, [node.op_type for node in run.nodes if node.path == "removed"]
+
+
+def test_fused_layer_norm_has_exactly_its_pattern(tmp_path):
+    path = write_model(
+        tmp_path / "norm.onnx",
+        """g (float[2, 4] x) => (float[2, 4] y)
+        <float two = {2}, float eps = {0.00001}, float[4] gain = {1, 2, 3, 4}, float[4] bias = {4, 3, 2, 1}> {
+            in = Tanh(x)
+            mean = ReduceMean<axes = [-1]>(in)
+            centred = Sub(in, mean)
+            square = Pow(centred, two)
+            variance = ReduceMean<axes = [-1]>(square)
+            padded = Add(variance, eps)
+            deviation = Sqrt(padded)
+            unit = Div(centred, deviation)
+            scaled = Mul(unit, gain)
+            out = Add(scaled, bias)
+            y = Sigmoid(out)
+        }""",
+    )
+    pattern = ["ReduceMean", "Sub", "Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul", "Add"]
+    assert kernels_and_removed(path) == (
+        [("Tanh", ["Tanh"]), ("LayerNormalization", pattern), ("Sigmoid", ["Sigmoid"])],
+        [],
+    )
+
+
+def test_folded_repeated_and_idle_nodes_are_removed(tmp_path):
+    path = write_model(
+        tmp_path / "idle.onnx",
+        """g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> {
+            folded = Exp(w)
+            same = Identity(x)
+            a = Tanh(same)
+            b = Tanh(x)
+            c = Sub(a, folded)
+            d = Div(c, b)
+            y = Identity(d)
+        }""",
+    )
+    kernels, removed = kernels_and_removed(path)
+    assert kernels == [("Tanh", ["Tanh"]), ("Sub", ["Sub"]), ("Div", ["Div"])]
+    assert sorted(removed) == ["Exp", "Identity", "Identity", "Tanh"]
+
+
+def test_operator_that_ort_expands_stays_one_node(tmp_path):
+    path = write_model(tmp_path / "swish.onnx", "g (float[2] x) => (float[2] y) { y = HardSwish(x) }")
+    kernels, removed = kernels_and_removed(path)
+    assert kernels
+    assert all(members == ["HardSwish"] for _, members in kernels)
+    assert removed == []
+
+
+def test_every_convolution_of_resnet_keeps_its_batch_norm():
+    kernels, removed = kernels_and_removed(LIGHT_MODELS / "light_resnet50.onnx")
+    convolutions = [members for op_type, members in kernels if "Conv" in op_type]
+    assert len(convolutions) == 53
+    assert all(members[:2] == ["Conv", "BatchNormalization"] for members in convolutions)
+    assert set(removed) == {"ConstantOfShape"}
+
+
+def test_function_nodes_appear_once_for_each_call():
+    run = inspect(Request(case("local_functions"), ["cpu"])).runs[0]
+    assert [node.name for node in run.nodes] == ["conv_a", "block1", "tanh", "act", "block2", "tanh", "act", "conv_b"]
+    assert [node.device for node in run.nodes if node.op_type == "Block"] == [None, None]
