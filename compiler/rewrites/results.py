@@ -9,6 +9,8 @@ from ..results import PlacementSummary
 @dataclass(slots=True)
 class FixChoices:
     allow_approximate: bool = False
+    approved: list[str] = field(default_factory=list)
+    """Ids of steps that may be approximate even without `allow_approximate`."""
     freeze: list[str] = field(default_factory=list)
     """Inputs that become constants, at their supplied values."""
     skip: list[str] = field(default_factory=list)

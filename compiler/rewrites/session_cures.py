@@ -23,6 +23,10 @@ class SessionCure:
     passes: tuple[str, ...] = ()
     level: OptimizationLevel | None = None
 
+    @property
+    def key(self) -> str:
+        return self.text
+
     def applied_to(self, settings: SessionSettings) -> SessionSettings:
         return replace(
             settings,

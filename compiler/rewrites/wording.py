@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from ...model.units import counted, format_bytes, format_ms, format_share, listed
-from .results import FixOutcome, FixStep, Offer, OutputError, Standing
+from ..results import PlacementSummary
+from .results import Attempt, FixOutcome, FixStep, Offer, OutputError, Standing
 
 _ACCURACY = {"match": "match", "differs": "differ", "not-comparable": "not comparable"}
 _JUDGED = ("match", "differs")
@@ -37,28 +38,31 @@ def effect_of(before: Standing, after: Standing) -> str:
     if after.failure:
         return "It still fails." if before.failure else f"It now fails. {after.failure}"
     parts = ["it now runs"] if before.failure else []
-    if (
-        before.accuracy != after.accuracy
-        and "differs" in (before.accuracy, after.accuracy)
-        and after.accuracy in _JUDGED
-    ):
-        parts.append("its outputs are now wrong" if after.accuracy == "differs" else "its outputs now match the CPU's")
+    if "differs" in (before.accuracy, after.accuracy) and after.accuracy in _JUDGED:
+        still = "still" if before.accuracy == "differs" else "now"
+        parts.append(f"its outputs are {still} wrong" if after.accuracy == "differs" else "its outputs are now right")
     if before.median_ms and after.median_ms:
         ratio = before.median_ms / after.median_ms
         change = f"{ratio:.2f}× as fast" if abs(ratio - 1) > 0.03 else "no change"
-        parts.append(f"{format_ms(before.median_ms)} → {format_ms(after.median_ms)} measured ({change})")
-    if (old := before.summary) and (new := after.summary):
-        if old.fallback_nodes != new.fallback_nodes:
-            parts.append(f"nodes that fall back: {old.fallback_nodes:,} → {new.fallback_nodes:,}")
-        if old.slow_nodes != new.slow_nodes:
-            parts.append(f"nodes off the fast path: {old.slow_nodes:,} → {new.slow_nodes:,}")
-        if not parts and old.host_nodes != new.host_nodes:
-            parts.append(f"nodes of shape arithmetic on the CPU: {old.host_nodes:,} → {new.host_nodes:,}")
-        if not parts and old.fallback_cost_ms != new.fallback_cost_ms:
-            costs = f"{format_ms(old.fallback_cost_ms)} → {format_ms(new.fallback_cost_ms)}"
-            parts.append(f"estimated fallback cost: {costs}")
-    text = "; ".join(parts) or "no change in placement"
+        parts.append(f"it takes {format_ms(after.median_ms)} instead of {format_ms(before.median_ms)} ({change})")
+    if before.summary and after.summary and before.summary != after.summary:
+        parts += _placement_changes(before.summary, after.summary)
+    text = listed(parts, 6) or "placement is the same"
     return f"{text[0].upper()}{text[1:]}."
+
+
+def _placement_changes(old: PlacementSummary, new: PlacementSummary) -> list[str]:
+    def moved(before: int, after: int, one: str, many: str) -> list[str]:
+        now = counted(after, f"node {one}", f"nodes {many}") if after else f"no node {one}"
+        return [f"{now} (before: {before:,})"] if before != after else []
+
+    costs = [format_ms(summary.fallback_cost_ms) for summary in (old, new)]
+    return (
+        moved(old.fallback_nodes, new.fallback_nodes, "falls back", "fall back")
+        + moved(old.slow_nodes, new.slow_nodes, "is off the fast path", "are off the fast path")
+        or moved(old.host_nodes, new.host_nodes, "does shape arithmetic", "do shape arithmetic")
+        or [f"the estimated fallback cost is {costs[1]} (before: {costs[0]})"] * (costs[0] != costs[1])
+    )
 
 
 def error_text(error: OutputError) -> str:
@@ -79,6 +83,10 @@ def step_notes(step: FixStep) -> list[str]:
     return [note for note in (step.effect, caveat, step.error and error_text(step.error)) if note]
 
 
+def attempt_text(attempt: Attempt) -> str:
+    return f"`{attempt.id}` is not used: {attempt.reason}."
+
+
 def consent_flags(offer: Offer) -> str:
     flags = [f"--dim {name}={size}" for name, size in offer.pin.items()] + [f"--freeze {x}" for x in offer.freeze]
     return " ".join(flags + ["--allow-approximate"] * offer.approximate)
@@ -87,10 +95,10 @@ def consent_flags(offer: Offer) -> str:
 def headline(outcome: FixOutcome) -> str:
     title = outcome.before.title
     if outcome.steps:
-        kept = counted(len(outcome.steps), "change") if outcome.changes_model else "the settings below"
+        kept = counted(len(outcome.steps), "change") if outcome.changes_model else "other session settings"
         left = f" {counted(len(outcome.remaining), 'problem remains', 'problems remain')}." * bool(outcome.remaining)
         effect = effect_of(outcome.before, outcome.after)
-        return f"With {kept}, on {title}: {effect[0].lower()}{effect[1:]}{left}"
+        return f"On {title}, with {kept}, {effect[0].lower()}{effect[1:]}{left}"
     if outcome.offers:
         needs = {"pinned dimensions": "pin", "frozen inputs": "freeze", "an approximate rewrite": "approximate"}
         wanted = [text for text, field in needs.items() if any(getattr(offer, field) for offer in outcome.offers)]

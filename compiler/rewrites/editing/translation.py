@@ -30,7 +30,7 @@ _MOVABLE: dict[str, ir.DataType | None] = {
     **dict.fromkeys(("ratio", "roi", "scales"), ir.DataType.FLOAT),
     **dict.fromkeys(("max", "min", "value")),
 }
-_RENAMED = {"Upsample": (10, "Resize"), "Scatter": (11, "ScatterElements")}
+RENAMED = {"Upsample": (10, "Resize"), "Scatter": (11, "ScatterElements")}
 _GRID_MODES = {"bilinear": "linear", "bicubic": "cubic"}
 # The opset that brought each attribute value.
 _VALUES_SINCE = {
@@ -42,7 +42,7 @@ _VALUES_SINCE = {
 
 def translate(call: Call, build: "Builder") -> list[ir.Value]:
     """Add `call` to the graph in the builder's opset."""
-    since, new_name = _RENAMED.get(call.op_type, (0, call.op_type))
+    since, new_name = RENAMED.get(call.op_type, (0, call.op_type))
     op_type = new_name if build.opset >= since else call.op_type
     source, target = call.schema, schema_at(op_type, build.opset)
     if target is not None and (source.name, source.since_version) == (target.name, target.since_version):

@@ -12,9 +12,9 @@ from ..editing.builder import Builder
 from ..editing.calls import schema_at
 from ..editing.draft import Draft
 from ..editing.refusal import require
-from ..editing.translation import translate
+from ..editing.translation import RENAMED, translate
 from ..editing.values import bodies_of
-from ..rewrite import FAILS, Change, Problem, Rewrite
+from ..rewrite import KNOWN_FAULT, Change, Problem, Rewrite
 
 # Below 11, negative axes and several optional inputs are not allowed; below 7, broadcasting works differently.
 _LOWEST_TARGET = 11
@@ -26,17 +26,17 @@ _MOST_TRIES = 4
 
 class ChangeOpset(Rewrite):
     name = "change-opset"
-    cures = ("opset", "no-kernel", "unknown", FAILS)
+    cures = KNOWN_FAULT | {"opset", "no-kernel", "unknown"}
     order = 30
     is_global = True
 
     def variants(self, draft: Draft, problem: Problem) -> Sequence[int]:
         ops = {node.op_type for node in draft.nodes(problem.nodes) if node.domain == ""}
-        retired = any(schema_at(op, onnx.defs.onnx_opset_version()) is None for op in ops)
-        if problem.code == FAILS:
-            wanted = [max(_WELL_COVERED)] if draft.opset > max(_WELL_COVERED) else []
-        elif retired:
+        retired = ops & RENAMED.keys()
+        if retired:
             wanted = list(_WELL_COVERED)
+        elif problem.code in KNOWN_FAULT:
+            wanted = [max(_WELL_COVERED)] if draft.opset > max(_WELL_COVERED) else []
         elif problem.code == "no-kernel":
             # ONNX Runtime fuses some young operators back together from their parts, unless the opset lacks them.
             wanted = [opset for opset in (draft.opset - 1,) if any(schema_at(op, opset) is None for op in ops)]

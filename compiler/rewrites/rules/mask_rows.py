@@ -14,6 +14,7 @@ from ..editing.refusal import Refusal, require
 from ..editing.values import is_op, only_reader, optional_input, present, rank_of, sizes_of
 from ..rewrite import UNSUPPORTED, Change, Problem, Rewrite
 
+_SELECTORS = ("Compress", "NonZero")
 _NOT_SUMMED = "the selected rows are used for more than a sum, so their number matters"
 
 
@@ -23,11 +24,12 @@ class MaskRows(Rewrite):
     is_global = True
 
     def variants(self, draft: Draft, problem: Problem) -> list[None]:
-        return [None] if _selectors(draft, problem) else []
+        nearby = [each for node in draft.nodes(problem.nodes) for each in (node, *node.predecessors())]
+        return [None] if any(is_op(node, *_SELECTORS) for node in nearby) else []
 
     def apply(self, draft: Draft, problem: Problem, variant: None) -> Change:
         done, refusal = 0, Refusal("nothing selects rows")
-        for node in _selectors(draft, problem):
+        for node in [node for node in draft.graph.all_nodes() if is_op(node, *_SELECTORS)]:
             try:
                 _mask(draft, node)
                 done += 1
@@ -36,12 +38,6 @@ class MaskRows(Rewrite):
         if not done:
             raise refusal
         return Change("Mask rows instead of selecting them", done)
-
-
-def _selectors(draft: Draft, problem: Problem) -> list[ir.Node]:
-    nodes = draft.nodes(problem.nodes)
-    nearby = dict.fromkeys([*nodes, *(before for node in nodes for before in node.predecessors())])
-    return [node for node in nearby if is_op(node, "NonZero", "Compress")]
 
 
 def _mask(draft: Draft, selector: ir.Node) -> None:

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from . import Status
+from .options import model_command
+
+if TYPE_CHECKING:
+    from .job import ModelJob
+
+
+@model_command
+def command(
+    job: "ModelJob",
+    output: Annotated[Path, Option("-o", "--output", metavar="OUT.onnx", help="Where to write the changed model.")],
+    allow_approximate: Annotated[
+        bool, Option("--allow-approximate", help="Also use rewrites that may change the outputs.")
+    ] = False,
+    freeze: Annotated[
+        list[str] | None, Option(metavar="INPUT", help="Make an input a constant, at its value in --inputs.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, Option(metavar="REWRITE", help="Leave out a rewrite, or one step by its id.")
+    ] = None,
+) -> None:
+    """Rewrite the model for the first provider, keeping only changes that help."""
+    from ...compiler.rewrites.results import FixChoices
+    from ...workflows.fixing import fix
+
+    report = job.run(fix, output=output, choices=FixChoices(allow_approximate, freeze=freeze or [], skip=skip or []))
+    outcome = report.fix
+    if outcome is None or outcome.after.failure:
+        job.finish(report, Status.PROVIDER_FAILED)
+    job.finish(report, Status.DONE if outcome.steps else Status.NOT_ACHIEVED)

@@ -1,0 +1,154 @@
+"""Rewrite a model until it runs as well as it can on the first provider, and see what that does on the others."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+
+from ..compiler.rewrites.catalogue import all_rewrites
+from ..compiler.rewrites.export_advice import export_advice
+from ..compiler.rewrites.results import FixChoices, FixOutcome, Remaining, SideEffect
+from ..compiler.rewrites.rewrite import Problem
+from ..compiler.rewrites.session_cures import SESSION_CURE_NAMES, python_lines
+from ..compiler.rewrites.wording import headline
+from ..model.errors import InputError
+from ..model.files import write_atomically
+from ..model.reader import Model, file_sha256, read_model
+from ..model.shapes import with_dimensions
+from ..model.units import listed
+from ..model.weights import save_model
+from ..report.document import Report
+from ..runtime.results import ProviderError
+from .repair.bench import Bench, input_shapes
+from .repair.candidates import Candidate
+from .repair.search import Search
+from .request import Observer, Request
+from .study import Study
+
+
+def fix(
+    request: Request,
+    observer: Observer | None = None,
+    output: Path | None = None,
+    choices: FixChoices | None = None,
+    draft: Path | None = None,
+) -> Report:
+    """The report's runs are those of the original, and its `fix` section tells what was changed.
+
+    The changed model goes to `output`, and without its weights to `draft`, from which `save_draft` can make it later.
+    Neither is written if the model needs no change.
+    """
+    choices = choices or FixChoices()
+    _require_known_steps(choices.skip)
+    if not request.providers:
+        raise InputError("Name the provider to fix the model for with -p.")
+    # Pinning is a step like any other, so the original is looked at as it stands.
+    with Study(replace(request, dims={}, run_dims=request.run_dims | request.dims), observer) as study:
+        if output:
+            _require_free(output, study.model)
+        pinned = with_dimensions(study.model, request.dims, request.run_dims, study.supplied)
+        frozen = _frozen_values(study, choices.freeze)
+        bench = Bench(study, study.add_run(study.targets[0]), list(frozen))
+        if study.model.info.problems:
+            return study.report
+        search = Search(bench, choices)
+        if obstacle := _obstacle(bench):
+            standing = bench.original.standing()
+            study.report.fix = FixOutcome(obstacle, standing, standing, settings=bench.original.target.settings)
+            return study.report
+
+        def publish(candidate: Candidate) -> FixOutcome:
+            study.report.fix = outcome = _outcome(search, candidate)
+            study.publish()
+            return outcome
+
+        result = bench.original
+        if input_shapes(pinned) != input_shapes(study.model):
+            result = search.as_asked(result, "pin-dimensions", Problem("asked", shapes=input_shapes(pinned)))
+        if frozen:
+            result = search.as_asked(result, "freeze-inputs", Problem("asked", values=frozen))
+        result = search.improve(result, publish)
+        for candidate in (bench.original, *result.lineage()[-1:]):
+            bench.run(candidate)
+            bench.time(candidate)
+        outcome = publish(result)
+        if result.proto and draft:
+            write_atomically(draft, result.proto.SerializeToString())
+        if result.proto and output:
+            study.observer.progress(f"Writing {output.name}")
+            study.model.require_unchanged()
+            save_model(result.proto, study.model.weights_dir, output)
+            outcome.output = output.name
+        outcome.offers = search.offers(result)
+        outcome.text = headline(outcome)
+        for target in study.targets[1:]:
+            before = bench.elsewhere(bench.original, target, study.add_run(target))
+            after = bench.elsewhere(result, target) if result.proto else before
+            outcome.other_providers.append(SideEffect(before.standing(), after.standing()))
+        study.publish()
+        return study.report
+
+
+def save_draft(original: Path, sha256: str, draft: Path, output: Path) -> Path:
+    """Write the model that `fix` left in `draft`, with the weights of the file that it was made from."""
+    model = read_model(original)
+    if file_sha256(original) != sha256:
+        raise InputError(f"{original.name} has changed since it was fixed. Run the fix again.")
+    _require_free(output, model)
+    save_model(onnx.load(draft, format="protobuf", load_external_data=False), model.weights_dir, output)
+    return output
+
+
+def _outcome(search: Search, result: Candidate) -> FixOutcome:
+    original, graph = search.bench.original, result.model.graph
+    outcome = FixOutcome("", original.standing(), result.standing(), search.bench.steps(result))
+    for problem in result.problems():
+        ops = listed(list(dict.fromkeys(graph.node[node].op_type for node in problem.nodes)))
+        attempts = list({(each.id, each.reason): each for each in search.attempts[problem.text]}.values())
+        advice = export_advice(problem, ops) or problem.advice
+        outcome.remaining.append(Remaining(problem.code, problem.text, advice, attempts))
+    outcome.settings, outcome.python = result.target.settings, python_lines(original.target, result.target)
+    outcome.text = headline(outcome)
+    return outcome
+
+
+def _obstacle(bench: Bench) -> str:
+    """Why no change can be tried or checked; empty if nothing stands in the way."""
+    run = bench.original.run
+    if run.error and run.error.stage == "start":
+        return f"Nothing was tried, because {run.title} could not start."
+    try:
+        bench.study.observer.progress("Running the original on the CPU")
+        _ = bench.samples
+    except ProviderError as error:
+        how = "does not finish" if error.failure.kind == "timeout" else "fails"
+        return f"Nothing was tried: the original {how} on the CPU with these inputs, so no change could be checked."
+    return ""
+
+
+def _frozen_values(study: Study, names: list[str]) -> dict:
+    graph = study.model.graph
+    inputs = {graph.tensors[each].name: each for each in graph.inputs}
+    for name in names:
+        if name not in inputs:
+            raise InputError(f"There is no input called {name} to freeze. The model has {listed(list(inputs), 12)}.")
+        if graph.tensors[inputs[name]].container != "tensor":
+            raise InputError(f"{name} cannot be frozen, because it is not a tensor.")
+        if inputs[name] not in study.supplied:
+            raise InputError(f"Freezing {name} needs its value. Supply it with --inputs.")
+    return {name: study.supplied[inputs[name]] for name in names}
+
+
+def _require_known_steps(ids: list[str]) -> None:
+    names = [*all_rewrites(), *SESSION_CURE_NAMES]
+    for step in ids:
+        if step.partition(":")[0] not in names:
+            raise InputError(f"There is no rewrite called {step}. Choose from {', '.join(sorted(names))}.")
+
+
+def _require_free(output: Path, model: Model) -> None:
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"Cannot write {output}: give the name of a file in a folder that exists.")
+    for path in (output, output.with_name(f"{output.name}.data")):
+        if path.exists() and any(file.exists() and path.samefile(file) for file in model.stamps):
+            raise InputError(f"Writing {path} would overwrite the original. Choose another name.")
