@@ -58,6 +58,10 @@ def _readers(
     def tensors(node: Node) -> list[Tensor]:
         return [graph.tensors[id] for id in (*node.outputs, *node.inputs) if id in graph.tensors]
 
+    def own_tensors(node: Node) -> list[str]:
+        """A tensor is found at its producer or, where it has none, at its readers."""
+        return [tensor.name for tensor in tensors(node) if tensor.role != "value" or tensor.id in node.outputs]
+
     def cause(node: Node) -> Sequence[str]:
         return cause_texts.get(found.cause or "", ()) if (found := placement.get(node.id)) else ()
 
@@ -67,7 +71,7 @@ def _readers(
     return {
         "op": lambda node: (node.op_type,),
         "name": lambda node: (node.name,),
-        "tensor": lambda node: [tensor.name for tensor in tensors(node)],
+        "tensor": own_tensors,
         "type": lambda node: [tensor.dtype or "" for tensor in tensors(node)],
         "cause": cause,
         "on": place,

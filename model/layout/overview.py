@@ -15,8 +15,11 @@ def overview(outline: Outline, width: float, height: float, wanted: Iterable[Ite
     """As much of the structure as fits in a size, largest groups first; before those, the groups around `wanted`."""
     if outline.is_small:
         return lay_out(outline, Folding().opening_all(outline.root))
-    scene = lay_out(outline, Folding())
-    first = {group for item in wanted for group in outline.around(item)}
+    first: dict[Item, int] = {}
+    for item in wanted:
+        for group in outline.around(item):
+            first.setdefault(group, group.child_index(item.start))
+    scene = lay_out(outline, Folding(pages={group: page for group, page in first.items() if group.kind == "repeat"}))
     tried: set[Item] = set()
     for _ in range(_MOST_TRIES + min(len(first), 8 * _MOST_TRIES)):
         closed = [box.item for box in scene.closed_boxes() if box.item.children and box.item not in tried]

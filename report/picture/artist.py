@@ -14,6 +14,9 @@ from .surface import Bounds, Surface
 _WIRE = 1.15
 _SMALLEST_FRAME = 9
 """In pixels: a frame that is thinner on screen is drawn as one block."""
+_SPECK_ZOOM = 0.015
+"""Further out than this, nodes are under a pixel wide."""
+_TALLEST_BLOCK = 60
 _OVERHANG = (LABEL_WIDTH, 36.0)
 """How far labels and tags reach beyond what they belong to."""
 _SIGN_ZOOM = 0.5
@@ -54,7 +57,7 @@ class Artist:
         for box in frame.children:
             if box.y > bottom or box.y + box.height < top or box.x > right or box.x + box.width < left:
                 continue
-            if box.plan and min(box.width, box.height) * zoom >= _SMALLEST_FRAME:
+            if box.plan and self._is_worth_entering(box):
                 self._faces.frame(box, depth, titled=zoom >= _SIGN_ZOOM)
                 self._contents(box, depth + 1, self._plan_sign(box, last_sign))
                 if self._hides_selection(box):
@@ -86,6 +89,12 @@ class Artist:
             focus = highlight.focus
             if highlight.positions and highlight.count(box.item) and not (focus and focus.size > box.item.size):
                 self._ring(box)
+
+    def _is_worth_entering(self, frame: Box) -> bool:
+        zoom = self._zoom
+        if zoom < _SPECK_ZOOM and frame.height * zoom < _TALLEST_BLOCK:
+            return False
+        return min(frame.width, frame.height) * zoom >= _SMALLEST_FRAME
 
     def _hides_selection(self, frame: Box) -> bool:
         highlight = self._highlight
@@ -146,6 +155,11 @@ class Artist:
         self._faces.tag(frame.x + x - 6, frame.y + y - 19, text, colour, "end", filled=costly)
 
     def _ring(self, box: Box) -> None:
+        if self._zoom < OUTLINE_ZOOM and box.height * self._zoom < 12:
+            pixel = 1 / self._zoom
+            area = (box.x - pixel, box.y - pixel, box.width + 2 * pixel, box.height + 2 * pixel)
+            self._surface.block(*area, self._palette.selection)
+            return
         gap = max(4.0, 2.5 / self._zoom)
         swatch = Swatch("", self._palette.selection, "", max(2.2, 1.8 / self._zoom))
         radius = corner_radius(box) + gap

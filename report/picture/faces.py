@@ -56,7 +56,6 @@ class Faces:
 
     def closed(self, box: Box) -> None:
         item, surface, zoom = box.item, self._surface, self._zoom
-        swatch = self._colouring.swatch(item, self._palette)
         marks = self._colouring.marks(item) if self._colouring.overlay.marks else None
         if zoom < OUTLINE_ZOOM or box.plan:
             colour = (
@@ -65,7 +64,7 @@ class Faces:
             least = (4 if marks else 1) / zoom
             surface.block(box.x, box.y, max(box.width, least), max(box.height, least), colour)
             return
-        radius = corner_radius(box)
+        swatch, radius = self._colouring.swatch(item, self._palette), corner_radius(box)
         if item.kind == "repeat":
             for step in (8, 4):
                 surface.rect(box.x + step, box.y + step, box.width, box.height - step / 2, radius, swatch)
@@ -190,9 +189,8 @@ class Faces:
 
 def block_colour(colouring: Colouring, item: Item, palette: Palette) -> str:
     """One colour for a box that is too small for a fill and an outline."""
-    swatch = colouring.swatch(item, palette)
     if colouring.overlay.heat:
-        return mix(swatch.fill, palette.edge, 0.25)
+        return mix(colouring.swatch(item, palette).fill, palette.edge, 0.25)
     device, path = colouring.place(item)
     strength = {"fallback": 1.0, "host": 0.3, "removed": 0.25}.get(path or "", 0.6)
     return mix(palette.canvas, palette.device(device), strength)

@@ -97,8 +97,7 @@ class Engine(QObject):
         if self._running and self._running[1].done():
             (wish, future), self._running = self._running, None
             self._waiting = wish is not self.wish
-            if wish.graph is self.wish.graph or self.colouring is None:
-                self._accept(wish, future.result())
+            self._accept(wish, future.result())
         if not self._waiting:
             self._poll.stop()
         elif not self._running:

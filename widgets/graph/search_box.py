@@ -32,11 +32,12 @@ class SearchBox(QLineEdit):
         self.matches: list[Match] = []
         self._canvas = canvas
         self._current = -1
+        self._subject: tuple[int, int] | None = None
         self._search: Future[list[Match]] | None = None
         self._choose_when_found = False
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._advance)
-        self.textChanged.connect(self.restart)
+        self.textChanged.connect(self._restart)
 
         self.results = QListWidget(parent)
         self.results.setProperty("card", True)
@@ -52,7 +53,17 @@ class SearchBox(QLineEdit):
     def is_busy(self) -> bool:
         return self._timer.isActive()
 
-    def restart(self) -> None:
+    def refresh(self) -> None:
+        """Search again if the graph or its placement is another; folding changes no match."""
+        colouring = self._canvas.colouring
+        subject = (id(colouring.scene.outline.graph), id(colouring.overlay.nodes)) if colouring else None
+        if subject is None:
+            self.clear()
+        elif subject != self._subject:
+            self._restart()
+        self._subject = subject
+
+    def _restart(self) -> None:
         self._search, self._choose_when_found = None, False
         if self.text().strip():
             self._timer.start(_TYPING_MS)

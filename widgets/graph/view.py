@@ -204,7 +204,7 @@ class GraphView(QWidget):
     def _take_delivery(self) -> None:
         colouring = self.canvas.colouring
         self.legend.present(colouring)
-        self.search.restart()
+        self.search.refresh()
         for name, action in self.commands.items():
             action.setEnabled(colouring is not None and ("fallback" not in name or bool(colouring.fallbacks)))
         self._arrange()
