@@ -1,9 +1,53 @@
-"""What checking outputs yields, as plain data that reports hold."""
+"""What checking outputs yields, as plain data that reports hold.
 
-from dataclasses import dataclass
+An `error` is the root mean square of the differences as a share of that of the expected values: 0.01 is 1%.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+AccuracyVerdict = Literal["match", "differs", "not-comparable"]
+Fault = Literal["wrong-kernel", "fusion", "overflow", "underflow", "truncation", "rounding", "unknown"]
+
+
+@dataclass(slots=True)
+class OutputError:
+    tensor: str
+    verdict: AccuracyVerdict
+    error: float | None = None
+    peak_error: float | None = None
+    """The worst element's difference, as a share of its expected value or of the tensor's typical one if larger."""
+    max_abs_error: float | None = None
+    note: str = ""
+    """What the figures do not tell, such as another shape or NaNs."""
+
+
+@dataclass(slots=True)
+class NodeError:
+    node: str
+    error: float
+    """With all that it inherits from the nodes before it."""
+    own_error: float | None = None
+    """Against the CPU given the very inputs that the provider gave this node."""
 
 
 @dataclass(slots=True)
 class Accuracy:
-    verdict: str
+    verdict: AccuracyVerdict
     first_divergent_node: str | None = None
+    text: str = ""
+    """The verdict as a sentence or two. Names from the model stand between backticks."""
+    fault: Fault | None = None
+    """Why it differs."""
+    precision: str = ""
+    """The coarsest arithmetic in the run, which sets the tolerances: `float32`, `float16`, `int8` and so on."""
+    error: float | None = None
+    """Of the worst output."""
+    outputs: list[OutputError] = field(default_factory=list)
+    nodes: list[NodeError] = field(default_factory=list)
+    """Empty unless intermediate results were probed."""
+    probing_changed_result: bool = False
+    cpu_off_node: str | None = None
+    """Where ONNX Runtime's CPU provider is the one that is wrong."""
+    culprit_pass: str | None = None
+    """A pass of ONNX Runtime without which the outputs are right."""

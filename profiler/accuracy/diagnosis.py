@@ -1,0 +1,205 @@
+"""From outputs that are off to the node at which they go wrong, and why."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from ...runtime.results import ProviderError
+from ...runtime.worker.values import Values
+from .agreement import Agreement, Difference, difference
+from .kernels import Suspect, find_suspects, recompute
+from .probing import Unit, Window, find_units, probe
+from .results import Fault, NodeError
+from .trial import Trial
+from .variants import own, rewired, with_outputs
+
+_MOST_SUSPECTS_TRIED = 24
+_LEAST_SHARE_OF_ERROR = 0.1
+_MOST_TIES = 0.05
+_MOST_PASSES_TRIED = 24
+_STEPPED = ("Floor", "Ceil", "Round", "Sign", "Hardmax", "ThresholdedRelu", "Shrink", "Mod")
+
+
+@dataclass
+class Diagnosis:
+    fault: Fault | None = None
+    """None where the outputs are as right as their precision allows."""
+    node: str | None = None
+    own: Difference | None = None
+    """The node's own share, where it is at fault by itself."""
+    fused_with: list[str] = field(default_factory=list)
+    errors: dict[str, NodeError] = field(default_factory=dict)
+    probing_changed_result: bool = False
+    cpu_off_node: str | None = None
+    tie_node: str | None = None
+    """Where a few near ties went the other way."""
+
+
+class Diagnostician:
+    def __init__(self, trial: Trial, actual: Values) -> None:
+        self.trial, self.actual = trial, actual
+        self.observed = trial.compare(actual)
+        self.units = find_units(trial)
+        self.found = Diagnosis()
+        self._inherited: dict[str, Difference] = {}
+        self._harmless = 0
+        self._is_hidden_by_probing = False
+
+    def diagnose(self) -> Diagnosis:
+        """Raises `ProviderError` only if the reference fails."""
+        trial, found = self.trial, self.found
+        is_close = trial.is_close(self.observed)
+        for window in probe(trial, self.units.values()):
+            trial.progress("Checking each kernel against the CPU", None)
+            recomputed = recompute(trial, window)
+            self._measure(window, recomputed)
+            self._note_what_probing_did(window)
+            if not (is_close or found.fault):
+                self._try(find_suspects(trial, window, recomputed))
+        if not (is_close or found.fault or self.observed.agrees):
+            self._explain_without_a_suspect()
+        return found
+
+    def _measure(self, window: Window, recomputed: Values) -> None:
+        trial = self.trial
+        exact = trial.reference.run(rewired(trial.proto, {}, [unit.tensor for unit in window.units]), trial.feeds)
+        for unit in window.units:
+            actual = window.seen[unit.tensor]
+            inherited = self._inherited[unit.tensor] = difference(exact[unit.tensor], actual)
+            alone = difference(recomputed[unit.tensor], actual).error if unit.tensor in recomputed else None
+            for node in dict.fromkeys((unit.nodes[0].id, unit.main_node.id)):
+                if node not in self.found.errors or inherited.error > self.found.errors[node].error:
+                    self.found.errors[node] = NodeError(node, inherited.error, alone)
+
+    def _note_what_probing_did(self, window: Window) -> None:
+        moved = self.trial.compare(window.seen, self.actual)
+        if not self.trial.is_close(moved) and moved.error > self.observed.error / 2:
+            # Two roundings of one sound model differ about as much as each does from the truth.
+            self.found.probing_changed_result |= not (moved.agrees and self.observed.agrees)
+        self._is_hidden_by_probing |= self._is_cured(window.seen)
+
+    def _is_cured(self, outputs: Values) -> bool:
+        now = self.trial.compare(outputs)
+        return now.agrees and now.peak_error < self.observed.peak_error / 4
+
+    def _try(self, suspects: list[Suspect]) -> None:
+        for suspect in suspects:
+            if self._harmless >= _MOST_SUSPECTS_TRIED:
+                return
+            self.trial.progress("Finding the node that goes wrong", None)
+            if not self._matters(suspect):
+                self._harmless += 1
+            elif suspect.fault == "wrong-kernel" and self._cpu_is_off(suspect):
+                self.found.cpu_off_node = self.found.cpu_off_node or suspect.unit.main_node.id
+            else:
+                self.found.fault, self.found.node = suspect.fault, suspect.unit.main_node.id
+                self.found.own = difference(suspect.expected, suspect.actual)
+                return
+
+    def _matters(self, suspect: Suspect) -> bool:
+        """Whether the rest of the model, run on the CPU, carries this kernel's error through to the outputs."""
+        trial, tensor = self.trial, suspect.unit.tensor
+        proto = rewired(trial.proto, {tensor: suspect.actual}, trial.outputs)
+        try:
+            with_it = trial.reference.run(proto, trial.feeds | {tensor: suspect.actual})
+            without = trial.reference.run(proto, trial.feeds | {tensor: suspect.expected})
+        except ProviderError:
+            return not self.observed.agrees
+        effect = trial.compare(with_it, without)
+        if trial.is_close(effect) or effect.peak_error < _LEAST_SHARE_OF_ERROR * min(self.observed.peak_error, 1):
+            return False
+        if not self.observed.agrees:
+            return True
+        # So small an error could be rounding. It is this kernel's if the kernel's fault accounts for it.
+        left, before = trial.compare(self.actual, with_it), trial.compare(self.actual, without)
+        return not self._is_negligible() and left.error < 0.9 * before.error
+
+    def _is_negligible(self) -> bool:
+        """Values around one cannot be held more finely, so an output that is small by cancellation cannot either."""
+        tolerance = self.trial.arithmetic.floats.tolerance
+        outputs = self.observed.outputs.values()
+        return all(not each.defect and each.max_abs_error < tolerance for each in outputs)
+
+    def _cpu_is_off(self, suspect: Suspect) -> bool:
+        opinion = self.trial.reference.second_opinion(*suspect.model(self.trial))
+        if opinion is None:
+            return False
+        value, precision = opinion[own(suspect.unit.tensor)], self.trial.arithmetic.floats
+        from_provider, from_cpu = difference(value, suspect.actual), difference(value, suspect.expected)
+        return from_provider.is_close(precision) and from_provider.error < from_cpu.error / 4
+
+    def _explain_without_a_suspect(self) -> None:
+        found = self.found
+        if self._is_hidden_by_probing:
+            found.fault, found.probing_changed_result = "fusion", True
+            self._find_fusion()
+        elif found.cpu_off_node:
+            return
+        elif len(self._inherited) < len(self.units):
+            found.fault, found.node = "unknown", self._origin_node()
+        elif self._is_negligible():
+            return
+        elif self._are_few_ties():
+            found.tie_node = self._origin_node()
+        else:
+            found.fault, found.node = "rounding", self._origin_node()
+
+    def _origin(self) -> Unit | None:
+        """Back from the worst output, the first unit whose result is unusable although its inputs are not."""
+        names, origin = list(self.trial.outputs), None
+        while wrong := [name for name in names if name in self._inherited and not self._is_fine(name)]:
+            origin = self.units[max(wrong, key=lambda name: self._inherited[name].error)]
+            names = origin.inputs
+        return origin
+
+    def _is_fine(self, tensor: str) -> bool:
+        inherited, precision = self._inherited[tensor], self.trial.arithmetic.overall
+        if inherited.is_exact_type and self.units[tensor].nodes[0].op_type.startswith(("Q", "DynamicQ")):
+            return inherited.error <= precision.limit
+        return inherited.is_usable(precision)
+
+    def _origin_node(self) -> str | None:
+        origin = self._origin()
+        return origin.main_node.id if origin else None
+
+    def _are_few_ties(self) -> bool:
+        origin = self._origin()
+        if origin is None:
+            return not self.found.probing_changed_result
+        at_origin = self._inherited[origin.tensor]
+        if at_origin.defect or not (at_origin.is_exact_type or origin.main_node.op_type in _STEPPED):
+            return False
+        return at_origin.changed <= max(1, _MOST_TIES * at_origin.elements)
+
+    def _find_fusion(self) -> None:
+        """The first tensor whose exposure cures the outputs lies inside the fusion that is wrong."""
+        trial = self.trial
+        tensors = [name for name in self.units if name not in trial.outputs]
+        wrong, cured = 0, len(tensors)
+        with suppress(ProviderError):
+            while cured - wrong > 1:
+                trial.progress("Finding the fusion that goes wrong", None)
+                middle = (wrong + cured) // 2
+                if self._is_cured(trial.provider.run(with_outputs(trial.proto, tensors[:middle]), trial.feeds)):
+                    cured = middle
+                else:
+                    wrong = middle
+            for tensor in tensors[cured - 1 : cured]:
+                self.found.node = self.units[tensor].main_node.id
+                self.found.fused_with = [reader.id for reader in trial.graph.consumers[tensor]]
+
+
+def find_culprit_pass(trial: Trial, observed: Agreement, passes: list[str]) -> str | None:
+    """One of the passes that changed the graph, without which the outputs are right."""
+    settings, suspects = trial.provider.target.settings, list(dict.fromkeys(passes))[-_MOST_PASSES_TRIED:]
+
+    def is_cured_without(names: list[str]) -> bool:
+        trial.progress("Trying without ONNX Runtime's passes", None)
+        changed = replace(settings, disabled_passes=[*settings.disabled_passes, *names])
+        with suppress(ProviderError):
+            now = trial.compare(trial.provider.run(trial.proto, trial.feeds, changed))
+            return now.agrees and now.peak_error < observed.peak_error / 4
+        return False
+
+    if not suspects or not is_cured_without(suspects):
+        return None
+    return next((name for name in reversed(suspects) if len(suspects) == 1 or is_cured_without([name])), None)

@@ -1,0 +1,214 @@
+"""Judging each kernel alone: the CPU is given the very inputs that the provider's kernel had.
+
+A kernel is sound if its result is what exact arithmetic gives for inputs a rounding step away. That allows for
+cancellation, steep functions and near ties with no table of operators.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import ModelProto
+
+from ...model.cost import node_flops
+from ...runtime.results import ProviderError
+from ...runtime.worker.values import Values
+from .agreement import difference, gaps, typical_magnitude
+from .precision import FLOAT16, FLOAT16_LEAST_NORMAL, FLOAT16_MAX, INT8, INT32_MAX, Precision, coarsest, quantizes
+from .probing import Unit, Window
+from .results import Fault
+from .trial import Trial
+from .variants import own, rewired
+
+_MOST_SESSIONS = 16
+_SENSITIVITY_MARGIN = 4
+_QUANTIZATION_STEPS = 2
+_WHOLE_IN_FLOAT16 = 2048
+# These sum or square their input, so they can overflow inside although their input and their result fit.
+_SUMMING = ("ReduceMean", "GlobalAveragePool", "AveragePool")
+_SQUARING = ("Normalization", "ReduceL2", "LpPool", "LRN", "GroupNorm")
+
+
+@dataclass
+class Suspect:
+    """A kernel whose result rounding does not explain. It may yet be harmless."""
+
+    unit: Unit
+    fault: Fault
+    actual: np.ndarray
+    expected: np.ndarray
+    inputs: Values
+
+    def model(self, trial: Trial) -> tuple[ModelProto, Values]:
+        return unit_model(trial, [self.unit], {**self.inputs, self.unit.tensor: self.actual})
+
+
+def unit_model(trial: Trial, units: list[Unit], seen: Values) -> tuple[ModelProto, Values]:
+    """A model, with its feeds, in which each unit reads what the provider saw and writes `own(unit.tensor)`."""
+    names = {name for unit in units for name in (*unit.inputs, unit.tensor)}
+    given = {name: seen[name] for name in names - trial.feeds.keys() if isinstance(seen.get(name), np.ndarray)}
+    return rewired(trial.proto, given, [own(unit.tensor) for unit in units]), trial.feeds | given
+
+
+def recompute(trial: Trial, window: Window) -> Values:
+    """By tensor. The CPU may refuse what a broken kernel made, such as an index; those units are left out."""
+    results, pending = {}, [window.units] if window.units else []
+    for _ in range(_MOST_SESSIONS):
+        if not pending:
+            break
+        units = pending.pop(0)
+        try:
+            found = trial.reference.run(*unit_model(trial, units, window.seen))
+            results |= {unit.tensor: found[own(unit.tensor)] for unit in units}
+        except ProviderError as error:
+            if error.failure.kind == "timeout":
+                break
+            if len(units) > 1:
+                pending[:0] = units[: len(units) // 2], units[len(units) // 2 :]
+    return results
+
+
+def find_suspects(trial: Trial, window: Window, recomputed: Values) -> list[Suspect]:
+    values = trial.feeds | window.seen
+    doubtful = [
+        unit
+        for unit in window.units
+        if unit.tensor in recomputed
+        and _strays(trial, unit, recomputed[unit.tensor], values[unit.tensor], 0.0).any()
+        and not any(_has_nan(values.get(name)) for name in unit.inputs)
+    ]
+    sensitivity = _sensitivity(trial, doubtful, window, recomputed)
+    suspects = []
+    for unit in doubtful:
+        expected, actual = recomputed[unit.tensor], values[unit.tensor]
+        strays = _strays(trial, unit, expected, actual, sensitivity.get(unit.tensor, 0.0))
+        if strays.any() and not _is_another_order_of_ties(unit, values):
+            inputs = {name: values[name] for name in unit.inputs if name in values}
+            suspects.append(Suspect(unit, _fault(trial, unit, expected, strays, inputs), actual, expected, inputs))
+    return suspects
+
+
+def _precision(trial: Trial, unit: Unit) -> Precision:
+    return coarsest(map(trial.arithmetic.of, unit.nodes))
+
+
+def _strays(
+    trial: Trial, unit: Unit, expected: np.ndarray, actual: np.ndarray, sensitivity: np.ndarray | float
+) -> np.ndarray:
+    """Which elements are further off than rounding can take them."""
+    if expected.shape != actual.shape or expected.dtype.kind in "OUS":
+        return np.array([not np.array_equal(expected, actual)])
+    expected, actual, precision = expected.ravel(), actual.ravel(), _precision(trial, unit)
+    if expected.dtype.kind in "iub":
+        if quantizes(unit.nodes[0]):
+            span = float(expected.max(initial=0)) - float(expected.min(initial=0))
+            return gaps(expected, actual) > max(_QUANTIZATION_STEPS, precision.tolerance * span)
+        return (expected != actual) & (np.asarray(sensitivity) == 0)
+    # Each term of a long sum adds a rounding of its own, and these add up like a random walk.
+    terms = node_flops(trial.graph, unit.main_node) or 0
+    tolerance = precision.tolerance + precision.epsilon * math.sqrt(terms / max(expected.size, 1))
+    if any(quantizes(node) or node.op_type == "DequantizeLinear" for node in unit.nodes):
+        tolerance = max(tolerance, INT8.tolerance)
+    scale = np.maximum(np.abs(np.nan_to_num(expected, posinf=0, neginf=0)), typical_magnitude(expected))
+    return gaps(expected, actual) > tolerance * scale + _SENSITIVITY_MARGIN * sensitivity
+
+
+def _sensitivity(trial: Trial, units: list[Unit], window: Window, recomputed: Values) -> Values:
+    """How far each element of each unit's result moves when its inputs move by a rounding step."""
+    steps: dict[str, float] = {}
+    for unit in units:
+        for name in unit.inputs:
+            steps[name] = max(steps.get(name, 0.0), _precision(trial, unit).epsilon)
+    if not steps:
+        return {}
+    proto, feeds = unit_model(trial, units, window.seen)
+    found: Values = {}
+    for nudged in _nudges({name: feeds[name] for name in steps if _was_rounded(feeds.get(name))}, steps):
+        with suppress(ProviderError):
+            results = trial.reference.run(proto, feeds | nudged)
+            for unit in units:
+                centre, moved = recomputed[unit.tensor], results[own(unit.tensor)]
+                if moved.shape == centre.shape and centre.dtype.kind in "fiub":
+                    gap = np.nan_to_num(gaps(centre, moved).ravel(), posinf=0.0)
+                    found[unit.tensor] = np.maximum(found.get(unit.tensor, 0.0), gap)
+    return found
+
+
+def _nudges(values: Values, steps: dict[str, float]) -> Iterator[Values]:
+    random = np.random.default_rng(0)
+    for _ in range(3 if values else 0):
+        signs = {name: random.integers(2, size=value.shape, dtype=np.int8) * 2 - 1 for name, value in values.items()}
+        for direction in (1, -1):
+            with np.errstate(over="ignore"):
+                yield {
+                    name: np.asarray(value * (1 + direction * steps[name] * signs[name]), value.dtype)
+                    for name, value in values.items()
+                }
+
+
+def _was_rounded(value: object) -> bool:
+    """Small whole numbers, such as masks and positions, are exact in any type."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
+        return False
+    return not (np.abs(value).max(initial=0) <= _WHOLE_IN_FLOAT16 and np.array_equal(value, np.round(value)))
+
+
+def _has_nan(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f" and bool(np.isnan(value).any())
+
+
+def _is_another_order_of_ties(unit: Unit, values: Values) -> bool:
+    """TopK's indices are right if they pick out its values, which are judged by themselves."""
+    node = unit.nodes[0]
+    if node.op_type != "TopK" or unit.tensor != node.outputs[1] or node.inputs[0] not in values:
+        return False
+    data, axis = values[node.inputs[0]], node.attributes.get("axis", -1)
+    assert isinstance(axis, int)
+    with suppress(IndexError, ValueError):
+        picked = np.take_along_axis(data, values[unit.tensor], axis)
+        ranked = np.sort(data, axis)
+        ranked = np.flip(ranked, axis) if node.attributes.get("largest", 1) else ranked
+        return difference(np.take(ranked, range(picked.shape[axis]), axis), picked).is_close(FLOAT16)
+    return False
+
+
+def _fault(trial: Trial, unit: Unit, expected: np.ndarray, strays: np.ndarray, inputs: Values) -> Fault:
+    if strays.size != expected.size or expected.dtype.kind in "OUS":
+        return "wrong-kernel"
+    constants = (trial.graph.tensors[name] for node in unit.nodes for name in node.inputs if name)
+    operands = [
+        *(value for value in inputs.values() if isinstance(value, np.ndarray)),
+        *(
+            np.array(each.values)
+            for each in constants
+            if each.values and unit.main_node.op_type not in ("Slice", "Clip")
+        ),
+    ]
+    missed = expected.ravel()[strays]
+    if any(each.dtype.kind in "iu" and _largest(each) > INT32_MAX for each in (missed, *operands)):
+        return "truncation"
+    if _precision(trial, unit) is not FLOAT16:
+        return "wrong-kernel"
+    floats = [each for each in operands if each.dtype.kind == "f"]
+    if any(_largest(each) > FLOAT16_MAX for each in (missed, *floats) if each.dtype.kind == "f"):
+        return "overflow"
+    if floats and _largest_sum(unit.main_node.op_type, floats[0], expected) > FLOAT16_MAX:
+        return "overflow"
+    tiny = (each for each in (missed, *floats) if each.dtype.kind == "f")
+    return "underflow" if any(0 < _largest(each) < FLOAT16_LEAST_NORMAL for each in tiny) else "wrong-kernel"
+
+
+def _largest(values: np.ndarray) -> float:
+    sizes = np.abs(values.astype(np.float64))
+    return float(sizes.max(initial=0.0, where=np.isfinite(sizes)))
+
+
+def _largest_sum(op_type: str, data: np.ndarray, result: np.ndarray) -> float:
+    """Roughly the largest value that a kernel which sums or squares holds on its way."""
+    if op_type in _SUMMING:
+        return _largest(result) * data.size / max(result.size, 1)
+    if any(word in op_type for word in _SQUARING):
+        return _largest(np.square(np.atleast_1d(data).astype(np.float64)).sum(axis=-1))
+    return 0.0

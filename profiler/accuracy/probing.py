@@ -1,0 +1,127 @@
+"""Reading a provider's intermediate results, a memory's worth at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model.cost import guessed_bytes
+from ...model.graph import Node
+from ...runtime.results import ProviderError
+from ...runtime.worker.values import Values
+from .trial import Trial
+from .variants import with_outputs
+
+_WINDOW_BYTES = 300_000_000
+_MOST_FAILURES = 6
+# What numpy and ONNX Runtime's Python binding can both hold.
+_READABLE = (
+    None, "bool", "float16", "float32", "float64", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64",
+    "uint64",
+)  # fmt: skip
+
+
+@dataclass
+class Unit:
+    """The nodes between one probed tensor and those before it. Most units are a single node."""
+
+    tensor: str
+    nodes: list[Node]
+    """The tensor's producer first."""
+    inputs: list[str]
+    """The probed tensors and the model's inputs that it reads."""
+
+    @property
+    def main_node(self) -> Node:
+        """The one to blame: the operator of a quantized group, not the conversions around it."""
+        converting = ("QuantizeLinear", "DequantizeLinear", "Relu", "Clip", "Identity")
+        if self.nodes[0].op_type != "QuantizeLinear":
+            return self.nodes[0]
+        return next((node for node in self.nodes if node.op_type not in converting), self.nodes[0])
+
+
+@dataclass
+class Window:
+    units: list[Unit]
+    seen: Values
+    """The provider's values for the units, for their inputs and for the model's outputs."""
+
+
+def find_units(trial: Trial) -> dict[str, Unit]:
+    """By tensor, in running order."""
+    graph, varying, hidden = trial.graph, set(trial.feeds), set()
+    units: dict[str, Unit] = {}
+    for node_id, read in trial.reads.items():
+        node = graph.node[node_id]
+        is_varying = not varying.isdisjoint(read)
+        for name in filter(None, node.outputs):
+            tensor = graph.tensors[name]
+            if is_varying:
+                varying.add(name)
+            if name not in trial.outputs:
+                if not is_varying or name not in graph.consumers or node_id in trial.arithmetic.removed:
+                    continue
+                if _is_inside_quantized_group(trial, node, name, hidden):
+                    hidden.add(name)
+                    continue
+            if tensor.container == "tensor" and tensor.dtype in _READABLE:
+                units[name] = _unit(trial, name, node, units, varying)
+    return units
+
+
+def _is_inside_quantized_group(trial: Trial, node: Node, tensor: str, hidden: set[str]) -> bool:
+    """Exposing such a tensor would make the provider run the group in floating point instead."""
+
+    def is_quantized_next(name: str) -> bool:
+        readers = trial.graph.consumers.get(name, ())
+        return bool(readers) and all(
+            reader.op_type == "QuantizeLinear"
+            or (reader.op_type in ("Relu", "Clip") and name == tensor and is_quantized_next(reader.outputs[0]))
+            for reader in readers
+        )
+
+    return node.op_type == "DequantizeLinear" or (not hidden.isdisjoint(node.inputs) and is_quantized_next(tensor))
+
+
+def _unit(trial: Trial, tensor: str, producer: Node, probed: dict[str, Unit], varying: set[str]) -> Unit:
+    nodes, inputs, visited = [producer], {}, {producer.id}
+    for node in nodes:
+        for name in trial.reads[node.id]:
+            if name in probed or name in trial.feeds:
+                inputs[name] = None
+            elif name in varying and (earlier := trial.producer(name)) and earlier.id not in visited:
+                visited.add(earlier.id)
+                nodes.append(earlier)
+    return Unit(tensor, nodes, list(inputs))
+
+
+def probe(trial: Trial, units: Iterable[Unit]) -> Iterator[Window]:
+    """Where the provider fails with many tensors exposed, it is asked for fewer; some may then go unseen."""
+    pending, failures = _batches(trial, units), 0
+    total, done = sum(map(len, pending)), 0
+    while pending and failures < _MOST_FAILURES:
+        batch = pending.pop(0)
+        trial.progress("Reading intermediate results", done / total if done else None)
+        wanted = [name for unit in batch for name in (*unit.inputs, unit.tensor) if name not in trial.feeds]
+        try:
+            seen = trial.provider.run(with_outputs(trial.proto, wanted), trial.feeds)
+        except ProviderError as error:
+            failures += _MOST_FAILURES if error.failure.kind == "timeout" else 1
+            if len(batch) > 1:
+                pending[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+            continue
+        done += len(batch)
+        yield Window([unit for unit in batch if isinstance(seen.get(unit.tensor), np.ndarray)], seen)
+
+
+def _batches(trial: Trial, units: Iterable[Unit]) -> list[list[Unit]]:
+    batches: list[list[Unit]] = []
+    room = 0
+    for unit in units:
+        size = guessed_bytes(trial.graph.tensors[unit.tensor])
+        if size > room or not batches:
+            batches.append([])
+            room = _WINDOW_BYTES
+        batches[-1].append(unit)
+        room -= size
+    return batches

@@ -1,0 +1,97 @@
+"""The answers that a provider is held to."""
+
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto, numpy_helper
+
+from ...model.external import is_external, stored_bytes
+from ...model.protos import all_graphs, copy_of, stored_tensors
+from ...model.weights import read_array
+from ...runtime.client import Worker
+from ...runtime.execution import run_model, send_model
+from ...runtime.results import ProviderError, SessionSettings
+from ...runtime.targets import Target
+from ...runtime.worker.values import Values
+from .variants import widen_values, widened
+
+INTEGER_PRODUCTS = frozenset((
+    "MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QGemm", "QAttention", "DynamicQuantizeMatMul",
+    "MatMulIntegerToFloat", "DynamicQuantizeLSTM",
+))  # fmt: skip
+
+_AS_WRITTEN = SessionSettings(level="none")
+# Without VNNI, x64 processors saturate sums of 8-bit products. The cure is a pass, which runs only at this level.
+_EXACT_INTEGERS = SessionSettings({"session.x64quantprecision": "1", "session.disable_quant_qdq": "1"}, "extended")
+_MOST_EVALUATED_ELEMENTS = 2**21
+_MOST_EVALUATED_WEIGHT_BYTES = 2**28
+
+
+class Runner:
+    """Runs models whose weights lie in one folder on one target."""
+
+    def __init__(self, worker: Worker, target: Target, weights_dir: Path) -> None:
+        self.worker, self.target, self.weights_dir = worker, target, weights_dir
+
+    def run(self, proto: ModelProto, feeds: Values, settings: SessionSettings | None = None) -> Values:
+        model = send_model(self.worker, proto, self.weights_dir)
+        taken = {value.name for value in proto.graph.input}
+        target = self.target.with_settings(settings) if settings else self.target
+        try:
+            return run_model(self.worker, model, {name: feeds[name] for name in feeds.keys() & taken}, target)
+        finally:
+            model.path.unlink(missing_ok=True)
+
+
+class Reference:
+    """ONNX Runtime's CPU provider at its most faithful: no fusions, no 16-bit floats and exact integer products."""
+
+    def __init__(self, cpu: Runner) -> None:
+        self.cpu = cpu
+
+    def run(self, proto: ModelProto, feeds: Values) -> Values:
+        """Results that the model declares as 16-bit floats come as float32."""
+        settings = _EXACT_INTEGERS if has_any(proto, INTEGER_PRODUCTS) else _AS_WRITTEN
+        wide = widened(proto, feeds)
+        try:
+            return self.cpu.run(wide, {name: widen_values(value) for name, value in feeds.items()}, settings)
+        except ProviderError as error:
+            if error.failure.stage != "load" or error.failure.kind != "error" or wide == proto:
+                raise
+        # A custom operator may take 16-bit floats only.
+        return {name: widen_values(value) for name, value in self.cpu.run(proto, feeds, settings).items()}
+
+    def second_opinion(self, proto: ModelProto, feeds: Values) -> Values | None:
+        """What `onnx.reference` makes of a small model. None where it cannot say, or would take too long."""
+        feeds = {value.name: widen_values(feeds[value.name]) for value in proto.graph.input if value.name in feeds}
+        elements = sum(np.size(value) for value in feeds.values() if not isinstance(value, list))
+        weight_bytes = sum(map(stored_bytes, stored_tensors(proto)))
+        # It runs in this process, where no timeout could stop an endless loop.
+        if has_any(proto, ["Loop"]) or elements > _MOST_EVALUATED_ELEMENTS:
+            return None
+        if weight_bytes > _MOST_EVALUATED_WEIGHT_BYTES:
+            return None
+        from onnx.reference import ReferenceEvaluator
+
+        whole = widened(self._with_weights(proto), feeds)
+        # Its operators raise whatever numpy does on a case that they do not cover.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            evaluator = ReferenceEvaluator(whole)
+            results = zip(evaluator.output_names, evaluator.run(None, feeds), strict=True)
+            return {name: value if isinstance(value, list) else np.asarray(value) for name, value in results}
+        return None
+
+    def _with_weights(self, proto: ModelProto) -> ModelProto:
+        whole = copy_of(proto)
+        for tensor in stored_tensors(whole):
+            if is_external(tensor):
+                tensor.CopyFrom(numpy_helper.from_array(read_array(tensor, self.cpu.weights_dir), tensor.name))
+        return whole
+
+
+def has_any(proto: ModelProto, op_types: Iterable[str]) -> bool:
+    wanted = set(op_types)
+    return any(node.op_type in wanted for graph in all_graphs(proto.graph) for node in graph.node)

@@ -1,0 +1,36 @@
+"""Where the CPU, with its default options, gets integer products wrong."""
+
+from contextlib import suppress
+
+from ...runtime.results import ProviderError, SessionSettings
+from .agreement import difference
+from .precision import FLOAT32, INT8
+from .reference import INTEGER_PRODUCTS
+from .trial import Trial
+from .variants import rewired
+
+_MOST_PRODUCTS = 8
+
+
+def find_saturating_product(trial: Trial) -> str | None:
+    """The first node on which the plain CPU and the reference disagree, if `onnx.reference` sides with the latter."""
+    nodes = [trial.graph.node[name] for name in trial.reads if trial.graph.node[name].op_type in INTEGER_PRODUCTS]
+    nodes = nodes[:_MOST_PRODUCTS]
+    if not nodes:
+        return None
+    with suppress(ProviderError):
+        operands = [name for node in nodes for name in node.inputs if name and trial.producer(name)]
+        operands = [name for name in operands if trial.graph.tensors[name].role != "constant"]
+        given = trial.reference.run(rewired(trial.proto, {}, operands), trial.feeds) if operands else {}
+        feeds = trial.feeds | given
+        for node in nodes:
+            result, read = node.outputs[0], {name: given[name] for name in node.inputs if name in given}
+            alone = rewired(trial.proto, read, [result])
+            plain, exact = trial.reference.cpu.run(alone, feeds, SessionSettings()), trial.reference.run(alone, feeds)
+            gap = difference(exact[result], plain[result])
+            # Requantizing may round either way.
+            if gap.max_abs_error > 1 and gap.peak_error > INT8.epsilon:
+                opinion = trial.reference.second_opinion(alone, feeds)
+                if opinion and difference(opinion[result], exact[result]).error < max(gap.error / 4, FLOAT32.epsilon):
+                    return node.id
+    return None

@@ -1,0 +1,51 @@
+"""One model with its inputs, the provider under test and the reference: what every step of a check works on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from onnx import ModelProto
+
+from ...model.graph import Graph, Node
+from ...model.ordering import tensors_read
+from ...runtime.worker.values import Values
+from .agreement import Agreement, compare_outputs
+from .precision import Arithmetic
+from .reference import Reference, Runner
+
+
+@dataclass
+class Trial:
+    proto: ModelProto
+    graph: Graph
+    feeds: Values
+    outputs: list[str]
+    """Those that can be compared."""
+    expected: Values
+    provider: Runner
+    reference: Reference
+    arithmetic: Arithmetic
+    progress: Callable[[str, float | None], None]
+
+    def compare(self, actual: Values, expected: Values | None = None) -> Agreement:
+        return compare_outputs(expected or self.expected, actual, self.arithmetic.overall, self.outputs)
+
+    def is_close(self, agreement: Agreement) -> bool:
+        """Quantization earns no slack here: its steps are allowed for node by node, once the model is probed."""
+        return Agreement(agreement.outputs, self.arithmetic.floats).is_close
+
+    @cached_property
+    def reads(self) -> dict[str, list[str]]:
+        """By the id of each node that the outputs need, in running order: its inputs, and what its bodies capture."""
+        needed, found = set(self.outputs), {}
+        for node in reversed(self.proto.graph.node):
+            if not needed.isdisjoint(node.output):
+                read = tensors_read(node)
+                needed.update(read)
+                if node.name in self.graph.node:
+                    found[node.name] = read
+        return dict(reversed(found.items()))
+
+    def producer(self, tensor: str) -> Node | None:
+        node = self.graph.producer.get(tensor)
+        return node if node and node.id in self.reads else None

@@ -1,0 +1,134 @@
+"""The whole check of one provider: its verdict, and the findings that go with it."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ...compiler.results import Finding
+from ...model.graph import Graph
+from ...model.units import listed
+from ...runtime.results import ProviderError
+from ...runtime.worker.values import Values
+from .agreement import Agreement, Difference
+from .baseline import Baseline
+from .diagnosis import Diagnosis, Diagnostician, find_culprit_pass
+from .ranges import range_findings
+from .reference import INTEGER_PRODUCTS, has_any
+from .results import Accuracy, AccuracyVerdict, OutputError
+from .saturation import find_saturating_product
+from .trial import Trial
+from .wording import ADVICE, describe_match, describe_mismatch, explain_fault, format_error, name_node
+
+_EXACT_INTEGERS_ADVICE = "Set the session option `session.x64quantprecision=1` wherever the CPU runs this model."
+
+
+def judge(
+    trial: Trial, baseline: Baseline, actual: Values, passes: list[str], always_probe: bool
+) -> tuple[Accuracy, list[Finding]]:
+    """`passes` are those that changed the graph for this provider."""
+    graph, observed = trial.graph, trial.compare(actual)
+    diagnosis = _diagnose(trial, actual, observed, always_probe)
+    accuracy = Accuracy(
+        "match",
+        diagnosis.node,
+        fault=diagnosis.fault,
+        precision=trial.arithmetic.overall.name,
+        error=observed.error if trial.outputs else None,
+        outputs=[_output(trial, name, observed.outputs.get(name), diagnosis, baseline) for name in graph.outputs],
+        nodes=list(diagnosis.errors.values()),
+        probing_changed_result=diagnosis.probing_changed_result,
+        cpu_off_node=diagnosis.cpu_off_node,
+    )
+    if diagnosis.fault in ("wrong-kernel", "fusion", "unknown"):
+        accuracy.culprit_pass = find_culprit_pass(trial, observed, passes)
+    findings = _conclude(accuracy, diagnosis, graph, baseline)
+    findings += _about_the_cpu(trial, accuracy)
+    if diagnosis.tie_node:
+        text = (
+            f"A few near ties go the other way at {name_node(graph, diagnosis.tie_node)}, as rounding at "
+            f"{accuracy.precision} allows."
+        )
+        findings.append(Finding("accuracy-ties", "near-ties", text, severity="note", nodes=[diagnosis.tie_node]))
+    if baseline.by_second_opinion:
+        accuracy.text += " The CPU cannot load this model, so onnx.reference stood in for it."
+    return accuracy, findings + range_findings(graph, baseline.peaks, trial.arithmetic, accuracy.verdict == "match")
+
+
+def _diagnose(trial: Trial, actual: Values, observed: Agreement, always_probe: bool) -> Diagnosis:
+    if trial.is_close(observed) and not always_probe:
+        return Diagnosis()
+    with suppress(ProviderError):
+        return Diagnostician(trial, actual).diagnose()
+    return Diagnosis(None if observed.agrees else "unknown")
+
+
+def _output(trial: Trial, name: str, found: Difference | None, diagnosis: Diagnosis, baseline: Baseline) -> OutputError:
+    if found is None:
+        return OutputError(name, "not-comparable", note="random")
+    if not found.elements and np.size(trial.expected.get(name, ())) and not isinstance(trial.expected[name], list):
+        return OutputError(name, "not-comparable", note="NaN on the CPU")
+    verdict: AccuracyVerdict = "match"
+    if diagnosis.fault and not found.is_close(trial.arithmetic.floats):
+        verdict = "differs"
+    if name in baseline.noisy and (verdict == "match" or not _is_before_the_noise(trial.graph, diagnosis, baseline)):
+        verdict = "not-comparable"
+    note = found.defect or ("random" if verdict == "not-comparable" else "")
+    return OutputError(name, verdict, found.error, found.peak_error, found.max_abs_error, note)
+
+
+def _is_before_the_noise(graph: Graph, diagnosis: Diagnosis, baseline: Baseline) -> bool:
+    if diagnosis.node is None or diagnosis.fault in ("rounding", "unknown"):
+        return False
+    node = graph.node[diagnosis.node]
+    return all(baseline.noisy.isdisjoint(each.outputs) for each in (node, *graph.owners(node)) if not each.is_call)
+
+
+def _conclude(accuracy: Accuracy, diagnosis: Diagnosis, graph: Graph, baseline: Baseline) -> list[Finding]:
+    """Sets the verdict and its text."""
+    verdicts = {output.verdict for output in accuracy.outputs}
+    own_error = diagnosis.own.error if diagnosis.own else None
+    nodes = [diagnosis.node, *diagnosis.fused_with] if diagnosis.node else []
+    advice = ADVICE[diagnosis.fault] if diagnosis.fault else ""
+    if accuracy.culprit_pass:
+        advice = f"Disable the pass: --disable {accuracy.culprit_pass}, or `disabled_optimizers` in your own code."
+    if "differs" in verdicts:
+        accuracy.verdict = "differs"
+        accuracy.text = describe_mismatch(accuracy, graph, own_error, diagnosis.fused_with)
+        return [Finding("accuracy-differs", "wrong-answer", accuracy.text, advice, "error", nodes)]
+    if "not-comparable" not in verdicts:
+        accuracy.text = describe_match(accuracy)
+        return []
+    accuracy.verdict = "not-comparable"
+    names = listed([f"`{graph.tensors[each.tensor].name}`" for each in accuracy.outputs if each.verdict != "match"])
+    rest = " The other outputs match." if "match" in verdicts else ""
+    findings = []
+    if baseline.noisy.isdisjoint(graph.outputs):
+        accuracy.text = f"The CPU gives only NaN for {names} with these inputs. Supply real ones with --inputs.{rest}"
+    else:
+        source = name_node(graph, baseline.random[0].id)
+        accuracy.text = f"{source} draws random numbers, so {names} cannot be compared with the CPU's.{rest}"
+        if diagnosis.fault not in (None, "rounding", "unknown"):
+            text = f"With the same random numbers fed to both, {explain_fault(accuracy, graph, own_error, nodes[1:])}"
+            findings.append(Finding("accuracy-after-noise", "suspect-kernel", text, advice, "warning", nodes))
+        elif accuracy.error is not None:
+            accuracy.text += f" With the same numbers fed to both, the error is {format_error(accuracy.error)}."
+    accuracy.fault = accuracy.first_divergent_node = accuracy.culprit_pass = None
+    return findings
+
+
+def _about_the_cpu(trial: Trial, accuracy: Accuracy) -> list[Finding]:
+    """The reference is the CPU at its best. Users compare with the CPU as it comes, which can be wrong."""
+    advice, is_cpu = "", not trial.arithmetic.accelerated
+    if has_any(trial.proto, INTEGER_PRODUCTS) and not accuracy.cpu_off_node:
+        accuracy.cpu_off_node, advice = find_saturating_product(trial), _EXACT_INTEGERS_ADVICE
+    if not accuracy.cpu_off_node:
+        return []
+    where = name_node(trial.graph, accuracy.cpu_off_node)
+    text = f"The CPU is the one that is off, at {where}: onnx.reference disagrees with it there."
+    if advice:
+        text += " This processor saturates sums of 8-bit products."
+    if is_cpu and accuracy.verdict == "differs":
+        accuracy.text += " onnx.reference confirms that it is the CPU that is off."
+    else:
+        accuracy.text += f" {text}"
+    return [Finding("accuracy-cpu-off", "cpu-off", text, advice, "warning", [accuracy.cpu_off_node])]

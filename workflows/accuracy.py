@@ -1,0 +1,113 @@
+"""Checking a provider's outputs against the CPU's."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..compiler.failures import explain_failure
+from ..model.reader import Model
+from ..profiler.accuracy.baseline import Baseline, make_baseline
+from ..profiler.accuracy.precision import FLOAT16, PRECISIONS, Arithmetic, Precision, float32_on_device
+from ..profiler.accuracy.reference import Reference, Runner
+from ..profiler.accuracy.results import Accuracy
+from ..profiler.accuracy.trial import Trial
+from ..profiler.accuracy.verdicts import judge
+from ..report.document import Report, Run
+from ..report.verdict import verdict_for
+from ..runtime.results import ProviderError
+from ..runtime.targets import resolve_target
+from ..runtime.worker.values import Values
+from .request import Observer, Request
+from .study import Study
+
+_LEAST_TELLING_VALUES = 8
+
+_baselines: WeakKeyDictionary[Study, Baseline] = WeakKeyDictionary()
+
+
+def check_outputs(request: Request, observer: Observer | None = None, every_node: bool = False) -> Report:
+    """Placement and accuracy, with no timing. `every_node` measures each node's error even where the outputs match."""
+    with Study(request, observer) as study:
+        for target in study.targets:
+            check_accuracy(study, study.add_run(target), every_node=every_node)
+        return study.report
+
+
+def check_accuracy(study: Study, run: Run, feeds: Values | None = None, every_node: bool = False) -> None:
+    """Sets `run.accuracy` and its findings, unless the run has failed or its provider cannot run.
+
+    For a run that `Study.place` made of another model, pass that model's `feeds`.
+    """
+    if run.error or run.evidence not in ("hardware", "emulated"):
+        return
+    placer = study.placer(run)
+    model = placer.model
+    run.findings = [finding for finding in run.findings if not finding.id.startswith("accuracy-")]
+    provider, reference = Runner(placer.worker, placer.target, model.weights_dir), cpu_reference(study, model)
+    feeds = study.feeds if feeds is None else feeds
+    with study.recording_failure(run):
+        study.observer.progress("Running on the CPU for reference")
+        try:
+            baseline = _baseline(study, model, feeds, reference)
+        except ProviderError as error:
+            provider.run(model.proto, feeds)
+            why = explain_failure(error, model.graph, reference.cpu.target.provider).message
+            run.accuracy = Accuracy("not-comparable", text=f"There is nothing to compare with. {why}")
+            return
+        study.observer.progress(f"Checking the outputs of {run.title}")
+        actual = provider.run(baseline.proto, baseline.feeds)
+        on_device = FLOAT16 if _came_from_float16(baseline.expected, actual) else _device_precision(study, run)
+        outputs = [name for name in model.graph.outputs if name not in baseline.unrepeatable]
+        trial = Trial(
+            baseline.proto, model.graph, baseline.feeds, outputs, baseline.expected, provider, reference,
+            Arithmetic(model.graph, run.nodes, on_device), study.observer.progress,
+        )  # fmt: skip
+        run.accuracy, findings = judge(trial, baseline, actual, placer.log.passes, every_node)
+        run.findings[:0] = [finding for finding in findings if finding.severity == "error"]
+        run.findings += [finding for finding in findings if finding.severity != "error"]
+    run.verdict = verdict_for(run, model.info)
+    if any(run is each for each in study.report.runs):
+        study.publish()
+
+
+def cpu_reference(study: Study, model: Model) -> Reference:
+    """Runs `model`, or any proto that shares its weights, on the CPU at its most faithful."""
+    target = resolve_target("cpu")
+    return Reference(Runner(study.worker(target), target, model.weights_dir))
+
+
+def precision_of(study: Study, run: Run) -> Precision:
+    """The coarsest arithmetic in a run, for `compare_outputs`."""
+    if run.accuracy and run.accuracy.precision:
+        return PRECISIONS[run.accuracy.precision]
+    return Arithmetic(study.placer(run).model.graph, run.nodes, _device_precision(study, run)).overall
+
+
+def _baseline(study: Study, model: Model, feeds: Values, reference: Reference) -> Baseline:
+    if model is not study.model or feeds is not study.feeds:
+        return make_baseline(model, feeds, reference)
+    if study not in _baselines:
+        _baselines[study] = make_baseline(model, feeds, reference)
+    return _baselines[study]
+
+
+def _device_precision(study: Study, run: Run) -> Precision:
+    return float32_on_device(study.placer(run).provider.id, run.device)
+
+
+def _came_from_float16(expected: Values, actual: Values) -> bool:
+    """Whatever a provider is said to do, float32 results that all lie on float16's grid were computed in float16."""
+
+    def off_grid(value: np.ndarray) -> int:
+        sample = value.ravel()[:4096]
+        with np.errstate(all="ignore"):
+            return len(np.unique(sample[np.abs(sample.astype(np.float16) - sample) > 1e-6 * np.abs(sample)]))
+
+    floats = [name for name, value in actual.items() if isinstance(value, np.ndarray) and value.dtype == np.float32]
+    return any(
+        off_grid(expected[name]) >= _LEAST_TELLING_VALUES
+        and not off_grid(actual[name])
+        and len(np.unique(actual[name].ravel()[:4096])) >= _LEAST_TELLING_VALUES
+        for name in floats
+        if name in expected
+    )
