@@ -10,7 +10,7 @@ from .graph import Graph, Tensor
 from .limits import MAX_RANK
 from .units import listed
 
-_BATCH = re.compile(r"(?i)batch|^(n|b|bs)$")
+_BATCH = re.compile(r"(?i)batch")
 _PAST = re.compile(r"(?i)past|cache|^kv_")
 _TOTAL = re.compile(r"(?i)total")
 _SEQUENCE = re.compile(r"(?i)^(?!.*encoder).*(seq|token)")
@@ -93,7 +93,7 @@ class InputDimensions:
     def completed(self, given: Mapping[str, int]) -> dict[str, int]:
         """A size for every name: the given one, or else the usual one."""
         sizes = {name: self._usual_size(name) for name in self.names if name not in given}
-        leading = [name for name in self.names if self._is_batch(name)]
+        leading = dict.fromkeys(filter(self._is_batch, self.names))
         batch = next((given[name] for name in leading if name in given), 1)
         sizes |= {name: batch for name in leading if name in self._aliases}
         past = next((name for name in self.names if _PAST.search(name) and name not in leading), None)
@@ -127,7 +127,8 @@ class InputDimensions:
         has_rows = len(self.templates[tensor.id]) > 1 or len(self._places[name]) > 1
         if name in self._aliases:
             return axis == 0 and (has_rows or "len" in name)
-        return bool(_BATCH.search(name)) or (axis == 0 and has_rows and not _SEQUENCE.search(name))
+        is_leading = axis == 0 and (has_rows or name.lower() in ("b", "bs")) and not _SEQUENCE.search(name)
+        return is_leading or bool(_BATCH.search(name))
 
     def _usual_size(self, name: str) -> int:
         tensor, axis = self._places[name][0]

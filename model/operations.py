@@ -49,21 +49,21 @@ _DATA_MOVEMENT = """ArrayFeatureExtractor BitCast Cast CastLike CategoryMapper C
     OptionalGetElement OptionalHasElement Pad QLinearConcat Range ReorderInput ReorderOutput Reshape ReverseSequence
     Scan Scatter ScatterElements ScatterND SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
     SequenceLength SequenceMap Shape Size Slice SpaceToDepth Split SplitToSequence Squeeze TensorScatter Tile Transpose
-    Trilu Unsqueeze ZipMap"""
+    Trilu Unsqueeze ZipMap Pack Unpack"""
 # By operations for each element of the result. A transcendental function counts as one.
 _PER_RESULT = {
     1: """Abs Acos Acosh Add And Asin Asinh Atan Atanh Bernoulli Binarizer BitShift BitwiseAnd BitwiseNot BitwiseOr
         BitwiseXor Ceil Cos Cosh CumProd CumSum Div Equal Erf Exp Floor Greater GreaterOrEqual IsInf IsNaN Less
         LessOrEqual Log Mod Mul Neg Not Or Pow QLinearAdd QLinearMul QLinearWhere RandomNormal RandomNormalLike
         RandomUniform RandomUniformLike Reciprocal Relu Round Sigmoid Sign Sin Sinh Sqrt Sub Tan Tanh ThresholdedRelu
-        Where Xor QLinearSigmoid Hardmax""",
+        Where Xor QLinearSigmoid Hardmax Log1p Expm1""",
     2: """Affine BatchNormalization BiasAdd Clip DequantizeLinear GatherBlockQuantized ImageScaler LeakyRelu PRelu
-        QLinearLeakyRelu QuantizeLinear Scaler Shrink Swish""",
-    3: "Celu Elu LpNormalization Normalizer QuickGelu RotaryEmbedding Softplus Softsign ScaledTanh",
-    4: "DynamicQuantizeLinear HardSigmoid RMSNormalization Selu SimplifiedLayerNormalization",
+        QLinearLeakyRelu QuantizeLinear Scaler Shrink Swish DequantizePacked""",
+    3: "Celu Elu LogCumSumExp SwiGLU LpNormalization Normalizer QuickGelu RotaryEmbedding Softplus Softsign ScaledTanh",
+    4: "DynamicQuantizeLinear HammingWindow HannWindow HardSigmoid RMSNormalization Selu SimplifiedLayerNormalization",
     5: """Gelu HardSwish LogSoftmax MeanVarianceNormalization Mish QLinearSoftmax SkipSimplifiedLayerNormalization
         Softmax""",
-    6: "BiasGelu BiasSoftmax",
+    6: "BiasGelu BiasSoftmax BlackmanWindow GeGLU",
     7: "GroupNorm GroupNormalization InstanceNormalization LayerNormalization",
     8: "BiasSplitGelu FastGelu SkipGroupNorm SkipLayerNormalization",
     9: "EmbedLayerNormalization QEmbedLayerNormalization",
@@ -72,6 +72,7 @@ _PER_INPUT = {
     1: """ArgMax ArgMin GlobalAveragePool GlobalMaxPool NonZero QLinearGlobalAveragePool QLinearReduceMean ReduceLogSum
         ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum TopK""",
     2: "GlobalLpPool ReduceL1 ReduceL2 ReduceLogSumExp ReduceSumSquare",
+    5: "SoftmaxCrossEntropyLoss",
 }
 _SOFTMAX = 5
 
@@ -188,11 +189,13 @@ FORMULAS: dict[str, Formula] = {
     **_each(_DATA_MOVEMENT, lambda _: 0),
     **{op_type: _times(count, False) for count, names in _PER_RESULT.items() for op_type in names.split()},
     **{op_type: _times(count, True) for count, names in _PER_INPUT.items() for op_type in names.split()},
-    **_each("Conv ConvInteger DeformConv FusedConv NhwcConv NhwcFusedConv DmlFusedConv", _convolution(1)),
+    **_each(
+        "CausalConvWithState Conv ConvInteger DeformConv FusedConv NhwcConv NhwcFusedConv DmlFusedConv", _convolution(1)
+    ),
     **_each("ConvTranspose ConvTransposeWithDynamicPads DmlFusedConvTranspose", _transposed_convolution(1)),
     **_each("MatMul MatMulInteger MatMulInteger16 MatMulIntegerToFloat DynamicQuantizeMatMul", _matmul(1)),
     **_each("Gemm FusedGemm GemmFastGelu GemmFloat8 FusedMatMul FusedMatMulActivation TransposeMatMul", _matmul(1)),
-    **_each("DmlFusedGemm DmlFusedMatMul", _matmul(1)),
+    **_each("DmlFusedGemm DmlFusedMatMul GroupedMatMul", _matmul(1)),
     **_each("QLinearMatMul QGemm", _matmul(3)),
     **_each("MatMulNBits MatMulBnb4", lambda op: 2 * op.results * op.attribute("K")),
     **_each("LSTM GRU RNN DynamicQuantizeLSTM", _recurrent),
@@ -202,7 +205,10 @@ FORMULAS: dict[str, Formula] = {
     **_each("Resize Upsample GridSample", _interpolation),
     **_each("Sum Min Max Mean DmlFusedSum", lambda op: op.results * max(1, len(op.node.inputs) - 1)),
     **_each("LinearClassifier LinearRegressor", lambda op: 2 * op.size(0) * len(op.attribute("intercepts", [0]))),
+    "AffineGrid": lambda op: 2 * op.results * op.shape(0)[-1],
+    "Det": lambda op: 2 * op.size(0) * op.shape(0)[-1] // 3,
     "DFT": _dft,
+    "NegativeLogLikelihoodLoss": lambda op: 2 * op.size(1),
     "DmlFusedAdd": _times(2, False),
     "DmlFusedBatchNormalization": _times(3, False),
     "DmlFusedInstanceNormalization": _times(8, False),

@@ -15,7 +15,7 @@ from .inference.engine import Engine, Pass
 from .inference.facts import MOST_VALUES, Fact
 from .inference.folding import FOLLOWED_TYPES
 from .protos import copy_of, element_type
-from .reader import Model, collector_paused
+from .reader import Model, collector_paused, describe, read_proto
 from .sizing import working_sizes
 from .summaries import static_shape
 from .units import format_shape, listed
@@ -79,10 +79,7 @@ def with_observed_shapes(model: Model, shapes: Mapping[str, Sequence[int]]) -> M
     graph = model.graph
     observed = {name: each.run_shape for name, each in graph.tensors.items() if each.run_shape is not None}
     observed.update((name, list(shape)) for name, shape in shapes.items() if static_shape(shape) is not None)
-    inputs = {}
-    for tensor in (graph.tensors[name] for name in graph.inputs):
-        shape = observed.get(tensor.id, tensor.partial_run_shape)
-        inputs[tensor.id] = Fact(tensor.dtype, None if shape is None else tuple(shape), None, tensor.container)
+    inputs = {name: _run_fact(graph.tensors[name]) for name in graph.inputs}
     with collector_paused():
         engine = Engine(model.as_read or model)
         run = engine.infer(inputs, engine.declared({}, keep_names=False), observed)
@@ -90,6 +87,29 @@ def with_observed_shapes(model: Model, shapes: Mapping[str, Sequence[int]]) -> M
         sized = replace(graph, tensors=tensors)
         flops, uncounted = total_flops(sized)
     return replace(model, graph=sized, info=replace(model.info, flops=flops, uncounted_ops=uncounted))
+
+
+def sized_like(optimized: ModelProto, model: Model) -> Graph:
+    """`describe` for what ONNX Runtime made of `model`'s working copy, with run shapes: it saves few of them."""
+    proto = copy_of(optimized)
+    proto.ClearField("functions")
+    graph, renamed = describe(proto), read_proto(proto, model)
+    # A tensor that survived has its id in `model` as its name here.
+    survivors = {}
+    for tensor in renamed.graph.tensors.values():
+        if (original := model.graph.tensors.get(tensor.name)) and tensor.role != "constant":
+            survivors[tensor.id] = _run_fact(original)
+    with collector_paused():
+        engine = Engine(renamed)
+        inputs = {name: survivors[name] for name in renamed.graph.inputs if name in survivors}
+        run = engine.infer(inputs, engine.declared({}, keep_names=False) | survivors)
+        pairs = zip(graph.tensors.values(), renamed.graph.tensors, strict=True)
+        return replace(graph, tensors={tensor.id: _sized(tensor, None, run.facts.get(twin)) for tensor, twin in pairs})
+
+
+def _run_fact(tensor: Tensor) -> Fact:
+    shape = tensor.partial_run_shape if tensor.run_shape is None else tensor.run_shape
+    return Fact(tensor.dtype, None if shape is None else tuple(shape), None, tensor.container)
 
 
 def _supplied_shapes(supplied: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:

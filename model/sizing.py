@@ -8,11 +8,11 @@ from .graph import Graph, Node
 from .inference.engine import Pass
 
 _COMMON_SIZES = (
-    256, 224, 128, 64, 32, 512, 16, 8, 4, 2, 1, 28, 96, 112, 160, 192, 227, 240, 299, 320, 384, 416, 448, 640, 768,
-    1024, 2048, 3000, 4096, 16_000, 48_000,
+    256, 224, 128, 64, 32, 512, 16, 28, 96, 112, 160, 192, 227, 240, 299, 320, 384, 416, 448, 640, 768,
+    1024, 2048, 3000, 4096, 16_000, 48_000, 8, 4, 2, 1, 0,
 )  # fmt: skip
 _MOST_TRIALS = 600
-_MOST_STEPS = 150_000
+_MOST_STEPS = 300_000
 _MOST_TOLERATED = 3
 _MOST_SUSPECTS = 8
 
@@ -34,7 +34,8 @@ def working_sizes(graph: Graph, dimensions: InputDimensions, given: Mapping[str,
         suspects = [name for name in dimensions.names if name not in given and dimensions.inputs_with(name) & sources]
         for change in _changes(dimensions, suspects[-_MOST_SUSPECTS:], dimensions.completed(chosen), best):
             attempt = trial(dimensions.completed(chosen | change), tolerated)
-            trials_left, steps_left = trials_left - 1, steps_left - attempt.steps_taken
+            # Setting a trial up costs something for every tensor, however early it stops.
+            trials_left, steps_left = trials_left - 1, steps_left - attempt.steps_taken - len(graph.tensors) // 8
             if not attempt.mismatches or attempt.steps_taken > best.steps_taken:
                 chosen, best = chosen | change, attempt
                 break
@@ -62,10 +63,11 @@ def _changes(
 ) -> Iterator[dict[str, int]]:
     """The likeliest first: a size that the failing node shows, a sum of other dimensions, then common sizes."""
     node = failed.mismatches[0]
+    # A size of 1 broadcasts, so it fits more often than it is meant: it comes late.
     facts = [failed.facts[name] for name in node.inputs if name in failed.facts]
-    shown = [size for fact in facts for size in fact.shape or () if isinstance(size, int) and size > 0]
+    shown = [size for fact in facts for size in fact.shape or () if isinstance(size, int) and size > 1]
     # Inner axes before the batch, which is seldom what is wrong.
-    suspects = sorted(suspects[::-1], key=lambda name: sizes[name] == 1)
+    suspects = sorted(suspects, key=lambda name: (sizes[name] == 1, -suspects.index(name)))
     sides = {name: [side for side in dimensions.spatial_group(name) if side in suspects] for name in suspects}
     groups = list(dict.fromkeys(tuple(group) for group in sides.values()))
     plain = [name for name in suspects if len(sides[name]) == 1]

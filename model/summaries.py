@@ -87,7 +87,7 @@ def _values(stored: TensorProto) -> tuple[int | float | str, ...] | None:
 
 
 def _plain(value: Any) -> int | float | str:
-    if isinstance(value, np.float32):
+    if isinstance(value, np.floating) and value.itemsize == 4:
         return _float32(float(value))
     item = value.item() if isinstance(value, np.generic) else value
     if isinstance(item, int):

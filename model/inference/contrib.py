@@ -126,13 +126,39 @@ def _quantized_concat(call: Call) -> list[Fact]:
     return _like("Concat", tuple(range(2, len(call.inputs), 3)), 1)(call)
 
 
+def _blocked_convolution(call: Call) -> list[Fact]:
+    """The channels are padded to the processor's block size, which the graph does not state."""
+    batch, _, *spatial = known(call.inputs[0].shape)
+    return call.like("Conv", Fact(None, (batch, None, *spatial)), call.inputs[1])
+
+
+def _reorder(call: Call) -> list[Fact]:
+    batch, *rest = known(call.inputs[0].shape)
+    is_last, is_input = call.attribute("channels_last"), call.node.op_type == "ReorderInput"
+    channels = call.attribute("channels", rest[-1] if is_last and is_input else rest[0])
+    spatial = rest[:-1] if is_last and is_input else rest[1:]
+    return [Fact("float32", (batch, *spatial, channels) if is_last and not is_input else (batch, channels, *spatial))]
+
+
+def _blocked_upsample(call: Call) -> list[Fact]:
+    pairs = zip(known(call.inputs[0].shape), call.attribute("scales"), strict=True)
+    return [Fact("float32", tuple(map(product, pairs)))]
+
+
+_POOLS = {
+    op_type: _like(op_type, (0,))
+    for op_type in ("AveragePool", "GlobalAveragePool", "GlobalMaxPool", "LpPool", "MaxPool")
+}
+_CONVOLUTIONS = {op_type: _like(op_type, (0, 1)) for op_type in ("Conv", "ConvTranspose")}
+_NORMALIZATIONS = ("BatchNormalization", "InstanceNormalization", "LRN", "MeanVarianceNormalization")
+
 CONTRIB_RULES: dict[str, Rule] = {
     **dict.fromkeys(_SAME_AS_FIRST.split(), same_as_first),
     **dict.fromkeys(("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), _layer_normalization),
     **dict.fromkeys(("LayerNormalization", "SimplifiedLayerNormalization"), _layer_normalization),
     **dict.fromkeys(("EmbedLayerNormalization", "QEmbedLayerNormalization"), _embed_layer_normalization),
     **dict.fromkeys(("Attention", "QAttention"), _attention),
-    **dict.fromkeys(("FusedMatMul", "TransposeMatMul", "GemmFastGelu"), _fused_matmul),
+    **dict.fromkeys(("FusedMatMul", "FusedMatMulActivation", "TransposeMatMul", "GemmFastGelu"), _fused_matmul),
     **dict.fromkeys(("MatMulNBits", "MatMulBnb4"), lambda call: [_with_last(call.inputs[0], call.attribute("N"))]),
     **dict.fromkeys(("QLinearAdd", "QLinearMul"), _broadcast_of(0, 3)),
     "BiasSplitGelu": lambda call: [_with_last(call.inputs[0], _divided(known(call.inputs[0].shape)[-1], 2))],
@@ -140,14 +166,14 @@ CONTRIB_RULES: dict[str, Rule] = {
     "DynamicQuantizeLSTM": _quantized_lstm,
     "DynamicQuantizeMatMul": _like("MatMul", (0, 1)),
     "FusedConv": _like("Conv", (0, 1)),
-    "FusedGemm": RULES["Gemm"],
+    "FusedGemm": _like("Gemm", (0, 1)),
     "GatherBlockQuantized": _gather_block_quantized,
     "GridSample": _like("GridSample", (0, 1)),
     "GroupQueryAttention": _group_query_attention,
     "MatMulInteger16": _like("MatMul", (0, 1), "int32"),
     "MatMulIntegerToFloat": _like("MatMul", (0, 1), 2),
     "MultiHeadAttention": _multi_head_attention,
-    "NhwcConv": _channels_last(_like("Conv", (0, 1)), 2, always=True),
+    **dict.fromkeys(("NhwcConv", "NhwcFusedConv"), _channels_last(_like("Conv", (0, 1)), 2, always=True)),
     "NhwcMaxPool": _channels_last(_like("MaxPool", (0,)), 1, always=True),
     "QGemm": _like("Gemm", (0, 3), 8),
     "QLinearAveragePool": _channels_last(_like("AveragePool", (0,)), 1),
@@ -158,4 +184,39 @@ CONTRIB_RULES: dict[str, Rule] = {
     "QuantizeLinear": lambda call: [Fact(call.input(2).dtype or "uint8", call.inputs[0].shape)],
     "Range": RULES["Range"],
     "SkipGroupNorm": lambda call: same_as_first(call) * 2,
+}
+
+_BLOCKED_RULES: dict[str, Rule] = {
+    **_POOLS,
+    "Conv": _blocked_convolution,
+    "ReorderInput": _reorder,
+    "ReorderOutput": _reorder,
+    "Upsample": _blocked_upsample,
+}
+_CHANNELS_FIRST: dict[str, Rule] = {
+    **_POOLS,
+    **_CONVOLUTIONS,
+    **{op_type: _like(op_type, (0,)) for op_type in ("DepthToSpace", "SpaceToDepth")},
+    "GridSample": CONTRIB_RULES["GridSample"],
+    "QLinearConv": _like("Conv", (0, 3), 7),
+}
+_CHANNELS_LAST_RULES: dict[str, Rule] = {
+    **{op_type: _channels_last(rule, 1, always=True) for op_type, rule in _CHANNELS_FIRST.items()},
+    **dict.fromkeys(_NORMALIZATIONS, same_as_first),
+}
+_DIRECTML_RULES: dict[str, Rule] = {
+    **{f"DmlFused{op_type}": rule for op_type, rule in _CONVOLUTIONS.items()},
+    **{f"DmlFused{op_type}": same_as_first for op_type in _NORMALIZATIONS},
+    **{f"DmlFused{op_type}": RULES[op_type] for op_type in ("Add", "Sum")},
+    "DmlFusedGemm": _like("Gemm", (0, 1)),
+    "DmlFusedMatMul": _fused_matmul,
+}
+
+RULES_BY_DOMAIN: dict[str, dict[str, Rule]] = {
+    # ONNX Runtime registers a few of its own operators in the standard domain.
+    "": CONTRIB_RULES,
+    "com.microsoft": CONTRIB_RULES,
+    "com.microsoft.dml": _DIRECTML_RULES,
+    "com.microsoft.nchwc": _BLOCKED_RULES,
+    "com.ms.internal.nhwc": _CHANNELS_LAST_RULES,
 }

@@ -12,7 +12,7 @@ from ..protos import all_graphs, constant_tensor, subgraphs
 from ..reader import Model
 from ..summaries import small_array
 from .calls import Call
-from .contrib import CONTRIB_RULES
+from .contrib import RULES_BY_DOMAIN
 from .control import CONTROL_RULES
 from .facts import MOST_VALUES, UNKNOWN, Fact, MismatchError, UnknownError, completed
 from .folding import FOLLOWED_TYPES, with_values
@@ -185,8 +185,8 @@ def _constant_fact(tensor: Tensor) -> Fact:
 def _rule_for(node: Node) -> Rule:
     if not node.domain and node.op_type in RULES:
         return RULES[node.op_type]
-    if node.domain in ("", "com.microsoft") and node.version is None and node.op_type in CONTRIB_RULES:
-        return CONTRIB_RULES[node.op_type]
+    if node.version is None:
+        return RULES_BY_DOMAIN.get(node.domain, {}).get(node.op_type, Call.standard)
     return Call.standard
 
 

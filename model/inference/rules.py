@@ -176,7 +176,7 @@ def _require_equal(first: Dimension, second: Dimension) -> None:
 def _gemm(call: Call) -> list[Fact]:
     left, right = (fact.shape or (None, None) for fact in call.inputs[:2])
     if len(left) != 2 or len(right) != 2:
-        raise MismatchError
+        return call.standard()
     rows, inner = left[::-1] if call.attribute("transA") else left
     depth, columns = right[::-1] if call.attribute("transB") else right
     _require_equal(inner, depth)

@@ -91,7 +91,11 @@ def read_pb(path: Path, container: str) -> np.ndarray | list[np.ndarray]:
         if container == "sequence":
             tensors = list(SequenceProto.FromString(content).tensor_values)
         elif container == "optional":
-            tensors = [OptionalProto.FromString(content).tensor_value]
+            optional = OptionalProto.FromString(content)
+            container = "sequence" if optional.HasField("sequence_value") else "tensor"
+            tensors = (
+                list(optional.sequence_value.tensor_values) if container == "sequence" else [optional.tensor_value]
+            )
         else:
             tensors = [TensorProto.FromString(content)]
     except DecodeError:

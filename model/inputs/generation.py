@@ -1,9 +1,9 @@
 """Seeded values for the inputs that the user did not supply."""
 
-import os
 import re
 import zlib
 from collections.abc import Mapping
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -45,15 +45,19 @@ def make_inputs(model: Model, supplied: Mapping[str, InputValue], seed: int = 0)
     values = {}
     for tensor in wanted:
         random = np.random.default_rng([seed % 2**64, zlib.crc32(tensor.name.encode())])
-        needs, count = needs_of(graph, tensor), SEQUENCE_LENGTH if tensor.container == "sequence" else 1
+        needs, is_list = needs_of(graph, tensor), takes_sequence(model, tensor)
+        count = SEQUENCE_LENGTH if is_list else 1
         made = [_generate(model, tensor, needs, shapes[tensor.id], random) for _ in range(count)]
-        values[tensor.id] = made if tensor.container == "sequence" else made[0]
+        values[tensor.id] = made if is_list else made[0]
     values |= supplied
     return {name: values[name] for name in (*graph.inputs, *supplied)}
 
 
-def _supply(tensor: Tensor) -> str:
-    return f"Supply it with --inputs {tensor.name}=FILE.npy, or in an .npz file."
+def takes_sequence(model: Model, tensor: Tensor) -> bool:
+    if tensor.container != "optional":
+        return tensor.container == "sequence"
+    declared = (value.type.optional_type.elem_type for value in model.proto.graph.input if value.name == tensor.id)
+    return any(element.HasField("sequence_type") for element in declared)
 
 
 def _shape_to_generate(tensor: Tensor) -> list[int]:
@@ -71,7 +75,7 @@ def _shape_to_generate(tensor: Tensor) -> list[int]:
 def _require_room(tensors: list[Tensor], shapes: Mapping[str, list[int]]) -> None:
     def size(tensor: Tensor) -> float:
         each = _STRING_BYTES if tensor.dtype == "string" else numpy_type(tensor.dtype).itemsize
-        copies = SEQUENCE_LENGTH if tensor.container == "sequence" else 1
+        copies = 1 if tensor.container == "tensor" else SEQUENCE_LENGTH
         return float(np.prod(shapes[tensor.id], dtype=float)) * each * copies
 
     if (total := sum(map(size, tensors))) > MAX_INPUT_BYTES:
@@ -93,7 +97,8 @@ def _generate(model: Model, tensor: Tensor, needs: Needs, shape: list[int], rand
         node, parameter = needs.structural
         raise InputError(
             f"No valid value can be worked out for the input {tensor.name}: it decides the {parameter} of "
-            f"{model.graph.label(node.id)} ({node.op_type}). {_supply(tensor)}"
+            f"{model.graph.label(node.id)} ({node.op_type}). "
+            f"Supply it with --inputs {tensor.name}=FILE.npy, or in an .npz file."
         )
     if values is None:
         values = random.choice(keys, shape) if keys else _random(tensor, needs, shape, random)
@@ -185,7 +190,7 @@ def _described_length(model: Model, lengths: Tensor) -> int | None:
     others = [tensor for tensor in others if len(tensor.run_shape or ()) > 1]
     if not others:
         return None
-    described = max(others, key=lambda tensor: len(os.path.commonprefix([tensor.name, lengths.name])))
+    described = max(others, key=lambda tensor: SequenceMatcher(None, tensor.name, lengths.name).ratio())
     length = (_free_sizes(model, described) or (described.run_shape or [])[1:])[0]
     return length + _past_length(model) if "total" in lengths.name.lower() else length
 

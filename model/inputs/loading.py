@@ -15,7 +15,7 @@ from ..reader import Model
 from ..sniffing import lfs_advice
 from ..units import format_shape, listed
 from . import formats, images
-from .generation import InputValue
+from .generation import InputValue, takes_sequence
 
 _NUMBERED = re.compile(r"input_(\d{1,6})")
 
@@ -57,7 +57,7 @@ class _Loader:
         self._required = [tensors[name] for name in model.graph.inputs]
         self._by_name = {tensors[value.name].name: tensors[value.name] for value in model.proto.graph.input}
         self._by_name = {name: each for name, each in self._by_name.items() if each.role == "input" or each.overridable}
-        self._pinned = pinned
+        self._model, self._pinned = model, pinned
         self.values: dict[str, InputValue] = {}
 
     def split(self, spec: str) -> tuple[Tensor | None, Path]:
@@ -117,7 +117,7 @@ class _Loader:
                 self._accept(self._named(name, path.name), array, path)
         elif tensor is not None and tensor.name in arrays:
             self._accept(tensor, arrays[tensor.name], path)
-        elif tensor is not None and tensor.container == "sequence":
+        elif tensor is not None and takes_sequence(self._model, tensor):
             self._accept(tensor, list(arrays.values()), path)
         elif len(arrays) == 1:
             self._load_array(next(iter(arrays.values())), path, tensor)
@@ -132,18 +132,20 @@ class _Loader:
         if tensor.shape is None:
             return None
         return [
-            size if isinstance(size, int) else self._pinned.get(size or "", self._pinned.get(axis_name(tensor, axis)))
+            size
+            if isinstance(size, int)
+            else self._pinned.get(size or "", self._pinned.get(axis_name(tensor, axis), size))
             for axis, size in enumerate(tensor.shape)
         ]
 
     def _accept(self, tensor: Tensor, value: InputValue, path: Path) -> None:
         if tensor.container == "map" or tensor.dtype is None:
             raise InputError(f"The input {tensor.name} is not a tensor of a known type, so it cannot be supplied.")
-        if isinstance(value, list) or (tensor.container == "sequence" and value.ndim):
-            self.values[tensor.id] = [_checked(tensor, np.asarray(each), path) for each in value]
+        if isinstance(value, list) or takes_sequence(self._model, tensor):
+            rows = value if isinstance(value, list) else np.atleast_1d(value)
+            self.values[tensor.id] = [_checked(tensor, np.asarray(row), path) for row in rows]
         else:
-            checked = _checked(tensor, value, path)
-            self.values[tensor.id] = [checked] if tensor.container == "sequence" else checked
+            self.values[tensor.id] = _checked(tensor, value, path)
 
 
 def _fits(declared: Sequence[Dimension] | None, shape: Sequence[int]) -> bool:

@@ -1,11 +1,12 @@
 """What the graph needs of an input's values, found by following them to the nodes that interpret them."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from ..graph import Graph, Node, Tensor
 
-_MOST_FOLLOWED = 2000
+_MOST_FOLLOWED = 5000
 _MOST_PARAMETER_ELEMENTS = 16
 
 _FIRST_INPUT_CARRIERS = frozenset(
@@ -32,6 +33,7 @@ _SAFE_VALUES = {
     ("Dropout", 2): 0, ("SequenceAt", 1): 0, ("SequenceErase", 1): 0, ("SequenceInsert", 2): 0, ("Trilu", 1): 0,
     ("NonMaxSuppression", 2): 10, ("NonMaxSuppression", 3): 0.5, ("NonMaxSuppression", 4): 0,
     ("TensorScatter", 2): 0, ("Clip", 1): 0, ("Clip", 2): 1, ("Pow", 1): 2, ("BitShift", 1): 1,
+    ("CumProd", 1): 0,
 }  # fmt: skip
 _POSITIVE = frozenset(
     (("Log", 0), ("Sqrt", 0), ("Reciprocal", 0), ("Div", 1), ("Mod", 1), ("Pow", 0), ("BatchNormalization", 4),
@@ -45,7 +47,7 @@ _INDICES = {
     ("EmbedLayerNormalization", 0): (2, "", 0), ("EmbedLayerNormalization", 1): (4, "", 0),
     ("EmbedLayerNormalization", 8): (3, "", 0), ("RoiAlign", 2): (0, "", 0), ("RotaryEmbedding", 1): (2, "", 0),
     ("RotaryEmbedding", 3): (1, "", 0), ("SoftmaxCrossEntropyLoss", 1): (0, "", 1),
-    ("NegativeLogLikelihoodLoss", 1): (0, "", 1),
+    ("NegativeLogLikelihoodLoss", 1): (0, "", 1), ("MaxUnpool", 1): (0, "", -1), ("GroupedMatMul", 2): (1, "", 0),
 }  # fmt: skip
 
 
@@ -75,16 +77,16 @@ def needs_of(graph: Graph, tensor: Tensor) -> Needs:
     # By tensor: what has been added to the values on the way, or None once they have changed in another way.
     offsets: dict[str, int | None] = {tensor.id: 0}
     reached = [tensor.id]
-    for tensor_id in reached:
+    for tensor_id in islice(reached, _MOST_FOLLOWED):
         offset = offsets[tensor_id]
         for node in graph.consumers.get(tensor_id, ()):
             for position in (position for position, name in enumerate(node.inputs) if name == tensor_id):
                 _note_use(needs, graph, node, position, offset, is_parameter)
                 onward = dict.fromkeys(_carried_to(graph, node, position), offset)
-                if follows_arithmetic and node.op_type in _ARITHMETIC and len(reached) < _MOST_FOLLOWED:
+                if follows_arithmetic and node.op_type in _ARITHMETIC:
                     small = all((graph.tensors[name].elements or 0) <= 2**20 for name in node.outputs if name)
                     onward = dict.fromkeys(node.outputs if small else (), _shifted(graph, node, position, offset))
-                for name in onward.keys() - offsets.keys() - {""}:
+                for name in (name for name in onward if name and name not in offsets):
                     offsets[name] = onward[name]
                     reached.append(name)
     return needs

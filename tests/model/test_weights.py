@@ -1,0 +1,76 @@
+import numpy as np
+import onnx
+import pytest
+from model_support import opened, parse, saved, tensor
+from onnx import helper, numpy_helper
+from onnxscope.model import weights
+from onnxscope.model.errors import InputError
+from onnxscope.model.reader import read_model
+from onnxscope.model.skeleton import read_skeleton
+from onnxscope.model.weights import load_tensor, save_model, weight_statistics
+
+TEXT = "g (float[1] x) => (float[] y) { c = Constant<value_floats = [1.0, 2.0]>()  y = Add(x, w) }"
+W = np.random.default_rng(0).standard_normal(3000, np.float32)
+
+
+def test_constants_are_loaded_however_they_are_stored(tmp_path):
+    proto = parse(TEXT, w=W)
+    values, indices = numpy_helper.from_array(np.float32([5]), "sparse"), numpy_helper.from_array(np.int64([2]))
+    proto.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [2, 2]))
+    model = read_model(saved(tmp_path, proto))
+    np.testing.assert_array_equal(load_tensor(model, tensor(model, "w").id), W)
+    assert load_tensor(model, tensor(model, "c").id).tolist() == [1, 2]
+    assert load_tensor(model, tensor(model, "sparse").id).tolist() == [[0, 0], [5, 0]]
+    with pytest.raises(InputError, match="x is not a constant"):
+        load_tensor(model, tensor(model, "x").id)
+
+
+def test_statistics_over_many_chunks_match_numpy(tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "_CHUNK_BYTES", 1024)
+    finite = np.append(W, np.float32([0, 0, 7e4])).astype(np.float64)
+    model = opened(tmp_path, TEXT, w=np.append(finite, [np.nan, np.inf, -np.inf]).astype(np.float32))
+    found = weight_statistics(model, tensor(model, "w").id)
+    assert (found.count, found.zeros, found.nans, found.infinities, found.beyond_float16) == (3006, 2, 1, 2, 1)
+    assert (found.minimum, found.maximum, sum(found.histogram)) == (finite.min(), 7e4, 3003)
+    assert (found.mean, found.deviation) == pytest.approx((finite.mean(), finite.std()))
+
+
+def test_statistics_of_packed_four_bit_weights(tmp_path):
+    values = (np.arange(4001) % 16 - 8).astype(helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4))
+    model = opened(tmp_path, TEXT, w=values)
+    found = weight_statistics(model, tensor(model, "w").id)
+    assert (found.count, found.minimum, found.maximum, found.zeros) == (4001, -8, 7, 250)
+
+
+@pytest.mark.parametrize(
+    ("was_external", "limit", "files"),
+    [
+        (False, 2**31, {"out.onnx"}),
+        (True, 2**31, {"out.onnx", "out.onnx.data"}),
+        (False, 1, {"out.onnx", "out.onnx.data"}),
+    ],
+)
+def test_a_saved_model_stands_on_its_own(tmp_path, monkeypatch, was_external, limit, files):
+    monkeypatch.setattr(weights, "MAX_PROTOBUF_BYTES", limit)
+    onnx.save(parse(TEXT, w=W), tmp_path / "in.onnx", save_as_external_data=was_external)
+    (folder := tmp_path / "elsewhere").mkdir()
+    save_model(*read_skeleton(tmp_path / "in.onnx"), folder / "out.onnx")
+    assert {file.name for file in folder.iterdir()} == files
+    np.testing.assert_array_equal(numpy_helper.to_array(onnx.load(folder / "out.onnx").graph.initializer[0]), W)
+
+
+def test_the_source_is_never_overwritten(tmp_path):
+    path = saved(tmp_path, parse(TEXT, w=W))
+    with pytest.raises(InputError, match="would overwrite"):
+        save_model(*read_skeleton(path), path)
+
+
+def test_a_failed_save_leaves_earlier_files_whole(tmp_path):
+    onnx.save(parse(TEXT, w=W), tmp_path / "in.onnx", save_as_external_data=True, location="in.data")
+    skeleton, folder = read_skeleton(tmp_path / "in.onnx")
+    save_model(skeleton, folder, tmp_path / "out.onnx")
+    (tmp_path / "in.data").write_bytes(b"shorter")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="shorter than the model says"):
+        save_model(skeleton, folder, tmp_path / "out.onnx")
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
