@@ -70,11 +70,10 @@ class Bench:
             "unfold all": view.commands["unfold_all"].trigger,
             "fit": view.commands["fit"].trigger,
             "select all": lambda: view.set_selection([node.id for node in graph.nodes]),
+            "close": lambda: view.set_graph(None),
         }
         placed = example_placement(graph)
         results = {step: self.settle(action) for step, action in steps.items()}
-        view.set_selection([])
-        view.search.clear()
         shown = "".join(f"{results[step][0]:12.0f}" for step in ("open", "colour", "search", "unfold all"))
         print(f"{name:<22}{shown}{max(stall for _, stall in results.values()):16.0f}")
 
@@ -98,7 +97,7 @@ class Bench:
             print(f"{name:<22}{zoom:8}{figures}{sharp:12.0f}")
 
     def scrub(self, graph: Graph) -> None:
-        """Steps through versions of a graph that lack more and more of its Unsqueeze nodes, as passes would leave it."""
+        """Steps through versions of a graph with fewer and fewer Unsqueeze nodes, as passes would leave it."""
         view = self.view
         doomed = [node for node in graph.nodes if node.op_type == "Unsqueeze"]
         versions = [without(graph, {node.id for node in doomed[: len(doomed) * step // 8]}) for step in range(1, 9)]

@@ -11,7 +11,7 @@ from string import digits
 from .flow import Flow
 from .items import Item, group
 
-SMALL_GRAPH = 40
+SMALL_GRAPH = 64
 """A graph of at most this many nodes, inputs and outputs is worth seeing whole."""
 
 _OVERVIEW_ITEMS = 18

@@ -55,12 +55,13 @@ class Colouring:
         outline = scene.outline
         ids = [leaf.id if leaf.kind == "node" else "" for leaf in outline.leaves]
         self.placed = {node.id: node for node in overlay.nodes}
-        self._places = [_UNPLACED] * len(ids)
+        self._places: list[Place] = [_UNPLACED] * len(ids)
         if self.placed:
             self._places = [(n.device, n.path) if (n := self.placed.get(id)) else _UNPLACED for id in ids]
         fallen = outline.items(node.id for node in overlay.nodes if node.path == "fallback")
         self.fallbacks = sorted(item.start for item in fallen if not item.children)
         """Positions. A constant that falls back counts at the box that it is folded into."""
+        self._totals = Counter[Place]((node.device, node.path) for node in overlay.nodes if node.path)
         self._tallies: dict[Item, Tally] = {}
 
         self.crossings: dict[Edge, Crossing] = {}
@@ -75,6 +76,7 @@ class Colouring:
         self._total_time = sum(self._times)
         self._marks = [overlay.marks.get(id) for id in ids] if overlay.marks else []
         self._heats = [overlay.heat.values.get(id) for id in ids] if overlay.heat else []
+        self._heat_of: dict[Item, float | None] = {}
         shown = (self.heat(box.item) for box in scene.closed_boxes()) if overlay.heat else ()
         finite = [value for value in shown if value and 0 < value < math.inf]
         self.hottest = max(finite, default=0.0)
@@ -87,8 +89,7 @@ class Colouring:
             counts = Counter(self._places[item.start : item.stop])
             counts.pop(_UNPLACED, None)
             running = sorted(
-                (entry for entry in counts.items() if entry[0][1] not in (None, "removed")),
-                key=lambda entry: (_PATH_ORDER[entry[0][1] or "fast"], -entry[1]),
+                (entry for entry in counts.items() if entry[0][1] not in (None, "removed")), key=_best_first
             )
             self._tallies[item] = Tally(running, running[0][0] if running else next(iter(counts), _UNPLACED))
         return self._tallies[item]
@@ -111,10 +112,11 @@ class Colouring:
 
     def heat(self, item: Item) -> float | None:
         """NaN counts as infinite."""
-        values = [math.inf if math.isnan(v) else v for v in self._heats[item.start : item.stop] if v is not None]
-        if not values or not self.overlay.heat:
-            return None
-        return sum(values) if self.overlay.heat.combine == "sum" else max(values)
+        if item not in self._heat_of and self.overlay.heat:
+            values = [math.inf if math.isnan(v) else v for v in self._heats[item.start : item.stop] if v is not None]
+            combine = sum if self.overlay.heat.combine == "sum" else max
+            self._heat_of[item] = combine(values) if values else None
+        return self._heat_of.get(item)
 
     def warmth(self, value: float) -> float:
         """From 0 to 1."""
@@ -141,14 +143,18 @@ class Colouring:
         """Only what the graph holds. Heat has a scale of its own."""
         entries = []
         if not self.overlay.heat:
-            counts = Counter((node.device, node.path) for node in self.overlay.nodes if node.path)
-            for (device, path), count in sorted(counts.items(), key=lambda entry: _PATH_ORDER[entry[0][1]]):
-                entries.append((palette.swatch(device, path), f"{place_title((device, path))}  {count:,}"))
+            for place, count in sorted(self._totals.items(), key=_best_first):
+                entries.append((palette.swatch(*place), f"{place_title(place)}  {count:,}"))
         elif self.fallbacks:
             entries.append((Swatch(palette.canvas, palette.device("cpu"), palette.text, 2.0), "Holds a fallback"))
         for mark, count in Counter(filter(None, self._marks)).items():
             entries.append((Swatch(palette.canvas, palette.mark(mark), palette.text, 2.0), f"{mark}  {count:,}"))
         return entries
+
+
+def _best_first(entry: tuple[Place, int]) -> tuple[int, int]:
+    (_, path), count = entry
+    return _PATH_ORDER[path or "fast"], -count
 
 
 def place_title(place: Place) -> str:

@@ -84,8 +84,8 @@ def tangle(seed, size, cycles):
     return sketch.graph(*dict.fromkeys(chance.choices(made, k=2)))
 
 
-@settings(max_examples=50, deadline=None, derandomize=True, database=None)
-@given(st.integers(), st.integers(0, 90), st.sampled_from([0, 0, 3]))
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(st.integers(), st.sampled_from([0, 1, 9, 40, 70, 130]), st.sampled_from([0, 0, 3]))
 def test_any_graph_at_any_folding_is_drawn_whole_with_wires_clear_of_boxes(seed, size, cycles):
     graph = tangle(seed, size, cycles)
     scene = unfolded(graph)
@@ -112,21 +112,21 @@ def test_repeated_layers_fold_into_one_box_with_a_count(scoped):
 
 @pytest.mark.parametrize("change", ["weights", "wiring"])
 def test_a_layer_that_differs_is_not_counted_as_a_copy(change):
-    graph = transformer(6)
+    graph = transformer(7)
     if change == "weights":
         graph.tensors[graph.nodes[-2].inputs[1]].shape = [32, 9]
     else:
         graph.nodes[-1].inputs[0] = graph.nodes[-3].outputs[0]
-    assert {"layer.0–4", "layer.5"} <= set(titles(Outline(graph).root))
+    assert {"layer.0–5", "layer.6"} <= set(titles(Outline(graph).root))
 
 
-@pytest.mark.parametrize("page", [0, 3, 5])
+@pytest.mark.parametrize("page", [0, 3, 6])
 def test_an_open_repeat_shows_one_copy_wired_to_what_comes_before_and_after(page):
-    graph = transformer(6)
+    graph = transformer(7)
     outline = Outline(graph)
     softmax = outline.item_of[node_named(graph, f"/layer.{page}/attention/Softmax")]
     scene = lay_out(outline, Folding().showing(outline, [softmax]))
-    assert [box.item.title for box in frames(scene) if "layer" in box.item.title] == ["layer.0–5", f"layer.{page}"]
+    assert [box.item.title for box in frames(scene) if "layer" in box.item.title] == ["layer.0–6", f"layer.{page}"]
     assert {"x", graph.outputs[0]} <= {tensor for _, _, tensor in arrows(scene)}
     check_geometry(scene)
     check_wires_join(scene)
@@ -215,7 +215,7 @@ def test_scopes_of_absurd_depth_are_cut_off():
 
 
 def test_another_version_of_a_graph_is_folded_to_show_the_same_nodes():
-    graph = transformer(6)
+    graph = transformer(7)
     outline, softmax = Outline(graph), node_named(graph, "/layer.4/attention/Softmax")
     scene = lay_out(outline, Folding().showing(outline, [outline.item_of[softmax]]))
     changed = Outline(replace(graph, nodes=[replace(n, op_type="Gelu") if n.id == "n8" else n for n in graph.nodes]))

@@ -59,7 +59,7 @@ def test_a_cycle_is_tagged_at_both_ends():
 
 
 def test_a_folded_group_sums_time_and_takes_the_worst_error():
-    graph = transformer(6)
+    graph = transformer(7)
     outline = Outline(graph)
     layers = next(item for item in outline.root.children if item.kind == "repeat")
     errors = Heat({"n0": 1e-3, "n1": 0.5, "n2": math.nan}, "error", combine="max", log=True)

@@ -12,7 +12,7 @@ from onnxscope.widgets.graph.view import GraphView
 from onnxscope.widgets.theme import theme
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QContextMenuEvent, QTextDocument, QWheelEvent
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QPushButton, QSplitter
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -177,6 +177,21 @@ def test_search_flies_to_the_match_and_f3_goes_on(qtbot, user):
         user.press(Qt.Key.Key_F3)
         assert user.view.selected_nodes == [user.node(f"/layer.{layer}/attention/Softmax")]
         assert user.canvas.rect().contains(user.area(user.view.selected_nodes[0]).toRect())
+
+
+def test_the_only_graph_in_a_window_is_searched_wherever_the_focus_is(qtbot, user):
+    window = QSplitter()
+    qtbot.addWidget(window)
+    window.addWidget(button := QPushButton())
+    window.addWidget(view := GraphView())
+    view.set_graph(user.graph)
+    view.finish()
+    window.show()
+    window.activateWindow()
+    button.setFocus()
+    qtbot.waitUntil(button.hasFocus)
+    qtbot.keyClick(button, Qt.Key.Key_F, Qt.KeyboardModifier.ControlModifier)
+    assert view.search.hasFocus()
 
 
 def test_shapes_arriving_later_move_nothing(user):

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 
 from .canvas import Canvas, Hit
 from .director import Director
+from .legend import Legend
 from .navigator import Navigator
 from .search_box import SearchBox
 
@@ -16,7 +17,9 @@ _ZOOM_STEP = 1.3
 _PAN_STEP = 120
 
 
-def make_commands(canvas: Canvas, director: Director, navigator: Navigator, search: SearchBox) -> dict[str, QAction]:
+def make_commands(
+    canvas: Canvas, director: Director, navigator: Navigator, search: SearchBox, legend: Legend
+) -> dict[str, QAction]:
     """Those for menus. The keys that pan are added to the canvas only."""
 
     def action(title: str, keys: str, run: Callable[[], object]) -> QAction:
@@ -36,7 +39,7 @@ def make_commands(canvas: Canvas, director: Director, navigator: Navigator, sear
         action("Pan", f"Shift+{key}", partial(canvas.pan, across * _PAN_STEP, down * _PAN_STEP))
     action("Page up", "PgUp", lambda: canvas.pan(0, -0.85 * canvas.height()))
     action("Page down", "PgDown", lambda: canvas.pan(0, 0.85 * canvas.height()))
-    commands = {
+    return {
         "find": action("Find", "Ctrl+F /", find),
         "next_match": action("Next match", "F3", partial(search.step, 1)),
         "previous_match": action("Previous match", "Shift+F3", partial(search.step, -1)),
@@ -57,8 +60,15 @@ def make_commands(canvas: Canvas, director: Director, navigator: Navigator, sear
         "zoom_in": action("Zoom in", "+ = Ctrl++ Ctrl+=", partial(canvas.zoom_by, _ZOOM_STEP)),
         "zoom_out": action("Zoom out", "- Ctrl+-", partial(canvas.zoom_by, 1 / _ZOOM_STEP)),
         "actual_size": action("Actual size", "0 Ctrl+0", lambda: canvas.zoom_by(1 / canvas.camera.zoom)),
+        "legend": action("Show or hide legend", "L", legend.toggle),
     }
-    return commands
+
+
+def widen_keys(commands: dict[str, QAction], is_only_view: bool) -> None:
+    """The only graph in a window can be searched wherever the focus is."""
+    context = Qt.ShortcutContext.WindowShortcut if is_only_view else Qt.ShortcutContext.WidgetShortcut
+    for name in ("find", "next_match", "previous_match", "next_fallback", "previous_fallback"):
+        commands[name].setShortcutContext(context)
 
 
 def fill_menu(menu: QMenu, hit: Hit, director: Director, navigator: Navigator, commands: dict[str, QAction]) -> None:

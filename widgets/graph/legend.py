@@ -23,10 +23,15 @@ class Legend(QWidget):
         self.lines: list[str] = []
         self._colouring: Colouring | None = None
         self._picture = QPixmap()
+        self._is_wanted = True
         theme().changed.connect(self._redraw)
 
     def present(self, colouring: Colouring | None) -> None:
         self._colouring = colouring
+        self._redraw()
+
+    def toggle(self) -> None:
+        self._is_wanted = not self._is_wanted
         self._redraw()
 
     def _redraw(self) -> None:
@@ -41,7 +46,7 @@ class Legend(QWidget):
             if colouring.overlay.heat:
                 self.lines.append(colouring.overlay.heat.title)
         self.setAccessibleName("Legend: " + "; ".join(self.lines))
-        self.setVisible(bool(self.lines))
+        self.setVisible(self._is_wanted and bool(self.lines))
         if not colouring or not self.lines:
             return
         widest = max(min(_WIDEST_TEXT, text_width(line, NOTE_SIZE)) for line in self.lines)

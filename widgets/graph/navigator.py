@@ -22,6 +22,8 @@ class Navigator(QObject):
         self._canvas, self._director = canvas, director
         self._alternatives: list[Item] = []
         """The other producers or consumers at the last step."""
+        self._was_control = False
+        """A double click on a button must not undo its first click."""
         canvas.clicked.connect(self._click)
         canvas.double_clicked.connect(self._double_click)
 
@@ -52,6 +54,7 @@ class Navigator(QObject):
         self.nodes_selected.emit(nodes)
 
     def _click(self, hit: Hit) -> None:
+        self._was_control = hit.control is not None
         if hit.box and hit.control:
             self._use_control(hit)
         elif hit.edges:
@@ -63,7 +66,7 @@ class Navigator(QObject):
     def _double_click(self, hit: Hit) -> None:
         if hit.control in ("previous", "next"):
             self._use_control(hit)
-        elif not hit.control and (box := hit.box or hit.frame) and box.item.children:
+        elif not self._was_control and (box := hit.box or hit.frame) and box.item.children:
             self.toggle(box.item)
 
     def _use_control(self, hit: Hit) -> None:
@@ -123,6 +126,7 @@ class Navigator(QObject):
     def _go(self, item: Item) -> None:
         self.select(item)
         self._director.reveal(item)
+        self._canvas.setFocus()
 
     def next_fallback(self, direction: int = 1) -> None:
         colouring = self._canvas.colouring

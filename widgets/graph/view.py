@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent
+from PySide6.QtGui import QColor, QHideEvent, QImage, QPainter, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QMenu, QToolButton, QWidget
 from shiboken6 import isValid
 
@@ -19,7 +19,7 @@ from ...report.picture.colouring import Heat
 from ..theme import theme
 from .camera import Camera, area_of, fitting
 from .canvas import Canvas, Hit
-from .commands import fill_menu, make_commands
+from .commands import fill_menu, make_commands, widen_keys
 from .director import Director
 from .legend import Legend
 from .minimap import Minimap
@@ -53,7 +53,7 @@ class GraphView(QWidget):
         self.minimap = Minimap(self, self.canvas)
         self.trail = QLabel(self, textFormat=Qt.TextFormat.PlainText, margin=3, indent=4)
         self.search = SearchBox(self, self.canvas)
-        self.commands = make_commands(self.canvas, self._director, self._navigator, self.search)
+        self.commands = make_commands(self.canvas, self._director, self._navigator, self.search, self.legend)
         self._buttons = self._make_buttons()
         self._linked: weakref.WeakSet[GraphView] = weakref.WeakSet([self])
         self._is_following = False
@@ -186,14 +186,28 @@ class GraphView(QWidget):
         self._director.refit()
         self._refresh()
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._share_keys()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._share_keys()
+
+    def _share_keys(self) -> None:
+        views = self.window().findChildren(GraphView)
+        shown = [view for view in views if view.isVisible()]
+        for view in views:
+            widen_keys(view.commands, shown == [view])
+
     def _make_buttons(self) -> QFrame:
         frame = QFrame(self)
         frame.setProperty("card", True)
-        row = QHBoxLayout(frame, spacing=0)
+        row = QHBoxLayout(frame)
+        row.setSpacing(0)
         row.setContentsMargins(1, 1, 1, 1)
         for name, text in _BUTTONS.items():
             self.commands[name].setIconText(text)
-            button = QToolButton(frame, focusPolicy=Qt.FocusPolicy.NoFocus)
+            button = QToolButton(frame)
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             button.setDefaultAction(self.commands[name])
             row.addWidget(button)
         return frame
