@@ -21,7 +21,7 @@ def session_code(
     target: Target, model: ModelInfo, graph: Graph, path: str | None = None, libraries: Sequence[Path] = ()
 ) -> str:
     """A script that leaves `session` defined. Every name in it is an ASCII literal, so none can become code."""
-    binding = target.provider.binding(target.device_index)
+    binding = target.binding()
     names = Counter(node.name for node in graph.nodes)
     forced = [graph.node[node].name for node in target.settings.force_cpu if node in graph.node]
     nameable = [name for name in forced if name and names[name] == 1]
@@ -74,7 +74,10 @@ def _provider(binding: Binding, options: dict[str, str]) -> tuple[list[str], lis
     lines += [
         "devices = [each for each in ort.get_ep_devices() if each.ep_name.lower() == provider.lower()]",
         f"devices = [each for each in devices if each.device.type.name == {binding.device_type!a}] or devices",
-        "if devices:",
-        f"    options.add_provider_for_devices([devices[{binding.device_index:d}]], provider_options)",
     ]
+    if isinstance(binding.adapter, str):
+        name = "each.device.metadata.get('Description', each.device.vendor).lower()"
+        lines.append(f"devices = [next(each for each in devices if {binding.adapter.lower()!a} in {name})]")
+    position = 0 if isinstance(binding.adapter, str) else binding.adapter
+    lines += ["if devices:", f"    options.add_provider_for_devices([devices[{position:d}]], provider_options)"]
     return lines, ["providers=None if devices else [(provider, provider_options)]"]

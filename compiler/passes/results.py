@@ -49,7 +49,7 @@ class GraphEdit:
 @dataclass(slots=True)
 class PassStep:
     name: str
-    """As in ONNX Runtime's log. `Loading`, `Partitioning`, `Layout…` and `Compilation` are work that it does not log."""
+    """As in ONNX Runtime's log, but for the work that it does not log, such as `Loading` and `Partitioning`."""
     nodes_before: int
     nodes_after: int
     bytes_before: int = 0
@@ -125,6 +125,8 @@ class PartitionQuality:
     """Whether the provider can be told to leave the islands on the CPU."""
     measured_current_ms: float | None = None
     measured_best_ms: float | None = None
+    emulated: bool = False
+    """The measured times are an emulator's or a software adapter's."""
 
 
 @dataclass(slots=True)

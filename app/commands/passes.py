@@ -1,0 +1,59 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from ...model.errors import InputError
+from .options import model_command
+
+if TYPE_CHECKING:
+    from ...profiler.results import KernelTime
+    from ...report.document import Report
+    from .job import ModelJob
+
+
+@model_command
+def command(
+    job: "ModelJob",
+    profile: Annotated[
+        Path | None, Option(metavar="REPORT", help="Weigh partitions with the times in a saved profile.")
+    ] = None,
+    measure: Annotated[
+        bool, Option("--measure", help="Run the model with and without its costly islands on the device.")
+    ] = False,
+    python: Annotated[bool, Option("--python", help="Also print Python that makes this session.")] = False,
+) -> None:
+    """Show ONNX Runtime's passes one by one, with fusion headroom and partition quality."""
+    from ...workflows.passes import passes
+
+    report = job.run(passes, times=_times(profile, job) if profile else None, measure=measure)
+    try:
+        job.finish(report)
+    finally:
+        if python:
+            _print_code(job, report)
+
+
+def _times(path: Path, job: "ModelJob") -> "dict[str, list[KernelTime]]":
+    from ...model.reader import file_sha256
+    from ...report.storage import load_report
+
+    saved = load_report(path)
+    if saved.model.sha256 != file_sha256(job.request.model):
+        raise InputError(f"{path.name} is a report on another file than {job.request.model.name}.")
+    times = {run.provider: run.timing.kernels for run in saved.runs if run.timing}
+    if not times or (job.request.providers and times.keys().isdisjoint(job.request.providers)):
+        raise InputError(f"{path.name} has no times for this provider. Write them with `onnxscope profile -o`.")
+    return times
+
+
+def _print_code(job: "ModelJob", report: "Report") -> None:
+    from ...runtime.session_code import session_code
+    from ...runtime.targets import resolve_target
+
+    request = job.request
+    for run in report.runs:
+        target = resolve_target(run.provider, request.settings)
+        code = session_code(target, report.model, report.graph, str(request.model), request.custom_op_libraries)
+        print(f"\n{code}", end="", file=sys.stderr if job.as_json else sys.stdout)

@@ -1,0 +1,1 @@
+"""How many bytes fusion has saved, and how many more it could."""

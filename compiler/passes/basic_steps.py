@@ -1,0 +1,50 @@
+"""The steps before partitioning, which are the same for every provider."""
+
+from collections.abc import Iterator
+
+from ...model.graph import Graph
+from .catalogue import LOADING, UNIQUE_DQ
+from .isolation import Isolator
+from .recorder import Recorder
+from .results import PassStep
+from .sessions import PassLog, Replay, Replayer
+from .undoing import as_loaded, without_expansions, without_precision_casts
+
+
+class BasicSteps:
+    def __init__(self, replayer: Replayer, recorder: Recorder) -> None:
+        self._replayer, self._recorder = replayer, recorder
+        self.log = PassLog()
+        self.unshown: list[str] = []
+        """Passes whose graph could not be had. Their changes fall to the next step."""
+
+    def __iter__(self) -> Iterator[PassStep]:
+        loaded, changes = as_loaded(self._recorder.saved)
+        if changes:
+            yield self._recorder.record(LOADING, loaded, False, changes=changes)
+        replayer = self._replayer
+        whole = replayer.on_cpu(replayer.basic_level)
+        whole.discard()
+        log = self.log = whole.log
+        if log.copied_dequantizers:
+            yield from self._step(UNIQUE_DQ, replayer.on_cpu("none") if log.basic else whole, [])
+        isolator = Isolator(
+            fired=lambda each: each.basic,
+            from_file=lambda on: replayer.on_cpu("basic", log.tried_basic.difference(on)),
+            alone=lambda name, start: replayer.on_cpu("basic", log.tried_basic - {name}, start),
+        )
+        for name, replay, others in isolator.each(log.basic, whole):
+            yield from self._step(name, replay, others)
+
+    def _step(self, name: str, replay: Replay, others: list[str]) -> Iterator[PassStep]:
+        if replay.graph is None:
+            self.unshown.append(name)
+            return
+        merged = [each for each in dict.fromkeys((*self.unshown, *others)) if each != name]
+        self.unshown = []
+        yield self._recorder.record(name, self._before_partitioning(name, replay, replay.graph), False, merged)
+
+    def _before_partitioning(self, name: str, replay: Replay, graph: Graph) -> Graph:
+        if replay.log.casts:
+            graph = without_precision_casts(graph, self._recorder.saved, restore_no_ops="RuleBased" not in name)
+        return without_expansions(graph, self._recorder.saved)

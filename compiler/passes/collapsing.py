@@ -1,0 +1,74 @@
+"""Graphs that ONNX Runtime cannot save, made by joining the nodes of each kernel into one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from ...model.graph import MAIN_GRAPH, Graph, Node
+from ..names import nodes_named_in
+from ..results import Kernel
+from .history import Stage
+from .results import Change
+from .undoing import COPY_OPS
+
+
+def group_by_kernel(stage: Stage, kernels: Iterable[Kernel], known: Mapping[str, str | None]) -> dict[str, str]:
+    """Kernel ids by node of the stage. `known` has those that the provider told, with None for 'not one of these'."""
+    graph = stage.graph
+    owner = {node: kernel.id for kernel in kernels for node in kernel.nodes}
+    found = {node: kernel for node, kernel in known.items() if kernel and node in graph.node}
+    for node in graph.nodes:
+        if node.id not in known and (kernel := next(filter(None, map(owner.get, stage.origins[node.id])), None)):
+            found[node.id] = kernel
+    for node, insertion in stage.inserted.items():
+        is_open = node not in known and graph.node[node].op_type not in COPY_OPS
+        if is_open and (kernel := next(filter(None, map(owner.get, insertion.because)), None)):
+            found[node] = kernel
+    return found
+
+
+def collapse(graph: Graph, groups: Mapping[str, str], kernels: Sequence[Kernel]) -> tuple[Graph, list[Change]]:
+    """`groups` has kernel ids by node. A body goes with its owner."""
+    kinds = {kernel.id: kernel.op_type for kernel in kernels}
+    members: dict[str, list[Node]] = {}
+    groups = dict(groups)
+    swallowed = set()
+    for node in graph.nodes:
+        if node.graph != MAIN_GRAPH and (owner := graph.body[node.graph].owner) in groups:
+            groups[node.id] = groups[owner]
+            swallowed.add(node.graph)
+        if node.id in groups:
+            members.setdefault(groups[node.id], []).append(node)
+    bodies = [body for body in graph.bodies if body.id not in swallowed and body.owner not in groups]
+    wanted = {*graph.outputs, *(name for body in bodies for name in body.outputs)}
+    nodes, changes = [], []
+    for node in graph.nodes:
+        kernel = groups.get(node.id)
+        if kernel is None:
+            nodes.append(node)
+        elif node is (inside := members[kernel])[-1]:
+            made = [name for each in inside for name in each.outputs if name]
+            inner = {
+                *made,
+                *(name for each in inside if each.graph in swallowed for name in graph.body[each.graph].inputs),
+            }
+            inputs = dict.fromkeys(name for each in inside for name in each.inputs if name and name not in inner)
+            outputs = [
+                name
+                for name in made
+                if name in wanted or any(groups.get(each.id) != kernel for each in graph.consumers.get(name, ()))
+            ]
+            nodes.append(Node(kernel, kernel, kinds[kernel], list(inputs), outputs, graph=inside[0].graph))
+            changes.append(Change("merged" if len(inside) > 1 else "replaced", [each.id for each in inside], kernel))
+    return replace(graph, nodes=nodes, bodies=bodies), changes
+
+
+def with_loose_kernels(graph: Graph, changes: list[Change], kernels: Sequence[Kernel], stage: Stage) -> Graph:
+    """Adds the kernels that no node became, to `changes` too. Only their names are known, so they stand unwired."""
+    nodes = list(graph.nodes)
+    for kernel in kernels:
+        if kernel.id not in graph.node:
+            nodes.append(Node(kernel.id, kernel.id, kernel.op_type, [], []))
+            sources = stage.nodes_for(kernel.nodes)
+            because = [] if sources else nodes_named_in(kernel.id, stage.graph)
+            changes.append(Change("split" if sources else "added", sources, kernel.id, stage.file_nodes(because)))
+    return replace(graph, nodes=nodes)

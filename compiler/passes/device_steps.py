@@ -1,0 +1,162 @@
+"""The steps from partitioning to the kernels that run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...model.graph import Graph
+from ..ort_log import CPU_PROVIDER
+from ..placers.general import Placer
+from ..results import Kernel
+from . import catalogue
+from .basic_steps import BasicSteps
+from .collapsing import collapse, group_by_kernel, with_loose_kernels
+from .isolation import Isolator
+from .matching import find_changes
+from .recorder import Recorder
+from .results import PassStep
+from .sessions import CAST_PASSES, PassLog, Replay, Replayer, parse_passes
+from .undoing import is_expansion, without_copies, without_operator_fusion, without_precision_casts
+
+_LAYOUT_SENSITIVE = ("Conv", "Pool", "Norm", "Resize", "LRN", "Space", "GridSample", "RoiAlign", "Upsample")
+_INSIDE_UNSEEN = "What happens inside is not shown, so only its inputs, weights and outputs count as bytes moved."
+_FROM_THE_LOG = "ONNX Runtime cannot save this graph, so the step is rebuilt from the list of kernels."
+
+
+class DeviceSteps:
+    def __init__(
+        self, replayer: Replayer, recorder: Recorder, basic: BasicSteps, placer: Placer, kernels: list[Kernel]
+    ) -> None:
+        self._replayer, self._recorder, self._basic, self._placer = replayer, recorder, basic, placer
+        self._kernels = kernels
+        self._compiled = [kernel for kernel in kernels if kernel.compiled]
+        self._groups: dict[str, str] = {}
+        self._unshown = list(basic.unshown)
+        self.log: PassLog = parse_passes(placer.raw_log)
+        self.uncompiled_steps: int | None = None
+        """How many steps came before nodes were joined into compiled kernels, if any were."""
+
+    def __iter__(self) -> Iterator[PassStep]:
+        yield self._recorder.record(catalogue.PARTITIONING, self._recorder.saved, True)
+        placer = self._placer
+        may_change_layout = any(
+            part in node.op_type for node in self._recorder.saved.nodes for part in _LAYOUT_SENSITIVE
+        )
+        if placer.worker.why_cannot_run() or (placer.provider.compiles and self._compiled and not may_change_layout):
+            whole = Replay(self.log, None)
+        else:
+            whole = self._replayer.with_layouts()
+        yield from self._layout(whole)
+        yield from self._with_saved_graphs(whole, whole.graph) if whole.graph else self._without_saved_graphs()
+
+    def _record(self, name: str, graph: Graph, others: Sequence[str] = ()) -> PassStep:
+        merged = [each for each in dict.fromkeys((*self._unshown, *others)) if each != name]
+        self._unshown = []
+        if self._groups:
+            graph = collapse(graph, self._groups, self._compiled)[0]
+        return self._recorder.record(name, graph, True, merged)
+
+    def _layout(self, replay: Replay) -> Iterator[PassStep]:
+        again = list((Counter(replay.log.basic) - Counter(self._basic.log.basic)).elements())
+        for index, graph in enumerate(replay.layouts):
+            is_last = index == len(replay.layouts) - 1
+            if find_changes(self._recorder.saved, graph):
+                name = catalogue.LAYOUT_CLEANUP if index else catalogue.LAYOUT
+                yield self._record(name, graph, again if is_last else ())
+        self._unshown += again if not replay.layouts else []
+
+    def _with_saved_graphs(self, whole: Replay, final: Graph) -> Iterator[PassStep]:
+        log = whole.log
+        if any(map(is_expansion, final.nodes)):
+            replay = self._replayer.replay(level=self._replayer.basic_level) if log.extended or log.late else whole
+            if replay.graph:
+                yield self._record(catalogue.EXPANSION, self._before_casts(replay, replay.graph))
+        always_on = catalogue.DML_OPERATOR_FUSION
+        isolator = Isolator(
+            fired=lambda each: [name for name in each.extended if name != always_on],
+            from_file=lambda on: self._with_only(on, log),
+            alone=lambda name, start: self._replayer.replay((log.tried_basic | log.tried_later) - {name}, start),
+        )
+        for name, replay, others in isolator.each(isolator.fired(log), None if log.late else whole):
+            if replay.graph is None:
+                self._unshown.append(name)
+                continue
+            graph = self._before_casts(replay, replay.graph)
+            if always_on in replay.log.extended:
+                graph = without_operator_fusion(graph, self._recorder.saved)
+                others += [always_on] * (_operator_fusions(graph) > _operator_fusions(self._recorder.saved))
+            yield self._record(name, graph, others)
+        if always_on in log.extended:
+            replay = self._with_only(log.extended, log) if log.late else whole
+            yield self._record(always_on, self._before_casts(replay, replay.graph or final))
+        if self._compiled:
+            yield self._compile({})
+        yield from self._last_steps(whole, final)
+
+    def _last_steps(self, whole: Replay, final: Graph) -> Iterator[PassStep]:
+        log = whole.log
+        if log.casts:
+            cast = (self._with_only(log.extended, log) if log.late else whole).graph
+            if cast:
+                yield self._record(min(log.casts, key=CAST_PASSES.index), without_copies(cast), log.casts)
+            else:
+                self._unshown += log.casts
+        if log.late:
+            yield self._record(log.late[0], without_copies(final), log.late)
+        if log.copies or self._unshown:
+            yield self._record(catalogue.COPIES if log.copies else self._unshown[-1], final)
+        elif not self._groups and _wiring(self._recorder.saved) != _wiring(final):
+            yield self._record(catalogue.FINALIZATION, final)
+
+    def _with_only(self, names: list[str], log: PassLog) -> Replay:
+        # A name that also fired before partitioning has to stay on.
+        return self._replayer.replay(log.tried_later - {*names, *log.basic})
+
+    def _before_casts(self, replay: Replay, graph: Graph) -> Graph:
+        graph = without_copies(graph)
+        return without_precision_casts(graph, self._recorder.saved, True) if replay.log.casts else graph
+
+    def _compile(self, known: dict[str, str | None]) -> PassStep:
+        name = catalogue.COMPILATION if self._compiled[0].op_type == "Partition" else catalogue.DML_GRAPH_FUSION
+        self.uncompiled_steps = len(self._recorder.history.steps)
+        self._groups = group_by_kernel(self._recorder.history.last, self._compiled, known)
+        graph, changes = collapse(self._recorder.saved, self._groups, self._compiled)
+        merged, self._unshown = self._unshown, []
+        return self._recorder.record(name, graph, True, merged, _INSIDE_UNSEEN, changes)
+
+    def _without_saved_graphs(self) -> Iterator[PassStep]:
+        if self._compiled:
+            yield self._compile(self._assigned())
+        log, stage = self.log, self._recorder.history.last
+        later = (*self._unshown, *log.extended, *log.casts, *log.late, *[catalogue.COPIES] * log.copies)
+        names = [name for name in dict.fromkeys(later) if name != catalogue.DML_GRAPH_FUSION]
+        present = {(node.id, node.op_type) for node in stage.graph.nodes}
+        fresh = [kernel for kernel in self._kernels if (kernel.id, kernel.op_type) not in present]
+        if not fresh:
+            return
+        fresh_ids = {kernel.id for kernel in fresh}
+        untouched = dict.fromkeys(kernel.id for kernel in self._kernels if kernel.id not in fresh_ids)
+        groups = group_by_kernel(stage, fresh, untouched)
+        graph, changes = collapse(self._recorder.saved, groups, fresh)
+        graph = with_loose_kernels(graph, changes, fresh, stage)
+        name = names[0] if names else catalogue.EXPANSION
+        yield self._recorder.record(name, graph, True, names[1:], _FROM_THE_LOG, changes)
+
+    def _assigned(self) -> dict[str, str | None]:
+        """The compiled kernel of each node that the partitioner listed."""
+        parts = self._placer.assignments
+        compiled = [part for part in parts if part.provider != CPU_PROVIDER]
+        found: dict[str, str | None] = {
+            name: None for part in parts if part.provider == CPU_PROVIDER for name, _ in part.nodes
+        }
+        if self._placer.provider.compiles and len(compiled) == len(self._compiled):
+            for part, kernel in zip(compiled, self._compiled, strict=True):
+                found.update((name, kernel.id) for name, _ in part.nodes)
+        return found
+
+
+def _operator_fusions(graph: Graph) -> int:
+    return sum(node.op_type.startswith("DmlFused") for node in graph.nodes)
+
+
+def _wiring(graph: Graph) -> dict[str, tuple[str, list[str], list[str]]]:
+    return {node.id: (node.op_type, node.inputs, node.outputs) for node in graph.nodes}

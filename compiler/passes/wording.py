@@ -1,0 +1,117 @@
+"""Steps and their changes in words, for the terminal, the window and exports alike."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ...model.graph import Graph
+from ...model.units import counted, format_bytes, format_ms, listed
+from .results import Chain, Change, ChangeKind, Headroom, PartitionQuality, PassStep
+
+_REMOVALS: tuple[ChangeKind, ...] = ("removed", "folded", "duplicate")
+_VERBS: dict[ChangeKind, str] = {
+    "removed": "Removed", "folded": "Folded into constants", "duplicate": "Removed as repeats", "added": "Added",
+    "merged": "Merged", "replaced": "Changed", "split": "Split",
+}  # fmt: skip
+
+
+def step_summary(step: PassStep) -> str:
+    """Such as '12 removed, 117 merged into 13'."""
+    taken, made = Counter[str](), Counter[str]()
+    for change in step.changes:
+        taken["removed" if change.kind in _REMOVALS else change.kind] += len(change.before)
+        made[change.kind] += 1
+    parts = {
+        f"{taken['removed']:,} removed": taken["removed"],
+        f"{made['added']:,} added": made["added"],
+        f"{taken['merged']:,} merged into {made['merged']:,}": made["merged"],
+        f"{made['replaced']:,} changed": made["replaced"],
+        f"{counted(made['split'], 'part')} split off": made["split"],
+    }
+    said = ", ".join(text for text, count in parts.items() if count)
+    return said or (f"{counted(len(step.edit.rewired), 'node')} rewired" if step.edit.rewired else "no node changed")
+
+
+def bytes_effect(step: PassStep) -> str:
+    change = step.bytes_after - step.bytes_before
+    if not change:
+        return format_bytes(step.bytes_after)
+    return f"{format_bytes(step.bytes_after)} ({'+' if change > 0 else '-'}{format_bytes(abs(change))})"
+
+
+def caveat(step: PassStep) -> str:
+    merged = f"Merged with {listed(step.merged_with)}: their changes cannot be told apart." if step.merged_with else ""
+    return " ".join(filter(None, (merged, step.note)))
+
+
+def operators(op_types: Iterable[str], most: int = 6) -> str:
+    """Such as '2 ReduceMean, Sub and Pow'."""
+    return listed([f"{count:,} {op}" if count > 1 else op for op, count in Counter(op_types).items()], most)
+
+
+@dataclass
+class ChangeGroup:
+    """The changes of a step that read alike."""
+
+    kind: ChangeKind
+    text: str
+    changes: list[Change] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return f"{_VERBS[self.kind]}: {self.text}" + (
+            f" ({len(self.changes):,} times)" if len(self.changes) > 1 else ""
+        )
+
+
+def group_changes(step: PassStep, before: Graph, after: Graph) -> list[ChangeGroup]:
+    """Largest first. A removal of several nodes is taken apart, node by node."""
+    groups: dict[tuple[ChangeKind, str], ChangeGroup] = {}
+    for whole in step.changes:
+        if whole.kind == "renamed":
+            continue
+        pieces = (
+            [Change(whole.kind, [node], whole.after) for node in whole.before] if whole.kind in _REMOVALS else [whole]
+        )
+        for change in pieces:
+            text = change_text(change, before, after)
+            groups.setdefault((change.kind, text), ChangeGroup(change.kind, text)).changes.append(change)
+    return sorted(groups.values(), key=lambda group: -sum(len(each.before) or 1 for each in group.changes))
+
+
+def change_text(change: Change, before: Graph, after: Graph) -> str:
+    old = operators(before.node[node].op_type for node in change.before)
+    if change.kind in _REMOVALS:
+        return old
+    node = after.node[change.after]
+    new = node.op_type + {"com.ms.internal.nhwc": " (NHWC)", "com.microsoft.nchwc": " (NCHWc)"}.get(node.domain, "")
+    return f"{old} → {new}" if old and old != new else new
+
+
+def chain_text(chain: Chain) -> str:
+    ops = chain.op_types if len(chain.op_types) <= 7 else [*chain.op_types[:5], f"{len(chain.op_types) - 5} more"]
+    return " → ".join(ops) + (f" ({chain.repeats:,} times)" if chain.repeats > 1 else "")
+
+
+def headroom_rows(headroom: Headroom) -> list[tuple[str, int]]:
+    return [
+        ("Layer by layer", headroom.unfused_bytes),
+        ("As ONNX Runtime runs it", headroom.fused_bytes),
+        ("With every chain fused", headroom.chained_bytes),
+    ]
+
+
+def quality_basis(quality: PartitionQuality) -> str:
+    if quality.measured_nodes:
+        return f"Estimated, with measured times for {counted(quality.measured_nodes, 'node')}."
+    return "Estimated from shapes, for a nominal PC."
+
+
+def measurement_text(quality: PartitionQuality) -> str:
+    if quality.measured_current_ms is None or quality.measured_best_ms is None:
+        return ""
+    emulated = " These are an emulator's times, and say nothing about the real device." * quality.emulated
+    return (
+        f"Measured: {format_ms(quality.measured_current_ms)} a run as it is, and "
+        f"{format_ms(quality.measured_best_ms)} with the islands on the CPU.{emulated}"
+    )
