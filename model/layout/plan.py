@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from .columns import assign_x
@@ -196,13 +196,14 @@ class _Router:
         return Branch(fork, (trunk[fork], (x, bend_end), (x, self.corners[sink.box][1])), landing is not None)
 
     def _label_room(self) -> dict[int, float]:
+        """Up to the next wire, or to the next box if that reaches further down."""
         room = {}
         for row in self.layers.rows:
-            stops = [self.x[v] - (self.sizes[v].width / 2 if self._is_frame(v) else 0) for v in row] + [self.right]
-            for vertex, stop in zip(row, stops[1:], strict=True):
-                if vertex < self.layers.boxes and not self._is_frame(vertex):
+            for vertex, neighbour in zip_longest(row, row[1:]):
+                if vertex < self.layers.boxes and not self.sizes[vertex].is_frame:
+                    stop = self.right if neighbour is None else self.x[neighbour]
+                    is_box = neighbour is not None and neighbour < self.layers.boxes
+                    if is_box and self.sizes[neighbour].height > self.sizes[vertex].height + 4:
+                        stop = self.corners[neighbour][0] + 6
                     room[vertex] = min(LABEL_WIDTH, stop - self.x[vertex])
         return room
-
-    def _is_frame(self, vertex: int) -> bool:
-        return vertex < self.layers.boxes and self.sizes[vertex].is_frame

@@ -124,7 +124,8 @@ class Colouring:
             return float(value > self.coldest)
         if self.coldest:
             return math.log(value / self.coldest) / math.log(self.hottest / self.coldest)
-        return value / self.hottest
+        # The root keeps single nodes apart when the sum of a folded group sets the top of the scale.
+        return math.sqrt(value / self.hottest)
 
     def swatch(self, item: Item, palette: Palette) -> Swatch:
         if item.kind in ("input", "output"):

@@ -82,7 +82,7 @@ class Faces:
             text = ", ".join(f"{count:,} {mark}" if item.children else mark for mark, count in marks.most_common(2))
             self.tag(box.x + box.width + 8, box.y - 9, text, swatch.outline, "end")
         elif (heat := self._colouring.overlay.heat) and (value := self._colouring.heat(item)):
-            self.tag(box.x + box.width - 12, box.y - 8, heat.format(value), self._palette.muted, filled=False)
+            self.tag(box.x + box.width + 14, box.y - 10, heat.format(value), self._palette.muted, "end", filled=False)
 
     def _title_only(self, box: Box, swatch: Swatch) -> None:
         title, room = box.label.title, box.width - 8

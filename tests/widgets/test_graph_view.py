@@ -91,7 +91,7 @@ def test_colours_reach_the_screen_in_both_themes(user):
     user.view.set_heat({softmax: 1.0, add: 4.0}, "Time")
     user.view.set_marks({add: "added"})
     user.wait()
-    assert (user.fill(softmax), user.fill(add)) == (LIGHT.heat(0.25), LIGHT.heat(1))
+    assert (user.fill(softmax), user.fill(add)) == (LIGHT.heat(0.5), LIGHT.heat(1))
     assert user.view.legend.lines == ["Holds a fallback", "added  1", "Time"]
 
 

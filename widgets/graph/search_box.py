@@ -13,6 +13,7 @@ from .engine import in_background
 
 _MOST_LISTED = 200
 _MOST_ROWS = 12
+_ROW_SPACING = 2
 _TYPING_MS = 70
 
 
@@ -41,6 +42,7 @@ class SearchBox(QLineEdit):
 
         self.results = QListWidget(parent)
         self.results.setProperty("card", True)
+        self.results.setSpacing(_ROW_SPACING)
         self.results.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.results.setFocusProxy(self)
         self.results.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -105,8 +107,8 @@ class SearchBox(QLineEdit):
                 " ".join(f"{graph.node[match.node].op_type}  ·  {graph.label(match.node)[:200]}{where}".split())
             )
         results.setCurrentRow(1 if matches else -1)
-        height = min(results.count(), _MOST_ROWS) * results.sizeHintForRow(0) + 6
-        room = self.window().width() if (parent := self.parentWidget()) is None else parent.width() - 2 * self.x()
+        height = min(results.count(), _MOST_ROWS) * (results.sizeHintForRow(0) + 2 * _ROW_SPACING) + 4
+        room = self._canvas.width() - 2 * self.x()
         results.setGeometry(self.x(), self.geometry().bottom() + 4, min(520, room), height)
         results.raise_()
         results.setVisible(self.hasFocus())
