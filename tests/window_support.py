@@ -1,7 +1,6 @@
-"""Driving the real window in tests. Import the `window` fixture from here."""
+"""Driving the real window in tests. The `window` fixture is offered to all of `tests/app`."""
 
 import pytest
-from onnxscope.app.window.main_window import MainWindow
 from onnxscope.workflows.request import Request
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -12,6 +11,8 @@ PATIENCE_MS = 120_000
 
 @pytest.fixture
 def window(qtbot, home):
+    from onnxscope.app.window.main_window import MainWindow
+
     made = MainWindow()
     qtbot.addWidget(made)
     made.show()

@@ -9,6 +9,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFont, QShowEvent
 from PySide6.QtWidgets import QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
+from .wording import in_window_terms
+
 _LONG_WORD = re.compile(r"\S{24,}")
 _BREAK_AFTER = re.compile(r"[/\\_.:]+|[^/\\_.:]{20}")
 _BREAK = "\u200b"
@@ -58,7 +60,7 @@ def breakable(text: str) -> str:
 
 def sentence_html(text: str) -> str:
     """A sentence of a report as rich text: all escaped, with the names between backticks in bold."""
-    escaped = html.escape(breakable(shortened(text, 4000)))
+    escaped = html.escape(breakable(in_window_terms(shortened(text, 4000))))
     return re.sub(r"`([^`]+)`", r'<span style="font-weight:600">\1</span>', escaped).replace("\n", "<br>")
 
 
@@ -128,6 +130,7 @@ class LazyWidget(QWidget):
         if self._content is None:
             self._content = self._build()
             self._layout.addWidget(self._content)
+            self._content.show()
         return self._content
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -77,13 +77,12 @@ def _required(kind: Any) -> Any:
 class Encoder:
     def __init__(self, known: dict[str, str] | None = None) -> None:
         """`known` is the `digests` of what the decoder starts with."""
-        self._sent = known or {}
-        self._sending: dict[str, str] = {}
+        self._sent: dict[str, str] = {}
+        self._sending = known or {}
 
     def lines(self, value: Any, kind: Any) -> Iterator[bytes]:
-        self._sending = {}
+        self._sent, self._sending = self._sending, {}
         yield from self._value(value, kind, "")
-        self._sent = self._sending
 
     def _value(self, value: Any, declared: Any, path: str) -> Iterator[bytes]:
         kind = _required(declared)

@@ -71,7 +71,9 @@ class GraphPane(QWidget):
             return
         if self.view.graph is not report.graph:
             self.view.set_graph(report.graph, keep_view=self.view.graph is not None)
-        placement = (run.nodes, run.crossings, run.causes) if run else ((), (), ())
+        placement = (
+            (run.nodes, run.crossings, run.causes) if run and any(node.path for node in run.nodes) else ((), (), ())
+        )
         if list(map(id, placement)) != list(map(id, self._placement)):
             self._placement = placement
             self.view.set_placement(*placement)

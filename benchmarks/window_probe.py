@@ -1,0 +1,114 @@
+"""Drives the real window in a process of its own for `window.py`, and prints what it measured as JSON."""
+
+import gc
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+from onnxscope.app.jobs.process import JobProcess
+from onnxscope.app.window.launch import tune_interpreter
+from onnxscope.workflows.request import Request
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+
+class Probe:
+    def __init__(self) -> None:
+        tune_interpreter()
+        self.application = QApplication([])
+        spare = JobProcess(preload=True)
+        from onnxscope.app.window.main_window import MainWindow
+
+        self.window = MainWindow(spare=spare)
+        self.window.is_unattended = True
+        self.window.show()
+        gc.freeze()
+        self.stall_s = self.cpu_stall_s = 0.0
+        self.wait(lambda: self.window.runner.is_warm)
+        self.stall_s = self.cpu_stall_s = 0.0
+
+    def wait(self, is_done: Callable[[], object], first: Callable[[], object] = lambda: None) -> None:
+        """Run the event loop, noting the longest gap between the ticks of a fast timer."""
+        loop, last = QEventLoop(), [time.perf_counter(), time.thread_time()]
+
+        def tick() -> None:
+            now = [time.perf_counter(), time.thread_time()]
+            self.stall_s = max(self.stall_s, now[0] - last[0])
+            self.cpu_stall_s = max(self.cpu_stall_s, now[1] - last[1])
+            last[:] = now
+            if is_done():
+                loop.quit()
+
+        first()
+        timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
+        timer.timeout.connect(tick)
+        timer.start()
+        loop.exec()
+        timer.stop()
+
+    def is_idle(self) -> bool:
+        return not self.window.runner.jobs and not self.window.graph.view.is_busy
+
+    def open(self, model: str, provider: str = "") -> dict[str, float]:
+        """With no provider, the job ends once the graph has its shapes."""
+        window, times, started = self.window, {}, time.perf_counter()
+        for name, signal in (
+            ("graph_s", window.graph.view.graph_painted),
+            ("coloured_s", window.graph.view.colours_painted),
+        ):
+            signal.connect(lambda name=name: times.setdefault(name, time.perf_counter() - started))
+        window.devices.survey = lambda: None
+        self.wait(
+            self.is_idle, lambda: window.session.open(Path(model), Request(Path(), [provider] if provider else []))
+        )
+        assert window.state.report and "onnx" not in sys.modules
+        return times | {
+            "stall_ms": self.stall_s * 1000,
+            "cpu_stall_ms": self.cpu_stall_s * 1000,
+            "peak_mb": _peak() / 1e6,
+        }
+
+    def leaks(self, model: str, count: str) -> dict[str, float]:
+        """Open and cancel, at every stage in turn. The first ten rounds fill caches and are not counted."""
+        window, me, before = self.window, psutil.Process(), {}
+        for round_number in range(int(count) + 10):
+            job = window.session.open(Path(model), Request(Path(), ["cpu"]))
+            stages: set[str] = set()
+            job.progressed.connect(lambda job=job, stages=stages: stages.add(job.stage))
+            self.wait(lambda job=job, stages=stages, most=round_number % 5: job.is_over or len(stages) >= most)
+            job.cancel()
+            self.wait(self.is_idle)
+            if round_number == 9:
+                before = self._holdings(me)
+        return {name: value - before[name] for name, value in self._holdings(me).items()}
+
+    def _holdings(self, me: psutil.Process) -> dict[str, float]:
+        self.window.session.close()
+        settled = time.perf_counter() + 1
+        self.wait(lambda: self.window.runner.is_warm and time.perf_counter() > settled)
+        gc.collect()
+        return {
+            "processes": len(me.children(recursive=True)),
+            "open_files": me.num_handles() if sys.platform == "win32" else me.num_fds(),
+            "temporary_files": len(os.listdir(tempfile.gettempdir())),
+            "python_objects": len(gc.get_objects()),
+            "megabytes": me.memory_info().rss / 1e6,
+        }
+
+
+def _peak() -> int:
+    if sys.platform == "linux":
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    memory = psutil.Process().memory_info()
+    return getattr(memory, "peak_wset", memory.rss)
+
+
+if __name__ == "__main__":
+    probe = Probe()
+    print(json.dumps(getattr(probe, sys.argv[1])(*sys.argv[2:])))
+    probe.window.close()

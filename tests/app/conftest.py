@@ -1,0 +1,3 @@
+from window_support import window
+
+__all__ = ["window"]
