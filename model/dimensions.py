@@ -2,11 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from .errors import InputError
 from .expressions import Expression, parse_expression
-from .graph import Graph, Tensor
+from .graph import Graph, Node, Tensor
 from .limits import MAX_RANK
 from .units import listed
 
@@ -17,6 +17,7 @@ _SEQUENCE = re.compile(r"(?i)^(?!.*encoder).*(seq|token)")
 _AUDIO = re.compile(r"(?i)sample|audio|wav|signal")
 _TOKENS, _SAMPLES, _IMAGE_SIDE, _FEATURE_MAP_SIDE, _VOLUME_SIDE, _COLOURS = 128, 16_000, 224, 64, 32, 3
 _LONGEST_SOLVED = 10**5
+_MOST_FOLLOWED = 100
 _RANK_KEEPING = (
     "Add", "Sub", "Mul", "Div", "Cast", "Identity", "Relu", "Clip", "Pad", "Resize", "QuantizeLinear",
     "DequantizeLinear", "BatchNormalization",
@@ -33,6 +34,7 @@ def axis_name(tensor: Tensor, axis: int) -> str:
 class InputDimensions:
     def __init__(self, graph: Graph, ranks: Mapping[str, int]) -> None:
         """`ranks` is for the inputs that declare none."""
+        self._graph = graph
         self.templates: dict[str, Template] = {}
         self._places: dict[str, list[tuple[Tensor, int]]] = {}
         for tensor in (graph.tensors[each] for each in graph.inputs):
@@ -46,6 +48,19 @@ class InputDimensions:
         plain = {name for name in self._places if name.isidentifier()}
         parsed = {name: parse_expression(name, plain) for name in self._places}
         self.expressions: dict[str, Expression] = {name: found for name, found in parsed.items() if found}
+        inner = [name for name in self._places if name not in self.expressions and not self._is_batch(name)]
+        self._past = next(filter(_PAST.search, inner), None)
+        others = [name for name in inner if not _PAST.search(name)]
+        self._totals = list(filter(_TOTAL.search, others))
+        self._new = next((name for name in others if _SEQUENCE.search(name) and name not in self._totals), None)
+        # Optimum gives a decoder's mask this name however many new tokens the decoder takes.
+        misnamed = f"{self._past} + 1"
+        if (
+            misnamed in self.expressions
+            and self._new
+            and (meant := parse_expression(f"{self._past} + {self._new}", plain))
+        ):
+            self.expressions[misnamed] = meant
         for name, expression in self.expressions.items():
             for term in expression.names:
                 self._places.setdefault(term, []).extend(self._places[name])
@@ -96,13 +111,11 @@ class InputDimensions:
         leading = dict.fromkeys(filter(self._is_batch, self.names))
         batch = next((given[name] for name in leading if name in given), 1)
         sizes |= {name: batch for name in leading if name in self._aliases}
-        past = next((name for name in self.names if _PAST.search(name) and name not in leading), None)
-        others = [name for name in self.names if not _PAST.search(name)]
-        new = next((name for name in others if _SEQUENCE.search(name) and not _TOTAL.search(name)), None)
+        past, new = self._past, self._new
         if past:
             # A decoder with a cache is run for one new token, as it mostly is in use.
             sizes |= {past: _TOKENS - 1} | ({new: 1} if new else {}) | dict(given)
-            for name in filter(_TOTAL.search, others):
+            for name in self._totals:
                 if name in given and past not in given:
                     sizes[past] = max(0, given[name] - sizes.get(new or "", 1))
                 sizes[name] = sizes[past] + sizes.get(new or "", 1)
@@ -133,7 +146,6 @@ class InputDimensions:
     def _usual_size(self, name: str) -> int:
         tensor, axis = self._places[name][0]
         template = self.templates[tensor.id]
-        is_float = "float" in (tensor.dtype or "")
         if self._is_batch(name):
             return 1
         if axis in (sides := self._spatial_axes(tensor)):
@@ -142,27 +154,41 @@ class InputDimensions:
             return _VOLUME_SIDE if len(sides) > 2 else _FEATURE_MAP_SIDE if is_features else _IMAGE_SIDE
         if sides:
             return _COLOURS
-        is_audio = is_float and axis == len(template) - 1 and _AUDIO.search(f"{name} {tensor.name}")
-        return _SAMPLES if is_audio else _TOKENS
+        return _SAMPLES if axis == len(template) - 1 and self._is_waveform(tensor, name) else _TOKENS
+
+    def _is_waveform(self, tensor: Tensor, length: str) -> bool:
+        """One or two channels of floats that are named like sound, or go straight into a filter."""
+        if "float" not in (tensor.dtype or "") or any(size not in (1, 2) for size in self.templates[tensor.id][1:-1]):
+            return False
+        readers = _first_readers(self._graph, tensor, (*_RANK_KEEPING, "Reshape", "Unsqueeze"))
+        return bool(_AUDIO.search(f"{length} {tensor.name}")) or any(
+            node.op_type in ("Conv", "STFT") for node in readers
+        )
 
 
 def likely_rank(graph: Graph, tensor: Tensor, named: Sequence[str]) -> int:
     """For an input that declares none: what its first telling reader needs, and enough for the axes in `named`."""
     axes = (re.fullmatch(rf"{re.escape(tensor.name)}:(\d\d?)", name) for name in named)
     least = min(MAX_RANK, max((int(axis[1]) + 1 for axis in axes if axis), default=0))
+    for node in _first_readers(graph, tensor, _RANK_KEEPING):
+        weight = graph.tensors.get(node.inputs[1]) if len(node.inputs) > 1 else None
+        kernel, order = node.attributes.get("kernel_shape"), node.attributes.get("perm")
+        if isinstance(kernel, list):
+            return max(least, min(MAX_RANK, len(kernel) + 2))
+        if isinstance(order, list):
+            return max(least, len(order))
+        if "Conv" in node.op_type and weight and weight.shape:
+            return max(least, len(weight.shape))
+        if node.op_type in ("LSTM", "GRU", "RNN"):
+            return max(least, 3)
+    return least or 2
+
+
+def _first_readers(graph: Graph, tensor: Tensor, through: Sequence[str]) -> Iterator[Node]:
+    """The nodes that read `tensor`, directly or through operators of these types, nearest first."""
     reached = [tensor.id]
     for tensor_id in reached:
         for node in graph.consumers.get(tensor_id, ()):
-            weight = graph.tensors.get(node.inputs[1]) if len(node.inputs) > 1 else None
-            kernel, order = node.attributes.get("kernel_shape"), node.attributes.get("perm")
-            if isinstance(kernel, list):
-                return max(least, min(MAX_RANK, len(kernel) + 2))
-            if isinstance(order, list):
-                return max(least, len(order))
-            if "Conv" in node.op_type and weight and weight.shape:
-                return max(least, len(weight.shape))
-            if node.op_type in ("LSTM", "GRU", "RNN"):
-                return max(least, 3)
-            if node.op_type in _RANK_KEEPING and len(reached) < 100:
-                reached += (name for name in node.outputs if name not in reached)
-    return least or 2
+            yield node
+            if node.op_type in through and len(reached) < _MOST_FOLLOWED:
+                reached += [name for name in node.outputs if name not in reached]

@@ -9,5 +9,5 @@ MAX_RANK = 64
 MAX_ELEMENTS = 2**62
 """In one tensor. A shape beyond this counts as unknown."""
 MAX_INPUT_BYTES = 4 * 10**9
-"""All the inputs of one run, generated or read."""
+"""All the generated inputs of one run, or one file of supplied ones."""
 MAX_PROTOBUF_BYTES = 2**31 - 1

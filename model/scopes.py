@@ -9,6 +9,7 @@ from .protos import text
 
 _QUOTED = re.compile(r"""['"]([^'"]*)['"]""")
 _DOTTED = re.compile(r"[A-Za-z_][\w-]*(\.[\w-]+)+")
+_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 # A dot separates modules, unless an index follows it: `layers.0` is one module.
 _MODULE_DOT = re.compile(r"\.(?!\d+(?:\.|$))")
 
@@ -37,7 +38,7 @@ def _from_metadata(node: NodeProto) -> str:
     else:
         names = [part.partition(":")[0] for part in text(metadata.get("namespace", "")).split("/")]
     parts, outer = [], ""
-    for name in filter(None, names[:-1]):
+    for name in (name for name in names[:-1] if name not in ("", _NO_MODULE)):
         parts += _MODULE_DOT.split(name.removeprefix(f"{outer}."))
         outer = name
     return "/".join(parts)

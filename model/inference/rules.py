@@ -163,9 +163,20 @@ def _window(call: Call) -> list[Fact]:
     if data and weight and call.node.op_type != "QLinearConv":
         needed = weight[0] if call.node.op_type == "ConvTranspose" else product((weight[1], call.attribute("group", 1)))
         _require_equal(data[1], needed)
+        if call.node.op_type != "ConvTranspose" and call.attribute("auto_pad", "VALID") in ("NOTSET", "VALID"):
+            _require_room(call, data[2:], weight[2:])
     if results[0].shape and 0 in results[0].shape[2:]:
         raise MismatchError
     return results
+
+
+def _require_room(call: Call, sides: Shape, kernel: Shape) -> None:
+    """ONNX rounds towards zero, and so finds one place for a filter that is a little too long."""
+    pads, dilations = call.attribute("pads", [0] * 2 * len(sides)), call.attribute("dilations", [1] * len(sides))
+    for axis, (side, taps) in enumerate(zip(sides, kernel, strict=True)):
+        padded = plus(side, sum(pads[axis :: len(sides)]))
+        if isinstance(padded, int) and isinstance(taps, int) and padded <= (taps - 1) * dilations[axis]:
+            raise MismatchError
 
 
 def _require_equal(first: Dimension, second: Dimension) -> None:

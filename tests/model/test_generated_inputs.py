@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from model_support import assert_runs_as_inferred, by_name, opened, sized, sizes
+from model_support import assert_runs_as_inferred, by_name, opened, sized
 from onnxscope.model.errors import InputError
 from onnxscope.model.inputs.generation import make_inputs
 from onnxscope.model.reader import read_model
@@ -65,10 +65,13 @@ def test_sequences_and_scalars(tmp_path):
     assert [each.shape for each in assert_runs_as_inferred(model)["s"]] == [(2,)] * 3
 
 
-DECODER = """g (int64[batch_size,sequence_length] input_ids, int64[batch_size,"{total}"] attention_mask,
+DECODER = """g (int64[batch_size,sequence_length] input_ids,
+    int64[batch_size,"{total}"] attention_mask,
     int64[batch_size,sequence_length] position_ids, float[batch_size,1,past_sequence_length,16] past_key)
-    => (float[] y) <int64[1] last = {{1}}, int64 one = {{1}}, int64[2] middle = {{1, 2}}> {{
-        words = Gather(table, input_ids)  places = Gather(table, position_ids)  h = Add(words, places)  {attention} }}"""
+    => (float[] y)
+    <int64[1] last = {{1}}, int64 one = {{1}}, int64[2] middle = {{1, 2}}> {{
+        words = Gather(table, input_ids)  places = Gather(table, position_ids)  h = Add(words, places)
+        {attention} }}"""
 SPELLED_OUT = """q = Unsqueeze(h, last)  keys = Concat<axis = 2>(past_key, q)  k = Transpose<perm = [0, 1, 3, 2]>(keys)
     scores = MatMul(q, k)  m = Unsqueeze(attention_mask, middle)  f = Cast<to = 1>(m)  y = Mul(scores, f)"""
 GROUPED = """n = ReduceSum(attention_mask, last)  k = Sub(n, last)  lengths = Cast<to = 6>(k)
@@ -85,11 +88,12 @@ def test_decoders_are_run_for_one_token_after_a_cache(tmp_path, attention, total
     assert (feeds["position_ids"].tolist(), feeds["attention_mask"].shape) == ([[127]], (1, 128))
 
 
-def test_a_decoders_total_length_follows_the_other_two(tmp_path):
-    model = opened(tmp_path, DECODER.format(total="total_sequence_length", attention=GROUPED), table=(200, 16))
-    model = with_dimensions(model, {"sequence_length": 6, "past_sequence_length": 0})
-    assert sizes(model)["total_sequence_length"] == 6
-    assert_runs_as_inferred(model)
+@pytest.mark.parametrize("total", ["total_sequence_length", "past_sequence_length + 1"])
+@pytest.mark.parametrize("past", [0, 4])
+def test_a_decoders_total_length_follows_the_other_two(tmp_path, total, past):
+    model = opened(tmp_path, DECODER.format(total=total, attention=GROUPED), table=(200, 16))
+    model = with_dimensions(model, {"sequence_length": 6, "past_sequence_length": past})
+    assert assert_runs_as_inferred(model)["attention_mask"].shape == (1, past + 6)
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,7 @@ def test_constants_attributes_and_versions_are_plain_data(tmp_path):
         ("model.layers.0.mlp.up", {}, "model/layers.0/mlp"),
         ("Conv_12", {}, ""),
         ("node_1", {"pkg.torch.onnx.name_scopes": "['', 'net', 'net.blocks.1', 'linear']"}, "net/blocks.1"),
+        ("node_1", {"pkg.torch.onnx.name_scopes": "['_empty_nn_module_stack_from_metadata_hook', 'size']"}, ""),
         ("node_1", {"namespace": ": Model/net: Net/net.fc: Linear/linear: aten.linear.default"}, "net/fc"),
     ],
 )

@@ -97,7 +97,8 @@ def u_net(levels):
         (u_net(6), {}, {"n": 1, "h": 256, "w": 256}),
         ("g (float[n,1,h,w] x) => (float[] y) { f = Flatten(x)  y = Gemm(f, k) }", {"k": (784, 2)}, {"h": 28, "w": 28}),
         ("g (float[n,c,h,w] x) => (float[] y) { y = Conv(x, k) }", {"k": (2, 7, 3, 3)}, {"c": 7}),
-        ("g (float[1,1,t] x) => (float[] y) { y = Conv(x, k) }", {"k": (1, 1, 400)}, {"t": 400}),
+        ("g (float[1,3,t] x) => (float[] y) { y = Conv<strides = [2]>(x, k) }", {"k": (1, 3, 129)}, {"t": 129}),
+        ("g (float[1,1,t] x) => (float[] y) { y = Conv(x, k) }", {"k": (1, 1, 10)}, {"t": 16_000}),
         ("g (float[1,t,4] x) => (float[] y) { y = Add(x, k) }", {"k": (77, 4)}, {"t": 77}),
         (
             "g (float[1,a] x, float[1,b] z, float[1,c] m) => (float[] y) { j = Concat<axis = 1>(x, z)  y = Mul(j, m) }",
@@ -105,7 +106,7 @@ def u_net(levels):
             {"a": 128, "b": 128, "c": 256},
         ),
     ],
-    ids=["u-net", "flattened", "channels", "minimum", "table", "sum"],
+    ids=["u-net", "flattened", "channels", "minimum", "waveform", "table", "sum"],
 )
 def test_run_sizes_are_those_at_which_the_graph_works(tmp_path, text, weights, expected):
     model = sized(tmp_path, text, **weights)

@@ -36,8 +36,8 @@ def test_weights_stay_in_the_file_wherever_they_are_stored(tmp_path):
     random = np.random.default_rng(1)
     proto = parse(
         """g (float[2,32] x) => (float[2,32] y) {
-            yes = Constant<value = bool {1}>()
             c = Constant<value = float[1] {0}>()
+            total = ReduceSum<keepdims = 0>(x)  yes = Cast<to = 9>(total)
             a = MatMul(x, w)  b = MatMul(a, packed)  d = MatMul(b, c)
             y = If(yes) <then_branch = t () => (float[2,32] e) { e = MatMul(d, inner) },
                          else_branch = f () => (float[2,32] e) { e = Identity(d) }> }""",
@@ -45,7 +45,7 @@ def test_weights_stay_in_the_file_wherever_they_are_stored(tmp_path):
     )
     constant, inner = random.standard_normal((2, 32, 32), np.float32)
     proto.graph.initializer.append(helper.make_tensor("packed", TensorProto.FLOAT, [32, 32], random.random(1024)))
-    proto.graph.node[1].attribute[0].t.CopyFrom(numpy_helper.from_array(constant))
+    proto.graph.node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(constant))
     proto.graph.node[-1].attribute[0].g.initializer.append(numpy_helper.from_array(inner, "inner"))
     path = saved(tmp_path, proto)
 
