@@ -14,7 +14,7 @@ from .items import Item, group
 SMALL_GRAPH = 64
 """A graph of at most this many nodes, inputs and outputs is worth seeing whole."""
 
-_OVERVIEW_ITEMS = 18
+_OVERVIEW_ITEMS = 36
 _MOST_ITEMS = 250
 _SECTIONS = 10
 _LONGEST_PERIOD = 600
@@ -34,9 +34,9 @@ def fold_runs(flow: Flow, items: list[Item], sources: Sequence[Sequence[int]]) -
         return items
     width_before = dict(zip(items, _cut_widths(sources), strict=True))
     items = _fold_repeats(flow, items, width_before, among_leaves=in_overview or len(items) > _MOST_ITEMS)
-    if in_overview and len(items) > _OVERVIEW_ITEMS and any(item.children for item in items):
+    if in_overview and any(item.children for item in items):
         items = _fold_loose(items, width_before)
-    if len(items) > (2 * _OVERVIEW_ITEMS if in_overview else _MOST_ITEMS):
+    if len(items) > (_OVERVIEW_ITEMS if in_overview else _MOST_ITEMS):
         items = _sections(items, width_before)
     return items
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize
 from ...model.layout.scene import Box
 
 CLOSEST_ZOOM = 4.0
-READABLE_ZOOM = 0.62
+READABLE_ZOOM = 0.7
 _MARGIN = 16
 
 

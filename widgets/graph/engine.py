@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 Refold = Callable[[Outline, Folding], Folding]
 
 _POLL_MS = 4
+_LARGE = 8000
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,11 @@ class Engine(QObject):
         """Wishes made in one turn of the event loop are served together."""
         self.wish, self._waiting = wish, wish.graph is not None
         if wish.graph is None:
+            outgoing = self._scenes()
             self.colouring = self._chosen = self._running = None
             self.served = wish
             self.prepare(())
-            self.delivered.emit()
+            self._deliver(outgoing)
         elif not self._poll.isActive():
             self._poll.start(0)
 
@@ -106,6 +108,7 @@ class Engine(QObject):
 
     def _accept(self, wish: Wish, colouring: Colouring) -> None:
         """Show a result even if more has been asked for meanwhile, and strike out what it has served."""
+        outgoing = self._scenes()
         same_outline = self.colouring is not None and self.colouring.scene.outline is colouring.scene.outline
         if wish.refolds or wish.mirror or wish.restart or not self._chosen or (wish.overview_size and not same_outline):
             self._chosen = colouring.scene
@@ -118,7 +121,42 @@ class Engine(QObject):
             mirror=None if latest.mirror is wish.mirror else latest.mirror,
             refolds=tuple(refold for refold in latest.refolds if refold not in wish.refolds),
         )
+        self._deliver(outgoing)
+
+    def _scenes(self) -> list[Scene]:
+        return [scene for scene in (self.colouring and self.colouring.scene, self._chosen) if scene]
+
+    def _deliver(self, outgoing: list[Scene]) -> None:
         self.delivered.emit()
+        outgoing[:] = {scene for scene in outgoing if len(scene.outline.leaves) > _LARGE} - set(self._scenes())
+        if outgoing:
+            _threads()[1].submit(_let_go, outgoing)
+
+
+def _let_go(scenes: list[Scene]) -> None:
+    """Free large scenes piece by piece: all at once, it holds the interpreter's lock for over 100 ms.
+
+    Nothing is changed, so what is still in use elsewhere is unharmed.
+    """
+    pieces = [piece for scene in scenes for piece in _pieces(scene)]
+    scenes.clear()
+    pieces.reverse()
+    while pieces:
+        pieces.pop()
+
+
+def _pieces(scene: Scene) -> list[object]:
+    """Each before those that it holds."""
+    outline, graph = scene.outline, scene.outline.graph
+    edges = map(outline.entering, outline.leaves)
+    return [
+        *scene.boxes.values(),
+        *outline.root.groups(),
+        *outline.leaves,
+        *edges,
+        *graph.nodes,
+        *graph.tensors.values(),
+    ]
 
 
 class _Ahead:
