@@ -115,7 +115,7 @@ def wait_for(command: list[str], cwd: Path | None = None) -> int:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info[:2] < (3, 11):
+    if sys.version_info[:2] < (3, 11):  # noqa: UP036 - this file is also started by older Pythons
         sys.exit(f"onnxscope needs Python 3.11 or later; this is {sys.version.split()[0]}.")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     first = arguments[0] if arguments else ""

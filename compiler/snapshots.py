@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 
 from ..model.cutting import value_info
-from ..model.graph import Graph
+from ..model.graph import Graph, Tensor
 from ..model.protos import all_graphs
 from ..model.reader import describe
 from ..model.skeleton import parse_without_weights
@@ -21,6 +21,11 @@ class Snapshot:
     graph: Graph
 
 
+def partitioner_value_info(tensor: Tensor) -> onnx.ValueInfoProto:
+    """The tensor's type with its free dimensions left free."""
+    return value_info(replace(tensor, run_shape=None, partial_run_shape=None))
+
+
 def read_offered_graph(path: Path, file_graph: Graph) -> Snapshot:
     """The graph that providers are offered, from a CPU session saved after the basic passes."""
     proto = parse_without_weights(path)[0]
@@ -32,7 +37,7 @@ def read_offered_graph(path: Path, file_graph: Graph) -> Snapshot:
             known = file_graph.tensors.get(name)
             invented |= known is None
             if known and known.dtype:
-                graph.value_info.append(value_info(known, at_run_shape=False))
+                graph.value_info.append(partitioner_value_info(known))
     if invented:
         with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
             proto = onnx.shape_inference.infer_shapes(proto)

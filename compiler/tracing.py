@@ -133,10 +133,16 @@ class _Tracer:
             elif is_folded or not constant.isdisjoint(node.outputs):
                 removed.add(node.id)
                 constant.update(node.outputs)
-            elif node.op_type in _NO_OPS:
+            elif node.op_type in _NO_OPS or self._changes_nothing(node):
                 removed.add(node.id)
                 self.stand_ins[node.outputs[0]] = inputs[0]
         return removed | self._find_repeats(removed)
+
+    def _changes_nothing(self, node: Node) -> bool:
+        if node.op_type not in ("Slice", "Expand"):
+            return False
+        source, result = self.before.tensors[node.inputs[0]], self.before.tensors[node.outputs[0]]
+        return source.run_shape is not None and source.run_shape == result.run_shape
 
     def _find_repeats(self, removed: set[str]) -> set[str]:
         numbers: dict[str, object] = {
@@ -194,7 +200,7 @@ class _Tracer:
         readers, pending = [], [tensor]
         while pending:
             for reader in self.before.consumers.get(pending.pop(), ()):
-                if reader.id in removed and reader.op_type in _NO_OPS:
+                if reader.id in removed and self.stand_ins.get(reader.outputs[0]) in reader.inputs:
                     pending.append(reader.outputs[0])
                 else:
                     readers.append(reader)

@@ -61,6 +61,8 @@ class Run(BaseModel):
     accuracy: Accuracy | None = _section()
     log: str = ""
     """ONNX Runtime's log of creating the session, less its routine lines. It names nodes and tensors by id."""
+    attachments: dict[str, str] = Field(default={}, exclude=True)
+    """The whole log and profile by file name, for a bundle made in the same process. They are never saved."""
 
 
 class Report(BaseModel):
@@ -76,3 +78,13 @@ class Report(BaseModel):
     fix: FixOutcome | None = _section()
     reduction: Reduction | None = _section()
     graph: Graph
+
+    @property
+    def main_run(self) -> Run | None:
+        """The run that a one-provider export is about: the one in the worst state, and the first among equals."""
+        levels = {"bad": 0, "warning": 1}
+        return min(
+            self.runs,
+            key=lambda run: (levels.get(run.verdict.level if run.verdict else "", 2), run.device == "cpu"),
+            default=None,
+        )

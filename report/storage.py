@@ -1,13 +1,24 @@
-"""Reports as JSON files."""
+"""Reports as JSON files. A report is data from anywhere: it is checked whole before anything uses it."""
 
+import codecs
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from ..model.errors import InputError
 from ..model.files import write_atomically
+from ..model.sniffing import require_file
+from ..model.units import format_bytes
 from .document import FORMAT, Report
+from .integrity import find_damage
+
+MAX_REPORT_BYTES = 1_000_000_000
+
+_MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+"""By format: what turns a report of that format into one of the next."""
 
 
 def is_report(path: Path) -> bool:
@@ -15,20 +26,60 @@ def is_report(path: Path) -> bool:
 
 
 def report_json(report: Report) -> str:
+    """ASCII, so that no console's code page can spoil it."""
     return report.model_dump_json(ensure_ascii=True)
 
 
+def report_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Report.model_json_schema()}
+
+
 def save_report(report: Report, path: Path) -> None:
-    write_atomically(path, report_json(report))
+    write_atomically(Path(path), report_json(report))
 
 
 def load_report(path: Path) -> Report:
+    path = Path(path)
+    data = _read_json(path)
+    version = data.get("format") if isinstance(data, dict) else None
+    if not isinstance(data, dict) or type(version) is not int or version < 1:
+        if isinstance(data, list) or (isinstance(data, dict) and "traceEvents" in data):
+            raise InputError(f"{path.name} is a profile or a trace, not a report. Open it together with its model.")
+        raise InputError(f"{path.name} is not an onnxscope report: it has no format number.")
+    if version > FORMAT:
+        raise InputError(
+            f"{path.name} was saved by a newer onnxscope, in format {version}; this one reads up to format {FORMAT}. "
+            "Update onnxscope to open it."
+        )
+    for old in range(version, FORMAT):
+        data = _MIGRATIONS[old](data) | {"format": old + 1}
     try:
-        data = json.loads(path.read_bytes())
-        if data["format"] > FORMAT:
-            raise InputError(f"{path.name} was saved by a newer onnxscope. Update onnxscope to open it.")
-        return Report.model_validate(data)
+        report = Report.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from error
+    if damage := find_damage(report):
+        raise _damaged(path, damage)
+    return report
+
+
+def _read_json(path: Path) -> object:
+    require_file(path)
+    try:
+        if path.stat().st_size > MAX_REPORT_BYTES:
+            raise InputError(f"{path.name} is larger than the {format_bytes(MAX_REPORT_BYTES)} that a report may be.")
+        content = path.read_bytes()
+        # PowerShell's `>` writes UTF-16, and Notepad may add a byte order mark.
+        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return json.loads(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError, ValidationError) as error:
-        raise InputError(f"{path.name} is not an onnxscope report, or is damaged.") from error
+    except json.JSONDecodeError as error:
+        is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+        raise _damaged(path, "it is cut short" if is_cut else f"it is not JSON at line {error.lineno}") from error
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, "it is not JSON") from error
+
+
+def _damaged(path: Path, how: str) -> InputError:
+    return InputError(f"{path.name} is damaged, or is not an onnxscope report ({how}). Save or download it again.")

@@ -1,20 +1,81 @@
 """Writing a report in the form that a file's name asks for."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ..model.errors import InputError
-from ..report.document import Report
-from ..report.storage import save_report
-from .request import Request
+from ..model.files import write_atomically
+from ..report.bundle_items import BundleItem
+from ..report.document import Report, Run
+from ..report.exports import bundle, format_for, markdown
+from ..report.reduction import FaultKind
+from .request import Observer, Request
+
+_PREVIEW_BYTES = 60_000
 
 
 def check_destination(path: Path) -> None:
     """Refuse before the work what could not be written after it."""
-    if path.suffix.lower() != ".json":
-        raise InputError(f"Cannot tell the format from the name {path.name}. End it with .json.")
+    format_for(path)
     if not path.absolute().parent.is_dir():
         raise InputError(f"Cannot write {path}: its folder does not exist.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
 
 
-def export(report: Report, path: Path, request: Request | None = None) -> None:
-    save_report(report, path)
+def export(report: Report, path: Path) -> None:
+    write_atomically(Path(path), format_for(Path(path)).render(report))
+
+
+def issue_text(report: Report) -> str:
+    return markdown.render(report)
+
+
+def bundle_entries(report: Report, request: Request | None, observer: Observer) -> list[bundle.Entry]:
+    """With the `request` that made the report, a faulty model is reduced first so that the bundle can hold it."""
+    run = report.main_run
+    if request and run and not report.model.problems:
+        report = report.model_copy(update={"runs": [each.model_copy() for each in report.runs]})
+        _complete(report, replace(request, providers=[run.provider], settings=run.settings), observer)
+    return bundle.entries(report, (Path(request.model).absolute().parent,) if request else ())
+
+
+def stage_bundle(report: Report, path: Path, has_model: bool, request: Request, observer: Observer) -> list[BundleItem]:
+    """Write the bundle to a temporary `path`, and say what it holds so that the user can decide to keep it."""
+    entries = bundle_entries(report, request if has_model else None, observer)
+    write_atomically(path, bundle.zipped(entries))
+    return [
+        BundleItem(each.name, each.about, len(each.content), _preview(each.content) if each.is_text else "")
+        for each in entries
+    ]
+
+
+def _preview(content: bytes) -> str:
+    return content[:_PREVIEW_BYTES].decode(errors="ignore") + ("\n…" if len(content) > _PREVIEW_BYTES else "")
+
+
+def _complete(report: Report, request: Request, observer: Observer) -> None:
+    from .inspection import inspect
+    from .reducing.reducer import reduce
+
+    run = report.main_run
+    assert run is not None
+    fault = _fault_of(run)
+    again: Report | None = None
+    with suppress(InputError):  # A bundle with no reduced model is still worth filing.
+        if fault and not (report.reduction and report.reduction.model):
+            again = reduce(request, observer, fault=fault)
+            report.reduction = again.reduction
+        elif "log.txt" not in run.attachments:
+            again = inspect(request, observer)
+    if again:
+        run.attachments = again.runs[0].attachments | run.attachments
+
+
+def _fault_of(run: Run) -> FaultKind | None:
+    if run.error:
+        return "failure" if run.error.stage != "start" and run.error.kind != "cancelled" else None
+    if run.accuracy and run.accuracy.verdict == "differs":
+        return "wrong-answer"
+    return "fallback" if any(cause.path != "host" for cause in run.causes) else None

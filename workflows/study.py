@@ -15,6 +15,7 @@ from ..compiler.ort_log import parse_log
 from ..compiler.partitions import find_crossings, find_partitions
 from ..compiler.placement import unplaced_nodes
 from ..compiler.placers.general import Placer, placer_for
+from ..compiler.slow_paths.finder import find_slow_paths
 from ..model.inputs.generation import make_inputs
 from ..model.inputs.loading import load_inputs
 from ..model.reader import Model, file_sha256, read_model
@@ -116,6 +117,7 @@ class Study:
             run.error = explain_failure(error, placer.model.graph, placer.provider)
             placer.raw_log += error.log
             run.log = "\n".join(filter(None, (run.log, parse_log(error.log).digest)))
+        run.attachments["log.txt"] = placer.raw_log
 
     def add_run(self, target: Target) -> Run:
         """Place the model on a target, as the report's next run."""
@@ -151,5 +153,6 @@ class Study:
             run.causes = rank_causes(graph, placement, run.crossings, placer.explain(placement))
             run.partitions = find_partitions(graph, placement, run.crossings)
             run.summary = summarise(graph, placement, provider.device, run.partitions, run.crossings, run.causes)
+            run.findings = find_slow_paths(graph, run.nodes, run.kernels, run.crossings, placer.final_graph, target)
         run.verdict = verdict_for(run, model.info)
         return run

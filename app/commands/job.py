@@ -12,10 +12,11 @@ from ...report.storage import report_json
 from ...runtime.availability import default_provider, list_providers
 from ...runtime.results import Failure
 from ...runtime.scratch import sweep_abandoned_folders
-from ...workflows.exporting import check_destination, export
+from ...workflows.exporting import check_destination
 from ...workflows.request import Request
 from ..terminal.progress import TerminalProgress
 from ..terminal.report import print_report
+from ..terminal.saving import save
 from ..terminal.text import printable
 from . import Status
 
@@ -43,7 +44,7 @@ class ModelJob:
                 raise typer.Exit(Status.CANCELLED) from None
             for run in progress.report.runs[-1:]:
                 run.error = run.error or Failure(progress.stage, message, kind="cancelled")
-            self._deliver(progress.report)
+            self._deliver(progress.report, is_cancelled=True)
             raise typer.Exit(Status.CANCELLED) from None
 
     def finish(self, report: Report, status: Status | None = None) -> NoReturn:
@@ -53,7 +54,7 @@ class ModelJob:
             status = Status.PROVIDER_FAILED if any(run.error for run in report.runs) else Status.DONE
         raise typer.Exit(Status.BAD_INPUT if report.model.problems else status)
 
-    def _deliver(self, report: Report) -> None:
+    def _deliver(self, report: Report, is_cancelled: bool = False) -> None:
         if self.as_json:
             print(report_json(report))
             for run in report.runs:
@@ -62,5 +63,4 @@ class ModelJob:
         else:
             print_report(report)
         if self.report_path:
-            export(report, self.report_path, self.request)
-            print(f"Wrote {self.report_path}", file=sys.stderr)
+            save(report, self.report_path, None if is_cancelled else self.request)

@@ -7,6 +7,7 @@ from collections import Counter
 from ...model.graph import Graph, ModelInfo
 from ...model.units import counted, format_bytes, format_flops, format_share, listed
 from ...report.document import Report, Run
+from ...report.tables import some_nodes
 from . import sections
 from .output import LEVEL_STYLES, heading, line
 
@@ -68,7 +69,7 @@ def _print_placement(run: Run, graph: Graph) -> None:
     for rank, cause in enumerate(run.causes[:_MOST_CAUSES], 1):
         line(f"{rank:2}. [{cause.code}] {cause.text}", "dim" if cause.path == "host" else "")
         downstream = f", and {len(cause.downstream):,} downstream" if cause.downstream else ""
-        line(f"{_some_nodes(graph, cause.nodes)}{downstream}", "dim", indent=4)
+        line(f"{some_nodes(graph, cause.nodes)}{downstream}", "dim", indent=4)
         if cause.path == "fallback":
             line(
                 f"{format_flops(cause.flops)} on the CPU, {format_bytes(cause.crossing_bytes)} crossing",
@@ -86,15 +87,10 @@ def _print_findings(run: Run, graph: Graph) -> None:
     for finding in run.findings[:_MOST_FINDINGS]:
         line(f"[{finding.code}] {finding.text}", LEVEL_STYLES[finding.severity], indent=1)
         if finding.nodes:
-            line(_some_nodes(graph, finding.nodes), "dim", indent=4)
+            line(some_nodes(graph, finding.nodes), "dim", indent=4)
         if finding.advice:
             line(finding.advice, "cyan", indent=4)
     _print_rest(len(run.findings) - _MOST_FINDINGS)
-
-
-def _some_nodes(graph: Graph, node_ids: list[str]) -> str:
-    names = ", ".join(graph.label(node) for node in node_ids[:3])
-    return f"{counted(len(node_ids), 'node')}: {names}{', …' if len(node_ids) > 3 else ''}"
 
 
 def _print_rest(count: int) -> None:

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    report: Annotated[Path, Argument(metavar="REPORT", help="A report saved as JSON.")],
+    output: Annotated[
+        Path,
+        Option("-o", "--output", metavar="OUT", help=".html, .md, .csv, .svg, .png, .trace.json, .json or .zip."),
+    ],
+) -> None:
+    """Write a saved report in another form."""
+    from ...report.storage import load_report
+    from ...workflows.exporting import check_destination
+    from ..terminal.saving import save
+
+    check_destination(output)
+    save(load_report(report), output)

@@ -1,0 +1,47 @@
+"""The Reduce command."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .....report.document import Report
+from .....widgets.parts import Command
+from .....widgets.save_dialog import choose_destination
+
+if TYPE_CHECKING:
+    from ...main_window import MainWindow
+
+
+def install_reducing(window: "MainWindow") -> None:
+    state = window.state
+
+    def ask() -> None:
+        from .....widgets.reduce_dialog import ReduceDialog
+
+        source = state.path or Path("model")
+        suggested = source.with_name(f"{source.stem}.reduced.onnx")
+        dialog = ReduceDialog(window)
+
+        def choose() -> None:
+            choices = dialog.choices()
+            choose_destination(window, "Reduced model", suggested, lambda path: start(path, choices))
+
+        dialog.accepted.connect(choose)
+        dialog.open()
+
+    def start(path: Path, choices: dict[str, object]) -> None:
+        request = replace(state.request, providers=[state.provider])
+        workflow, arguments = "workflows.reducing.reducer.reduce", {"output": path, **choices}
+        job = window.session.start_job(workflow, Report, "Reducing", arguments, request, in_turn=True)
+        job.succeeded.connect(lambda report: announce(path, report))
+
+    def announce(path: Path, report: Report) -> None:
+        reduction = report.reduction
+        if reduction and reduction.fault:
+            text = f"{reduction.text} Saved `{path.name}`, with its inputs beside it."
+            window.notify(text, "good", [Command("Open it", lambda: window.session.open(path))], key="reduce")
+        else:
+            window.notify(reduction.text if reduction else report.model.problems[0], "note", key="reduce")
+
+    tip = "Shrink the model to the fewest nodes that keep its fault"
+    window.commands.add("Reduce…", ask, order=140, icon="reduce", tip=tip, needs="model")

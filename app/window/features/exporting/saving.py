@@ -1,0 +1,139 @@
+"""The Export menu."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QApplication, QMenu, QToolButton
+
+from .....model.errors import InputError
+from .....model.files import write_atomically
+from .....report.bundle_items import BundleItem
+from .....runtime.scratch import make_scratch_folder, remove_folder
+from .....widgets.icons import set_icon
+from .....widgets.parts import Command, menu_text
+from .....widgets.save_dialog import choose_destination
+
+if TYPE_CHECKING:
+    from ...main_window import MainWindow
+
+_BUNDLE = ".zip"
+
+
+def install_saving(window: "MainWindow") -> None:
+    saving = Saving(window)
+    commands = window.commands
+    commands.add(
+        "Save report…",
+        partial(saving.export, ".json", "Report"),
+        menu="File",
+        order=200,
+        shortcut="Ctrl+S",
+        needs="report",
+    )
+    menu = QMenu("Export", window)
+    menu.aboutToShow.connect(partial(saving.fill, menu))
+    commands.place(menu, menu="File", order=210, needs="run")
+    button = QToolButton(text="Export", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    button.setMenu(menu)
+    button.setShortcut("Ctrl+E")
+    button.setToolTip("Save or copy the report (Ctrl+E)")
+    set_icon(button, "export")
+    commands.place(button, toolbar=400, needs="run")
+    window.hooks.verdict_buttons.append(
+        lambda run: (
+            [Command("Report this…", saving.bundle, "Make a bundle for a bug report")]
+            if run.evidence
+            and (run.error.kind != "cancelled" if run.error else run.accuracy and run.accuracy.verdict == "differs")
+            else []
+        )
+    )
+
+
+def announce_saved(window: "MainWindow", path: Path, text: str = "") -> None:
+    folder = QUrl.fromLocalFile(str(path.parent))
+    show = Command("Show in folder", lambda: QDesktopServices.openUrl(folder))
+    window.notify(f"{text} Saved `{path.name}`.".strip(), "good", [show], key="export")
+
+
+class Saving:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window = window
+
+    def fill(self, menu: QMenu) -> None:
+        """When first opened, because the formats are not worth importing at start-up."""
+        if not menu.isEmpty():
+            return
+        from .....report.exports import formats
+
+        menu.addAction("Bundle for a bug report…", self.bundle)
+        menu.addAction("Copy as GitHub issue", self.copy_issue)
+        menu.addSeparator()
+        for each in formats():
+            if each.suffix != _BUNDLE:
+                menu.addAction(
+                    menu_text(f"{each.title} ({each.suffix})…"), partial(self.export, each.suffix, each.title)
+                )
+
+    def export(self, suffix: str, title: str) -> None:
+        report = self._window.state.report
+
+        def write(path: Path) -> None:
+            job = self._window.session.start_job(
+                "workflows.exporting.export",
+                type(None),
+                f"Writing {path.name}",
+                {"report": report, "path": path},
+                outlives_file=True,
+            )
+            job.succeeded.connect(lambda _: announce_saved(self._window, path))
+
+        choose_destination(self._window, title, self._suggested(suffix), write)
+
+    def copy_issue(self) -> None:
+        def copy(text: str) -> None:
+            QApplication.clipboard().setText(text)
+            self._window.notify("Copied. Paste it into a new issue on GitHub.", "good", key="export")
+
+        arguments = {"report": self._window.state.report}
+        self._window.session.start_job(
+            "workflows.exporting.issue_text", str, "Writing the issue", arguments
+        ).succeeded.connect(copy)
+
+    def bundle(self) -> None:
+        """Build it aside first, so that the user sees every file before anything is saved."""
+        window, state = self._window, self._window.state
+        folder = make_scratch_folder()
+        staged, suggested = folder / f"bundle{_BUNDLE}", self._suggested(_BUNDLE)
+        arguments = {"report": state.report, "path": staged, "has_model": state.has_model}
+        job = window.session.start_job(
+            "workflows.exporting.stage_bundle", list[BundleItem], "Making the bundle", arguments, in_turn=True
+        )
+        contents: list[bytes] = []
+
+        def review(items: list[BundleItem]) -> None:
+            from .....widgets.bundle_dialog import BundleDialog
+
+            contents.append(staged.read_bytes())
+            dialog = BundleDialog(window, items)
+            dialog.accepted.connect(lambda: choose_destination(window, "Bundle", suggested, keep))
+            dialog.open()
+
+        def keep(path: Path) -> None:
+            try:
+                write_atomically(path, contents[0])
+            except InputError as error:
+                again = Command("Save elsewhere…", lambda: choose_destination(window, "Bundle", suggested, keep))
+                window.notify(str(error), "bad", [again], key="export")
+            else:
+                announce_saved(window, path)
+
+        job.succeeded.connect(review)
+        job.ended.connect(lambda: remove_folder(folder))
+
+    def _suggested(self, suffix: str) -> Path:
+        source = self._window.state.path or Path("report")
+        return source.with_name(f"{source.stem.removesuffix('.onnxscope')}.onnxscope{suffix}")

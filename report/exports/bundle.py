@@ -1,0 +1,103 @@
+"""Everything that a maintainer asks for, in one .zip, and nothing that is the user's own."""
+
+import base64
+import binascii
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ...model.errors import InputError
+from ..document import Report
+from ..privacy import shareable, text_scrubber
+from . import html, json_report, kernel_csv, markdown, svg, trace
+from .repro import REDUCED_INPUTS, REDUCED_MODEL, repro_script
+
+SUFFIX, TITLE, ORDER = ".zip", "Bundle for a bug report", 90
+
+
+@dataclass
+class Entry:
+    name: str
+    about: str
+    content: bytes
+    is_text: bool = True
+
+
+_FORMS = (
+    ("issue.md", "Text for ONNX Runtime's issue form", markdown.issue),
+    ("report.html", "The report as one web page", html.render),
+    ("report.json", "The report, for onnxscope to open", json_report.render),
+    ("kernels.csv", "The kernel table", kernel_csv.render),
+    ("graph.svg", "The coloured graph", svg.render),
+    ("timeline.trace.json", "The timeline, for Perfetto", trace.render),
+)
+_ATTACHMENTS = {"log.txt": "ONNX Runtime's log", "profile.json": "ONNX Runtime's own profile"}
+
+
+def entries(report: Report, private_folders: tuple[Path, ...] = ()) -> list[Entry]:
+    report = shareable(report, text_scrubber(private_folders))
+    found = []
+    for name, about, form in _FORMS:
+        with suppress(InputError):  # The report has nothing for that form.
+            found.append(Entry(name, about, form(report).encode()))
+    return [*found, *_evidence(report), *_reproduction(report)]
+
+
+def _evidence(report: Report) -> Iterator[Entry]:
+    environments = [
+        {
+            "provider": run.provider,
+            "evidence": run.evidence,
+            **asdict(run.environment),
+            "settings": asdict(run.settings),
+        }
+        for run in report.runs
+    ]
+    about = "System, adapter, driver, versions and options"
+    yield Entry(
+        "environment.json", about, json.dumps({"onnxscope": report.version, "runs": environments}, indent=2).encode()
+    )
+    for number, run in enumerate(report.runs, 1):
+        prefix, of = (f"run{number}-", f" for {run.title}") if len(report.runs) > 1 else ("", "")
+        for name, text in ({"log.txt": run.log} | run.attachments).items():
+            if text:
+                yield Entry(
+                    prefix + name, f"{_ATTACHMENTS.get(name, 'Raw evidence')}{of}; it names nodes by id", text.encode()
+                )
+
+
+def _reproduction(report: Report) -> Iterator[Entry]:
+    run, reduction = report.main_run, report.reduction
+    has_model = False
+    if reduction and reduction.model:
+        try:
+            model, inputs = base64.b64decode(reduction.model), base64.b64decode(reduction.inputs)
+        except (binascii.Error, ValueError) as error:
+            raise InputError("The reduced model inside this report is damaged. Reduce the model again.") from error
+        yield Entry(REDUCED_MODEL, "The fewest nodes that keep the fault, with random weights", model, is_text=False)
+        yield Entry(REDUCED_INPUTS, "Random inputs that trigger it", inputs, is_text=False)
+        has_model = True
+    if run and (script := repro_script(report, run)):
+        lacking = "the fault needs your own weights" if reduction and reduction.fault else "no model is included"
+        about = (
+            "Runs the reduced model with numpy and ONNX Runtime alone"
+            if has_model
+            else f"Runs a model that it is given ({lacking})"
+        )
+        yield Entry("repro.py", about, script.encode())
+
+
+def zipped(found: list[Entry]) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for entry in found:
+            archive.writestr(entry.name, entry.content)
+    return content.getvalue()
+
+
+def render(report: Report) -> bytes:
+    return zipped(entries(report))

@@ -1,0 +1,48 @@
+"""`repro.py`: a script that shows a run's fault with nothing but numpy and ONNX Runtime."""
+
+from dataclasses import replace
+
+from ...model.errors import InputError
+from ...runtime.session_code import session_code
+from ...runtime.targets import resolve_target
+from ..document import Report, Run
+from ..templates import environment
+
+REDUCED_MODEL, REDUCED_INPUTS = "reduced.onnx", "reduced.npz"
+
+_PLACEHOLDER = "MODEL_PATH"
+
+
+def session_lines(report: Report, run: Run, path: str, is_reduced: bool = False) -> str:
+    """Empty for a provider that this machine has never heard of."""
+    name, comma, options = run.provider.partition(",")
+    provider = name.partition("@")[0].replace("dml-predicted", "dml")
+    # The reduced model has its sizes built in, and names of its own.
+    model = replace(report.model, dimensions=[]) if is_reduced else report.model
+    settings = replace(run.settings, force_cpu=[]) if is_reduced else run.settings
+    try:
+        return session_code(resolve_target(provider + comma + options, settings), model, report.graph, path)
+    except InputError:
+        return ""
+
+
+def repro_script(report: Report, run: Run) -> str | None:
+    reduction = report.reduction
+    is_reduced = bool(reduction and reduction.model and reduction.provider == run.provider)
+    lines = session_lines(report, run, _PLACEHOLDER, is_reduced)
+    if not lines:
+        return None
+    preamble, _, creation = lines.partition("import onnxruntime as ort\n")
+    tensors = map(report.graph.tensors.__getitem__, report.graph.inputs)
+    return (
+        environment(escaping=False)
+        .get_template("repro.py.j2")
+        .render(
+            preamble=preamble.strip(),
+            creation=creation.strip().replace(f"    {_PLACEHOLDER!a},", "    model,"),
+            model=ascii(REDUCED_MODEL if is_reduced else report.model.name),
+            inputs=ascii(REDUCED_INPUTS if is_reduced else None),
+            shapes=ascii({} if is_reduced else {tensor.name: tensor.run_shape for tensor in tensors}),
+            only_loads=bool(run.error and run.error.stage == "load"),
+        )
+    )

@@ -1,0 +1,71 @@
+"""The timeline in Chrome's trace format, which Perfetto opens: one process a run, one thread a lane."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ...model.errors import InputError
+from ...model.graph import Graph
+from ...profiler.results import LANE_TITLES, SOURCE_TITLES, KernelTime, Timing
+from ..document import Report
+
+SUFFIX, TITLE, ORDER = ".trace.json", "Timeline for Perfetto", 50
+
+_MOST_NAMED_NODES = 20
+_GAP = 1.05
+
+
+def render(report: Report) -> str:
+    events = []
+    for process, run in enumerate(report.runs, 1):
+        if run.timing:
+            name = f"{run.title} on {run.environment.adapter} ({run.evidence})"
+            events.append({"ph": "M", "name": "process_name", "pid": process, "args": {"name": name}})
+            events += ({"pid": process} | event for event in _events(run.timing, report.graph))
+    if not events:
+        raise InputError("This report has no timeline. Make one with `onnxscope profile`.")
+    return json.dumps({"traceEvents": events, "displayTimeUnit": "ms", "otherData": {"model": report.model.name}})
+
+
+def _span(start_ms: float, duration_ms: float) -> dict[str, Any]:
+    # Perfetto drops slices that overlap, so both ends are rounded to its nanoseconds alike.
+    start, end = round(start_ms * 1e6), round((start_ms + duration_ms) * 1e6)
+    return {"ph": "X", "ts": start / 1000, "dur": max(0, end - start - 1) / 1000}
+
+
+def _events(timing: Timing, graph: Graph) -> Iterator[dict[str, Any]]:
+    threads = {kind: number for number, kind in enumerate(LANE_TITLES, 2)}
+    used = {lane.kind for iteration in timing.iterations for lane in iteration.lanes}
+    titles = {1: "Runs"} | {threads[kind]: title for kind, title in LANE_TITLES.items() if kind in used}
+    for thread, title in titles.items():
+        yield {"ph": "M", "name": "thread_name", "tid": thread, "args": {"name": title}}
+        yield {"ph": "M", "name": "thread_sort_index", "tid": thread, "args": {"sort_index": thread}}
+    details = [_details(kernel, graph) for kernel in timing.kernels]
+    origin = 0.0
+    for number, iteration in enumerate(timing.iterations, 1):
+        yield {"name": f"Run {number}", "cat": "run", "tid": 1} | _span(origin, iteration.duration_ms)
+        end = iteration.duration_ms
+        for lane in iteration.lanes:
+            for start, duration, index in zip(lane.start_ms, lane.duration_ms, lane.kernel, strict=True):
+                name, args = (timing.kernels[index].name, details[index]) if index >= 0 else ("Waiting", {})
+                yield {"name": name, "cat": lane.kind, "tid": threads[lane.kind], "args": args} | _span(
+                    origin + start, duration
+                )
+                end = max(end, start + duration)
+        for track in iteration.tracks:
+            for time, value in zip(track.time_ms, track.values, strict=True):
+                yield {"ph": "C", "name": track.title, "ts": (origin + time) * 1000, "args": {track.unit: value}}
+        origin += end * _GAP
+
+
+def _details(kernel: KernelTime, graph: Graph) -> dict[str, Any]:
+    details = {
+        "operator": kernel.op_type,
+        "nodes": ", ".join(graph.label(node) for node in kernel.nodes[:_MOST_NAMED_NODES]),
+        "shapes": kernel.shapes,
+        "time known from": SOURCE_TITLES[kernel.source],
+        "bytes a run, from shapes": kernel.bytes,
+        "operations a run, from shapes": kernel.flops,
+        "bound by": kernel.bound,
+    }
+    return {name: value for name, value in details.items() if value}

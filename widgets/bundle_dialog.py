@@ -1,0 +1,43 @@
+"""The files of a bug bundle, shown before it is saved."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSplitter, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from ..model.units import format_bytes
+from ..report.bundle_items import PRIVACY, BundleItem
+from .parts import plain_label
+from .text_view import TextView
+
+
+class BundleDialog(QDialog):
+    def __init__(self, parent: QWidget, items: list[BundleItem]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Bundle for a bug report")
+        self._items = items
+        self.files = QTreeWidget(rootIsDecorated=False)
+        self.files.setHeaderLabels(["File", "Size", "What it is"])
+        for item in items:
+            row = QTreeWidgetItem(self.files, [item.name, format_bytes(item.size), item.about])
+            row.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        for column in (0, 1):
+            self.files.resizeColumnToContents(column)
+        self.preview = TextView("This file is not text.")
+        halves = QSplitter(Qt.Orientation.Vertical)
+        halves.addWidget(self.files)
+        halves.addWidget(self.preview)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons.addButton("Save…", QDialogButtonBox.ButtonRole.AcceptRole).setProperty("primary", True)
+
+        layout = QVBoxLayout(self)
+        layout.addWidget(plain_label(PRIVACY, wrap=True))
+        layout.addWidget(halves, 1)
+        layout.addWidget(buttons)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.finished.connect(self.deleteLater)
+        self.files.currentItemChanged.connect(self._show_current)
+        self.files.setCurrentIndex(self.files.model().index(0, 0))
+        self.resize(820, 640)
+
+    def _show_current(self) -> None:
+        self.preview.set_text(self._items[self.files.currentIndex().row()].preview)

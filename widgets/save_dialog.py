@@ -1,0 +1,18 @@
+"""Asking where to save, without a nested event loop."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+
+def choose_destination(parent: QWidget, title: str, suggested: Path, use: Callable[[Path], object]) -> QFileDialog:
+    """A name typed without a suffix gets that of `suggested`."""
+    dialog = QFileDialog(parent, f"Save: {title}", str(suggested.parent), f"{title} (*{suggested.suffix})")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix("trace.json" if suggested.name.endswith(".trace.json") else suggested.suffix[1:])
+    dialog.selectFile(suggested.name)
+    dialog.fileSelected.connect(lambda name: use(Path(name)))
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
