@@ -18,6 +18,7 @@ from . import formats, images
 from .generation import InputValue, takes_sequence
 
 _NUMBERED = re.compile(r"input_(\d{1,6})")
+_SEQUENCE_ITEM = re.compile(r"(?s)(.+)/(\d{1,6})")
 
 
 def load_inputs(model: Model, specs: Sequence[str], pinned: Mapping[str, int] | None = None) -> dict[str, InputValue]:
@@ -113,8 +114,8 @@ class _Loader:
     def _load_npz(self, path: Path, tensor: Tensor | None) -> None:
         arrays = formats.read_npz(path)
         if tensor is None and list(arrays) != ["arr_0"]:
-            for name, array in arrays.items():
-                self._accept(self._named(name, path.name), array, path)
+            for name, value in self._with_sequences(arrays).items():
+                self._accept(self._named(name, path.name), value, path)
         elif tensor is not None and tensor.name in arrays:
             self._accept(tensor, arrays[tensor.name], path)
         elif tensor is not None and takes_sequence(self._model, tensor):
@@ -123,6 +124,20 @@ class _Loader:
             self._load_array(next(iter(arrays.values())), path, tensor)
         else:
             raise InputError(f"{path.name} has no array for that input. It holds {listed(list(arrays)) or 'nothing'}.")
+
+    def _with_sequences(self, arrays: Mapping[str, np.ndarray]) -> dict[str, InputValue]:
+        """`arrays`, with NAME/0, NAME/1 and so on gathered into the sequence NAME."""
+        values: dict[str, InputValue] = {}
+        items: dict[str, dict[int, np.ndarray]] = {}
+        for key, array in arrays.items():
+            item = None if key in self._by_name else _SEQUENCE_ITEM.fullmatch(key)
+            if item and item[1] in self._by_name and takes_sequence(self._model, self._by_name[item[1]]):
+                items.setdefault(item[1], {})[int(item[2])] = array
+            else:
+                values[key] = array
+        for name, found in items.items():
+            values[name] = [found[index] for index in sorted(found)]
+        return values
 
     def _load_array(self, array: np.ndarray, path: Path, tensor: Tensor | None) -> None:
         candidates = [each for each in self._required if _fits(each.shape, array.shape)]

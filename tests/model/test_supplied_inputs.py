@@ -55,6 +55,9 @@ def test_strings_and_sequences(tmp_path):
     assert (values["s"].dtype, values["s"].tolist()) == (object, ["é", "b"])
     assert [each.tolist() for each in values["q"]] == [[1, 2, 3], [4, 5]]
 
+    np.savez(tmp_path / "both.npz", **{"q/10": X[0], "s": np.array(["a", "b"]), "q/2": X[1, :1]})
+    assert [each.tolist() for each in loaded(model, tmp_path / "both.npz")["q"]] == [[4], [1, 2, 3]]
+
 
 @pytest.mark.parametrize(
     ("declared", "pinned", "shape", "pixel"),
