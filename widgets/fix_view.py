@@ -7,7 +7,7 @@ from PySide6.QtGui import QFontDatabase, QGuiApplication
 from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QLabel, QScrollArea, QVBoxLayout, QWidget
 
 from ..compiler.rewrites.results import FixOutcome, FixStep, Offer, Remaining
-from ..compiler.rewrites.wording import attempt_text, comparison_rows, effect_of, kind_of, step_notes
+from ..compiler.rewrites.wording import attempt_text, comparison_rows, effect_of, error_text, kind_of, step_notes
 from ..model.units import format_shape
 from .banner import Banner
 from .parts import Command, clear_layout, command_button, plain_label, sentence_label
@@ -57,7 +57,7 @@ class FixView(QWidget):
         steps = [_step_card([step], _button("Undo", self.undo_requested, step, editable)) for step in outcome.steps]
         self._add("Changes", steps)
         if outcome.python:
-            self._add("Add this where you create the session", [_code_card(outcome.python)])
+            self._add("Create the session like this", [_code_card(outcome.python)])
         offers = [
             _step_card(offer.steps, _button(_offer_title(offer), self.offer_accepted, offer, editable))
             for offer in outcome.offers
@@ -76,7 +76,7 @@ class FixView(QWidget):
             )
             for other in outcome.other_providers
         ]
-        self._add("On other providers", others if outcome.changes_model else [])
+        self._add("On other providers", others)
         self._add("Still there", [_remaining_card(problem) for problem in outcome.remaining])
         self._column.addStretch()
 
@@ -162,4 +162,5 @@ def _comparison(outcome: FixOutcome) -> QFrame:
         grid.addWidget(
             plain_label(new, muted=not row, bold=bool(row) and old != new), row, 2, Qt.AlignmentFlag.AlignRight
         )
-    return _card([table])
+    together = outcome.error and len(outcome.steps) > 1 and f"All steps together: {error_text(outcome.error)}"
+    return _card([table, *([sentence_label(together, muted=True)] if together else [])])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -9,7 +10,7 @@ from ..compiler.rewrites.catalogue import all_rewrites
 from ..compiler.rewrites.export_advice import export_advice
 from ..compiler.rewrites.results import FixChoices, FixOutcome, Remaining, SideEffect
 from ..compiler.rewrites.rewrite import Problem
-from ..compiler.rewrites.session_cures import SESSION_CURE_NAMES, python_lines
+from ..compiler.rewrites.session_cures import SESSION_CURE_NAMES
 from ..compiler.rewrites.wording import headline
 from ..model.errors import InputError
 from ..model.files import write_atomically
@@ -19,6 +20,7 @@ from ..model.units import listed
 from ..model.weights import save_model
 from ..report.document import Report
 from ..runtime.results import ProviderError
+from ..runtime.session_code import session_code
 from .repair.bench import Bench, input_shapes
 from .repair.candidates import Candidate
 from .repair.search import Search
@@ -58,7 +60,7 @@ def fix(
             return study.report
 
         def publish(candidate: Candidate) -> FixOutcome:
-            study.report.fix = outcome = _outcome(search, candidate)
+            study.report.fix = outcome = _outcome(search, candidate, output if candidate.proto else None)
             study.publish()
             return outcome
 
@@ -68,9 +70,7 @@ def fix(
         if frozen:
             result = search.as_asked(result, "freeze-inputs", Problem("asked", values=frozen))
         result = search.improve(result, publish)
-        for candidate in (bench.original, *result.lineage()[-1:]):
-            bench.run(candidate)
-            bench.time(candidate)
+        bench.measure(bench.original, result)
         outcome = publish(result)
         if result.proto and draft:
             write_atomically(draft, result.proto.SerializeToString())
@@ -82,9 +82,11 @@ def fix(
         outcome.offers = search.offers(result)
         outcome.text = headline(outcome)
         for target in study.targets[1:]:
-            before = bench.elsewhere(bench.original, target, study.add_run(target))
-            after = bench.elsewhere(result, target) if result.proto else before
-            outcome.other_providers.append(SideEffect(before.standing(), after.standing()))
+            before = Candidate(study.model, target, study.add_run(target))
+            if result.proto:
+                after = Candidate(result.model, target, study.place(target, result.model))
+                bench.measure(before, after)
+                outcome.other_providers.append(SideEffect(before.standing(), after.standing()))
         study.publish()
         return study.report
 
@@ -99,7 +101,7 @@ def save_draft(original: Path, sha256: str, draft: Path, output: Path) -> Path:
     return output
 
 
-def _outcome(search: Search, result: Candidate) -> FixOutcome:
+def _outcome(search: Search, result: Candidate, output: Path | None) -> FixOutcome:
     original, graph = search.bench.original, result.model.graph
     outcome = FixOutcome("", original.standing(), result.standing(), search.bench.steps(result))
     for problem in result.problems():
@@ -107,7 +109,11 @@ def _outcome(search: Search, result: Candidate) -> FixOutcome:
         attempts = list({(each.id, each.reason): each for each in search.attempts[problem.text]}.values())
         advice = export_advice(problem, ops) or problem.advice
         outcome.remaining.append(Remaining(problem.code, problem.text, advice, attempts))
-    outcome.settings, outcome.python = result.target.settings, python_lines(original.target, result.target)
+    outcome.settings = result.target.settings
+    if result.proto:
+        outcome.error = search.bench.fidelity.error(result, original)
+    if result.target.settings != original.target.settings:
+        outcome.python = session_code(result.target, result.model.info, graph, output and output.name)
     outcome.text = headline(outcome)
     return outcome
 
@@ -119,14 +125,14 @@ def _obstacle(bench: Bench) -> str:
         return f"Nothing was tried, because {run.title} could not start."
     try:
         bench.study.observer.progress("Running the original on the CPU")
-        _ = bench.samples
+        bench.fidelity.prepare()
     except ProviderError as error:
         how = "does not finish" if error.failure.kind == "timeout" else "fails"
         return f"Nothing was tried: the original {how} on the CPU with these inputs, so no change could be checked."
     return ""
 
 
-def _frozen_values(study: Study, names: list[str]) -> dict:
+def _frozen_values(study: Study, names: list[str]) -> dict[str, Any]:
     graph = study.model.graph
     inputs = {graph.tensors[each].name: each for each in graph.inputs}
     for name in names:

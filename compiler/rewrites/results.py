@@ -40,11 +40,11 @@ class Standing:
 
 @dataclass(slots=True)
 class OutputError:
-    """The changed model's outputs against the original's, both on the CPU: the worst of all that were tried."""
+    """A changed model's outputs against those before the change, both on the CPU: the worst of all that were tried."""
 
     inputs_tried: int
     relative: float
-    """The length of the difference over the length of the original output."""
+    """The root mean square of the differences, as a share of that of the outputs."""
     largest: float
     """The largest difference in one element."""
 
@@ -62,7 +62,7 @@ class FixStep:
     effect: str = ""
     interface_changes: list[str] = field(default_factory=list)
     error: OutputError | None = None
-    """Of the model after this step and those before it."""
+    """Its own share: None where it was checked only together with the next step."""
 
 
 @dataclass(slots=True)
@@ -112,10 +112,12 @@ class FixOutcome:
     offers: list[Offer] = field(default_factory=list)
     remaining: list[Remaining] = field(default_factory=list)
     other_providers: list[SideEffect] = field(default_factory=list)
+    error: OutputError | None = None
+    """Of all steps together, against the original."""
     settings: SessionSettings = field(default_factory=SessionSettings)
     """Those that `after` was made with."""
     python: str = ""
-    """The lines that give a session the settings that were found."""
+    """Python that makes a session with the settings that were found; empty if they are those asked for."""
     output: str = ""
     """The name of the file that was written, if any."""
 

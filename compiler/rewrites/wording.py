@@ -68,9 +68,9 @@ def _placement_changes(old: PlacementSummary, new: PlacementSummary) -> list[str
 def error_text(error: OutputError) -> str:
     tried = f"on {counted(error.inputs_tried, 'set')} of inputs"
     if not error.largest:
-        return f"Outputs equal the original's {tried}."
+        return f"Outputs are identical {tried}."
     share = f"{error.relative:.1%}" if error.relative >= 0.001 else f"{error.relative:.1e} of their size"
-    return f"Outputs differ from the original's by {share} (at most {error.largest:.3g} in one element) {tried}."
+    return f"Outputs move by {share} (at most {error.largest:.3g} in one element) {tried}."
 
 
 def kind_of(step: FixStep) -> str:

@@ -151,3 +151,26 @@ def test_quantize_pairs_differ_by_at_most_half_a_step(rng):
 def test_quantize_pairs_refuse_different_scales():
     model = parse(PAIR, a=np.float32(0.1), b=np.float32(0.2), zero=np.uint8(0))
     assert "different scales" in refusal("quantize-pairs", model)
+
+
+@seeded(3)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "s = Pow(x, two) m = ReduceMean(s, axes) e = Add(m, two) r = Sqrt(e) y = Div(x, r)",
+        "s = Gemm(x, w, b) r = Relu(s) m = MatMul(r, w) y = Sub(m, x)",
+        "s = Add(x, b) m = Mul(s, x) t = ReduceSum(m, axes) y = Tanh(t)",
+    ],
+    ids=["norm", "layers", "sum"],
+)
+def test_rescaling_keeps_the_function(rng, steps):
+    shape = random_shape(rng, 2, 2, 5)
+    constants = {"w": normal(rng, shape[1:] * 2), "b": normal(rng, shape[1:]), "two": np.float32(2), "axes": [1]}
+    model = parse(f"g (float{dims(shape)} x) => (float[] y) {{ {steps} }}", **constants)
+    variant = (rng.choice([4, 7]), rng.randint(1, 4))
+    result = same_after("rescale", model, {"x": normal(rng, shape)}, variant, at=ops(model)[:1])
+    assert ops(result)[0] == "Mul"
+
+
+def test_rescaling_refuses_to_start_where_a_factor_does_not_pass():
+    assert "does not pass" in refusal("rescale", parse("g (float[2] x) => (float[2] y) { y = Exp(x) }"), (4, 1))

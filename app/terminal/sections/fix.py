@@ -1,7 +1,15 @@
 """What `fix` changed, what it would change with consent, and what is left."""
 
 from ....compiler.rewrites.results import FixOutcome, FixStep
-from ....compiler.rewrites.wording import attempt_text, comparison_rows, consent_flags, effect_of, kind_of, step_notes
+from ....compiler.rewrites.wording import (
+    attempt_text,
+    comparison_rows,
+    consent_flags,
+    effect_of,
+    error_text,
+    kind_of,
+    step_notes,
+)
 from ....report.document import Report
 from ..output import heading, line, table
 
@@ -18,11 +26,13 @@ def print_report(report: Report) -> None:
     if outcome.steps:
         line()
         table(("", ">Before", ">After"), comparison_rows(outcome.before, outcome.after))
+    if outcome.error and len(outcome.steps) > 1:
+        line(f"All steps together: {error_text(outcome.error)}")
     if outcome.python:
-        heading("Add this where you create the session")
+        heading("Create the session like this")
         for text in outcome.python.splitlines():
             line(text, "cyan", indent=4)
-    if outcome.changes_model and outcome.other_providers:
+    if outcome.other_providers:
         heading("On other providers")
         for other in outcome.other_providers:
             line(

@@ -36,7 +36,8 @@ class ChangeOpset(Rewrite):
         if retired:
             wanted = list(_WELL_COVERED)
         elif problem.code in KNOWN_FAULT:
-            wanted = [max(_WELL_COVERED)] if draft.opset > max(_WELL_COVERED) else []
+            nearest = min(max(draft.opset, min(_WELL_COVERED)), max(_WELL_COVERED))
+            wanted = [nearest] if any(_version(op, nearest) != _version(op, draft.opset) for op in ops) else []
         elif problem.code == "no-kernel":
             # ONNX Runtime fuses some young operators back together from their parts, unless the opset lacks them.
             wanted = [opset for opset in (draft.opset - 1,) if any(schema_at(op, opset) is None for op in ops)]

@@ -1,0 +1,60 @@
+"""The changes worth trying for a problem, and making one of them on a copy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import onnx
+
+from ...compiler.rewrites.catalogue import all_rewrites
+from ...compiler.rewrites.editing.draft import Draft
+from ...compiler.rewrites.editing.refusal import Refusal
+from ...compiler.rewrites.rewrite import FAILS, WRONG, Change, Problem, Rewrite
+from ...compiler.rewrites.session_cures import SessionCure, blunt_cures, targeted_cures
+from ...model.reader import Model, collector_paused
+from .candidates import Candidate, lookalikes
+
+
+@dataclass(frozen=True)
+class Edit:
+    id: str
+    rewrite: Rewrite
+    problem: Problem
+    variant: Any = None
+
+    @property
+    def key(self) -> str:
+        """The same for edits that do the same to one model."""
+        scope = "" if self.rewrite.is_global else self.problem.nodes
+        return f"{self.id} {self.variant} {scope} {list(self.problem.values)}"
+
+    def apply(self, model: Model) -> tuple[onnx.ModelProto, Change]:
+        """The edited model, with the user's names. Raises `Refusal`."""
+        with collector_paused():
+            draft = Draft(model)
+            change = self.rewrite.apply(draft, self.problem, self.variant)
+            return draft.finish(), change
+
+
+Proposal = Edit | SessionCure
+
+
+def proposals_for(candidate: Candidate, problem: Problem, draft: Draft) -> Iterator[Proposal]:
+    """Likeliest first. `draft` is the candidate's model, and is only read."""
+    graph = candidate.model.graph
+    yield from targeted_cures(problem)
+    scopes = [problem]
+    if problem.code in (FAILS, WRONG) and len(alike := lookalikes(graph, problem.nodes[0])) > 1:
+        wider = replace(problem, nodes=alike)
+        scopes = [wider] if problem.code == FAILS else [problem, wider]
+    ops = {graph.node[node].op_type for node in problem.nodes}
+    for scope in scopes:
+        for rewrite in all_rewrites().values():
+            if scope.code in rewrite.cures:
+                step_id = f"{rewrite.name}:{min(ops)}" if len(ops) == 1 and not rewrite.is_global else rewrite.name
+                try:
+                    variants = rewrite.variants(draft, scope)
+                except Refusal:
+                    continue
+                yield from (Edit(step_id, rewrite, scope, variant) for variant in variants)
+    yield from blunt_cures(problem, candidate.target.provider.id)
