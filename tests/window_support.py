@@ -1,8 +1,10 @@
 """Driving the real window in tests. The `window` fixture is offered to all of `tests/app`."""
 
+import warnings
+
 import pytest
 from onnxscope.workflows.request import Request
-from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
+from PySide6.QtCore import QMimeData, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
@@ -32,13 +34,15 @@ def open_model(qtbot, window, path, *providers, **fields):
     return window.state.report
 
 
-def drop(window, *paths):
+def drop(window, *paths, on=None):
     """Send the events that the system sends for a drop from a file manager."""
     data = QMimeData()
     data.setUrls([path if isinstance(path, QUrl) else QUrl.fromLocalFile(str(path)) for path in paths])
     what = (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
-    place = QPoint(window.width() // 2, window.height() // 2)
-    for event in (QDragEnterEvent(place, *what), QDropEvent(place, *what)):
+    place = window.rect().center() if on is None else on.mapTo(window, on.rect().center())
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Qt 6.8 has only this constructor.
+        enter = QDragEnterEvent(place, *what)
+    for event in (enter, QDropEvent(place, *what)):
         QApplication.sendEvent(window.windowHandle(), event)
     return event.isAccepted()
 

@@ -4,11 +4,20 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from ..report.palette import mix
-from .icons import icon, set_icon
-from .parts import Command, clear_layout, command_button, plain_tip, sentence_html, sentence_label, shortened
+from .icons import icon
+from .parts import (
+    Command,
+    clear_layout,
+    command_button,
+    plain_tip,
+    sentence_html,
+    sentence_label,
+    shortened,
+    tool_button,
+)
 from .theme import theme
 
 _MOST_CHARACTERS = 600
@@ -42,10 +51,10 @@ class Banner(QWidget):
         layout.addLayout(words, 1)
         layout.addLayout(self._buttons)
         if dismissible:
-            close = QToolButton(toolTip="Dismiss", accessibleName="Dismiss")
-            set_icon(close, "close")
-            close.clicked.connect(self.dismissed)
-            layout.addWidget(close)
+            layout.addWidget(tool_button("Dismiss", self.dismissed.emit, "close"))
+        else:
+            # Room for two lines, so that the graph does not jump when the verdict arrives.
+            self.setMinimumHeight(self._sentence.fontMetrics().height() + self.fontMetrics().height() + 16)
         theme().changed.connect(self._recolour)
 
     def show_message(self, text: str, level: str = "note", advice: str = "", commands: Sequence[Command] = ()) -> None:

@@ -33,7 +33,8 @@ def _bars(counts: Sequence[int]) -> QImage:
 
 class DetailsPanel(QTextBrowser):
     def __init__(self) -> None:
-        super().__init__(openLinks=False, minimumWidth=220)
+        super().__init__(openLinks=False)
+        self.setMinimumWidth(220)
         self._shown: tuple[str, str, Sequence[Section]] = ("", "", ())
         self._links: list[Callable[[], object]] = []
         self._page = ""

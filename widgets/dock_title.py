@@ -4,16 +4,12 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QToolButton, QWidget
 
-from .icons import set_icon
-from .parts import plain_label
+from .parts import plain_label, tool_button
 
 
 def close_button(dock: QDockWidget, icon: str = "close") -> QToolButton:
-    name = f"Hide {dock.windowTitle().lower()}"
-    button = QToolButton(toolTip=name, accessibleName=name)
+    button = tool_button(f"Hide {dock.windowTitle().lower()}", dock.close, icon)
     button.setStyleSheet("QToolButton { padding: 2px }")
-    set_icon(button, icon, lambda palette: palette.muted)
-    button.clicked.connect(dock.close)
     return button
 
 
@@ -35,6 +31,4 @@ class ClosedTabs(QWidget):
         self._layout.addStretch()
 
     def insert(self, index: int, title: str, show: Callable[[], object]) -> None:
-        button = QToolButton(text=title)
-        button.clicked.connect(lambda: show())
-        self._layout.insertWidget(index, button)
+        self._layout.insertWidget(index, tool_button(title, show))

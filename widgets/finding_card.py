@@ -6,12 +6,12 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QSizePolicy, QTableView, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QSizePolicy, QTableView, QVBoxLayout, QWidget
 
 from ..model.graph import Graph
 from ..report.palette import mix
 from .icons import set_icon
-from .parts import Command, command_button, plain_label, plain_tip, sentence_label, shortened
+from .parts import Command, command_button, plain_label, plain_tip, sentence_label, shortened, tool_button
 from .theme import theme
 
 _MOST_ROWS = 8
@@ -43,8 +43,11 @@ class _NodeList(QAbstractListModel):
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         node = self._graph.node.get(self._nodes[index.row()])
-        text = node and (f"{node.op_type}  {node.name}" if node.name else self._graph.label(node.id))
-        return text and (plain_tip(text) if role == Qt.ItemDataRole.ToolTipRole else text.replace("\n", " "))
+        if node is None:
+            return None
+        label = self._graph.label(node.id)
+        text = label if node.op_type in label else f"{label} ({node.op_type})"
+        return plain_tip(text) if role == Qt.ItemDataRole.ToolTipRole else text.replace("\n", " ")
 
 
 class NodeFold(QWidget):
@@ -56,10 +59,10 @@ class NodeFold(QWidget):
         super().__init__()
         self._graph, self._nodes = graph, nodes
         self.table: QTableView | None = None
-        self.heading = QToolButton(text=title, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.heading = tool_button(title, self._toggle, "expand")
+        self.heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.heading.setToolTip("")
         self.heading.setStyleSheet("padding: 1px 4px 1px 0")
-        self.heading.clicked.connect(self._toggle)
-        set_icon(self.heading, "expand", lambda palette: palette.muted)
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(0)
@@ -73,14 +76,15 @@ class NodeFold(QWidget):
 
     def _make_table(self) -> QTableView:
         # Unlike a list view, a table with fixed rows asks only about the rows on screen.
-        table = QTableView(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        table = QTableView(showGrid=False, wordWrap=False)
+        table.setTabKeyNavigation(False)
         row_height = self.fontMetrics().height() + 6
         table.verticalHeader().setMinimumSectionSize(row_height)
         table.verticalHeader().setDefaultSectionSize(row_height)
         table.verticalHeader().hide()
         table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         table.horizontalHeader().hide()
-        table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        table.setTextElideMode(Qt.TextElideMode.ElideLeft)
         table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         table.setModel(_NodeList(self._graph, self._nodes, table))
         table.setFixedHeight(row_height * min(len(self._nodes), _MOST_ROWS))

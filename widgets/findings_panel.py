@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QScrollArea, QVBoxLayout, QWidget
 
-from ..compiler.results import Cause, Finding
+from ..compiler.results import Cause, Device, Finding
 from ..model.graph import Graph
 from ..model.units import counted, format_bytes, format_share
 from ..report.document import Report, Run
@@ -60,7 +60,8 @@ def ranked(run: Run) -> tuple[list[Item], list[Item]]:
 class _ShareBar(QWidget):
     def __init__(self, run: Run, share: float) -> None:
         super().__init__()
-        self._device, self._share = run.device, share
+        self._device: Device = run.device
+        self._share = share
         self.setFixedHeight(8)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -77,7 +78,8 @@ class FindingsPanel(QScrollArea):
     nodes_chosen = Signal(list)
 
     def __init__(self, commands_for: Callable[[Item], Iterable[Command]]) -> None:
-        super().__init__(widgetResizable=True, minimumWidth=220)
+        super().__init__(widgetResizable=True)
+        self.setMinimumWidth(220)
         self.cards: list[FindingCard] = []
         self._commands_for = commands_for
         self._report: Report | None = None
@@ -186,7 +188,7 @@ class FindingsPanel(QScrollArea):
         if item.path != "host" and item.flops and report.model.flops:
             figures.append(f"{format_share(min(1, item.flops / report.model.flops))} of the compute")
         if item.path != "host" and item.crossing_bytes:
-            figures.append(f"{format_bytes(item.crossing_bytes)} copied")
+            figures.append(f"{format_bytes(item.crossing_bytes)} copied".replace(" ", "\u00a0"))
         level = {"fallback": "bad", "slow": "warning"}.get(item.path, "note")
         known = f"From shapes: {', '.join(figures)}." if figures else ""
         return CardContent(title_of(item), item.text, level, item.advice, known, item.nodes, item.downstream, commands)

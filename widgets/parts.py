@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFont, QShowEvent
-from PySide6.QtWidgets import QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QLayout, QPushButton, QToolButton, QVBoxLayout, QWidget
 
+from .icons import set_icon
 from .wording import in_window_terms
 
 _LONG_WORD = re.compile(r"\S{24,}")
@@ -103,6 +104,17 @@ def command_button(command: Command, primary: bool = False) -> QPushButton:
     button.setEnabled(command.enabled)
     button.setProperty("primary", primary)
     button.clicked.connect(lambda: command.run())
+    return button
+
+
+def tool_button(text: str, run: Callable[[], object], icon: str = "") -> QToolButton:
+    """With an `icon`, the text is its tooltip."""
+    button = QToolButton()
+    button.setText(text)
+    button.clicked.connect(lambda: run())
+    if icon:
+        button.setToolTip(plain_tip(text))
+        set_icon(button, icon, lambda palette: palette.muted)
     return button
 
 

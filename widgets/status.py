@@ -1,10 +1,10 @@
 """The two ends of the status bar."""
 
 from PySide6.QtCore import QElapsedTimer, QTimer, Signal
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QSizePolicy, QWidget
 
 from ..report.document import Run
-from .parts import plain_label, plain_tip, shortened
+from .parts import plain_label, plain_tip, shortened, tool_button
 
 EVIDENCE = {
     "hardware": "The real provider on real hardware.",
@@ -25,8 +25,7 @@ class ProgressLine(QWidget):
         self._bar.setFixedSize(110, 5)
         self._label = plain_label()
         self._label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.cancel_button = QToolButton(text="Cancel")
-        self.cancel_button.clicked.connect(self.cancel_clicked)
+        self.cancel_button = tool_button("Cancel", self.cancel_clicked.emit)
         self._clock = QElapsedTimer()
         self._ticker = QTimer(self, interval=1000)
         self._ticker.timeout.connect(self._show_stage)

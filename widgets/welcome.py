@@ -139,6 +139,7 @@ class Welcome(QScrollArea):
         for title, entries in (("Recent files", self._recent), ("This machine", self._devices)):
             entries.setSpacing(0)
             half = QVBoxLayout()
+            half.setSpacing(4)
             half.addWidget(_heading(title))
             half.addLayout(entries)
             half.setAlignment(Qt.AlignmentFlag.AlignTop)

@@ -41,7 +41,7 @@ class Actions:
     def __init__(self, window: QMainWindow, state: State) -> None:
         self._window, self._state = window, state
         self._needs: list[tuple[QAction, Needs]] = []
-        self.toolbar = QToolBar("Toolbar", objectName="toolbar", movable=False, iconSize=QSize(16, 16))
+        self.toolbar = QToolBar("Toolbar", movable=False, iconSize=QSize(16, 16))
         self.toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.toolbar.toggleViewAction().setVisible(False)
         window.addToolBar(self.toolbar)

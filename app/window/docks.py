@@ -13,6 +13,7 @@ class Docks(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
+        self.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         self.panels: dict[str, QDockWidget] = {}
         self._defaults = QByteArray()
         self._put_away: list[QDockWidget] = []
@@ -21,7 +22,8 @@ class Docks(QMainWindow):
         return QSize(1440, 900)
 
     def add(self, name: str, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
-        dock = self.panels[name] = QDockWidget(title, self, objectName=name)
+        dock = self.panels[name] = QDockWidget(title, self)
+        dock.setObjectName(name)
         dock.setWidget(widget)
         self.addDockWidget(area, dock)
         if area == Qt.DockWidgetArea.BottomDockWidgetArea:

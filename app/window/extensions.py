@@ -43,6 +43,8 @@ class Hooks:
 
     verdict_buttons: list[Callable[[Run], Iterable[Command]]] = field(default_factory=list)
     finding_buttons: list[Callable[[Cause | Finding], Iterable[Command]]] = field(default_factory=list)
+    remedies: list[Callable[[str], Iterable[Command]]] = field(default_factory=list)
+    """Buttons for the message of a failure."""
     graph_menu: list[Callable[[Selection], Iterable[Command]]] = field(default_factory=list)
     details: list[Callable[[Selection], Iterable[Section]]] = field(default_factory=list)
     """An empty selection stands for the model as a whole."""

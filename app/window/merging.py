@@ -5,6 +5,7 @@ from dataclasses import replace
 from ...compiler.results import Finding
 from ...report.document import Run
 
+PLACING_STAGES = ("start", "load")
 _SECTIONS = ("passes", "pass_analysis", "timing", "accuracy")
 
 
@@ -17,6 +18,7 @@ def combine(runs: list[Run]) -> Run:
     update: dict[str, object] = {"findings": _findings(runs)}
     for section in _SECTIONS:
         update[section] = next((value for run in runs[::-1] if (value := getattr(run, section)) is not None), None)
+    runs = [run for at, run in enumerate(runs) if not _is_disproved(run, runs[at + 1 :])]
     failed = [run for run in runs if run.error]
     update["error"] = failed[-1].error if failed else None
     judged = [run for run in runs if run.verdict]
@@ -24,6 +26,11 @@ def combine(runs: list[Run]) -> Run:
         best_informed = max(reversed(judged), key=lambda run: (bool(run.error), bool(run.accuracy), bool(run.timing)))
         update["verdict"] = best_informed.verdict
     return placed.model_copy(update=update)
+
+
+def _is_disproved(run: Run, later: list[Run]) -> bool:
+    """A failure to start or load is history once a later workflow has got further."""
+    return bool(run.error and run.error.stage in PLACING_STAGES and any(each.summary for each in later))
 
 
 def _findings(runs: list[Run]) -> list[Finding]:

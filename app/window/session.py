@@ -96,6 +96,10 @@ class Session:
             state.show(state.report)
         return None if state.is_answered else self.analyse(INSPECT, "Inspecting")
 
+    def undo_change(self) -> None:
+        """Go back to the request behind the run on screen, after another was refused or cancelled."""
+        self.change_request(**vars(self._state.answered_request))
+
     def choose_provider(self, provider: str) -> Job[Report] | None:
         """Each provider keeps settings of its own."""
         settings = self._state.settings_of(provider) or SessionSettings(options=self._saved_options(provider))

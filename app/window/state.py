@@ -88,6 +88,14 @@ class State:
         return self._answers[provider][0] if provider in self._answers else None
 
     @property
+    def answered_request(self) -> Request:
+        """The request behind the run on screen."""
+        now, settings = self.request, self.settings_of(self.provider)
+        return replace(
+            self._basis or now, providers=now.providers, settings=settings or now.settings, timeout=now.timeout
+        )
+
+    @property
     def is_outdated(self) -> bool:
         """Whether the request has changed since the run on screen was made."""
         is_current = self._basis == _basis(self.request) and self.settings_of(self.provider) == self.request.settings

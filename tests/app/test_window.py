@@ -81,7 +81,7 @@ def test_the_dimension_editor_sets_a_size_without_pinning_it(qtbot, window):
 def test_a_bad_file_is_explained_and_the_open_model_stays(qtbot, window, tmp_path):
     report = open_model(qtbot, window, case("clean_cnn"))
     (tmp_path / "page.onnx").write_text("<!DOCTYPE html><html></html>")
-    drop(window, tmp_path / "page.onnx")
+    drop(window, tmp_path / "page.onnx", on=details(window))
     settle(qtbot, window)
     assert "web page" in notices(window)
     assert window.state.report is report
@@ -192,3 +192,13 @@ def test_the_layout_is_remembered(qtbot, window):
 def test_no_two_actions_share_a_shortcut(window):
     keys = [action.shortcut().toString() for action in window.findChildren(QAction) if action.shortcut().toString()]
     assert len(keys) == len(set(keys)) > 15
+
+
+def test_a_refused_change_can_be_undone(qtbot, window):
+    report = open_model(qtbot, window, case("dynamic_batch"))
+    window.session.change_request(dims={"no_such_dimension": 1})
+    settle(qtbot, window)
+    assert "no_such_dimension" in notices(window)
+    button(window.verdict, "Undo the change").click()
+    assert (window.state.request.dims, window.verdict.text) == ({}, report.runs[0].verdict.text)
+    assert not window.runner.jobs and not notices(window)

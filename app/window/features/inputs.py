@@ -35,7 +35,7 @@ class Inputs:
         )
         window.commands.add("Custom operator &library…", self._choose_libraries, menu="Model", order=220, needs="model")
         window.hooks.details.append(self._details)
-        window.hooks.verdict_buttons.append(lambda run: self._remedies(run.error.message) if run.error else [])
+        window.hooks.remedies.append(self._remedies)
         self._state.changed.connect(self._update)
         self._state.request_changed.connect(self._update)
         self._state.request_changed.connect(window.refresh)

@@ -28,7 +28,8 @@ class ProviderChoice(QComboBox):
     """For a saved report it lists the report's runs, and starts nothing."""
 
     def __init__(self, window: "MainWindow") -> None:
-        super().__init__(accessibleName="Provider", placeholderText="Best available provider")
+        super().__init__(placeholderText="Best available provider")
+        self.setAccessibleName("Provider")
         self._window, self._state = window, window.state
         self._entries: list[tuple[str, str, str]] = []
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)

@@ -8,6 +8,7 @@ from ....report.document import Run
 from ....widgets.parts import Command
 from ....widgets.text_view import show_text
 from ...jobs.job import Job, JobFailure
+from ..merging import PLACING_STAGES
 from ..state import Selection
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def install(window: "MainWindow") -> None:
     window.session.analysis_ended.connect(update)
     window.session.analysis_started.connect(update)
     window.session.analysis_started.connect(lambda: window.notices.dismiss("failure"))
+    window.state.request_changed.connect(lambda: window.notices.dismiss("failure"))
     window.session.job_failed.connect(partial(_show_failure, window))
 
 
@@ -49,32 +51,37 @@ def _show_verdict(window: "MainWindow") -> None:
     elif report.model.problems:
         banner.show_message(report.model.problems[0], "bad")
     elif state.has_model:
-        text = (
-            "What is shown is from before your last change."
-            if run and run.verdict
-            else "The inspection did not finish."
-        )
-        banner.show_message(text, "warning", commands=[Command("Inspect again", window.session.change_request)])
+        commands = [Command("Inspect again", window.session.change_request)]
+        if run and run.verdict:
+            commands.append(Command("Undo the change", window.session.undo_change))
+            banner.show_message("What is shown is from before your last change.", "warning", commands=commands)
+        else:
+            banner.show_message("The inspection did not finish.", "warning", commands=commands)
     else:
         banner.show_message("This report has no verdict.")
 
 
 def _commands(window: "MainWindow", run: Run) -> list[Command]:
-    state, commands = window.state, []
+    state = window.state
+    commands = _remedies(window, run.error.message) if run.error else []
     if run.verdict and run.verdict.pin and state.has_model:
         pin = partial(window.session.change_request, dims=state.request.dims | run.verdict.pin)
         sizes = ", ".join(f"{name} = {size}" for name, size in run.verdict.pin.items())
         commands.append(Command(f"Pin to {format_shape(list(run.verdict.pin.values()))}", pin, sizes))
     if run.error and run.error.node and state.graph and run.error.node in state.graph.node:
         commands.append(Command("Show the node", partial(window.reveal, Selection((run.error.node,)))))
-    if run.error and run.error.kind != "error" and state.has_model:
+    if run.error and run.error.kind != "error" and run.error.stage in PLACING_STAGES and state.has_model:
         commands.append(Command("Inspect again", window.session.change_request))
     return commands + [command for hook in window.hooks.verdict_buttons for command in hook(run)]
 
 
+def _remedies(window: "MainWindow", message: str) -> list[Command]:
+    return [command for hook in window.hooks.remedies for command in hook(message)]
+
+
 def _show_failure(window: "MainWindow", job: Job[Any], failure: JobFailure) -> None:
     kept = " What was learnt so far is kept." if window.state.report else ""
-    commands = []
+    commands = _remedies(window, failure.message)
     if failure.detail:
         commands.append(Command("Details", partial(show_text, window, job.title, failure.detail)))
     if failure.kind == "cancelled":

@@ -69,7 +69,8 @@ def _device_entries(window: "MainWindow") -> list[Entry]:
         if not status.available:
             advice = f"{status.title}: {status.reason} {status.next_step}"
             return Entry(Command(status.title, partial(window.notify, advice), advice), "not available", "none")
-        note = " · ".join(filter(None, (status.evidence != "hardware" and status.evidence, status.environment.adapter)))
+        evidence = None if status.evidence == "hardware" or str(status.evidence) in status.title else status.evidence
+        note = " · ".join(filter(None, (evidence, status.environment.adapter)))
         choose = partial(window.session.choose_provider, status.id)
         return Entry(Command(status.title, choose), note, status.device)
 
