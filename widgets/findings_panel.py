@@ -42,8 +42,8 @@ def title_of(item: Item) -> str:
     )
 
 
-def ranked(run: Run) -> tuple[list[Item], list[Item]]:
-    """What matters, worst first, and what is harmless. Causes keep the report's order."""
+def ranked(run: Run) -> dict[str, list[Item]]:
+    """By heading, with what matters most first and under none. Causes keep the report's order."""
 
     def cheapness(item: Item) -> float:
         return -(item.cost_ms or 0)
@@ -53,8 +53,9 @@ def ranked(run: Run) -> tuple[list[Item], list[Item]]:
         for severity in ("error", "warning", "note")
     )
     causes: list[Item] = [cause for cause in run.causes if cause.path != "host"]
-    harmless = [cause for cause in run.causes if cause.path == "host"]
-    return [*errors, *heapq.merge(causes, warnings, key=cheapness)], [*notes, *harmless]
+    harmless: list[Item] = [cause for cause in run.causes if cause.path == "host"]
+    serious = [*errors, *heapq.merge(causes, warnings, key=cheapness)]
+    return {"": serious, "Worth knowing": [*notes], "Harmless": harmless}
 
 
 class _ShareBar(QWidget):
@@ -82,6 +83,7 @@ class FindingsPanel(QScrollArea):
         self.setMinimumWidth(220)
         self.cards: list[FindingCard] = []
         self._commands_for = commands_for
+        self._offered: list[tuple[Item, list[Command]]] = []
         self._report: Report | None = None
         self._run: Run | None = None
         self._placeholder = ""
@@ -103,14 +105,19 @@ class FindingsPanel(QScrollArea):
     def sizeHint(self) -> QSize:
         return QSize(310, 600)
 
-    @property
-    def is_busy(self) -> bool:
-        return self._filling.isActive()
-
     def show_run(self, report: Report | None, run: Run | None, placeholder: str = "") -> None:
         """`placeholder` stands in for the findings while there are none yet."""
         self._report, self._run, self._placeholder, self._most = report, run, placeholder, _FIRST_CARDS
         self._rebuild()
+
+    def update_commands(self) -> None:
+        """Rebuilding closes the lists that the user has opened, so it is done only if a button has changed."""
+
+        def looks(commands: Iterable[Command]) -> list[tuple[str, str, bool]]:
+            return [(command.text, command.tip, command.enabled) for command in commands]
+
+        if any(looks(commands) != looks(self._commands_for(item)) for item, commands in self._offered):
+            self._rebuild()
 
     def show_selection(self, nodes: Sequence[str]) -> None:
         self._selected = nodes
@@ -124,7 +131,7 @@ class FindingsPanel(QScrollArea):
 
     def _rebuild(self) -> None:
         clear_layout(self._layout)
-        self.cards = []
+        self.cards, self._offered = [], []
         self._waiting = iter(self._widgets(self._report, self._run) if self._report else ())
         self._filling.start()
         self._fill()
@@ -147,12 +154,12 @@ class FindingsPanel(QScrollArea):
             yield self._card(CardContent("The model cannot run", problem, "bad"), report.graph)
         if run and run.error and run.error.message not in report.model.problems:
             yield self._card(self._failure(run), report.graph)
-        serious, harmless = ranked(run) if run else ([], [])
-        if not serious and not self.cards:
+        groups = ranked(run) if run else {}
+        if not groups.get("") and not self.cards:
             yield plain_label(self._placeholder or "Nothing to fix.", muted=True, wrap=True)
-        for items in filter(None, (serious, harmless)):
-            if items is harmless:
-                heading = plain_label("Harmless", muted=True, bold=True)
+        for title, items in groups.items():
+            if title and items:
+                heading = plain_label(title, muted=True, bold=True)
                 heading.setContentsMargins(0, 8, 0, 0)
                 yield heading
             for item in items[: self._most]:
@@ -181,6 +188,7 @@ class FindingsPanel(QScrollArea):
 
     def _content(self, item: Item, report: Report) -> CardContent:
         commands = list(self._commands_for(item))
+        self._offered.append((item, commands))
         if isinstance(item, Finding):
             level = "bad" if item.severity == "error" else item.severity
             return CardContent(title_of(item), item.text, level, item.advice, nodes=item.nodes, commands=commands)

@@ -17,14 +17,14 @@ def install(window: "MainWindow") -> None:
     window.add_dock("findings", "Findings", panel, Qt.DockWidgetArea.LeftDockWidgetArea)
     shown: list[object] = []
 
-    def update(force: bool = False) -> None:
+    def update() -> None:
         report, run = state.report, state.run
         is_known = run is not None and run.verdict is not None
         placeholder = "" if is_known else "Working…" if window.session.is_analysing else "Not inspected."
         # Rebuilding closes the lists that the user has opened, so it is left out when the findings are the same.
         about = [placeholder, id(state.graph), report and report.model.problems]
         about += [run.provider, run.error, run.summary, run.causes, run.findings] if run else []
-        if force or about != shown:
+        if about != shown:
             shown[:] = about
             panel.show_run(report, run, placeholder)
 
@@ -32,5 +32,5 @@ def install(window: "MainWindow") -> None:
     state.selection_changed.connect(lambda _: panel.show_selection(state.selection.nodes))
     window.session.analysis_started.connect(update)
     window.session.analysis_ended.connect(update)
-    window.refresh_requested.connect(lambda: update(force=True))
+    window.refresh_requested.connect(panel.update_commands)
     panel.nodes_chosen.connect(lambda nodes: window.reveal(Selection(tuple(nodes)), panel))

@@ -38,7 +38,6 @@ def _add_colour_modes(window: "MainWindow") -> None:
     pane, menu = window.graph, QMenu("&Colour the graph by", window)
     button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
     button.setMenu(menu)
-    button.setStyleSheet("QToolButton { padding-right: 14px } ::menu-indicator { subcontrol-position: right center }")
     spacer = QWidget()
     spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
     window.commands.place(menu, menu="View", order=20, needs="report")
