@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from ...runtime.results import ProviderError
 from ...runtime.worker.values import Values
 from .agreement import Agreement, Difference, difference
+from .bodies import trial_of_body
 from .kernels import Suspect, find_suspects, recompute
 from .probing import Unit, Window, find_units, probe
 from .results import Fault, NodeError
@@ -93,7 +94,18 @@ class Diagnostician:
             else:
                 self.found.fault, self.found.node = suspect.fault, suspect.unit.main_node.id
                 self.found.own = difference(suspect.expected, suspect.actual)
+                self._look_inside(suspect)
                 return
+
+    def _look_inside(self, suspect: Suspect) -> None:
+        found, accelerated = self.found, self.trial.arithmetic.accelerated
+        with suppress(ProviderError):
+            if body := trial_of_body(self.trial, suspect):
+                inner = Diagnostician(body, body.provider.run(body.proto, body.feeds)).diagnose()
+                # On its own, a body may get onto a device that it never reaches inside the model.
+                if inner.node and (inner.node in accelerated or not accelerated):
+                    found.fault, found.node, found.own = inner.fault, inner.node, inner.own
+                    found.fused_with, found.errors = inner.fused_with, found.errors | inner.errors
 
     def _matters(self, suspect: Suspect) -> bool:
         """Whether the rest of the model, run on the CPU, carries this kernel's error through to the outputs."""

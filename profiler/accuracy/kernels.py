@@ -24,6 +24,7 @@ from .variants import own, rewired
 
 _MOST_SESSIONS = 16
 _SENSITIVITY_MARGIN = 4
+_PEAK_TO_TOLERANCE = 5
 _QUANTIZATION_STEPS = 2
 _WHOLE_IN_FLOAT16 = 2048
 # These sum or square their input, so they can overflow inside although their input and their result fit.
@@ -77,14 +78,14 @@ def find_suspects(trial: Trial, window: Window, recomputed: Values) -> list[Susp
         for unit in window.units
         if unit.tensor in recomputed
         and _strays(trial, unit, recomputed[unit.tensor], values[unit.tensor], 0.0).any()
-        and not any(_has_nan(values.get(name)) for name in unit.inputs)
+        and not any(_has_nan(values.get(name)) for name in unit.inputs if name not in trial.feeds)
     ]
     sensitivity = _sensitivity(trial, doubtful, window, recomputed)
     suspects = []
     for unit in doubtful:
         expected, actual = recomputed[unit.tensor], values[unit.tensor]
         strays = _strays(trial, unit, expected, actual, sensitivity.get(unit.tensor, 0.0))
-        if strays.any() and not _is_another_order_of_ties(unit, values):
+        if strays.any() and not (_is_approximation(trial, unit, expected, actual) or _is_reordered(unit, values)):
             inputs = {name: values[name] for name in unit.inputs if name in values}
             suspects.append(Suspect(unit, _fault(trial, unit, expected, strays, inputs), actual, expected, inputs))
     return suspects
@@ -159,7 +160,15 @@ def _has_nan(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind == "f" and bool(np.isnan(value).any())
 
 
-def _is_another_order_of_ties(unit: Unit, values: Values) -> bool:
+def _is_approximation(trial: Trial, unit: Unit, expected: np.ndarray, actual: np.ndarray) -> bool:
+    """NPUs read functions such as Softplus from tables, which are coarse in places and good on the whole."""
+    found, tolerance = difference(expected, actual), _precision(trial, unit).tolerance
+    if found.defect or found.is_exact_type:
+        return False
+    return found.error <= 2 * tolerance and found.peak_error <= _PEAK_TO_TOLERANCE * tolerance
+
+
+def _is_reordered(unit: Unit, values: Values) -> bool:
     """TopK's indices are right if they pick out its values, which are judged by themselves."""
     node = unit.nodes[0]
     if node.op_type != "TopK" or unit.tensor != node.outputs[1] or node.inputs[0] not in values:

@@ -14,6 +14,8 @@ from .variants import with_outputs
 
 _WINDOW_BYTES = 300_000_000
 _MOST_FAILURES = 6
+_CONVERTING = ("QuantizeLinear", "DequantizeLinear", "Identity")
+_CLAMPING = ("Relu", "Clip")
 # What numpy and ONNX Runtime's Python binding can both hold.
 _READABLE = (
     None, "bool", "float16", "float32", "float64", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64",
@@ -34,10 +36,9 @@ class Unit:
     @property
     def main_node(self) -> Node:
         """The one to blame: the operator of a quantized group, not the conversions around it."""
-        converting = ("QuantizeLinear", "DequantizeLinear", "Relu", "Clip", "Identity")
         if self.nodes[0].op_type != "QuantizeLinear":
             return self.nodes[0]
-        return next((node for node in self.nodes if node.op_type not in converting), self.nodes[0])
+        return min(self.nodes, key=lambda node: (node.op_type in _CONVERTING, node.op_type in _CLAMPING))
 
 
 @dataclass
@@ -53,19 +54,20 @@ def find_units(trial: Trial) -> dict[str, Unit]:
     units: dict[str, Unit] = {}
     for node_id, read in trial.reads.items():
         node = graph.node[node_id]
-        is_varying = not varying.isdisjoint(read)
+        is_folded = node.op_type in ("Shape", "Size") and node_id in trial.arithmetic.removed
+        is_varying = not (is_folded or varying.isdisjoint(read))
         for name in filter(None, node.outputs):
             tensor = graph.tensors[name]
             if is_varying:
                 varying.add(name)
             if name not in trial.outputs:
-                if not is_varying or name not in graph.consumers or node_id in trial.arithmetic.removed:
+                if not is_varying or name not in graph.consumers:
                     continue
                 if _is_inside_quantized_group(trial, node, name, hidden):
                     hidden.add(name)
                     continue
             if tensor.container == "tensor" and tensor.dtype in _READABLE:
-                units[name] = _unit(trial, name, node, units, varying)
+                units[name] = _unit(trial, name, node, units)
     return units
 
 
@@ -76,20 +78,20 @@ def _is_inside_quantized_group(trial: Trial, node: Node, tensor: str, hidden: se
         readers = trial.graph.consumers.get(name, ())
         return bool(readers) and all(
             reader.op_type == "QuantizeLinear"
-            or (reader.op_type in ("Relu", "Clip") and name == tensor and is_quantized_next(reader.outputs[0]))
+            or (reader.op_type in _CLAMPING and name == tensor and is_quantized_next(reader.outputs[0]))
             for reader in readers
         )
 
     return node.op_type == "DequantizeLinear" or (not hidden.isdisjoint(node.inputs) and is_quantized_next(tensor))
 
 
-def _unit(trial: Trial, tensor: str, producer: Node, probed: dict[str, Unit], varying: set[str]) -> Unit:
+def _unit(trial: Trial, tensor: str, producer: Node, probed: dict[str, Unit]) -> Unit:
     nodes, inputs, visited = [producer], {}, {producer.id}
     for node in nodes:
         for name in trial.reads[node.id]:
             if name in probed or name in trial.feeds:
                 inputs[name] = None
-            elif name in varying and (earlier := trial.producer(name)) and earlier.id not in visited:
+            elif (earlier := trial.producer(name)) and earlier.id not in visited:
                 visited.add(earlier.id)
                 nodes.append(earlier)
     return Unit(tensor, nodes, list(inputs))

@@ -1,5 +1,6 @@
 """The answers that a provider is held to."""
 
+import copy
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -24,8 +25,9 @@ INTEGER_PRODUCTS = frozenset((
 ))  # fmt: skip
 
 _AS_WRITTEN = SessionSettings(level="none")
-# Without VNNI, x64 processors saturate sums of 8-bit products. The cure is a pass, which runs only at this level.
-_EXACT_INTEGERS = SessionSettings({"session.x64quantprecision": "1", "session.disable_quant_qdq": "1"}, "extended")
+# Without VNNI, x64 processors saturate sums of 8-bit products. The cure is a pass of the extended level.
+NO_SATURATION = {"session.x64quantprecision": "1"}
+_EXACT_INTEGERS = SessionSettings(NO_SATURATION | {"session.disable_quant_qdq": "1"}, "extended")
 _MOST_EVALUATED_ELEMENTS = 2**21
 _MOST_EVALUATED_WEIGHT_BYTES = 2**28
 
@@ -35,6 +37,11 @@ class Runner:
 
     def __init__(self, worker: Worker, target: Target, weights_dir: Path) -> None:
         self.worker, self.target, self.weights_dir = worker, target, weights_dir
+
+    def with_settings(self, settings: SessionSettings) -> "Runner":
+        other = copy.copy(self)
+        other.target = self.target.with_settings(settings)
+        return other
 
     def run(self, proto: ModelProto, feeds: Values, settings: SessionSettings | None = None) -> Values:
         model = send_model(self.worker, proto, self.weights_dir)

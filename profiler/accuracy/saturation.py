@@ -1,15 +1,39 @@
 """Where the CPU, with its default options, gets integer products wrong."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from ...runtime.results import ProviderError, SessionSettings
+from ...runtime.worker.values import Values
 from .agreement import difference
 from .precision import FLOAT32, INT8
-from .reference import INTEGER_PRODUCTS
+from .reference import INTEGER_PRODUCTS, NO_SATURATION
 from .trial import Trial
 from .variants import rewired
 
 _MOST_PRODUCTS = 8
+_LEAST_CURE = 0.75
+_PRODUCTS = INTEGER_PRODUCTS | {"Conv", "MatMul", "Gemm"}
+
+
+def without_saturation(trial: Trial, actual: Values) -> tuple[Trial, Values, str] | None:
+    """Where products that run on the CPU spoil the provider's outputs: the trial and outputs cured, and the first."""
+    on_cpu = (trial.graph.node[name] for name in trial.reads if name not in trial.arithmetic.accelerated)
+    products = [node for node in on_cpu if node.op_type in _PRODUCTS]
+    products.sort(key=lambda node: node.op_type not in INTEGER_PRODUCTS)
+    observed = trial.compare(actual)
+    if not products or trial.is_close(observed):
+        return None
+    if trial.arithmetic.overall is not INT8 and products[0].op_type not in INTEGER_PRODUCTS:
+        return None
+    settings = trial.provider.target.settings
+    settings = replace(settings, options=settings.options | NO_SATURATION)
+    cured = replace(trial, provider=trial.provider.with_settings(settings))
+    with suppress(ProviderError):
+        outputs = cured.provider.run(trial.proto, trial.feeds)
+        if trial.compare(outputs).error < observed.error * _LEAST_CURE:
+            return cured, outputs, products[0].id
+    return None
 
 
 def find_saturating_product(trial: Trial) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from ...model.ordering import tensors_read
 from ...model.protos import all_graphs, copy_of, element_type
@@ -43,13 +43,15 @@ def rewired(proto: ModelProto, given: Mapping[str, np.ndarray], outputs: Iterabl
     graph.initializer.extend(each for each in source.initializer if each.name in needed)
     graph.sparse_initializer.extend(each for each in source.sparse_initializer if each.values.name in needed)
     graph.input.extend(each for each in source.input if each.name in needed and each.name not in given)
-    for name, value in given.items():
-        if name in needed:
-            dtype = TensorProto.STRING if value.dtype.kind in "OUS" else helper.np_dtype_to_tensor_dtype(value.dtype)
-            graph.input.append(helper.make_tensor_value_info(name, dtype, [None] * value.ndim))
+    graph.input.extend(declaration(name, value) for name, value in given.items() if name in needed)
     for name in wanted:
         graph.output.add(name=name)
     return result
+
+
+def declaration(name: str, like: np.ndarray, fixed: bool = False) -> ValueInfoProto:
+    dtype = TensorProto.STRING if like.dtype.kind in "OUS" else helper.np_dtype_to_tensor_dtype(like.dtype)
+    return helper.make_tensor_value_info(name, dtype, like.shape if fixed else [None] * like.ndim)
 
 
 def widened(proto: ModelProto, fed: Collection[str]) -> ModelProto:

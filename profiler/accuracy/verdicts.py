@@ -13,9 +13,8 @@ from .agreement import Agreement, Difference
 from .baseline import Baseline
 from .diagnosis import Diagnosis, Diagnostician, find_culprit_pass
 from .ranges import range_findings
-from .reference import INTEGER_PRODUCTS, has_any
 from .results import Accuracy, AccuracyVerdict, OutputError
-from .saturation import find_saturating_product
+from .saturation import find_saturating_product, without_saturation
 from .trial import Trial
 from .wording import ADVICE, describe_match, describe_mismatch, explain_fault, format_error, name_node
 
@@ -26,6 +25,8 @@ def judge(
     trial: Trial, baseline: Baseline, actual: Values, passes: list[str], always_probe: bool
 ) -> tuple[Accuracy, list[Finding]]:
     """`passes` are those that changed the graph for this provider."""
+    as_it_comes = trial.compare(actual).error
+    trial, actual, saturating = without_saturation(trial, actual) or (trial, actual, None)
     graph, observed = trial.graph, trial.compare(actual)
     diagnosis = _diagnose(trial, actual, observed, always_probe)
     accuracy = Accuracy(
@@ -42,7 +43,7 @@ def judge(
     if diagnosis.fault in ("wrong-kernel", "fusion", "unknown"):
         accuracy.culprit_pass = find_culprit_pass(trial, observed, passes)
     findings = _conclude(accuracy, diagnosis, graph, baseline)
-    findings += _about_the_cpu(trial, accuracy)
+    findings += _about_the_cpu(trial, accuracy, saturating, as_it_comes)
     if diagnosis.tie_node:
         text = (
             f"A few near ties go the other way at {name_node(graph, diagnosis.tie_node)}, as rounding at "
@@ -116,19 +117,18 @@ def _conclude(accuracy: Accuracy, diagnosis: Diagnosis, graph: Graph, baseline: 
     return findings
 
 
-def _about_the_cpu(trial: Trial, accuracy: Accuracy) -> list[Finding]:
+def _about_the_cpu(trial: Trial, accuracy: Accuracy, saturating: str | None, cost: float) -> list[Finding]:
     """The reference is the CPU at its best. Users compare with the CPU as it comes, which can be wrong."""
-    advice, is_cpu = "", not trial.arithmetic.accelerated
-    if has_any(trial.proto, INTEGER_PRODUCTS) and not accuracy.cpu_off_node:
-        accuracy.cpu_off_node, advice = find_saturating_product(trial), _EXACT_INTEGERS_ADVICE
-    if not accuracy.cpu_off_node:
+    advice, node = "", accuracy.cpu_off_node
+    reason = "onnx.reference agrees with this provider there, not with the CPU."
+    if not node and (node := find_saturating_product(trial) or saturating):
+        advice = _EXACT_INTEGERS_ADVICE
+        reason = "with default options, this processor saturates sums of 8-bit products."
+    if not node:
         return []
-    where = name_node(trial.graph, accuracy.cpu_off_node)
-    text = f"The CPU is the one that is off, at {where}: onnx.reference disagrees with it there."
-    if advice:
-        text += " This processor saturates sums of 8-bit products."
-    if is_cpu and accuracy.verdict == "differs":
-        accuracy.text += " onnx.reference confirms that it is the CPU that is off."
-    else:
-        accuracy.text += f" {text}"
-    return [Finding("accuracy-cpu-off", "cpu-off", text, advice, "warning", [accuracy.cpu_off_node])]
+    text = f"The CPU is the one that is off, at {name_node(trial.graph, node)}: {reason}"
+    if saturating:
+        text += f" That gives this run an error of {format_error(cost)}; it was checked with the saturation off."
+    accuracy.cpu_off_node = node
+    accuracy.text += f" {text}"
+    return [Finding("accuracy-cpu-off", "cpu-off", text, advice, "warning", [node])]

@@ -32,6 +32,8 @@ def name_node(graph: Graph, node: str) -> str:
 def describe_match(accuracy: Accuracy) -> str:
     if not accuracy.error:
         return "The outputs equal the CPU's."
+    if accuracy.cpu_off_node:
+        return f"The outputs are right, though {format_error(accuracy.error)} from the CPU's."
     checked = " Checked node by node: no kernel is to blame." if accuracy.nodes else ""
     return f"The outputs match the CPU's at {accuracy.precision}: error {format_error(accuracy.error)}.{checked}"
 
