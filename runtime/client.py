@@ -96,16 +96,27 @@ class Worker:
     def identify(self, target: Target | None = None) -> tuple[Evidence, Environment]:
         target = target or self.target
         description = self.describe()
-        device = target.provider.identify(description, target.settings.options)
+        provider = target.provider
+        device = provider.identify(description, target.settings.options)
+        is_predicted = device.evidence == "predicted"
         return device.evidence, Environment(
             runtime=target.runtime.name,
-            execution_provider=description["execution_provider"],
+            execution_provider=provider.execution_provider if is_predicted else description["execution_provider"],
             adapter=device.adapter,
             driver=device.driver,
             provider_options=target.session_arguments()["options"],
-            notes=device.notes,
+            notes=[*device.notes, *filter(None, [description["overwritten"]])],
             **{key: description[key] for key in ("ort_version", "packages", "os", "architecture", "python")},
         )
+
+    def why_cannot_run(self) -> str | None:
+        """None if models can run here; otherwise a sentence for the user."""
+        evidence, environment = self.identify()
+        if evidence == "predicted":
+            return f"{self.target.provider.id} predicts placement from rules and runs nothing. Use the real provider."
+        if evidence == "compiled":
+            return f"{environment.adapter} is only compiled for: this machine does not have the chip, so nothing runs."
+        return None
 
     @cached_property
     def kernel_definitions(self) -> list[dict[str, Any]]:
@@ -156,7 +167,7 @@ class Worker:
         return self._await_reply(stage, timeout or self.timeout, log_start, on_event)
 
     def _launch(self) -> None:
-        binding = self.target.provider.binding(self.target.device_index)
+        binding = self.target.binding()
         (self.folder / "binding.json").write_text(json.dumps(asdict(binding)), encoding="ascii")
         (self.folder / LOG_NAME).write_bytes(b"")
         variables = self.target.provider.variables() | dict(os.environ) | {"ORT_DISABLE_TELEMETRY": "1"}

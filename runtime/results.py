@@ -59,6 +59,30 @@ class Option:
 
 
 @dataclass
+class CatalogEntry:
+    """A provider that Windows ML offers for this machine."""
+
+    name: str
+    state: Literal["ready", "installed", "not-downloaded"]
+    version: str = ""
+
+
+@dataclass
+class Contents:
+    """What a runtime held when it was last looked into."""
+
+    ort_version: str = ""
+    python: str = ""
+    os: str = ""
+    packages: dict[str, str] = field(default_factory=dict)
+    execution_providers: list[str] = field(default_factory=list)
+    """Those built in."""
+    catalog: list[CatalogEntry] | None = None
+    """None without Windows ML."""
+    problem: str = ""
+
+
+@dataclass
 class ProviderStatus:
     id: str
     """What to write after `-p`."""

@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..model.errors import InputError
-from .providers import known_providers
-from .providers.base import Provider
+from .plugins import list_plugins
+from .providers import find_known_provider, known_providers
+from .providers.base import ADAPTER, Binding, Provider
+from .providers.other import OtherProvider, id_of
 from .results import SessionSettings
-from .runtimes import DEFAULT, Runtime, find_runtime
+from .runtimes import Runtime, find_runtime, list_runtimes
 
 _SPEC = re.compile(r"(?P<id>[\w.-]+)(:(?P<index>\d{1,3}))?(@(?P<runtime>[\w.-]+))?(:(?P<late_index>\d{1,3}))?")
 _SESSION_CONFIG = ("session.", "ep.", "optimization.", "memory.", "mlas.")
+# It calls web services and runs no node of a model.
+_NOT_FOR_NODES = "AzureExecutionProvider"
 
 
 @dataclass(frozen=True)
@@ -20,23 +24,43 @@ class Target:
     """As the user wrote it."""
     provider: Provider
     runtime: Runtime
-    device_index: int
+    adapter: int | str
+    """The device's position among the provider's, or part of its name."""
     settings: SessionSettings
+    library: str = ""
+    """The path of a plugin that the user added."""
+
+    @property
+    def device_index(self) -> int | str:
+        return self.adapter
+
+    @property
+    def worker_key(self) -> tuple[str, str, str, int | str]:
+        """Targets with the same key can share a worker."""
+        return self.provider.id, self.provider.device, self.runtime.name, self.adapter
 
     def with_settings(self, settings: SessionSettings) -> "Target":
         return replace(self, settings=settings)
 
+    def binding(self) -> Binding:
+        return replace(self.provider.binding(), adapter=self.adapter, plugin_library=self.library)
+
     def session_arguments(self) -> dict[str, Any]:
         """`settings` in the form that the worker's `open_session` takes."""
-        config = {key: value for key, value in self.settings.options.items() if key.startswith(_SESSION_CONFIG)}
-        options = self.provider.provider_options({k: v for k, v in self.settings.options.items() if k not in config})
+        chosen = {key: value for key, value in self.settings.options.items() if key != ADAPTER}
+        config = {key: value for key, value in chosen.items() if key.startswith(_SESSION_CONFIG)}
+        options = self.provider.provider_options({key: value for key, value in chosen.items() if key not in config})
         if self.settings.force_cpu:
             forcing = self.provider.force_cpu_options(self.settings.force_cpu)
             if forcing is None:
                 raise InputError(f"{self.provider.title} cannot be told to leave nodes on the CPU.")
             options = options | forcing
-        disabled = self.settings.disabled_passes
-        return {"options": options, "config": config, "level": self.settings.level, "disabled_passes": disabled}
+        return {
+            "options": options,
+            "config": self.provider.session_config | config,
+            "level": self.settings.level,
+            "disabled_passes": self.settings.disabled_passes,
+        }
 
 
 def parse_option(text: str) -> tuple[str, str]:
@@ -50,12 +74,51 @@ def resolve_target(spec: str, settings: SessionSettings | None = None) -> Target
     """`ID[:N][@RUNTIME][,KEY=VALUE]...`; the options in `spec` win over those in `settings`."""
     name, *own_options = spec.split(",")
     parts = _SPEC.fullmatch(name.strip())
-    provider = known_providers().get(parts["id"].lower()) if parts else None
-    if not parts or not provider:
-        raise InputError(f"There is no provider called '{name}'. Choose from {', '.join(known_providers())}.")
+    if not parts:
+        raise _no_such_provider(name)
     settings = settings or SessionSettings()
     settings = replace(settings, options=settings.options | dict(map(parse_option, own_options)))
-    index = int(parts["index"] or parts["late_index"] or 0)
-    target = Target(spec, provider, find_runtime(parts["runtime"] or DEFAULT), index, settings)
+    provider, runtime, library = _locate(parts["id"], find_runtime(parts["runtime"]) if parts["runtime"] else None)
+    number = parts["index"] or parts["late_index"]
+    adapter = int(number) if number else provider.choose_adapter(settings.options) or 0
+    target = Target(spec, provider.configured(settings.options), runtime, adapter, settings, library)
     target.session_arguments()  # Refuses bad options before any work starts.
     return target
+
+
+def runtime_for(provider: Provider, runtimes: list[Runtime]) -> Runtime:
+    """The first that has the provider; failing that the default one, which will say what it lacks."""
+    return next((runtime for runtime in runtimes if provider.is_in(runtime.contents)), runtimes[0])
+
+
+def other_providers(runtime: Runtime) -> list[Provider]:
+    """Those that a runtime offers and that have no file of their own here."""
+    contents = runtime.contents
+    names = [*contents.execution_providers, *(entry.name for entry in contents.catalog or ())]
+    return [OtherProvider(name) for name in names if name != _NOT_FOR_NODES and not find_known_provider(name)]
+
+
+def _locate(name: str, chosen: Runtime | None) -> tuple[Provider, Runtime, str]:
+    known = find_known_provider(name)
+    wanted = known.id if known else id_of(name)
+    for plugin in list_plugins():
+        # A runtime that has the provider itself, and was asked for by name, does not need the library.
+        is_passed_over = known and chosen and chosen.name != plugin.runtime and known.is_in(chosen.contents)
+        if plugin.id == wanted and not is_passed_over:
+            return plugin.provider, chosen or find_runtime(plugin.runtime), plugin.library
+    runtimes = [chosen] if chosen else list_runtimes()
+    if known:
+        return known, runtime_for(known, runtimes), ""
+    from .survey import surveyed  # It needs targets itself.
+
+    for runtime in runtimes:
+        for provider in other_providers(runtime if runtime.contents.ort_version else surveyed(runtime)):
+            if provider.id == wanted:
+                return provider, runtime, ""
+    raise _no_such_provider(name)
+
+
+def _no_such_provider(name: str) -> InputError:
+    others = [provider.id for runtime in list_runtimes() for provider in other_providers(runtime)]
+    ids = dict.fromkeys([*known_providers(), *others, *(plugin.id for plugin in list_plugins())])
+    return InputError(f"There is no provider called '{name}'. Choose from {', '.join(ids)}.")

@@ -12,3 +12,10 @@ def known_providers() -> dict[str, Provider]:
     modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
     providers: list[Provider] = [module.PROVIDER for module in modules if hasattr(module, "PROVIDER")]
     return {provider.id: provider for provider in sorted(providers, key=lambda provider: provider.preference)}
+
+
+def find_known_provider(name: str) -> Provider | None:
+    """By its id, or by ONNX Runtime's name for it."""
+    providers = known_providers()
+    by_long_name = (each for each in providers.values() if each.execution_provider.lower() == name.lower())
+    return providers.get(name.lower()) or next(by_long_name, None)

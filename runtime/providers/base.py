@@ -1,9 +1,12 @@
 """What the app knows about one execution provider."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from ..results import Evidence, Option
+from ..results import Contents, Evidence, Option
+
+ADAPTER = "adapter"
+"""The option, known to every provider, that picks a device by part of its name."""
 
 
 @dataclass
@@ -16,7 +19,15 @@ class Binding:
     plugin_library: str = ""
     device_type: str = ""
     """Where the provider offers several kinds of device, the one to prefer: `GPU` or `NPU`."""
-    device_index: int = 0
+    adapter: int | str = 0
+    """Which of those devices: its position, or part of its name."""
+    choosing_options: tuple[str, ...] = ()
+    """Provider options by which the provider picks a device itself."""
+    virtual_devices: bool = False
+    """Ask the plugin for devices that are not there, too."""
+    stand_in: bool = False
+    """The CPU stands in for a provider that is absent, and serves only sessions that ask for the CPU."""
+    needs_model_file: bool = False
     module_options: dict[str, str] = field(default_factory=dict)
     """Provider options whose values come from functions of `plugin_module`, by name."""
 
@@ -50,9 +61,30 @@ class Provider:
     options: tuple[Option, ...] = ()
     preference: int = 50
     """The lowest among those on real hardware is the default."""
+    plugin_module: str = ""
+    recipe: str = ""
+    """The name of the managed runtime that has it."""
+    in_catalog: bool = False
+    """Windows ML can download it."""
+    session_config: ClassVar[dict[str, str]] = {}
+    """Entries that every session gets unless the user sets them."""
 
-    def binding(self, device_index: int) -> Binding:
-        return Binding(self.execution_provider, device_type=self.device.upper(), device_index=device_index)
+    def configured(self, chosen: dict[str, str]) -> "Provider":
+        """The provider as these options make it, where they change the kind of device."""
+        return self
+
+    def choose_adapter(self, chosen: dict[str, str]) -> str:
+        """The device that the options name, if they name one."""
+        return chosen.get(ADAPTER, "")
+
+    def binding(self) -> Binding:
+        return Binding(self.execution_provider, self.plugin_module, device_type=self.device.upper())
+
+    def is_in(self, contents: Contents) -> bool:
+        """Whether a runtime has this provider, although it may still lack the device."""
+        ready = [each.name for each in contents.catalog or () if each.state != "not-downloaded"]
+        names = {name.lower() for name in (*contents.execution_providers, *ready)}
+        return self.execution_provider.lower() in names or self.plugin_module.replace("_", "-") in contents.packages
 
     def variables(self) -> dict[str, str]:
         """Environment variables for the worker, where the user has not set them."""
@@ -69,14 +101,17 @@ class Provider:
     def identify(self, description: dict[str, Any], chosen: dict[str, str]) -> BoundDevice:
         """The device really bound, from the worker's `describe` task."""
         device = description["device"] or {}
-        metadata = device.get("metadata", {})
-        name = metadata.get("Description") or " ".join(filter(None, (device.get("vendor"), device.get("type"))))
+        name = device.get("name", "")
+        if device.get("virtual"):
+            return BoundDevice("compiled", name, notes=["A virtual device: it is compiled for, and nothing runs."])
         emulated = is_software_adapter(name) or (device.get("type") == "CPU" and self.device != "cpu")
-        return BoundDevice("emulated" if emulated else "hardware", name or self.title, metadata.get("driver", ""))
+        return BoundDevice("emulated" if emulated else "hardware", name or self.title, device.get("driver", ""))
 
     def explain_error(self, text: str) -> str | None:
         """Plain words for an error that this provider is known for."""
         return None
 
     def how_to_get(self) -> str:
-        return f"Use a runtime whose ONNX Runtime has {self.execution_provider}."
+        if self.recipe:
+            return f"Run `onnxscope runtimes add {self.recipe}`."
+        return f"Adopt a Python whose ONNX Runtime has it: `onnxscope runtimes add {self.id} --python COMMAND`."

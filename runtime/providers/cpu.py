@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..results import Contents
 from .base import BoundDevice, Provider
 
 
@@ -11,6 +12,9 @@ class Cpu(Provider):
     execution_provider = "CPUExecutionProvider"
     device = "cpu"
     preference = 100
+
+    def is_in(self, contents: Contents) -> bool:
+        return True
 
     def identify(self, description: dict[str, Any], chosen: dict[str, str]) -> BoundDevice:
         return BoundDevice("hardware", description["processor"])

@@ -1,6 +1,7 @@
 """Qualcomm's NPU. On x64 this is its real compiler, with an emulator for the chip."""
 
 import platform
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...model.errors import InputError
@@ -42,19 +43,16 @@ class Qnn(Provider):
     needs_static_shapes = True
     max_rank = 5
     preference = 30
+    plugin_module = "onnxruntime_qnn"
+    recipe = "qnn"
+    in_catalog = True
     options = (
         Option("chip", "Chip", tuple((name, chip.title) for name, chip in CHIPS.items())),
         Option("offload_graph_io_quantization", "Quantize inputs and outputs on", (("1", "CPU"), ("0", "NPU"))),
     )
 
-    def binding(self, device_index: int) -> Binding:
-        return Binding(
-            self.execution_provider,
-            "onnxruntime_qnn",
-            device_type="NPU",
-            device_index=device_index,
-            module_options={"backend_path": "get_qnn_htp_path"},
-        )
+    def binding(self) -> Binding:
+        return replace(super().binding(), module_options={"backend_path": "get_qnn_htp_path"})
 
     def provider_options(self, chosen: dict[str, str]) -> dict[str, str]:
         chip = _chosen_chip(chosen)
@@ -71,9 +69,6 @@ class Qnn(Provider):
                 "Qualcomm's compiler and emulator: placement is real, times say nothing about the chip."
             )
         return device
-
-    def how_to_get(self) -> str:
-        return "Run `onnxscope runtimes add qnn` (Windows and Linux)."
 
 
 PROVIDER = Qnn()

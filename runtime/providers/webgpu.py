@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..results import Option
-from .base import Binding, BoundDevice, Provider, is_software_adapter
+from .base import BoundDevice, Provider, is_software_adapter
 
 
 class WebGpu(Provider):
@@ -11,13 +11,13 @@ class WebGpu(Provider):
     title = "WebGPU"
     execution_provider = "WebGpuExecutionProvider"
     preference = 40
+    plugin_module = "onnxruntime_ep_webgpu"
+    recipe = "webgpu"
+    in_catalog = True
     options = (
         Option("preferredLayout", "Layout", (("NHWC", "NHWC"), ("NCHW", "NCHW"))),
         Option("enableInt64", "int64 kernels", (("0", "Off"), ("1", "On (keeps only 32 bits)"))),
     )
-
-    def binding(self, device_index: int) -> Binding:
-        return Binding(self.execution_provider, "onnxruntime_ep_webgpu", device_type="GPU", device_index=device_index)
 
     def variables(self) -> dict[str, str]:
         return {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}
@@ -28,7 +28,7 @@ class WebGpu(Provider):
     def identify(self, description: dict[str, Any], chosen: dict[str, str]) -> BoundDevice:
         # On Linux ONNX Runtime names no adapter, and misses real GPUs in containers. Vulkan knows better.
         adapters = description["vulkan_adapters"]
-        if not adapters:
+        if not adapters or (description["device"] or {}).get("virtual"):
             return super().identify(description, chosen)
         adapter = min(adapters, key=lambda adapter: (adapter["type"] == "cpu", adapter["type"] != "discrete"))
         if adapter["type"] == "cpu" or is_software_adapter(adapter["name"]):
@@ -40,9 +40,6 @@ class WebGpu(Provider):
         if "Failed to get a WebGPU" in text or "No supported adapters" in text:
             return "WebGPU found no usable adapter. Install your GPU's Vulkan, Direct3D 12 or Metal driver."
         return None
-
-    def how_to_get(self) -> str:
-        return "Run `onnxscope runtimes add webgpu`. On Linux it also needs a Vulkan driver."
 
 
 PROVIDER = WebGpu()

@@ -10,10 +10,10 @@ from typing import Any
 
 import onnxruntime as ort
 
+from .builds import installed_packages, overwritten_builds
+from .devices import device_name, is_virtual
 from .sessions import Host
 from .vulkan import vulkan_adapters
-
-_PACKAGE_PREFIXES = ("onnxruntime", "windowsml", "numpy")
 
 
 def describe(host: Host) -> dict[str, Any]:
@@ -21,13 +21,15 @@ def describe(host: Host) -> dict[str, Any]:
     return {
         "execution_provider": host.name,
         "ort_version": ort.__version__,
-        "packages": _packages(),
+        "packages": installed_packages(),
+        "overwritten": overwritten_builds(ort.__file__),
         "plugin_details": {key: value for key, value in details.items() if key.endswith("version")},
         "os": f"{platform.system()} {platform.version() if sys.platform == 'win32' else platform.release()}",
         "architecture": platform.machine(),
         "python": platform.python_version(),
         "processor": _processor(),
         "device": describe_device(host.device) if host.device else None,
+        "devices": [describe_device(device) for device in host.devices],
         "vulkan_adapters": vulkan_adapters() if sys.platform == "linux" and "WebGpu" in host.name else [],
     }
 
@@ -36,22 +38,13 @@ def describe_device(device: Any) -> dict[str, Any]:
     hardware = device.device
     return {
         "execution_provider": device.ep_name,
+        "name": device_name(device),
+        "virtual": is_virtual(device),
         "type": hardware.type.name,
         "vendor": hardware.vendor,
         "metadata": dict(hardware.metadata),
         "ep_metadata": dict(device.ep_metadata),
     }
-
-
-def _packages() -> dict[str, str]:
-    # Reading every installed package's metadata to learn its name would take longer than starting ONNX Runtime.
-    found = {}
-    for folder in filter(os.path.isdir, reversed(sys.path)):
-        for entry in os.listdir(folder):
-            if entry.startswith(_PACKAGE_PREFIXES) and entry.endswith(".dist-info"):
-                name, _, version = entry.removesuffix(".dist-info").rpartition("-")
-                found[name.replace("_", "-")] = version
-    return found
 
 
 def _processor() -> str:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
 import onnxruntime as ort
+
+from .devices import choose_device, devices_of, in_order_of_preference, is_virtual, register_plugin
 
 CPU = "CPUExecutionProvider"
 
@@ -22,10 +24,21 @@ _LEVELS = {
 _VERBOSE, _WARNING = 0, 2
 
 # y = Identity(x) on one float, at opset 13.
-_TRIAL_MODEL = bytes.fromhex(
+TRIAL_MODEL = bytes.fromhex(
     "08083a370a100a017812017922084964656e746974791201675a0f0a0178120a0a08080112040a020801"
     "620f0a0179120a0a08080112040a02080142040a00100d"
 )
+
+
+@contextmanager
+def logging_at(severity: int) -> Iterator[None]:
+    """Providers write much to the process's logger rather than the session's."""
+    ort.set_default_logger_severity(severity)
+    try:
+        yield
+    finally:
+        ort.set_default_logger_severity(_WARNING)
+        sys.stderr.flush()
 
 
 class Host:
@@ -33,17 +46,23 @@ class Host:
 
     def __init__(self, binding: dict[str, Any], emit: Callable[..., None]) -> None:
         ort.disable_telemetry_events()
+        if tuple(map(int, ort.__version__.split(".")[:2])) < (1, 24):
+            raise RuntimeError(f"This runtime has ONNX Runtime {ort.__version__}; 1.24 or later is needed.")
         self.emit = emit
         """Sends keyword arguments to the app as an event. `stage=` names where a later failure happened."""
         self.binding = binding
         self.name: str = binding["execution_provider"]
         self.plugin: ModuleType | None = None
         self.is_built_in = self.name in ort.get_available_providers() and not binding["plugin_library"]
-        if not self.is_built_in:
-            self._register_plugin()
-        self.device = self._choose_device()
-        # Some providers look for their device only when a session is made.
-        self._create(_TRIAL_MODEL, ort.SessionOptions(), {}, [])
+        self.plugin, offered = (None, devices_of(self.name)) if self.is_built_in else register_plugin(binding)
+        self.devices = in_order_of_preference(offered, binding["device_type"])
+        # Some providers that are built in list no devices, and find their own.
+        is_unlisted = self.is_built_in and not self.devices and not binding["adapter"]
+        self.device = None if is_unlisted else choose_device(self.devices, binding["adapter"], self.name)
+        self.name = self.device.ep_name if self.device else self.name
+        self.compiles_only = self.device is not None and is_virtual(self.device)
+        if not self.compiles_only:  # Some providers look for their device only when a session is made.
+            self._create(TRIAL_MODEL, ort.SessionOptions(), {}, [])
 
     def open_session(self, spec: dict[str, Any], adjust: Callable[[Any], None] | None = None) -> Any:
         """Create a session, never silently on another provider.
@@ -52,6 +71,17 @@ class Host:
         have `verbose`, `save_to` (a path for the optimized graph) and `cpu_only`. `adjust` gets the SessionOptions.
         """
         self.emit(stage="load")
+        if not spec.get("cpu_only") and (self.compiles_only or self.binding["stand_in"]):
+            raise RuntimeError("This device is not really here, so nothing can run on it.")
+        options = self.session_options(spec)
+        if adjust:
+            adjust(options)
+        with open(spec["model"], "rb") as file:
+            model = spec["model"] if self.binding["needs_model_file"] else file.read()
+        with logging_at(options.log_severity_level):
+            return self._create(model, options, spec["options"], spec["disabled_passes"], spec.get("cpu_only", False))
+
+    def session_options(self, spec: dict[str, Any]) -> Any:
         options = ort.SessionOptions()
         options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[spec["level"]])
         config = {"session.model_external_initializers_file_folder_path": spec["weights_dir"], **spec["config"]}
@@ -62,56 +92,28 @@ class Host:
         if spec.get("save_to"):
             options.optimized_model_filepath = spec["save_to"]
         options.log_severity_level = _VERBOSE if spec.get("verbose") else _WARNING
-        if adjust:
-            adjust(options)
-        with open(spec["model"], "rb") as file:
-            model = file.read()
-        ort.set_default_logger_severity(options.log_severity_level)
-        try:
-            return self._create(model, options, spec["options"], spec["disabled_passes"], spec.get("cpu_only", False))
-        finally:
-            ort.set_default_logger_severity(_WARNING)
-            sys.stderr.flush()
+        return options
+
+    def add_provider(self, options: Any, chosen: dict[str, str]) -> None:
+        functions = self.binding["module_options"].items() if self.plugin else ()
+        defaults = {key: getattr(self.plugin, function)() for key, function in functions}
+        options.add_provider_for_devices([self.device], {**defaults, **chosen})
 
     def _create(
-        self, model: bytes, options: Any, chosen: dict[str, str], disabled: list[str], cpu_only: bool = False
+        self, model: bytes | str, options: Any, chosen: dict[str, str], disabled: list[str], cpu_only: bool = False
     ) -> Any:
         wanted = CPU if cpu_only else self.name
         providers: list[Any] | None = None
         if wanted == CPU:
             providers = [CPU]
-        elif self.is_built_in and (self.device is None or not self.binding["device_index"]):
-            providers = [(self.name, {**(self.device.ep_options if self.device else {}), **chosen})]
+        elif self.is_built_in and (self.device is None or self.device.ep_options or not self.binding["adapter"]):
+            is_bound = self.device is not None and chosen.keys().isdisjoint(self.binding["choosing_options"])
+            providers = [(self.name, {**(self.device.ep_options if self.device and is_bound else {}), **chosen})]
         else:
-            functions = self.binding["module_options"].items() if self.plugin else ()
-            defaults = {key: getattr(self.plugin, function)() for key, function in functions}
-            options.add_provider_for_devices([self.device], {**defaults, **chosen})
+            self.add_provider(options, chosen)
         session = ort.InferenceSession(
             model, options, providers=providers, disabled_optimizers=disabled, enable_fallback=False
         )
         if wanted not in session.get_providers():
             raise RuntimeError(f"ONNX Runtime could not create {wanted} and would have used the CPU instead.")
         return session
-
-    def _register_plugin(self) -> None:
-        library, module = self.binding["plugin_library"], self.binding["plugin_module"]
-        if not library and not module:
-            raise RuntimeError(f"ONNX Runtime {ort.__version__} in this runtime was built without {self.name}.")
-        if not library:
-            try:
-                self.plugin = importlib.import_module(module)
-            except ImportError as error:
-                raise RuntimeError(f"This runtime does not have the package {module.replace('_', '-')}.") from error
-            library = self.plugin.get_library_path()
-        ort.register_execution_provider_library(self.name, library)
-
-    def _choose_device(self) -> Any:
-        offered = [device for device in ort.get_ep_devices() if device.ep_name.lower() == self.name.lower()]
-        devices = [device for device in offered if device.device.type.name == self.binding["device_type"]] or offered
-        index = self.binding["device_index"]
-        if index < len(devices):
-            return devices[index]
-        if index or not self.is_built_in:
-            count = f"only {len(devices)}, numbered from 0" if devices else "none"
-            raise RuntimeError(f"{self.name} has no device {index} on this machine: it offers {count}.")
-        return None

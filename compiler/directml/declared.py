@@ -1,0 +1,65 @@
+"""What ONNX Runtime itself knows of a graph's shapes. Our own inference often knows more, but fusion goes by these."""
+
+import onnx
+
+from ...model.graph import Graph
+from ...model.protos import all_graphs, copy_of
+
+COPIES = ("MemcpyFromHost", "MemcpyToHost")
+_PRECISION_CAST = "InsertedPrecisionFreeCast_"
+
+Shape = list[int | None] | None
+
+
+def asking_for_shapes(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """ONNX Runtime saves the shapes that it inferred only for tensors that the model lists, so list them all."""
+    proto = copy_of(proto)
+    for graph in all_graphs(proto.graph):
+        listed = {"", *(value.name for value in (*graph.value_info, *graph.output))}
+        names = [name for node in graph.node for name in node.output if name not in listed]
+        graph.value_info.extend(onnx.ValueInfoProto(name=name) for name in names)
+    return proto
+
+
+class Declared:
+    """`proto` is as ONNX Runtime saved it; `graph` is the same with our shapes, for the tensors that passes made up."""
+
+    def __init__(self, proto: onnx.ModelProto, graph: Graph) -> None:
+        self.shapes: dict[str, Shape] = {}
+        self.own_constants: dict[str, set[str]] = {}
+        """By node name, the initializers of the very graph that the node is in."""
+        for body in all_graphs(proto.graph):
+            for value in (*body.value_info, *body.input, *body.output):
+                name = value.name.removeprefix(_PRECISION_CAST)
+                if value.HasField("type") and not self.is_static(name):
+                    self.shapes[name] = _shape(value)
+            self.shapes.update((tensor.name, list(tensor.dims)) for tensor in body.initializer)
+            constants = {tensor.name for tensor in body.initializer}
+            constants.update(name for node in body.node if node.op_type == "Constant" for name in node.output)
+            self.own_constants.update((node.name, constants) for node in body.node)
+        self._fill_in(graph)
+
+    def is_static(self, tensor: str) -> bool:
+        shape = self.shapes.get(tensor)
+        return shape is not None and None not in shape
+
+    def _fill_in(self, graph: Graph) -> None:
+        for node in graph.nodes:
+            if node.op_type in COPIES and node.outputs[0] in self.shapes:
+                self.shapes.setdefault(node.inputs[0], self.shapes[node.outputs[0]])
+        for node in graph.nodes:
+            for name in (name for name in node.outputs if name and name not in self.shapes):
+                ours = graph.tensors[name].shape
+                if node.op_type in COPIES:
+                    self.shapes[name] = self.shapes.get(node.inputs[0])
+                elif ours is not None:
+                    self.shapes[name] = [size if isinstance(size, int) else None for size in ours]
+                elif all(map(self.is_static, filter(None, node.inputs))):
+                    self.shapes[name] = []  # Fixed, although we cannot tell at what.
+
+
+def _shape(value: onnx.ValueInfoProto) -> Shape:
+    kind = value.type.tensor_type
+    if not kind.HasField("shape"):
+        return None
+    return [size.dim_value if size.HasField("dim_value") and size.dim_value >= 0 else None for size in kind.shape.dim]

@@ -1,0 +1,62 @@
+"""Looking into a runtime: its ONNX Runtime, its packages and its providers."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from ..model.errors import InputError
+from .client import Worker
+from .providers import known_providers
+from .results import CatalogEntry, Contents, ProviderError, SessionSettings
+from .runtimes import DEFAULT, Runtime, record_of, save_runtime
+from .targets import Target
+
+_TIMEOUT_S = 120.0
+_STATES: dict[str, Literal["ready", "installed"]] = {"Ready": "ready", "NotReady": "installed"}
+_MISSING_MODULE = re.compile(r"No module named '(\w+)'")
+
+
+def cpu_worker(runtime: Runtime) -> Worker:
+    """For questions about the runtime rather than about one provider."""
+    return Worker(Target("cpu", known_providers()["cpu"], runtime, 0, SessionSettings()), _TIMEOUT_S)
+
+
+def look_into(runtime: Runtime) -> Contents:
+    """A runtime that does not work has a `problem` and no `ort_version`."""
+    try:
+        with cpu_worker(runtime) as worker:
+            description, found = worker.describe(), worker.call("survey", "start").data
+    except ProviderError as error:
+        return Contents(problem=_why_broken(error))
+    contents = Contents(
+        **{key: description[key] for key in ("ort_version", "python", "os", "packages")},
+        execution_providers=found["execution_providers"],
+        problem=description["overwritten"],
+    )
+    if found["catalog"] is not None:
+        contents.catalog = [
+            CatalogEntry(each["name"], _STATES.get(each["state"], "not-downloaded"), each["version"])
+            for each in found["catalog"]
+        ]
+    return contents
+
+
+def surveyed(runtime: Runtime) -> Runtime:
+    """The runtime as it is now. If it works, that is remembered, so that `-p` can choose without starting any."""
+    fresh = replace(runtime, contents=look_into(runtime))
+    is_still_there = runtime.name == DEFAULT or record_of(runtime.name).exists()
+    if fresh.contents.ort_version and fresh.contents != runtime.contents and is_still_there:
+        with suppress(InputError):  # A home that cannot be written only costs time.
+            save_runtime(fresh)
+    return fresh
+
+
+def _why_broken(error: ProviderError) -> str:
+    failure = error.failure
+    if missing := _MISSING_MODULE.search(failure.detail):
+        return f"Its Python does not have the package {missing[1]}."
+    if failure.kind == "crash":
+        last_line = failure.detail.rpartition("\n")[2].strip()
+        return f"It did not start as a Python with ONNX Runtime. {failure.message} {last_line}".strip()
+    return failure.message

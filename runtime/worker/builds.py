@@ -1,0 +1,38 @@
+"""Which ONNX Runtime packages are installed. Both the app and the worker use this."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_PREFIXES = ("onnxruntime", "windowsml", "numpy")
+# These all install the folder `onnxruntime`.
+_BUILDS = frozenset(
+    f"onnxruntime{suffix}"
+    for suffix in ("", "-directml", "-windowsml", "-webgpu", "-gpu", "-openvino", "-migraphx", "-rocm", "-vitisai")
+)
+
+
+def _packages_in(folder: str) -> dict[str, str]:
+    # Reading every installed package's metadata to learn its name would take longer than starting ONNX Runtime.
+    entries = (each for each in os.listdir(folder) if each.startswith(_PREFIXES) and each.endswith(".dist-info"))
+    parts = (each.removesuffix(".dist-info").rpartition("-") for each in sorted(entries))
+    return {name.replace("_", "-"): version for name, _, version in parts}
+
+
+def installed_packages() -> dict[str, str]:
+    folders = filter(os.path.isdir, reversed(sys.path))
+    return {name: version for folder in folders for name, version in _packages_in(folder).items()}
+
+
+def overwritten_builds(module_file: str) -> str:
+    """A warning if several builds were installed into the folder that `onnxruntime` was imported from."""
+    found = _packages_in(os.path.dirname(os.path.dirname(module_file)))
+    builds = [name for name in found if name in _BUILDS]
+    if len(builds) < 2:
+        return ""
+    named = " and ".join(f"{name} {found[name]}" for name in builds)
+    return (
+        f"{named} were installed over each other, and only one can work. "
+        f"Run `pip uninstall {' '.join(builds)}` there, then install just one."
+    )

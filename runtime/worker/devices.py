@@ -1,0 +1,79 @@
+"""Registering a provider's library, and choosing among its devices."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from types import ModuleType
+from typing import Any
+
+import onnxruntime as ort
+
+from .builds import overwritten_builds
+from .catalog import find_in_catalog, library_of
+
+
+def is_virtual(device: Any) -> bool:
+    """A device that can be compiled for although it is not there."""
+    return device.device.metadata.get("is_virtual") == "1"
+
+
+def device_name(device: Any) -> str:
+    hardware = device.device
+    return hardware.metadata.get("Description") or f"{hardware.vendor} {hardware.type.name}".strip()
+
+
+def register_plugin(binding: dict[str, Any]) -> tuple[ModuleType | None, list[Any]]:
+    """The plugin's package if it has one, and the devices that it offers."""
+    name, library, package = binding["execution_provider"], binding["plugin_library"], None
+    if library and not os.path.isfile(library):
+        raise RuntimeError(f"This runtime cannot find the library {library}.")
+    if not library and binding["plugin_module"]:
+        package = _import_if_installed(binding["plugin_module"])
+        library = package.get_library_path() if package else ""
+    if not library and (listed := find_in_catalog(name)):
+        library = library_of(listed)
+    if not library:
+        module = binding["plugin_module"].replace("_", "-")
+        lack = f"does not have the package {module}" if module else f"(ONNX Runtime {ort.__version__}) has no {name}"
+        raise RuntimeError(f"This runtime {lack}. {overwritten_builds(ort.__file__)}".strip())
+    # A library names its provider itself, whatever name it is registered under.
+    before = {device.ep_name for device in ort.get_ep_devices()}
+    ort.register_execution_provider_library(name + ".virtual" * binding["virtual_devices"], library)
+    devices = ort.get_ep_devices()
+    return package, [each for each in devices if each.ep_name not in before] or devices_of(name)
+
+
+def _import_if_installed(module: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        return None
+
+
+def devices_of(name: str) -> list[Any]:
+    return [device for device in ort.get_ep_devices() if device.ep_name.lower() == name.lower()]
+
+
+def in_order_of_preference(offered: list[Any], device_type: str) -> list[Any]:
+    """Those of the wanted type if there are any: real ones first, and the faster GPU before the slower."""
+    named = [each for each in offered if not each.ep_name.endswith(".AUTO")]
+    wanted = [each for each in named if each.device.type.name == device_type] or named
+    return sorted(wanted, key=lambda d: (is_virtual(d), int(d.device.metadata.get("DxgiHighPerformanceIndex", 0))))
+
+
+def choose_device(devices: list[Any], adapter: int | str, provider: str) -> Any:
+    """`adapter` is a position in `devices`, part of a device's name, or a value in the provider's metadata."""
+    if isinstance(adapter, int):
+        matches = devices[adapter : adapter + 1]
+    else:
+        matches = [each for each in devices if adapter in each.ep_metadata.values()]
+        matches += [each for each in devices if adapter.lower() in device_name(each).lower()]
+    if matches:
+        return matches[0]
+    if not devices:
+        raise RuntimeError(f"{provider} offers no device on this machine.")
+    offer = "; ".join(f"{index}: {device_name(each)}" for index, each in enumerate(devices))
+    raise RuntimeError(f"{provider} has no device {adapter!r} on this machine. It offers {offer}.")
