@@ -1,17 +1,20 @@
 """Light and dark for the whole app: follows the system unless the user has chosen."""
 
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
+from .. import resources
 from ..report.palette import DARK, LIGHT, Palette, mix, text_on
 
 Mode = Literal["system", "light", "dark"]
 MODES: tuple[Mode, ...] = ("system", "light", "dark")
 
+_ICONS = (Path(resources.__file__).parent / "icons").as_posix()
 _SCHEMES = {"system": Qt.ColorScheme.Unknown, "light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
 
 
@@ -81,6 +84,8 @@ def _style_sheet(c: Palette) -> str:
     return f"""
     QMainWindow::separator {{ background: {c.border}; width: 1px; height: 1px; }}
     QSplitter::handle {{ background: {c.border}; }}
+    QSplitter::handle:horizontal {{ width: 1px; }}
+    QSplitter::handle:vertical {{ height: 1px; }}
     QToolBar {{ background: {c.window}; border: 0; border-bottom: 1px solid {c.border}; padding: 4px; spacing: 4px; }}
     QToolBar::separator {{ background: {c.border}; width: 1px; margin: 4px; }}
     QStatusBar {{ border-top: 1px solid {c.border}; color: {c.muted}; }}
@@ -88,7 +93,8 @@ def _style_sheet(c: Palette) -> str:
     QDockWidget::title {{ background: {c.window}; padding: 5px 8px; }}
     QToolTip {{ background: {c.panel}; color: {c.text}; border: 1px solid {c.border}; padding: 4px; }}
     QToolButton {{ border: 0; border-radius: 4px; padding: 4px 6px; }}
-    QToolButton[popupMode="1"] {{ padding-right: 18px; }}
+    QToolButton[popupMode="1"], QToolButton[popupMode="2"] {{ padding-right: 16px; }}
+    QToolButton::menu-indicator {{ subcontrol-origin: padding; subcontrol-position: right center; right: 3px; }}
     QToolButton:hover, QPushButton:hover {{ background: {hover}; }}
     QToolButton:pressed, QToolButton:checked, QPushButton:pressed, QPushButton:checked {{ background: {pressed}; }}
     QPushButton {{ background: {c.raised}; border: 1px solid {c.border}; border-radius: 4px; padding: 4px 12px; }}
@@ -102,7 +108,7 @@ def _style_sheet(c: Palette) -> str:
     QFrame[card="true"] {{ background: {c.panel}; border: 1px solid {c.border}; border-radius: 6px; }}
     QLineEdit {{ background: {c.panel}; border: 1px solid {c.border}; border-radius: 4px; padding: 3px 6px; }}
     QLineEdit:focus {{ border-color: {c.accent}; }}
-    QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ border: 0; padding: 0; }}
+    QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ background: transparent; border: 0; padding: 0; }}
     QTreeView, QTableView, QListView, QTextEdit, QPlainTextEdit, QScrollArea {{ border: 0; }}
     QTableView {{ gridline-color: {mix(c.panel, c.border, 0.5)}; }}
     QHeaderView::section {{
@@ -123,4 +129,18 @@ def _style_sheet(c: Palette) -> str:
     QScrollBar::handle:hover {{ background: {c.muted}; }}
     QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
     QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
+    QComboBox, QAbstractSpinBox {{
+        background: {c.raised}; border: 1px solid {c.border}; border-radius: 4px; padding: 3px 6px; }}
+    QComboBox:focus, QAbstractSpinBox:focus {{ border-color: {c.accent}; }}
+    QComboBox::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{ border: 0; width: 18px; }}
+    QComboBox::down-arrow, QAbstractSpinBox::down-arrow, QToolButton::menu-indicator {{
+        image: url("{_ICONS}/control-down.svg"); width: 10px; height: 10px; }}
+    QAbstractSpinBox::up-arrow {{ image: url("{_ICONS}/control-up.svg"); width: 10px; height: 10px; }}
+    QCheckBox::indicator, QRadioButton::indicator, QAbstractItemView::indicator {{
+        width: 13px; height: 13px; background: {c.panel}; border: 1px solid {c.edge}; border-radius: 3px; }}
+    QRadioButton::indicator {{ border-radius: 7px; }}
+    QCheckBox::indicator:checked, QRadioButton::indicator:checked, QAbstractItemView::indicator:checked {{
+        background: {c.accent}; border-color: {c.accent}; image: url("{_ICONS}/control-tick.svg"); }}
+    QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{
+        background: {pressed}; border-color: {c.border}; }}
     """

@@ -35,7 +35,8 @@ class Item:
         return bisect_right(self.children, position, key=_start) - 1
 
     def leaves(self) -> list["Item"]:
-        found, stack = [], [self]
+        found = []
+        stack: list[Item] = [self]
         while stack:
             item = stack.pop()
             if item.children:

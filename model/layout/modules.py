@@ -77,7 +77,7 @@ def _group(flow: Flow, name: str, part: str, children: list[Item]) -> Item:
         kind, title, owner = flow.owned[name]
         return group(kind, title, children, title, owner)
     only = children[0]
-    if len(children) == 1 and only.kind in ("module", "repeat"):
+    if len(children) == 1 and (only.children[0] if only.kind == "repeat" else only).kind == "module":
         return group(only.kind, f"{name}/{only.title}{part}", only.children, f"{stem(name)}/{stem(only.title)}")
     return group("module", name + part, children, stem(name))
 

@@ -51,9 +51,13 @@ def folded_like(scene: Scene, outline: Outline) -> Folding:
         if items := outline.items(scene.outline.nodes(box.item)):
             item = outline.enclosing(min(item.start for item in items), max(item.stop for item in items) - 1)
             if item is not outline.root:
-                wanted.append(_outermost_alias(outline, item) if box.item.children else item)
+                wanted.append(_counterpart(outline, item, box.item) if box.item.children else item)
     return Folding().showing(outline, wanted)
 
 
-def _outermost_alias(outline: Outline, item: Item) -> Item:
-    return next((group for group in outline.around(item)[1:] if group.size == item.size), item)
+def _counterpart(outline: Outline, survivors: Item, folded: Item) -> Item:
+    """A folded group stays folded, even if a pass has left it few of its nodes and some new ones."""
+    for group in outline.around(survivors)[1:]:
+        if group.size == survivors.size or (group.title == folded.title and group.size <= 2 * folded.size):
+            return group
+    return survivors

@@ -195,6 +195,9 @@ class _Router:
         bend_end = self.bands[self._row(sink)][0] - (0 if landing is None else ARROW)
         return Branch(fork, (trunk[fork], (x, bend_end), (x, self.corners[sink.box][1])), landing is not None)
 
+    def _height(self, vertex: int) -> float:
+        return self.sizes[vertex].height if vertex < self.layers.boxes else 0.0
+
     def _label_room(self) -> dict[int, float]:
         """Up to the next wire, or to the next box if that reaches further down."""
         room = {}
@@ -202,8 +205,7 @@ class _Router:
             for vertex, neighbour in zip_longest(row, row[1:]):
                 if vertex < self.layers.boxes and not self.sizes[vertex].is_frame:
                     stop = self.right if neighbour is None else self.x[neighbour]
-                    is_box = neighbour is not None and neighbour < self.layers.boxes
-                    if is_box and self.sizes[neighbour].height > self.sizes[vertex].height + 4:
+                    if neighbour is not None and self._height(neighbour) > self._height(vertex) + 4:
                         stop = self.corners[neighbour][0] + 6
                     room[vertex] = min(LABEL_WIDTH, stop - self.x[vertex])
         return room

@@ -225,6 +225,15 @@ def test_another_version_of_a_graph_is_folded_to_show_the_same_nodes():
     assert changed.item_of[node_named(graph, "/layer.4/mlp/Relu")] not in other.boxes
 
 
+def test_a_folded_group_stays_folded_when_a_pass_replaces_most_of_it():
+    graph = transformer(7)
+    outline = Outline(graph)
+    scene = lay_out(outline, Folding().showing(outline, [outline.item_of["n1"]]))
+    nodes = [replace(n, id=f"new{n.id}") if "mlp" in n.module and n.op_type != "Relu" else n for n in graph.nodes]
+    changed = Outline(replace(graph, nodes=nodes))
+    assert "mlp" in [box.item.title for box in lay_out(changed, folded_like(scene, changed)).closed_boxes()]
+
+
 def test_a_point_on_a_wire_finds_its_tensor():
     sketch = Sketch("x")
     scene = unfolded(sketch.graph(sketch.op("", "Relu", "x")))

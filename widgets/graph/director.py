@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSize, Signal
 
 from ...model.graph import Graph
 from ...model.layout.folding import Folding
@@ -18,7 +18,9 @@ from .canvas import Canvas
 from .engine import Engine, Refold, Wish
 
 _SMALLEST_OVERVIEW = (800, 560)
-_FARTHEST_FIRST_LOOK = 0.4
+_FARTHEST_FIRST_LOOK = 0.45
+_TOP_STRIP = 12
+"""With the margins around a scene, this keeps it below the search box and the buttons."""
 _MOST_GROUPS_OPENED = 4
 
 
@@ -66,7 +68,7 @@ class Director(QObject):
     def _overview_size(self) -> tuple[float, float]:
         size = self._canvas.size()
         width, height = max(size.width(), _SMALLEST_OVERVIEW[0]), max(size.height(), _SMALLEST_OVERVIEW[1])
-        return width / READABLE_ZOOM, (height - 32) / READABLE_ZOOM
+        return width / READABLE_ZOOM, (height - 32 - _TOP_STRIP) / READABLE_ZOOM
 
     def select(self, nodes: Sequence[str], tensor: str | None = None, focus: Item | None = None) -> None:
         self.nodes, self.tensor, self._focus = list(nodes), tensor, focus
@@ -118,7 +120,7 @@ class Director(QObject):
     def fit(self) -> None:
         if scene := self.scene:
             self.is_fitted = False
-            self._canvas.fly(fitting(area_of([scene.root]), self._canvas.size()))
+            self._canvas.fly(self._whole(scene))
 
     def refit(self) -> None:
         if self.is_fitted:
@@ -134,13 +136,17 @@ class Director(QObject):
         if not (scene := self.scene):
             return
         root, size = scene.root, self._canvas.size()
-        camera = fitting(area_of([root]), size)
-        if camera.zoom < _FARTHEST_FIRST_LOOK and scene.outline.is_small:
+        camera = self._whole(scene)
+        if camera.zoom < _FARTHEST_FIRST_LOOK:
             top = min(root.children, key=lambda box: box.y)
             x = root.width / 2 if root.width * READABLE_ZOOM < size.width() else top.x + top.width / 2
-            camera = Camera(x, size.height() / 2 / READABLE_ZOOM, READABLE_ZOOM)
+            camera = Camera(x, (size.height() / 2 - _TOP_STRIP) / READABLE_ZOOM, READABLE_ZOOM)
         self.is_fitted = True
         self._canvas.look(camera)
+
+    def _whole(self, scene: Scene, closest: float = 1.15) -> Camera:
+        camera = fitting(area_of([scene.root]), self._canvas.size() - QSize(0, _TOP_STRIP), closest)
+        return camera.moved(0, -_TOP_STRIP / 2 / camera.zoom)
 
     def _release(self) -> None:
         self.is_fitted, self._then = False, None
@@ -158,11 +164,12 @@ class Director(QObject):
     def _make_room(self, scene: Scene, item: Item) -> None:
         if item in scene.boxes:
             area, camera, size = area_of([scene.boxes[item]]), self._canvas.camera, self._canvas.size()
-            whole = fitting(area_of([scene.root]), size, camera.zoom)
-            if whole.zoom >= min(camera.zoom, READABLE_ZOOM):
+            closest = max(camera.zoom, READABLE_ZOOM) if scene.boxes[item].plan else camera.zoom
+            whole = self._whole(scene, closest)
+            if whole.zoom >= min(closest, READABLE_ZOOM):
                 self._canvas.fly(whole)
                 return
-            zoom = min(camera.zoom, max(READABLE_ZOOM, fitting(area.adjusted(-30, -30, 30, 30), size).zoom))
+            zoom = min(closest, max(READABLE_ZOOM, fitting(area.adjusted(-30, -30, 30, 30), size).zoom))
             self._canvas.fly(camera.zoomed(zoom, area.center().x(), area.top()).including(area, size))
 
     def _present(self) -> None:
