@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from ..model.graph import Graph, ModelInfo
 from ..model.units import counted, format_bytes, format_flops, format_ms, format_share
-from ..profiler.results import PART_TITLES, SOURCE_TITLES, KernelTime, Timing
+from ..profiler.kernel_groups import leaf_kernels
+from ..profiler.results import PART_TITLES, SOURCE_TITLES, Timing
 from .document import Report, Run
 
 EMULATED = "emulated: these times say nothing about the real device"
@@ -97,12 +98,6 @@ def breakdown_table(timing: Timing) -> Table:
         for part, time in timing.breakdown_ms.items()
     ]
     return Table(_timed("Where the time goes", timing), ["Part", "Time", "Share"], rows, timing.notes)
-
-
-def leaf_kernels(timing: Timing) -> list[KernelTime]:
-    """A partition that is opened up gives way to what is inside it, so that nothing counts twice."""
-    opened = {kernel.parent for kernel in timing.kernels}
-    return [kernel for kernel in timing.kernels if kernel.id not in opened]
 
 
 def kernels_table(timing: Timing, most: int) -> Table:

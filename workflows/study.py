@@ -45,7 +45,7 @@ class Study:
         self.request = request
         self.observer = observer or Observer()
         self.targets = [resolve_target(spec, request.settings) for spec in request.providers]
-        self._workers: dict[tuple[str, str, int], Worker] = {}
+        self._workers: dict[object, Worker] = {}
         self._placers: dict[int, tuple[Run, Placer]] = {}
         self._cleanup = ExitStack()
 
@@ -95,7 +95,7 @@ class Study:
 
     def worker(self, target: Target) -> Worker:
         """Shared by targets that differ only in their settings, so pass the target to `Worker.session`."""
-        key = (target.provider.id, target.runtime.name, target.device_index)
+        key = target.worker_key
         if key not in self._workers:
             worker = Worker(target, self.request.timeout, self.request.custom_op_libraries)
             self._workers[key] = self._cleanup.enter_context(worker)

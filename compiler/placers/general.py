@@ -56,9 +56,13 @@ class Placer:
 
     def place(self) -> Placement:
         graph, device = self.model.graph, self.provider.device
-        if not self.provider.compiles and (final := self._save_final_graph()):
-            return place_by_kernels(graph, final, self.log, device)
-        self.observe()
+        if self.provider.compiles:
+            self.observe()
+        can_save = all(part.provider == CPU_PROVIDER for part in self.assignments) or not self.provider.compiles
+        if can_save:
+            if final := self._save_final_graph():
+                return place_by_kernels(graph, final, self.log, device)
+            self.observe()
         return place_by_partitions(graph, self.offered.graph, self.lineage, self.assignments, self.log, device)
 
     def explain(self, placement: Placement) -> dict[str, Reason]:

@@ -80,10 +80,10 @@ class Cutter:
             tensor = pending.pop()
             maker = None if tensor in feeds else graph.producer.get(tensor)
             if maker and maker.id in protos and maker.id not in needed:
-                if maker.id in self.folded and maker.op_type in SHAPE_READERS:
-                    # What made this tensor may have been cut away, and only its shape is read.
-                    if maker.inputs[0] not in feeds and not self._is_reachable(whole, maker.inputs[0]):
-                        feeds[maker.inputs[0]] = _zeros_like(graph.tensors[maker.inputs[0]])
+                # What made the input of a folded Shape may have been cut away, and its values do not matter.
+                reads_shape = maker.id in self.folded and maker.op_type in SHAPE_READERS
+                if reads_shape and maker.inputs[0] not in feeds and not self._is_reachable(whole, maker.inputs[0]):
+                    feeds[maker.inputs[0]] = _zeros_like(graph.tensors[maker.inputs[0]])
                 needed.add(maker.id)
                 pending += tensors_read(protos[maker.id])
         if not needed:

@@ -65,7 +65,8 @@ def _element(shape: Rect | Text | Stroke, graph: Graph) -> str:
     if isinstance(shape, Stroke):
         outline = f'fill="none" stroke="{shape.colour}" stroke-width="{shape.width:g}"'
         return f"""<path d="{shape.path}" {f'fill="{shape.colour}"' if shape.filled else outline}/>"""
-    box = f'x="{shape.x:.1f}" y="{shape.y:.1f}" width="{shape.width:.1f}" height="{shape.height:.1f}" rx="{shape.radius:g}"'
+    corner = f'x="{shape.x:.1f}" y="{shape.y:.1f}"'
+    box = f'{corner} width="{shape.width:.1f}" height="{shape.height:.1f}" rx="{shape.radius:g}"'
     tip = f"<title>{xml_text(graph.label(shape.nodes[0]))}</title>" if len(shape.nodes) == 1 else ""
     hatch = shape.swatch.hatch
     stripes = f'<rect {box} fill="url(#hatch{hatch[1:]})" pointer-events="none"/>' if hatch else ""

@@ -1,0 +1,1 @@
+"""Views of a profile: timeline, latency, kernel table and roofline."""

@@ -1,0 +1,107 @@
+"""How long a run takes, how that varies, and where the time goes."""
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+
+from ...model.units import counted, format_ms
+from ...profiler.results import PART_TITLES, Latency, Timing
+from ..parts import plain_label, sentence_html, sentence_label
+from ..theme import theme
+from .bars import TimeBars
+from .panel import TimingPanel
+from .plots import TimeAxis, UnitAxis, main_device, make_plot, restyle
+from .side_column import SideColumn
+
+_BINS = 70
+
+
+class LatencyPanel(TimingPanel):
+    def __init__(self) -> None:
+        super().__init__()
+        self._budget_ms: float | None = None
+        self.figures, self._diagnosis, self._notes = sentence_label(), sentence_label(), sentence_label(muted=True)
+        self.breakdown = TimeBars()
+        self._plot = make_plot(bottom=TimeAxis("bottom"), left=UnitAxis("left", lambda count: f"{count:g}"))
+        self._plot.setMouseEnabled(x=True, y=False)
+        self._plot.setLabel("left", "runs")
+        self._legend = self._plot.addLegend(offset=(-8, 4))
+        title = plain_label("Where the median run goes", bold=True)
+        self.body.addWidget(SideColumn(self._diagnosis, title, self.breakdown, self.figures, self._notes), 1)
+        self.body.addWidget(self._plot, 1)
+        theme().changed.connect(self._redraw)
+
+    def set_budget(self, budget_ms: float | None) -> None:
+        self._budget_ms = budget_ms
+        self._redraw()
+
+    def _redraw(self) -> None:
+        if self.timing and self.isVisible():
+            self.show_timing(self.timing)
+
+    def show_timing(self, timing: Timing) -> None:
+        palette = theme().palette
+        device = palette.device(main_device(timing.kernels))
+        starts = {"session creation": timing.creation_ms, "first run": timing.first_run_ms}
+        self.set_headline(
+            " · ".join(
+                [
+                    f"Median {format_ms(timing.median_ms)}",
+                    *(f"{title} {format_ms(time)}" for title, time in starts.items() if time),
+                ]
+            )
+        )
+        self._diagnosis.setText(
+            sentence_html(f"{timing.diagnosis.text} {timing.diagnosis.advice}" if timing.diagnosis else "")
+        )
+        self._diagnosis.setVisible(timing.diagnosis is not None)
+        colours = {"device_work": device, "cpu_kernels": palette.device("cpu"), "unexplained": palette.border}
+        colours |= dict.fromkeys(("input_upload", "device_copies", "output_readback"), palette.warning)
+        parts = [
+            (PART_TITLES.get(part, part), time, colours.get(part, palette.edge))
+            for part, time in timing.breakdown_ms.items()
+        ]
+        self.breakdown.set_parts(parts, timing.median_ms)
+        ways = (
+            ("Inputs and outputs on the host", timing.host_io, device),
+            ("Kept on the device", timing.device_io, palette.good),
+        )
+        series = [(title, latency, colour) for title, latency, colour in ways if latency and latency.samples_ms]
+        self.figures.setText(sentence_html("\n".join(_figures(title, latency) for title, latency, _ in series)))
+        self._notes.setText(sentence_html("\n".join(timing.notes)))
+        self._draw_histogram(series, None if timing.emulated else self._budget_ms)
+
+    def _draw_histogram(self, series: list[tuple[str, Latency, str]], budget_ms: float | None) -> None:
+        palette, plot = theme().palette, self._plot
+        plot.clear()
+        restyle(plot)
+        plot.setVisible(bool(series))
+        if not series:
+            return
+        self._legend.setLabelTextColor(palette.text)
+        low = min(min(latency.samples_ms) for _, latency, _ in series)
+        high = max(latency.p99_ms for _, latency, _ in series)
+        edges = np.linspace(low - (high - low) * 0.04, high + max(high - low, high * 0.01, 1e-6) * 0.08, _BINS + 1)
+        tallest = 1
+        for title, latency, colour in series:
+            # Stragglers count in the last bar rather than stretching the axis.
+            counts = np.histogram(np.clip(latency.samples_ms, edges[0], edges[-1]), edges)[0]
+            plot.addItem(
+                pg.BarGraphItem(
+                    x0=edges[:-1], x1=edges[1:], height=counts, brush=QColor(colour), pen=palette.canvas, name=title
+                )
+            )
+            plot.addItem(pg.InfiniteLine(latency.median_ms, pen=pg.mkPen(palette.text, style=Qt.PenStyle.DotLine)))
+            tallest = max(tallest, int(counts.max()))
+        if budget_ms:
+            label = {"label": "budget", "labelOpts": {"color": palette.bad, "position": 0.6}}
+            plot.addItem(pg.InfiniteLine(budget_ms, pen=pg.mkPen(palette.bad, style=Qt.PenStyle.DashLine), **label))
+        plot.setRange(xRange=(edges[0], edges[-1]), yRange=(0, tallest * 1.35), padding=0)
+
+
+def _figures(title: str, latency: Latency) -> str:
+    unsettled = "" if latency.stable else ", still falling"
+    tail = f"p90 {format_ms(latency.p90_ms)}, p99 {format_ms(latency.p99_ms)}"
+    runs = counted(len(latency.samples_ms), "run")
+    return f"{title}: median `{format_ms(latency.median_ms)}`, {tail} ({runs}{unsettled})"

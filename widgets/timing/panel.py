@@ -1,0 +1,89 @@
+"""The frame that every view of a profile has: a bar, a body, and an invitation while there is no profile."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QStackedLayout, QVBoxLayout, QWidget
+
+from ...profiler.results import Timing
+from ..parts import plain_label, plain_tip
+from .plots import EMULATED
+
+
+class TimingPanel(QWidget):
+    """Subclasses fill `bar` and `body`, and implement `show_timing`, which is called only while they are visible."""
+
+    run_requested = Signal()
+    kernels_chosen = Signal(list)
+    """`KernelTime`s that the user picked; empty for none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.timing: Timing | None = None
+        self._shown: Timing | None = None
+        self._selection: tuple[tuple[str, ...], str | None] = ((), None)
+        self.headline = plain_label()
+        self.headline.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._emulated = plain_label("Emulated times", bold=True)
+        self._emulated.setToolTip(plain_tip(EMULATED))
+        self.bar = QHBoxLayout()
+        self.bar.setContentsMargins(8, 4, 8, 4)
+        self.bar.setSpacing(8)
+        self.bar.addWidget(self._emulated)
+        self.bar.addWidget(self.headline, 1)
+        self.body = QHBoxLayout()
+        self._content, self._empty = QWidget(), QWidget()
+        column = QVBoxLayout(self._content)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(self.bar)
+        column.addLayout(self.body, 1)
+
+        self._invitation = plain_label(muted=True)
+        self._run = QPushButton("Run")
+        self._run.setProperty("primary", True)
+        self._run.clicked.connect(self.run_requested)
+        invitation = QVBoxLayout(self._empty)
+        invitation.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        for widget in (self._invitation, self._run):
+            invitation.addWidget(widget, alignment=Qt.AlignmentFlag.AlignCenter)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self._empty)
+        self._pages.addWidget(self._content)
+
+    def set_timing(self, timing: Timing | None, invitation: str = "", can_run: bool = False) -> None:
+        self.timing = timing
+        self._invitation.setText(invitation)
+        self._run.setVisible(can_run)
+        self._pages.setCurrentWidget(self._content if timing else self._empty)
+        self._catch_up()
+
+    def set_selection(self, nodes: tuple[str, ...], kernel: str | None) -> None:
+        self._selection = nodes, kernel
+        if self.isVisible() and self._shown:
+            self.show_selection(nodes, kernel)
+
+    def set_headline(self, text: str) -> None:
+        self.headline.setText(text)
+        self.headline.setToolTip(plain_tip(text))
+
+    def show_timing(self, timing: Timing) -> None:
+        raise NotImplementedError
+
+    def show_selection(self, nodes: tuple[str, ...], kernel: str | None) -> None:
+        """For panels that have something to mark."""
+
+    def reveal_selection(self) -> None:
+        """For panels that scroll."""
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._catch_up()
+        self.set_selection(*self._selection)
+
+    def _catch_up(self) -> None:
+        if self.isVisible() and self.timing is not self._shown:
+            self._shown = self.timing
+            if self.timing:
+                self._emulated.setVisible(self.timing.emulated)
+                self.show_timing(self.timing)
+                self.show_selection(*self._selection)

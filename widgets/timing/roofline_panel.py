@@ -1,0 +1,190 @@
+"""Each kernel against what the device can do, and the time that an advertised rate promises."""
+
+import math
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QDoubleSpinBox
+
+from ...model.units import format_bytes, format_flops, format_ms, listed
+from ...profiler.goals import promise_of
+from ...profiler.kernel_groups import leaf_kernels
+from ...profiler.results import SOURCE_TITLES, DeviceRates, KernelTime, Timing
+from ..parts import plain_label, plain_tip, sentence_html, sentence_label
+from ..theme import theme
+from .bars import TimeBars
+from .panel import TimingPanel
+from .plots import DecadeAxis, kernel_colour, main_device, make_plot, restyle
+from .side_column import SideColumn
+
+_SYMBOLS = {"compute": ("o", "●"), "memory": ("s", "■"), "launch": ("t1", "▲"), "transfer": ("d", "◆")}
+_MOST_POINTS = 3000
+_WIDEST_EXPONENT = 30
+
+
+def _power_of_ten(exponent: float) -> float:
+    return 10 ** max(-_WIDEST_EXPONENT, min(exponent, _WIDEST_EXPONENT))
+
+
+def _place(flops: float, size: float, time_ms: float) -> tuple[float, float]:
+    return math.log10(flops / size), math.log10(flops / time_ms * 1000)
+
+
+class RooflinePanel(TimingPanel):
+    tops_changed = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.points: list[KernelTime] = []
+        self._plot = make_plot(
+            bottom=DecadeAxis("bottom", lambda exponent: f"{_power_of_ten(exponent):g}"),
+            left=DecadeAxis("left", lambda exponent: f"{format_flops(_power_of_ten(exponent))}/s"),
+        )
+        self._plot.setLabel("bottom", "FLOP per byte, from shapes")
+        self._marks = pg.ScatterPlotItem()
+        self.tops = QDoubleSpinBox(maximum=100_000, decimals=1, suffix=" TOPS", specialValueText="not given")
+        self.tops.setToolTip("The rate on the chip's data sheet, in trillions of operations a second")
+        self.promise, self._about = sentence_label(), sentence_label(muted=True)
+        self.gap = TimeBars()
+        self.bar.addWidget(plain_label("Advertised", muted=True))
+        self.bar.addWidget(self.tops)
+        self.body.addWidget(self._plot, 4)
+        self.body.addWidget(SideColumn(self.promise, self.gap, self._about), 3)
+        self.tops.valueChanged.connect(self._show_promise)
+        self.tops.editingFinished.connect(lambda: self.tops_changed.emit(self.tops.value()))
+        theme().changed.connect(self._redraw)
+
+    def _redraw(self) -> None:
+        if self.timing:
+            self.show_timing(self.timing)
+
+    def show_timing(self, timing: Timing) -> None:
+        palette, plot = theme().palette, self._plot
+        plot.clear()
+        restyle(plot)
+        kernels = [each for each in leaf_kernels(timing) if each.kind == "kernel"]
+        timed = [
+            each
+            for each in kernels
+            if each.source != "dispatch" and min(each.flops or 0, each.bytes or 0, each.time_ms) > 0
+        ]
+        self.points = sorted(timed, key=lambda each: -each.time_ms)[:_MOST_POINTS]
+        places = [_place(each.flops or 0, each.bytes or 0, each.time_ms) for each in self.points]
+        longest = max((each.time_ms for each in self.points), default=1)
+        scatter = pg.ScatterPlotItem(
+            pos=places or None,
+            data=list(range(len(places))),
+            size=[6 + 10 * math.sqrt(each.time_ms / longest) for each in self.points],
+            symbol=[_SYMBOLS.get(each.bound or "", "o")[0] for each in self.points],
+            brush=[QColor(f"#b0{kernel_colour(each)[1:]}") for each in self.points],
+            pen=pg.mkPen(palette.canvas, width=0.5),
+            hoverable=True,
+            tip=lambda x, y, data: plain_tip(_describe(self.points[data])),
+        ) if places else pg.ScatterPlotItem()  # fmt: skip
+        scatter.sigClicked.connect(self._click)
+        plot.addItem(scatter)
+        plot.addItem(self._marks)
+        if min(timing.flops, timing.bytes, timing.median_ms) > 0:
+            places.append(whole := _place(timing.flops, timing.bytes, timing.median_ms))
+            plot.addItem(
+                pg.ScatterPlotItem(pos=[whole], symbol="star", size=17, brush=palette.text, pen=palette.canvas)
+            )
+            self._write("whole model", whole, (-0.12, 0.5), palette.text)
+        if places:
+            places += self._draw_roofs(timing.rates, min(x for x, _ in places) - 0.5, max(x for x, _ in places) + 0.7)
+            across, up = zip(*places, strict=True)
+            plot.setRange(xRange=(min(across), max(across)), yRange=(min(up) - 0.3, max(up) + 0.5), padding=0.03)
+        self.set_headline(
+            "Bound by: "
+            + "   ".join(f"{sign} {bound}" for bound, (_, sign) in list(_SYMBOLS.items())[:3])
+            + ". Larger marks take longer."
+            if any(each.bound for each in self.points)
+            else "Larger marks take longer."
+        )
+        self._about.setText(sentence_html("\n".join(_notes(timing, len(kernels) - len(timed)))))
+        if timing.promise:
+            self.tops.setValue(timing.promise.tops)
+        self.tops.setEnabled(not timing.emulated)
+        self._show_promise()
+
+    def show_selection(self, nodes: tuple[str, ...], kernel: str | None) -> None:
+        wanted = set(nodes)
+        chosen = [each for each in self.points if each.id == kernel or not wanted.isdisjoint(each.nodes)]
+        self._marks.clear()
+        if chosen:
+            places = [_place(each.flops or 0, each.bytes or 0, each.time_ms) for each in chosen]
+            self._marks.setData(pos=places, size=21, brush=None, pen=pg.mkPen(theme().palette.selection, width=2))
+
+    def _draw_roofs(self, rates: DeviceRates | None, left: float, right: float) -> list[tuple[float, float]]:
+        palette, corners = theme().palette, []
+        used = {rates.flops_for(each.dtype) for each in self.points} if rates and rates.flops else set()
+        for dtype, rate in sorted(rates.flops.items(), key=lambda each: each[1]) if rates else ():
+            if rates and rate > 0 and (rate in used or dtype == "float32"):
+                top = math.log10(rate)
+                slope = math.log10(rates.memory_bytes) if rates.memory_bytes and rates.memory_bytes > 0 else None
+                ridge = left if slope is None else top - slope
+                start = min(left, ridge - 0.5)
+                line = [(start, top if slope is None else start + slope), (ridge, top), (max(right, ridge + 0.8), top)]
+                self._plot.plot(
+                    *map(list, zip(*line, strict=True)),
+                    pen=pg.mkPen(palette.muted, width=1.5, style=Qt.PenStyle.SolidLine),
+                    antialias=True,
+                )
+                self._write(f"{dtype}: {format_flops(rate)}/s", line[2], (1, 1), palette.muted)
+                corners += line[1:]
+        return corners
+
+    def _write(self, words: str, place: tuple[float, float], anchor: tuple[float, float], colour: str) -> None:
+        text = pg.TextItem(words, colour, anchor=anchor)
+        text.setPos(*place)
+        self._plot.addItem(text)
+
+    def _show_promise(self) -> None:
+        timing, palette = self.timing, theme().palette
+        promise = promise_of(timing, self.tops.value()) if timing else None
+        parts = []
+        if timing and promise:
+            times = (
+                f"promises `{format_ms(promise.promised_ms)}`; the measured median is `{format_ms(timing.median_ms)}`"
+            )
+            text = f"{promise.tops:g} TOPS {times}."
+            parts.append(("Promised", promise.promised_ms, palette.device(main_device(timing.kernels))))
+            parts += [(cause, time, palette.edge) for cause, time in promise.gap_ms.items()]
+        elif timing and timing.emulated:
+            text = "Emulated times cannot be held against a chip's rates."
+        else:
+            text = "Enter the chip's advertised TOPS to see the time that it promises, and where the rest goes."
+        self.promise.setText(sentence_html(text))
+        self.gap.set_parts(parts, timing.median_ms if timing else 1)
+
+    def _click(self, _: object, points: Any) -> None:
+        self.kernels_chosen.emit([self.points[point.data()] for point in points[:1]])
+
+
+def _describe(kernel: KernelTime) -> str:
+    lines = [
+        kernel.name,
+        f"{kernel.op_type} {kernel.shapes}",
+        f"{format_ms(kernel.time_ms)} ({SOURCE_TITLES[kernel.source]})",
+    ]
+    if kernel.bound and kernel.roof_ms:
+        lines.append(f"Bound by {kernel.bound}; the roof allows {format_ms(kernel.roof_ms)}")
+    return "\n".join(lines)
+
+
+def _notes(timing: Timing, left_out: int) -> list[str]:
+    notes = []
+    if rates := timing.rates:
+        moved = {"memory": rates.memory_bytes, "upload": rates.upload_bytes, "read-back": rates.readback_bytes}
+        figures = [f"{dtype} {format_flops(rate)}/s" for dtype, rate in rates.flops.items()]
+        figures += [f"{what} {format_bytes(rate)}/s" for what, rate in moved.items() if rate]
+        notes.append(f"Measured through this provider: {', '.join(figures)}.")
+    else:
+        notes.append("The device's rates were not measured, so there is no roof.")
+    if left_out:
+        notes.append(f"{left_out:,} kernels only move data or have no device time, and are not plotted.")
+    if timing.uncounted_ops:
+        notes.append(f"Not counted: {listed(timing.uncounted_ops, 8)}.")
+    return notes

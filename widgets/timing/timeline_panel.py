@@ -1,0 +1,56 @@
+"""The timeline with its controls."""
+
+from PySide6.QtWidgets import QComboBox, QPushButton
+
+from ...model.units import format_ms
+from ...profiler.goals import budget_sentence
+from ...profiler.results import Timing
+from .budget_box import BudgetBox
+from .panel import TimingPanel
+from .timeline_plot import TimelinePlot
+
+_HINT = "Drag to pan, scroll to zoom, Shift+drag to add up a range."
+
+
+class TimelinePanel(TimingPanel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.plot = TimelinePlot()
+        self.budget = BudgetBox()
+        self.iterations = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.iterations.setToolTip("Profiling slows a run, so these are longer than the median of plain runs.")
+        fit = QPushButton("Fit")
+        for widget in (self.iterations, self.budget, fit):
+            self.bar.addWidget(widget)
+        self.body.addWidget(self.plot)
+        fit.clicked.connect(self.plot.fit)
+        self.iterations.activated.connect(lambda index: self.plot.set_timing(self.timing, index))
+        self.plot.marked.connect(self._write_headline)
+        self.plot.kernel_clicked.connect(lambda kernel: self.kernels_chosen.emit([kernel] if kernel else []))
+
+    def set_budget(self, budget_ms: float | None) -> None:
+        self.budget.set_budget(budget_ms)
+        self.plot.set_budget(None if self.timing and self.timing.emulated else budget_ms)
+        self._write_headline("")
+
+    def show_timing(self, timing: Timing) -> None:
+        self.iterations.clear()
+        for index, iteration in enumerate(timing.iterations):
+            typical = ", typical" if index == timing.typical_iteration else ""
+            self.iterations.addItem(f"Profiled run {index + 1}: {format_ms(iteration.duration_ms)}{typical}")
+        self.iterations.setCurrentIndex(timing.typical_iteration)
+        self.budget.setVisible(not timing.emulated)
+        self.set_budget(timing.budget_ms or self.budget.budget_ms)
+        self.plot.set_timing(timing)
+
+    def show_selection(self, nodes: tuple[str, ...], kernel: str | None) -> None:
+        self.plot.set_selection(nodes, kernel)
+
+    def reveal_selection(self) -> None:
+        self.plot.reveal_selection()
+
+    def _write_headline(self, marked: str) -> None:
+        if timing := self.timing:
+            budget = None if timing.emulated else self.budget.budget_ms
+            usual = budget_sentence(timing, budget) if budget else f"Median {format_ms(timing.median_ms)}. {_HINT}"
+            self.set_headline(marked or usual)
