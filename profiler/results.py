@@ -17,7 +17,9 @@ PART_TITLES = {
     "cpu_kernels": "CPU kernels",
     "device_copies": "Copies between kernels",
     "output_readback": "Reading outputs back",
+    "waiting_or_copying": "Waiting for the device or copying from it",
     "call_overhead": "Calling the runtime",
+    "profiler_overhead": "The profiler itself",
     "unexplained": "Unexplained",
 }
 SOURCE_TITLES: dict[TimeSource, str] = {
@@ -151,6 +153,8 @@ class DeviceRates:
     memory_bytes: float | None = None
     upload_bytes: float | None = None
     readback_bytes: float | None = None
+    round_trip_ms: float | None = None
+    """What it costs to read one number back."""
     launch_ms: float | None = None
     """What a kernel costs that has nothing to do."""
 

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from .options import model_command
+
+if TYPE_CHECKING:
+    from .job import ModelJob
+
+
+@model_command
+def command(
+    job: "ModelJob",
+    budget_ms: Annotated[float | None, Option(metavar="N", help="Hold the latency against this time.")] = None,
+    tops: Annotated[float | None, Option(metavar="N", help="The device's advertised TOPS, to explain the gap.")] = None,
+    seconds: Annotated[float | None, Option(metavar="S", help="About how long to sample latency for.")] = None,
+    isolate: Annotated[
+        bool | None,
+        Option(help="Time every device kernel on its own, or none. By default, the dearest that have no device time."),
+    ] = None,
+    ort_profile: Annotated[
+        Path | None, Option(metavar="FILE", help="Read a profile that ONNX Runtime wrote, and run nothing.")
+    ] = None,
+) -> None:
+    """Run the model: its latency, where the time goes, and whether the answer is right."""
+    from ...workflows.profiling import open_profile, profile
+
+    if ort_profile:
+        # The profile names its own provider, so none need be looked for.
+        job.request.providers = job.request.providers or ["cpu"]
+        job.finish(job.run(open_profile, profile=ort_profile, budget_ms=budget_ms, tops=tops))
+    job.finish(job.run(profile, budget_ms=budget_ms, tops=tops, seconds=seconds, isolate=isolate))
