@@ -154,6 +154,8 @@ class FindingsPanel(QScrollArea):
             yield self._card(CardContent("The model cannot run", problem, "bad"), report.graph)
         if run and run.error and run.error.message not in report.model.problems:
             yield self._card(self._failure(run), report.graph)
+        for warning in report.model.warnings[: self._most]:
+            yield self._card(CardContent("About the file", warning, "warning"), report.graph)
         groups = ranked(run) if run else {}
         if not groups.get("") and not self.cards:
             yield plain_label(self._placeholder or "Nothing to fix.", muted=True, wrap=True)

@@ -22,7 +22,7 @@ def install(window: "MainWindow") -> None:
         is_known = run is not None and run.verdict is not None
         placeholder = "" if is_known else "Working…" if window.session.is_analysing else "Not inspected."
         # Rebuilding closes the lists that the user has opened, so it is left out when the findings are the same.
-        about = [placeholder, id(state.graph), report and report.model.problems]
+        about = [placeholder, id(state.graph), report and (report.model.problems, report.model.warnings)]
         about += [run.provider, run.error, run.summary, run.causes, run.findings] if run else []
         if about != shown:
             shown[:] = about

@@ -17,9 +17,9 @@ def install(window: "MainWindow") -> None:
         view = TextView("ONNX Runtime logged nothing beyond its routine lines.")
 
         def update() -> None:
-            run, graph = window.state.run, window.state.graph
+            run = window.state.run
             if view.isVisible():
-                view.set_text(run.log if run else "", lambda line: _with_names(line, graph) if graph else line)
+                view.set_text(run.log if run else "", lambda line: _with_names(line, window.state.graph))
 
         view.shown.connect(update)
         window.state.changed.connect(update)
@@ -31,7 +31,10 @@ def install(window: "MainWindow") -> None:
     )
 
 
-def _with_names(line: str, graph: Graph) -> str:
+def _with_names(line: str, graph: Graph | None) -> str:
+    if graph is None:
+        return line
+
     def name(match: re.Match[str]) -> str:
         if match[0] in graph.node:
             return graph.label(match[0])

@@ -10,6 +10,8 @@ from .sections import Describer
 if TYPE_CHECKING:
     from ...main_window import MainWindow
 
+_MANY = 1000
+
 
 def install(window: "MainWindow") -> None:
     state, panel = window.state, DetailsPanel()
@@ -23,9 +25,9 @@ def install(window: "MainWindow") -> None:
         added = [section for hook in window.hooks.details for section in hook(state.selection)]
         panel.show_details(title, subtitle, [*sections, *added])
 
-    # A new report has enough to do in its own turn of the event loop.
+    # A new report, or a large selection, has enough to do in its own turn of the event loop.
     later = QTimer(panel, singleShot=True, interval=0)
     later.timeout.connect(update)
     state.changed.connect(later.start)
-    state.selection_changed.connect(lambda _: update())
+    state.selection_changed.connect(lambda _: later.start() if len(state.selection.nodes) > _MANY else update())
     window.refresh_requested.connect(update)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from .....compiler.results import Kernel, PlacedNode
+from .....compiler.results import Device, Kernel, NodePath
 from .....model.cost import executions, node_bytes, node_flops
 from .....model.graph import Node, Tensor
 from .....model.units import counted, format_bytes, format_flops, format_shape, format_share, listed
@@ -37,9 +37,9 @@ def _plain(value: object) -> str:
     return f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
-def _where(placed: PlacedNode) -> str:
-    path = PATH_TITLES[placed.path] if placed.path else "not placed"
-    return f"{placed.device.upper()}, {path}" if placed.device else path.capitalize()
+def _where(device: Device | None, path: NodePath | None) -> str:
+    title = PATH_TITLES[path] if path else "not placed"
+    return f"{device.upper()}, {title}" if device else title.capitalize()
 
 
 class Describer:
@@ -47,7 +47,7 @@ class Describer:
         self._model, self._graph, self._run, self._reveal = report.model, report.graph, run, reveal
 
     def describe(self, selection: Selection) -> Description:
-        nodes = [self._graph.node[node] for node in selection.nodes if node in self._graph.node]
+        nodes = list(filter(None, map(self._graph.node.get, selection.nodes)))
         if kernel := self._find_kernel(selection.kernel):
             title, subtitle, sections = self._kernel(kernel)
         elif selection.tensor in self._graph.tensors:
@@ -114,7 +114,7 @@ class Describer:
         placed = next((each for each in run.nodes if each.id == node.id), None) if run else None
         if run is None or placed is None:
             return []
-        rows = [Row("Runs on" if placed.device else "Status", _where(placed))]
+        rows = [Row("Runs on" if placed.device else "Status", _where(placed.device, placed.path))]
         if kernel := self._find_kernel(placed.kernel):
             others = f"with {counted(len(kernel.nodes) - 1, 'other node')}" if len(kernel.nodes) > 1 else ""
             select = partial(self._reveal, Selection(tuple(kernel.nodes), kernel=kernel.id))
@@ -131,18 +131,22 @@ class Describer:
         return [Section("Placement", rows, text, [show] if is_worth_showing else [], order=10)]
 
     def _group(self, nodes: list[Node]) -> Description:
-        ids = {node.id for node in nodes}
-        placed = Counter(_where(each) for each in self._run.nodes if each.id in ids) if self._run else Counter[str]()
-        operators = Counter(node.op_type for node in nodes)
+        ids = [node.id for node in nodes]
+        chosen = set(ids)
+        placed = Counter(
+            [(each.device, each.path) for each in (self._run.nodes if self._run else ()) if each.id in chosen]
+        )
+        places = [Row("", f"{count:,} × {_where(*where)}") for where, count in placed.most_common()]
+        operators = Counter([node.op_type for node in nodes])
         return counted(len(nodes), "node"), listed([name for name, _ in operators.most_common()]), [
-            Section("Placement", [Row("", f"{count:,} × {where}") for where, count in placed.most_common()], order=10),
+            Section("Placement", places, order=10),
             Section("Together", self._cost_rows(nodes), order=55),
             Section("Operators", [Row(name, f"{count:,}") for name, count in operators.most_common()], order=60),
-            self._node_section("Nodes", [node.id for node in nodes]),
+            self._node_section("Nodes", ids),
         ]  # fmt: skip
 
     def _kernel(self, kernel: Kernel) -> Description:
-        nodes = [self._graph.node[node] for node in kernel.nodes if node in self._graph.node]
+        nodes = list(filter(None, map(self._graph.node.get, kernel.nodes)))
         text = "" if kernel.nodes else "ONNX Runtime inserted this kernel: no node of the file asks for it."
         title = "Compiled partition" if kernel.compiled else f"{kernel.op_type} kernel"
         return title, self._graph.label(kernel.id) if kernel.id in self._graph.node else kernel.id, [
