@@ -2,8 +2,8 @@
 
     python benchmarks/graph_view.py [--cpu-time]
 
-A frame is one synchronous repaint after a camera move. `--cpu-time` counts the painting thread's CPU time instead of
-the clock, for a machine that is busy with other work.
+A frame is one synchronous repaint after a camera move. `--cpu-time` is for a machine that is busy with other work: it
+counts the painting thread's CPU time for frames and stalls, and the process's for the rest.
 """
 
 import argparse
@@ -33,15 +33,16 @@ PAN_PIXELS = 60
 
 
 class Bench:
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self.clock = clock
+    def __init__(self, cpu_time: bool) -> None:
+        self.clock = time.thread_time if cpu_time else time.perf_counter
+        self.total_clock = time.process_time if cpu_time else time.perf_counter
         self.view = GraphView()
         self.view.resize(1600, 1000)
         self.view.show()
 
     def settle(self, action: Callable[[], object]) -> tuple[float, float]:
         """Milliseconds until the view is idle again, and the longest turn of the event loop on the way."""
-        started, turn = time.perf_counter(), self.clock()
+        started, turn = self.total_clock(), self.clock()
         action()
         longest = self.clock() - turn
         while self.view.is_busy:
@@ -49,7 +50,7 @@ class Bench:
             turn = self.clock()
             QApplication.processEvents()
             longest = max(longest, self.clock() - turn)
-        return (time.perf_counter() - started) * 1000, longest * 1000
+        return (self.total_clock() - started) * 1000, longest * 1000
 
     def frames(self, move: Callable[[int], None]) -> list[float]:
         times = []
@@ -105,11 +106,18 @@ class Bench:
         view.set_graph(graph)
         self.settle(lambda: view.fly_to([doomed[len(doomed) // 2].id]))
         view.prepare(versions)
-        time.sleep(3)
+        wait_until_idle()
         steps = [self.settle(lambda each=each: view.set_graph(each, keep_view=True))[0] for each in versions]
         print(
             f"\nSwapping prepared versions of Piper: median {statistics.median(steps):.0f} ms, worst {max(steps):.0f}"
         )
+
+
+def wait_until_idle() -> None:
+    used = -1.0
+    while time.process_time() - used > 0.005:
+        used = time.process_time()
+        time.sleep(0.5)
 
 
 def example_placement(graph: Graph) -> list[PlacedNode]:
@@ -144,7 +152,7 @@ def main() -> None:
     gc.set_threshold(2000, 10, 1_000_000)
     application = QApplication([])
     theme().apply("light")
-    bench = Bench(time.thread_time if arguments.cpu_time else time.perf_counter)
+    bench = Bench(arguments.cpu_time)
     print(f"{'ms until painted':<22}{'open':>12}{'colour':>12}{'search':>12}{'unfold all':>12}{'longest stall':>16}")
     for name, graph in graphs.items():
         bench.jobs(name, graph)
