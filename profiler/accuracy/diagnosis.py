@@ -1,5 +1,6 @@
 """From outputs that are off to the node at which they go wrong, and why."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -49,7 +50,7 @@ class Diagnostician:
         """Raises `ProviderError` only if the reference fails."""
         trial, found = self.trial, self.found
         is_close = trial.is_close(self.observed)
-        for window in probe(trial, self.units.values()):
+        for window in self._windows():
             trial.progress("Checking each kernel against the CPU", None)
             recomputed = recompute(trial, window)
             self._measure(window, recomputed)
@@ -59,6 +60,13 @@ class Diagnostician:
         if not (is_close or found.fault or self.observed.agrees):
             self._explain_without_a_suspect()
         return found
+
+    def _windows(self) -> Iterator[Window]:
+        try:
+            yield from probe(self.trial, self.units.values(), persist=False)
+        except ProviderError:
+            self.units = find_units(self.trial, cautious=True)
+            yield from probe(self.trial, self.units.values(), persist=True)
 
     def _measure(self, window: Window, recomputed: Values) -> None:
         trial = self.trial

@@ -15,6 +15,7 @@ from .variants import with_outputs
 _WINDOW_BYTES = 300_000_000
 _MOST_FAILURES = 6
 _CONVERTING = ("QuantizeLinear", "DequantizeLinear", "Identity")
+_AWKWARD = (None, "bool", "int32", "int64", "uint32", "uint64", "float64")
 _CLAMPING = ("Relu", "Clip")
 # What numpy and ONNX Runtime's Python binding can both hold.
 _READABLE = (
@@ -48,8 +49,8 @@ class Window:
     """The provider's values for the units, for their inputs and for the model's outputs."""
 
 
-def find_units(trial: Trial) -> dict[str, Unit]:
-    """By tensor, in running order."""
+def find_units(trial: Trial, cautious: bool = False) -> dict[str, Unit]:
+    """By tensor, in running order. `cautious` leaves out the types that providers most often fail to hand back."""
     graph, varying, hidden = trial.graph, set(trial.feeds), set()
     units: dict[str, Unit] = {}
     for node_id, read in trial.reads.items():
@@ -62,6 +63,8 @@ def find_units(trial: Trial) -> dict[str, Unit]:
                 varying.add(name)
             if name not in trial.outputs:
                 if not is_varying or name not in graph.consumers:
+                    continue
+                if cautious and tensor.dtype in _AWKWARD:
                     continue
                 if _is_inside_quantized_group(trial, node, name, hidden):
                     hidden.add(name)
@@ -97,8 +100,8 @@ def _unit(trial: Trial, tensor: str, producer: Node, probed: dict[str, Unit]) ->
     return Unit(tensor, nodes, list(inputs))
 
 
-def probe(trial: Trial, units: Iterable[Unit]) -> Iterator[Window]:
-    """Where the provider fails with many tensors exposed, it is asked for fewer; some may then go unseen."""
+def probe(trial: Trial, units: Iterable[Unit], persist: bool) -> Iterator[Window]:
+    """With `persist`, a provider that fails with many tensors exposed is asked for fewer; some may then go unseen."""
     pending, failures = _batches(trial, units), 0
     total, done = sum(map(len, pending)), 0
     while pending and failures < _MOST_FAILURES:
@@ -108,6 +111,8 @@ def probe(trial: Trial, units: Iterable[Unit]) -> Iterator[Window]:
         try:
             seen = trial.provider.run(with_outputs(trial.proto, wanted), trial.feeds)
         except ProviderError as error:
+            if not (persist or done or error.failure.kind == "timeout"):
+                raise
             failures += _MOST_FAILURES if error.failure.kind == "timeout" else 1
             if len(batch) > 1:
                 pending[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]

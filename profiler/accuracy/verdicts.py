@@ -128,7 +128,9 @@ def _about_the_cpu(trial: Trial, accuracy: Accuracy, saturating: str | None, cos
         return []
     text = f"The CPU is the one that is off, at {name_node(trial.graph, node)}: {reason}"
     if saturating:
-        text += f" That gives this run an error of {format_error(cost)}; it was checked with the saturation off."
+        text += f" That gives this run an error of {format_error(cost)}."
+        accuracy.error, accuracy.text = cost, f"{text} With the saturation off: {accuracy.text}"
+    else:
+        accuracy.text += f" {text}"
     accuracy.cpu_off_node = node
-    accuracy.text += f" {text}"
     return [Finding("accuracy-cpu-off", "cpu-off", text, advice, "warning", [node])]

@@ -6,7 +6,6 @@ from ...compiler.results import Crossing, Device, NodePath
 from ...model.graph import Graph, ModelInfo
 from ...runtime.results import Evidence
 from ..accuracy.results import AccuracyVerdict
-from ..results import Timing
 
 
 @dataclass(slots=True)
@@ -16,7 +15,6 @@ class OtherModel:
     model: ModelInfo
     graph: Graph
     crossings: list[Crossing] = field(default_factory=list)
-    timing: Timing | None = None
 
 
 @dataclass(slots=True)
@@ -54,6 +52,8 @@ class Cell:
     """How many of the file's nodes share its kernel."""
     ms: float | None = None
     """The time of that whole kernel."""
+    wrong: bool = False
+    """The run's wrong answer starts here."""
 
 
 @dataclass(slots=True)
@@ -65,6 +65,7 @@ class Row:
     cells: list[Cell | None]
     """One for each entry; None where that entry's model has no such node."""
     differs: bool = False
+    """In its path or cause, in being wrong or in being there at all. Another device or fusion alone does not count."""
 
 
 @dataclass(slots=True)

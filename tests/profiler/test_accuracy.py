@@ -85,8 +85,9 @@ def test_no_false_alarm(study, name, provider):
 
 
 @pytest.mark.parametrize(
-    ("name", "code"), [("fp16_overflow", "fp16-range"), ("hidden_fp16", "fp16-range"), ("int64_truncation", "int64-range")]
-)  # fmt: skip
+    ("name", "code"),
+    [("fp16_overflow", "fp16-range"), ("hidden_fp16", "fp16-range"), ("int64_truncation", "int64-range")],
+)
 def test_a_range_warning_alone_is_no_mismatch(study, name, code):
     run = checked(study, case(name), "cpu", case_inputs(name))
     assert code in codes(run)

@@ -1,0 +1,38 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from . import Status
+from .options import model_command
+
+if TYPE_CHECKING:
+    from .job import ModelJob
+
+
+@model_command
+def command(
+    job: "ModelJob",
+    no_fallback: Annotated[bool, Option("--no-fallback", help="Fail if a node falls back to the CPU.")] = False,
+    budget_ms: Annotated[float | None, Option(metavar="N", help="Fail if the median run takes longer.")] = None,
+    baseline: Annotated[Path | None, Option(metavar="REPORT", help="Fail on a regression against it.")] = None,
+) -> None:
+    """For CI: exit with 1 on a wrong answer, and on what the flags forbid."""
+    from ...workflows.checking import check, is_failure
+    from ..terminal.text import printable
+
+    report = job.run(check, no_fallback=no_fallback, budget_ms=budget_ms, baseline=baseline)
+    findings = [(run, finding) for run in report.runs for finding in run.findings]
+    failures = [(run, finding) for run, finding in findings if is_failure(finding)]
+    unjudged = [each for each in findings if each[1].id.startswith("check-") and each[1].severity == "warning"]
+    has_broken = any(run.error for run in report.runs)
+    try:
+        job.finish(report, Status.NOT_ACHIEVED if failures and not has_broken else None)
+    finally:
+        sys.stdout.flush()
+        for word, results in (("NOT JUDGED", unjudged), ("FAILED", failures)):
+            for run, finding in results:
+                print(printable(f"{word} on {run.provider}: {finding.text}"), file=sys.stderr)
+        if not (failures or has_broken):
+            print("Passed, as far as could be judged." if unjudged else "Passed.", file=sys.stderr)

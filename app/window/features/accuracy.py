@@ -1,0 +1,115 @@
+"""Accuracy in the window: the graph coloured by error, the node at fault, and the figures in the details panel."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ....compiler.results import Cause, Finding
+from ....profiler.accuracy.results import Accuracy
+from ....profiler.accuracy.wording import format_error
+from ....report.document import Report, Run
+from ....widgets.parts import Command, Row, Section
+from ..extensions import ColourMode, Heat
+from ..main_window import GRAPH_PAGE
+from ..state import Selection
+
+if TYPE_CHECKING:
+    from ..main_window import MainWindow
+
+_BY_ERROR, _BY_OWN_ERROR = "error", "own error"
+_MOST_OUTPUTS = 12
+_ORDER = 30
+
+
+def install(window: "MainWindow") -> None:
+    window.graph.add_colour_mode(_BY_ERROR, ColourMode("Error", _is_probed, _accumulated_error))
+    window.graph.add_colour_mode(_BY_OWN_ERROR, ColourMode("Each node's own error", _is_probed, _own_error))
+    window.commands.add(
+        "Measure each node's &error", partial(_colour_by_error, window), order=125, needs="model",
+        tip="Check every intermediate result against the CPU, and colour the graph by it",
+    )  # fmt: skip
+    window.hooks.verdict_buttons.append(partial(_verdict_buttons, window))
+    window.hooks.finding_buttons.append(partial(_finding_buttons, window))
+    window.hooks.details.append(partial(_details, window))
+
+
+def _is_probed(run: Run) -> bool:
+    return bool(run.accuracy and run.accuracy.nodes)
+
+
+def _accumulated_error(_report: Report, run: Run) -> Heat:
+    errors = {each.node: each.error for each in (run.accuracy.nodes if run.accuracy else ())}
+    return _heat(errors, "error against the CPU")
+
+
+def _own_error(_report: Report, run: Run) -> Heat:
+    nodes = run.accuracy.nodes if run.accuracy else ()
+    return _heat({each.node: each.own_error for each in nodes if each.own_error is not None}, "own error")
+
+
+def _heat(errors: dict[str, float], title: str) -> Heat:
+    return Heat(errors, title, format_error, combine="max", log=True)
+
+
+def _colour_by_error(window: "MainWindow") -> None:
+    run = window.state.run
+    if window.state.has_model and (window.state.is_outdated or not (run and _is_probed(run))):
+        job = window.session.analyse("workflows.accuracy.check_outputs", "Measuring errors", {"every_node": True})
+        job.succeeded.connect(lambda _: _explain_if_unprobed(window))
+    window.graph.set_colour_mode(_BY_ERROR)
+    window.show_page(GRAPH_PAGE)
+
+
+def _explain_if_unprobed(window: "MainWindow") -> None:
+    run = window.state.run
+    if run and not (run.error or _is_probed(run)):
+        why = run.accuracy.text if run.accuracy else f"{run.title} cannot run models here."
+        window.notify(f"No node's error could be measured. {why}", "warning")
+
+
+def _verdict_buttons(window: "MainWindow", run: Run) -> Iterator[Command]:
+    if run.accuracy and run.accuracy.first_divergent_node and not run.error:
+        yield Command("Show the node", partial(window.reveal, Selection((run.accuracy.first_divergent_node,))))
+        yield from _colour_button(window, run)
+
+
+def _finding_buttons(window: "MainWindow", item: Cause | Finding) -> Iterator[Command]:
+    if item.code in ("wrong-answer", "suspect-kernel") and window.state.run:
+        yield from _colour_button(window, window.state.run)
+
+
+def _colour_button(window: "MainWindow", run: Run) -> Iterator[Command]:
+    if _is_probed(run):
+        yield Command("Colour by error", partial(_colour_by_error, window))
+    elif window.state.has_model:
+        yield Command("Measure each node's error", partial(_colour_by_error, window))
+
+
+def _details(window: "MainWindow", selection: Selection) -> Iterator[Section]:
+    run, graph = window.state.run, window.state.graph
+    if not (run and run.accuracy and graph):
+        return
+    accuracy = run.accuracy
+    if not selection:
+        worst_first = sorted(accuracy.outputs, key=lambda output: -(output.error or 0))[:_MOST_OUTPUTS]
+        rows = [Row("Verdict", accuracy.verdict), *([Row("Precision", accuracy.precision)] * bool(accuracy.precision))]
+        for output in worst_first:
+            size = "" if output.error is None else f"error {format_error(output.error)}"
+            if output.max_abs_error:
+                size += f", at most {output.max_abs_error:.3g} off"
+            note = "; ".join(filter(None, (size, output.note)))
+            select = partial(window.reveal, Selection(tensor=output.tensor))
+            rows.append(Row("Output", graph.tensors[output.tensor].name, select, note))
+        text = "" if run.verdict and run.verdict.text == accuracy.text else accuracy.text
+        yield Section("Accuracy", rows, text, list(_colour_button(window, run)), _ORDER)
+    elif len(selection.nodes) == 1 and (rows := _node_rows(accuracy, selection.nodes[0])):
+        yield Section("Accuracy", rows, order=_ORDER)
+
+
+def _node_rows(accuracy: Accuracy, node: str) -> list[Row]:
+    rows = [Row("Fault", accuracy.fault or "")] if node == accuracy.first_divergent_node else []
+    if measured := next((each for each in accuracy.nodes if each.node == node), None):
+        rows.append(Row("Error", format_error(measured.error), note="with all that it inherits"))
+        if measured.own_error is not None:
+            rows.append(Row("Own error", format_error(measured.own_error), note="given the same inputs as the CPU"))
+    return rows

@@ -1,0 +1,172 @@
+"""The Compare button and page."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ....report.document import Report, Run
+from ....report.storage import is_report
+from ....runtime.results import ProviderStatus
+from ....widgets.file_dialogs import choose_files
+from ....widgets.parts import Command
+from ...jobs.job import Job
+from ..state import Selection
+
+if TYPE_CHECKING:
+    from ....widgets.comparison.view import ComparisonView
+    from ..main_window import MainWindow
+
+_PAGE = "compare"
+
+
+def install(window: "MainWindow") -> None:
+    comparing = Comparing(window)
+    window.add_page(_PAGE, "Compare", comparing.build_view)
+    window.hooks.views[_PAGE] = comparing.show_or_start
+    window.hooks.openers.append(comparing.open_several_reports)
+
+
+def _title(status: ProviderStatus) -> str:
+    variant = f" [{status.id}]" if any(mark in status.id for mark in ":@") else ""
+    is_unsaid = status.evidence and status.evidence != "hardware" and status.evidence not in status.title
+    return f"{status.title}{variant}{f' ({status.evidence})' if is_unsaid else ''}"
+
+
+class Comparing:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window, self._state = window, window.state
+        self._view: ComparisonView | None = None
+        self._job: Job[Report] | None = None
+        self._chosen: list[str] = []
+        self._is_announced = False
+        self._action = window.commands.add(
+            "&Compare", self._choose, order=120, toolbar=320, icon="compare", shortcut="Ctrl+K",
+            tip="Put providers, options or saved reports side by side", needs="report",
+        )  # fmt: skip
+        window.commands.add("Compare with a saved report…", self._choose_reports, order=121, needs="run")
+        self._state.opened.connect(self._forget)
+        self._state.changed.connect(self._update)
+        self._state.selection_changed.connect(self._show_selection)
+        window.page_changed.connect(lambda _: self._update())
+        window.reveal_requested.connect(self._reveal)
+
+    def build_view(self) -> "ComparisonView":
+        from ....widgets.comparison.view import ComparisonView
+
+        view = self._view = ComparisonView()
+        view.nodes_selected.connect(lambda nodes: self._state.select(Selection(tuple(nodes))))
+        view.edge_selected.connect(lambda tensor: self._state.select(Selection(tensor=tensor)))
+        view.run_chosen.connect(self._show_run)
+        return view
+
+    def show_or_start(self) -> None:
+        report = self._state.report
+        if report and not report.comparison:
+            if self._state.has_model:
+                providers = [run.provider for run in report.runs]
+                self.compare(providers if len(providers) > 1 else self._usual_choice())
+            elif len(report.runs) > 1:
+                self.compare_with_saved([])
+        self._show_page()
+
+    def compare(self, providers: list[str], with_own_options: bool = False) -> None:
+        """`with_own_options` gives each provider the options last chosen for it, not all of them those in use."""
+        self._chosen, request = providers, self._state.request
+        if with_own_options:
+            providers = [self._with_options(provider) for provider in providers]
+            request = replace(request, settings=replace(request.settings, options={}, force_cpu=[]))
+        job = self._window.session.analyse(
+            "workflows.comparing.compare", "Comparing", request=replace(request, providers=providers)
+        )
+        self._job = job
+        job.ended.connect(self._update)
+        self._show_page()
+
+    def compare_with_saved(self, paths: list[Path]) -> None:
+        arguments = {"report": self._state.report, "path": self._state.path, "others": paths}
+        job = self._window.session.start_job("workflows.comparing.compare_with_saved", Report, "Comparing", arguments)
+        job.succeeded.connect(self._show_saved)
+
+    def open_several_reports(self, paths: list[Path]) -> bool:
+        if len(paths) < 2 or not all(map(is_report, paths)):
+            return False
+        self._window.session.open(paths[0]).succeeded.connect(lambda _: self.compare_with_saved(paths[1:]))
+        return True
+
+    def _show_saved(self, report: Report) -> None:
+        """Runs from elsewhere must not be mistaken for answers about the open model, so the result stands alone."""
+        state, session = self._state, self._window.session
+        if state.has_model and state.path:
+            path, request = state.path, state.request
+            session.close()
+            state.reset(path, False, request)
+            back = Command("Back to the model", lambda: session.open(path, request))
+            self._window.notify("Saved reports are being compared, so nothing can be run.", commands=[back])
+        state.show(report)
+        self._show_page()
+
+    def _usual_choice(self) -> list[str]:
+        usable = [each for each in self._window.devices.statuses if each.available]
+        chosen = [self._state.provider, *(each.id for each in usable if each.evidence == "hardware"), "cpu"]
+        if len(set(chosen)) < 2:
+            chosen += [each.id for each in usable]
+        return list(dict.fromkeys(filter(None, chosen)))
+
+    def _with_options(self, provider: str) -> str:
+        is_current = provider == self._state.provider
+        saved = self._window.settings.provider_options.get(provider, {})
+        options = self._state.request.settings.options if is_current else saved
+        return ",".join([provider, *(f"{key}={value}" for key, value in options.items())])
+
+    def _choose(self) -> None:
+        from ....widgets.comparison.chooser import Chooser
+
+        window, report = self._window, self._state.report
+        if not self._state.has_model:
+            if report and len(report.runs) > 1 and window.page != _PAGE:
+                self.show_or_start()
+            else:
+                self._choose_reports()
+            return
+        usable = (each for each in window.devices.statuses if each.available)
+        offered = [(each.id, _title(each), each.environment.adapter) for each in usable]
+        chooser = Chooser(window, offered, self._chosen or self._usual_choice())
+        chooser.accepted.connect(lambda: self.compare(chooser.chosen(), with_own_options=True))
+        chooser.saved_report_requested.connect(self._choose_reports)
+        chooser.show_below(window.commands.toolbar.widgetForAction(self._action) or window.commands.toolbar)
+
+    def _choose_reports(self) -> None:
+        folder = self._state.path.parent if self._state.path else Path()
+        choose_files(self._window, "Compare with", {"Reports": [".json"]}, folder, self.compare_with_saved)
+
+    def _show_run(self, run: Run) -> None:
+        if not self._state.has_model:
+            self._state.show_run(run)
+        elif run.provider != self._state.provider and not self._window.session.is_analysing:
+            self._window.session.choose_provider(run.provider)
+
+    def _show_page(self) -> None:
+        self._is_announced = True
+        self._window.show_page(_PAGE)
+        self._update()
+
+    def _forget(self) -> None:
+        self._job, self._is_announced = None, False
+        if self._view:
+            self._view.show_report(None, None, False)
+
+    def _update(self) -> None:
+        report = self._state.report
+        if report and report.comparison and not self._is_announced and not self._window.is_unattended:
+            self._show_page()
+        elif self._view and self._window.page == _PAGE:
+            self._view.show_report(report, self._state.run, bool(self._job and not self._job.is_over))
+            self._show_selection(None)
+
+    def _show_selection(self, _source: object) -> None:
+        if self._view and self._window.page == _PAGE:
+            self._view.set_selection(self._state.selection.nodes, self._state.selection.tensor)
+
+    def _reveal(self, selection: Selection) -> None:
+        if self._view and self._window.page == _PAGE and selection.nodes:
+            self._view.graphs.fly_to(selection.nodes)

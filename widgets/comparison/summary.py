@@ -1,0 +1,84 @@
+"""One line of figures for each run."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor, QFont
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+
+from ...profiler.comparison.results import Comparison, Entry
+from ...profiler.comparison.wording import SUMMARY_NOTE, SUMMARY_ROWS
+from ...report.palette import mix
+from ..parts import plain_tip, shortened
+from ..theme import theme
+
+_MOST_VISIBLE_ROWS = 6
+_OUTPUTS = 1 + next(index for index, (title, _) in enumerate(SUMMARY_ROWS) if title.startswith("Outputs"))
+_LEVELS = {"match": "good", "differs": "bad", "not-comparable": "warning"}
+
+
+class SummaryTable(QTableWidget):
+    entry_chosen = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__(0, len(SUMMARY_ROWS) + 1)
+        self._comparison = Comparison()
+        self.setAccessibleName("Summary of the comparison")
+        titles = ["Run", *(title for title, _ in SUMMARY_ROWS)]
+        self.setHorizontalHeaderLabels([title.replace(" ", "\n", 1) for title in titles])
+        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().setStyleSheet("QHeaderView::section { padding: 3px 0 3px 3px }")
+        self.horizontalHeader().setToolTip(plain_tip(SUMMARY_NOTE))
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setTabKeyNavigation(False)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.cellClicked.connect(self._choose)
+        self.cellActivated.connect(self._choose)
+        self.horizontalScrollBar().rangeChanged.connect(self._fit_height)
+        theme().changed.connect(self._fill)
+        self._current: int | None = None
+
+    def show_comparison(self, comparison: Comparison, current: int | None) -> None:
+        """`current` is the entry whose run the rest of the window shows."""
+        self._comparison, self._current = comparison, current
+        self._fill()
+
+    def _choose(self, row: int, _column: int) -> None:
+        self.entry_chosen.emit(row)
+
+    def _fill(self) -> None:
+        palette, entries = theme().palette, self._comparison.entries
+        self.setRowCount(len(entries))
+        for row, entry in enumerate(entries):
+            is_winner = row == self._comparison.winner
+            texts = [shortened(entry.label, 36), *(cell(entry) for _, cell in SUMMARY_ROWS)]
+            items = [QTableWidgetItem(text) for text in texts]
+            for column, item in enumerate(items):
+                item.setToolTip(plain_tip(_tip(entry)))
+                if row == self._current:
+                    item.setBackground(QColor(mix(palette.panel, palette.accent, 0.12)))
+                self.setItem(row, column, item)
+            bold = self.font()
+            bold.setWeight(QFont.Weight.DemiBold)
+            items[0].setFont(bold)
+            if is_winner:
+                items[0].setForeground(QColor(palette.good))
+            level = "bad" if entry.failure else _LEVELS.get(entry.accuracy or "", "note")
+            items[_OUTPUTS].setForeground(QColor(palette.level(level)))
+        self._fit_height()
+
+    def _fit_height(self) -> None:
+        rows = min(self.rowCount(), _MOST_VISIBLE_ROWS) * self.verticalHeader().defaultSectionSize()
+        bar = self.horizontalScrollBar()
+        header = self.horizontalHeader().sizeHint().height()
+        self.setFixedHeight(header + rows + 2 + (bar.sizeHint().height() if bar.maximum() else 0))
+
+
+def _tip(entry: Entry) -> str:
+    return "\n".join(filter(None, (f"{entry.label} ({entry.provider})", entry.adapter, entry.failure)))

@@ -1,0 +1,185 @@
+"""Pass or fail, for a user's continuous integration."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from ..compiler.results import Finding, NodePath
+from ..model.errors import InputError
+from ..model.units import counted, format_bytes, format_ms, listed
+from ..profiler.accuracy.precision import FLOAT32, PRECISIONS
+from ..profiler.accuracy.wording import format_error
+from ..profiler.comparison.alignment import match_nodes
+from ..profiler.comparison.speed import is_clearly_faster
+from ..report.document import Report, Run
+from ..report.storage import load_report
+from .accuracy import check_accuracy
+from .juxtaposing import have_same_sizes
+from .profiling import time_run
+from .request import Observer, Request
+from .study import Study
+
+_MORE_BYTES = 1.1
+_MORE_ERROR = 4
+
+Severity = Literal["error", "warning", "note"]
+
+
+def check(
+    request: Request,
+    observer: Observer | None = None,
+    no_fallback: bool = False,
+    budget_ms: float | None = None,
+    baseline: Path | None = None,
+) -> Report:
+    """Each check becomes a finding: an error where it fails, a warning where it cannot be judged, or else a note."""
+    if budget_ms is not None and not 0 < budget_ms < math.inf:
+        raise InputError(f"--budget-ms must be a positive number of milliseconds, not {budget_ms:g}.")
+    earlier = load_report(baseline) if baseline else None
+    counterparts = [earlier and _counterpart(earlier, spec) for spec in request.providers]
+    with Study(request, observer) as study:
+        for target, before in zip(study.targets, counterparts, strict=True):
+            run = study.add_run(target)
+            if run.evidence == "hardware" and (budget_ms or (before and before.timing)):
+                _time(study, run, before)
+            check_accuracy(study, run)
+            if no_fallback and run.summary:
+                run.findings.append(_check_fallback(study.report, run))
+            if not run.error:
+                run.findings += _check_outputs(run)
+                run.findings += [_check_budget(run, budget_ms)] if budget_ms else []
+                run.findings += _check_baseline(study.report, run, earlier, before) if earlier and before else []
+            run.findings.sort(key=lambda finding: (not is_failure(finding), not finding.id.startswith("check-")))
+            study.worker(target).stop()
+            study.publish()
+        return study.report
+
+
+def is_failure(finding: Finding) -> bool:
+    return finding.severity == "error" and finding.id.startswith(("check-", "accuracy-"))
+
+
+def _time(study: Study, run: Run, before: Run | None) -> None:
+    findings = list(run.findings)
+    time_run(study, run, isolate=False)
+    if run.timing and before and before.timing and is_clearly_faster(before.timing, run.timing):
+        # One busy moment must not fail a build.
+        run.findings = findings
+        time_run(study, run, isolate=False)
+
+
+def _result(name: str, severity: Severity, text: str, advice: str = "", nodes: list[str] | None = None) -> Finding:
+    return Finding(f"check-{name}", f"check-{name.partition('-')[0]}", text, advice, severity, nodes or [])
+
+
+def _counterpart(baseline: Report, spec: str) -> Run:
+    def provider_id(text: str) -> str:
+        return re.split("[:@,]", text)[0].lower()
+
+    same = [run for run in baseline.runs if run.provider == spec]
+    if found := same or [run for run in baseline.runs if provider_id(run.provider) == provider_id(spec)]:
+        return found[0]
+    held = listed([run.provider for run in baseline.runs]) or "none"
+    raise InputError(f"The baseline has no run on {spec} (it has {held}). Save one with -p {spec} -o FILE.")
+
+
+def _on_path(run: Run, path: NodePath) -> list[str]:
+    return [node.id for node in run.nodes if node.path == path]
+
+
+def _ops(report: Report, nodes: list[str]) -> str:
+    return listed([op_type for op_type, _ in Counter(report.graph.node[node].op_type for node in nodes).most_common()])
+
+
+def _check_outputs(run: Run) -> list[Finding]:
+    if run.accuracy is None:
+        return [_result("outputs", "warning", f"The outputs were not checked: {run.title} cannot run models here.")]
+    if run.accuracy.verdict == "not-comparable":
+        return [_result("outputs", "warning", "Not every output could be checked.")]
+    return []
+
+
+def _check_fallback(report: Report, run: Run) -> Finding:
+    nodes = _on_path(run, "fallback")
+    if not nodes:
+        return _result("fallback", "note", "No node falls back to the CPU.")
+    text = f"{counted(len(nodes), 'node falls', 'nodes fall')} back to the CPU: {_ops(report, nodes)}."
+    advice = next((cause.advice for cause in run.causes if cause.path == "fallback"), "")
+    return _result("fallback", "error", text, advice, nodes)
+
+
+def _check_budget(run: Run, budget_ms: float) -> Finding:
+    budget = f"budget of {format_ms(budget_ms)}"
+    if run.timing is None:
+        return _result("budget", "warning", f"The {budget} was not judged: the run is {run.evidence}, not on hardware.")
+    is_met = run.timing.median_ms <= budget_ms
+    text = f"The median run takes {format_ms(run.timing.median_ms)}, {'within' if is_met else 'over'} the {budget}."
+    return _result("budget", "note" if is_met else "error", text)
+
+
+def _check_baseline(report: Report, run: Run, baseline: Report, before: Run) -> list[Finding]:
+    if before.summary is None:
+        return [_result("baseline", "warning", "Nothing was held to the baseline, whose own run had failed.")]
+    results = [*_placement_regressions(report, run, baseline, before), *_result_regressions(run, before)]
+    results += _partition_regressions(report, run, baseline, before)
+    if before.timing:
+        results += _speed_regressions(report, run, baseline, before)
+    if not any(map(is_failure, results)):
+        results.append(_result("baseline", "note", "No regression against the baseline."))
+    return results
+
+
+def _placement_regressions(report: Report, run: Run, baseline: Report, before: Run) -> Iterator[Finding]:
+    twins, paths = match_nodes(baseline.graph, report.graph), {node.id: node.path for node in before.nodes}
+    steps: tuple[tuple[NodePath, tuple[NodePath, ...], str], ...] = (
+        ("fallback", ("fast", "slow"), "on the CPU"),
+        ("slow", ("fast",), "off the fast path"),
+    )
+    for path, better, where in steps:
+        now = _on_path(run, path)
+        # Nodes that only changed their names are not new, so those without a twin count only if there are more.
+        worse = [node for node in now if paths.get(twins.get(node, "")) in better]
+        if len(now) > sum(each in (path, "fallback") for each in paths.values()):
+            worse = [node for node in now if paths.get(twins.get(node, "")) not in (path, "fallback")]
+        if worse:
+            text = f"Regression: {counted(len(worse), 'more node')} {where}: {_ops(report, worse)}."
+            yield _result(f"baseline-{path}", "error", text, nodes=worse)
+
+
+def _partition_regressions(report: Report, run: Run, baseline: Report, before: Run) -> Iterator[Finding]:
+    """More pieces are a fair price for more of the compute on the device."""
+    now, then = run.summary, before.summary
+    if now and then and now.accelerated_share <= then.accelerated_share and run.device != "cpu":
+        if now.device_partitions > then.device_partitions:
+            text = f"Regression: {now.device_partitions} partitions, where the baseline has {then.device_partitions}."
+            yield _result("baseline-partitions", "error", text)
+        elif now.crossing_bytes > _MORE_BYTES * then.crossing_bytes and have_same_sizes([report, baseline]):
+            sizes = format_bytes(now.crossing_bytes), format_bytes(then.crossing_bytes)
+            yield _result("baseline-bytes", "error", "Regression: {} cross devices, up from {}.".format(*sizes))
+
+
+def _result_regressions(run: Run, before: Run) -> Iterator[Finding]:
+    now, then = run.accuracy, before.accuracy
+    if now and then and now.verdict == then.verdict == "match" and now.error and then.error is not None:
+        floor = PRECISIONS.get(then.precision, FLOAT32).tolerance
+        if now.error > max(_MORE_ERROR * then.error, floor):
+            text = f"Regression: the outputs' error is {format_error(now.error)}, up from {format_error(then.error)}."
+            yield _result("baseline-error", "error", text)
+
+
+def _speed_regressions(report: Report, run: Run, baseline: Report, before: Run) -> list[Finding]:
+    if run.timing is None or before.timing is None or before.evidence != "hardware":
+        why = "both runs must be on hardware"
+    elif run.environment.adapter != before.environment.adapter:
+        why = f"the baseline ran on another device, {before.environment.adapter}"
+    elif not have_same_sizes([report, baseline]):
+        why = "the baseline had inputs of other sizes"
+    elif is_clearly_faster(before.timing, run.timing):
+        times = format_ms(run.timing.median_ms), format_ms(before.timing.median_ms)
+        return [_result("baseline-latency", "error", "Regression: the median run takes {}, up from {}.".format(*times))]
+    else:
+        return []
+    return [_result("baseline-latency", "warning", f"Speed was not held to the baseline: {why}.")]
