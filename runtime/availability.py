@@ -1,43 +1,135 @@
 """Which providers can be used on this machine, found by starting each."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
 
 from ..model.errors import InputError
 from .client import Worker
+from .plugins import list_plugins
 from .providers import known_providers
+from .providers.base import Provider
+from .recipes import RECIPES
 from .results import ProviderError, ProviderStatus
-from .targets import resolve_target
+from .runtimes import DEFAULT, Runtime, list_runtimes
+from .survey import surveyed
+from .targets import Target, other_providers, resolve_target, runtime_for
 
 _TIMEOUT_S = 120.0
+_AT_ONCE = 4
 
 
 def check_provider(spec: str) -> ProviderStatus:
-    target = resolve_target(spec)
+    return check_target(resolve_target(spec))[0]
+
+
+def check_target(target: Target) -> list[ProviderStatus]:
+    """The target's status, then that of each further real device that its provider has."""
     provider = target.provider
-    status = ProviderStatus(spec, provider.title, provider.device, available=False, options=list(provider.options))
     try:
         with Worker(target, _TIMEOUT_S) as worker:
-            status.evidence, status.environment = worker.identify()
-        status.available = True
+            first = _status(target.spec, provider, True)
+            first.evidence, first.environment = worker.identify()
+            return [first, *_further_devices(target, first, worker.describe())]
     except ProviderError as error:
-        status.reason = provider.explain_error(error.failure.detail) or error.failure.message
-        status.next_step = provider.how_to_get()
-    return status
+        failure = error.failure
+        known = provider.explain_error(f"{failure.detail}\n{error.log}")
+        status = _status(target.spec, provider, False)
+        status.reason = f"{provider.title}: {known}" if known and known[0].islower() else known or failure.message
+        if provider.is_in(target.runtime.contents) or target.library:
+            status.next_step = f"It needs {provider.needs}." if provider.needs else provider.how_to_get()
+        else:
+            status.next_step = provider.how_to_get()
+        status.environment.runtime = target.runtime.name
+        return [status]
 
 
 def list_providers() -> list[ProviderStatus]:
-    with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(check_provider, known_providers()))
+    """Every provider that we know or that a runtime offers, once for each runtime and device that has it."""
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        runtimes = list(pool.map(_up_to_date, list_runtimes()))
+        providers = dict(known_providers())
+        for runtime in runtimes:
+            providers |= {other.id: other for other in other_providers(runtime)}
+        plugins = {plugin.id: plugin.provider for plugin in list_plugins()}
+        specs = {each.id: _specs(each, runtimes, each.id in plugins) for each in (plugins | providers).values()}
+        checks = {spec: pool.submit(_check, spec) for each in specs.values() for spec in each}
+    statuses = []
+    for provider in sorted((plugins | providers).values(), key=lambda provider: provider.preference):
+        found = [status for spec in specs[provider.id] for status in checks[spec].result()]
+        # A variant is a further offer, so its absence is not worth a line.
+        statuses += [each for each in found if each.available or "," not in each.id] or [_missing(provider, runtimes)]
+    return statuses
 
 
 def default_provider(statuses: list[ProviderStatus]) -> str:
     """A real accelerator, else an emulated one, else the CPU."""
-    usable = [status for status in statuses if status.available and status.device != "cpu"]
+    usable = [each for each in statuses if each.evidence in ("hardware", "emulated") and each.device != "cpu"]
     return min(usable, key=lambda status: status.evidence != "hardware").id if usable else "cpu"
 
 
 def why_unavailable(spec: str) -> str | None:
+    return _check(spec)[0].reason or None
+
+
+def _check(spec: str) -> list[ProviderStatus]:
     try:
-        return check_provider(spec).reason or None
+        return check_target(resolve_target(spec))
     except InputError as error:
-        return str(error)
+        return [ProviderStatus(spec, spec, "gpu", available=False, reason=str(error))]
+
+
+def _up_to_date(runtime: Runtime) -> Runtime:
+    """The default runtime's record goes out of date with its packages, so it can be trusted. A catalog cannot."""
+    contents = runtime.contents
+    return runtime if runtime.name == DEFAULT and contents.ort_version and not contents.catalog else surveyed(runtime)
+
+
+def _specs(provider: Provider, runtimes: list[Runtime], is_plugin: bool) -> list[str]:
+    homes = [runtime for runtime in runtimes if provider.is_in(runtime.contents)]
+    if provider.binding().stand_in:
+        homes = homes[:1]
+    plain = None if is_plugin else runtime_for(provider, runtimes)
+    specs = [provider.id] * is_plugin
+    specs += [provider.id if runtime is plain else f"{provider.id}@{runtime.name}" for runtime in homes]
+    return [each for spec in specs for each in (spec, *(f"{spec},{variant}" for variant in provider.variants))]
+
+
+def _status(spec: str, provider: Provider, available: bool) -> ProviderStatus:
+    return ProviderStatus(spec, provider.title, provider.device, available, options=list(provider.options))
+
+
+def _further_devices(target: Target, first: ProviderStatus, description: dict[str, Any]) -> list[ProviderStatus]:
+    if target.provider.device == "cpu" or target.provider.binding().stand_in or description["vulkan_adapters"]:
+        return []
+    statuses = []
+    for index, device in enumerate(description["devices"]):
+        if index and not device["virtual"]:
+            bound = target.provider.identify(description | {"device": device}, target.settings.options)
+            spec = f"{target.provider.id}:{index}{target.spec.removeprefix(target.provider.id)}"
+            environment = replace(first.environment, adapter=bound.adapter, driver=bound.driver, notes=bound.notes)
+            statuses.append(replace(first, id=spec, evidence=bound.evidence, environment=environment))
+    return statuses
+
+
+def _missing(provider: Provider, runtimes: list[Runtime]) -> ProviderStatus:
+    status = _status(provider.id, provider, False)
+    status.reason, status.next_step = "No runtime has it.", provider.how_to_get()
+    catalogs = [runtime.contents.catalog for runtime in runtimes if runtime.contents.catalog is not None]
+    offered = {entry.name.lower() for catalog in catalogs for entry in catalog}
+    recipe = RECIPES.get(provider.recipe or ("winml" if provider.in_catalog and not catalogs else ""))
+    installed = next((each for each in runtimes if recipe and each.name == recipe.name), None)
+    if provider.execution_provider.lower() in offered:
+        status.reason, status.can_download = "Windows ML offers it, but has not downloaded it.", True
+        status.next_step = f"Run `onnxscope providers download {provider.id}`."
+    elif installed and installed.contents.problem:
+        status.reason = f"The runtime '{installed.name}' is broken. {installed.contents.problem}"
+        status.next_step = f"Run `onnxscope runtimes remove {installed.name}`, then add it again."
+    elif recipe and not recipe.why_not_here and not installed:
+        status.recipe = recipe.name
+    elif provider.in_catalog and catalogs:
+        status.reason, status.next_step = "Windows ML does not offer it here.", f"It needs {provider.needs}."
+    for runtime in runtimes:
+        if recipe and recipe.build in runtime.contents.packages and runtime.contents.problem and not installed:
+            status.reason = f"In the runtime '{runtime.name}', {runtime.contents.problem}"
+    return status

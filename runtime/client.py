@@ -131,14 +131,18 @@ class Worker:
         path.write_bytes(serialized)
         if weights_dir is None or not weight_files:
             return ModelFile(path, self.folder)
+        beside = self.target.binding().needs_model_file
         if weights_dir not in self._reachable_weights:
-            seen = self.call("reach", "start", paths=[str(weights_dir / name) for name in weight_files]).data["all"]
+            paths = [str(weights_dir / name) for name in weight_files]
+            seen = not beside and self.call("reach", "start", paths=paths).data["all"]
             self._reachable_weights[weights_dir] = weights_dir if seen else self.new_path("-weights")
         folder = self._reachable_weights[weights_dir]
         for name in weight_files if folder != weights_dir else ():
             if not (folder / name).exists() and (weights_dir / name).is_file():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(weights_dir / name, folder / name)
+        if beside and folder.exists():
+            path = path.replace(folder / f"{self.folder.name}-{path.name}")
         return ModelFile(path, folder)
 
     def session(self, model: ModelFile, target: Target | None = None, **overrides: Any) -> dict[str, Any]:

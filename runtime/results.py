@@ -94,6 +94,10 @@ class ProviderStatus:
     reason: str = ""
     next_step: str = ""
     options: list[Option] = field(default_factory=list)
+    recipe: str = ""
+    """The managed runtime that would bring it."""
+    can_download: bool = False
+    """Windows ML offers it for this machine."""
 
 
 class ProviderError(Exception):
@@ -101,3 +105,42 @@ class ProviderError(Exception):
         super().__init__(failure.message)
         self.failure = failure
         self.log = log
+
+
+@dataclass
+class RuntimeStatus:
+    name: str
+    kind: Literal["default", "managed", "adopted"]
+    command: list[str]
+    contents: Contents
+    providers: list[str] = field(default_factory=list)
+    """The ids of those that it has, whether or not this machine has their devices."""
+
+
+@dataclass
+class CatalogRow:
+    id: str
+    title: str
+    state: Literal["ready", "installed", "not-downloaded", "not-offered"]
+    version: str = ""
+    name: str = ""
+    """The catalog's own name for it."""
+    note: str = ""
+
+
+@dataclass
+class PolicyPick:
+    policy: str
+    provider: str = ""
+    device: str = ""
+    adapter: str = ""
+    problem: str = ""
+
+
+@dataclass
+class Catalog:
+    runtime: str = ""
+    """Empty if no runtime has Windows ML."""
+    providers: list[CatalogRow] = field(default_factory=list)
+    policies: list[PolicyPick] = field(default_factory=list)
+    note: str = ""

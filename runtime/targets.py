@@ -31,10 +31,6 @@ class Target:
     """The path of a plugin that the user added."""
 
     @property
-    def device_index(self) -> int | str:
-        return self.adapter
-
-    @property
     def worker_key(self) -> tuple[str, str, str, int | str]:
         """Targets with the same key can share a worker."""
         return self.provider.id, self.provider.device, self.runtime.name, self.adapter
@@ -79,6 +75,8 @@ def resolve_target(spec: str, settings: SessionSettings | None = None) -> Target
     settings = settings or SessionSettings()
     settings = replace(settings, options=settings.options | dict(map(parse_option, own_options)))
     provider, runtime, library = _locate(parts["id"], find_runtime(parts["runtime"]) if parts["runtime"] else None)
+    if settings.level == "all":
+        settings = replace(settings, level=provider.default_level)
     number = parts["index"] or parts["late_index"]
     adapter = int(number) if number else provider.choose_adapter(settings.options) or 0
     target = Target(spec, provider.configured(settings.options), runtime, adapter, settings, library)

@@ -1,15 +1,69 @@
+from typing import Annotated
+
 import typer
 
-command = typer.Typer()
+from .options import AsJson
+
+command = typer.Typer(
+    help="Keep builds of ONNX Runtime side by side, each in a Python of its own.", invoke_without_command=True
+)
 
 
-@command.command()
-def add(name: str, python: str = typer.Option("", "--python")) -> None:
-    from ...runtime.adoption import adopt_runtime
-
-    adopt_runtime(name, python)
+@command.callback()
+def _without_a_verb(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        list_runtimes()
 
 
 @command.command("list")
-def list_() -> None:
-    pass
+def list_runtimes(as_json: AsJson = False) -> None:
+    """Show each runtime with its ONNX Runtime and its providers."""
+    import json
+    from dataclasses import asdict
+
+    from ...workflows.runtimes import describe_runtimes
+    from ..terminal.progress import TerminalProgress
+    from ..terminal.providers import print_runtimes
+
+    with TerminalProgress() as progress:
+        progress.progress("Starting each runtime")
+        runtimes = describe_runtimes()
+    if as_json:
+        print(json.dumps({"runtimes": [asdict(runtime) for runtime in runtimes]}))
+    else:
+        print_runtimes(runtimes)
+
+
+@command.command()
+def add(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME",
+            help="directml, winml, webgpu, qnn, openvino, cuda, tensorrt-rtx, migraphx, or a version of ONNX Runtime "
+            "such as 1.25. With --python, any name.",
+        ),
+    ],
+    python: Annotated[
+        str | None,
+        typer.Option("--python", metavar="COMMAND", help="Use the Python that this starts, and install nothing."),
+    ] = None,
+) -> None:
+    """Install a runtime, or adopt a Python that you have."""
+    from ...workflows.runtimes import add_runtime
+    from ..terminal.progress import TerminalProgress
+    from ..terminal.providers import print_added_runtime
+
+    with TerminalProgress() as progress:
+        runtime = add_runtime(name, python, progress)
+    print_added_runtime(runtime)
+
+
+@command.command()
+def remove(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+    """Delete a runtime that onnxscope installed, or forget one that it adopted."""
+    from ...workflows.runtimes import remove_runtime
+    from ..terminal.output import line
+
+    runtime = remove_runtime(name)
+    line(f"Removed {runtime.name}." + (" Its Python was left as it is." if runtime.kind == "adopted" else ""))

@@ -60,6 +60,10 @@ class Slowness:
         if obstacle.kind == "control-flow":
             return self._control_flow(self._graph.node[obstacle.subject], node)
         if obstacle.kind == "shape":
+            maker = self._graph.producer.get(obstacle.subject)
+            origin = origin or (maker and self._origins.get(maker.id))
+            if origin is None and obstacle.subject not in (*node.inputs, *node.outputs):  # It was merged into a reader.
+                origin = next(filter(None, (self._origins.get(each.id) for each in self._readers(node))), None)
             return self._unfixed_shape(node, origin or Origin("inference", node.id))
         if obstacle.kind == "constant":
             maker = self._graph.producer.get(obstacle.subject)
@@ -108,6 +112,9 @@ class Slowness:
             + (": `onnxscope fix --freeze INPUT` does." if inputs else "."),
             {"op_type": node.op_type, "inputs": inputs},
         )
+
+    def _readers(self, node: Node) -> list[Node]:
+        return [reader for name in node.outputs for reader in self._graph.consumers.get(name, ())]
 
     def _label(self, node: Node) -> str:
         members = self._lineage.members[node.id]

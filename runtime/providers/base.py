@@ -1,9 +1,10 @@
 """What the app knows about one execution provider."""
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from ..results import Contents, Evidence, Option
+from ..results import Contents, Evidence, OptimizationLevel, Option
 
 ADAPTER = "adapter"
 """The option, known to every provider, that picks a device by part of its name."""
@@ -28,6 +29,10 @@ class Binding:
     stand_in: bool = False
     """The CPU stands in for a provider that is absent, and serves only sessions that ask for the CPU."""
     needs_model_file: bool = False
+    """The provider reads the model itself, by its path and with its weights beside it."""
+    exact_device: bool = False
+    """A device of another type will not do."""
+    preloads_cuda: bool = False
     module_options: dict[str, str] = field(default_factory=dict)
     """Provider options whose values come from functions of `plugin_module`, by name."""
 
@@ -66,6 +71,12 @@ class Provider:
     """The name of the managed runtime that has it."""
     in_catalog: bool = False
     """Windows ML can download it."""
+    catalog_note: str = ""
+    needs: str = ""
+    """Ends the sentence 'It needs …', for when it is installed but does not start."""
+    variants: tuple[str, ...] = ()
+    """Options that reach further devices, each worth its own line in a list of providers."""
+    default_level: OptimizationLevel = "all"
     session_config: ClassVar[dict[str, str]] = {}
     """Entries that every session gets unless the user sets them."""
 
@@ -84,7 +95,8 @@ class Provider:
         """Whether a runtime has this provider, although it may still lack the device."""
         ready = [each.name for each in contents.catalog or () if each.state != "not-downloaded"]
         names = {name.lower() for name in (*contents.execution_providers, *ready)}
-        return self.execution_provider.lower() in names or self.plugin_module.replace("_", "-") in contents.packages
+        package = self.plugin_module.replace("_", "-")
+        return self.execution_provider.lower() in names or (bool(package) and package in contents.packages)
 
     def variables(self) -> dict[str, str]:
         """Environment variables for the worker, where the user has not set them."""
@@ -114,4 +126,6 @@ class Provider:
     def how_to_get(self) -> str:
         if self.recipe:
             return f"Run `onnxscope runtimes add {self.recipe}`."
+        if self.in_catalog:
+            return "Run `onnxscope runtimes add winml`." if sys.platform == "win32" else "It needs Windows ML."
         return f"Adopt a Python whose ONNX Runtime has it: `onnxscope runtimes add {self.id} --python COMMAND`."

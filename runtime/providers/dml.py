@@ -1,6 +1,7 @@
 """DirectML, in onnxruntime-directml and onnxruntime-windowsml."""
 
 import copy
+import platform
 import re
 import sys
 from dataclasses import replace
@@ -43,7 +44,8 @@ class DirectMl(Provider):
     title = "DirectML"
     execution_provider = "DmlExecutionProvider"
     preference = 20
-    recipe = "directml"
+    recipe = "winml" if platform.machine().lower() == "arm64" else "directml"
+    needs = "a GPU with Direct3D 12; Windows' software adapter is refused"
     options = (
         Option("disable_metacommands", "The driver's own kernels", (("false", "On"), ("true", "Off"))),
         Option("ep.dml.disable_graph_fusion", "Graph fusion", (("0", "On"), ("1", "Off"))),

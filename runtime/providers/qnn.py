@@ -46,6 +46,7 @@ class Qnn(Provider):
     plugin_module = "onnxruntime_qnn"
     recipe = "qnn"
     in_catalog = True
+    needs = "a Snapdragon, or an x64 machine for its emulator"
     options = (
         Option("chip", "Chip", tuple((name, chip.title) for name, chip in CHIPS.items())),
         Option("offload_graph_io_quantization", "Quantize inputs and outputs on", (("1", "CPU"), ("0", "NPU"))),

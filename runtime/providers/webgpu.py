@@ -14,6 +14,8 @@ class WebGpu(Provider):
     plugin_module = "onnxruntime_ep_webgpu"
     recipe = "webgpu"
     in_catalog = True
+    catalog_note = "experimental"
+    needs = "a GPU with a Direct3D 12, Metal or Vulkan driver"
     options = (
         Option("preferredLayout", "Layout", (("NHWC", "NHWC"), ("NCHW", "NCHW"))),
         Option("enableInt64", "int64 kernels", (("0", "Off"), ("1", "On (keeps only 32 bits)"))),

@@ -12,6 +12,7 @@ import onnxruntime as ort
 
 from .builds import installed_packages, overwritten_builds
 from .devices import device_name, is_virtual
+from .drivers import driver_versions
 from .sessions import Host
 from .vulkan import vulkan_adapters
 
@@ -39,6 +40,7 @@ def describe_device(device: Any) -> dict[str, Any]:
     return {
         "execution_provider": device.ep_name,
         "name": device_name(device),
+        "driver": driver_versions().get(device_name(device), ""),
         "virtual": is_virtual(device),
         "type": hardware.type.name,
         "vendor": hardware.vendor,

@@ -57,10 +57,10 @@ def devices_of(name: str) -> list[Any]:
     return [device for device in ort.get_ep_devices() if device.ep_name.lower() == name.lower()]
 
 
-def in_order_of_preference(offered: list[Any], device_type: str) -> list[Any]:
+def in_order_of_preference(offered: list[Any], device_type: str, exact: bool) -> list[Any]:
     """Those of the wanted type if there are any: real ones first, and the faster GPU before the slower."""
     named = [each for each in offered if not each.ep_name.endswith(".AUTO")]
-    wanted = [each for each in named if each.device.type.name == device_type] or named
+    wanted = [each for each in named if each.device.type.name == device_type] or ([] if exact else named)
     return sorted(wanted, key=lambda d: (is_virtual(d), int(d.device.metadata.get("DxgiHighPerformanceIndex", 0))))
 
 

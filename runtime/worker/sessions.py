@@ -54,10 +54,12 @@ class Host:
         self.name: str = binding["execution_provider"]
         self.plugin: ModuleType | None = None
         self.is_built_in = self.name in ort.get_available_providers() and not binding["plugin_library"]
+        if self.is_built_in and binding["preloads_cuda"]:
+            ort.preload_dlls()  # CUDA and cuDNN may be in Python packages, where the system does not look.
         self.plugin, offered = (None, devices_of(self.name)) if self.is_built_in else register_plugin(binding)
-        self.devices = in_order_of_preference(offered, binding["device_type"])
+        self.devices = in_order_of_preference(offered, binding["device_type"], binding["exact_device"])
         # Some providers that are built in list no devices, and find their own.
-        is_unlisted = self.is_built_in and not self.devices and not binding["adapter"]
+        is_unlisted = self.is_built_in and not self.devices and not (binding["adapter"] or binding["exact_device"])
         self.device = None if is_unlisted else choose_device(self.devices, binding["adapter"], self.name)
         self.name = self.device.ep_name if self.device else self.name
         self.compiles_only = self.device is not None and is_virtual(self.device)
@@ -99,6 +101,12 @@ class Host:
         defaults = {key: getattr(self.plugin, function)() for key, function in functions}
         options.add_provider_for_devices([self.device], {**defaults, **chosen})
 
+    def _is_chosen_by_name(self) -> bool:
+        """A provider that is built in takes all its options only by name, but then only options can pick a device."""
+        if not self.is_built_in or self.device is None:
+            return self.is_built_in
+        return bool(self.device.ep_options) or not (self.binding["adapter"] or self.binding["exact_device"])
+
     def _create(
         self, model: bytes | str, options: Any, chosen: dict[str, str], disabled: list[str], cpu_only: bool = False
     ) -> Any:
@@ -106,7 +114,7 @@ class Host:
         providers: list[Any] | None = None
         if wanted == CPU:
             providers = [CPU]
-        elif self.is_built_in and (self.device is None or self.device.ep_options or not self.binding["adapter"]):
+        elif self._is_chosen_by_name():
             is_bound = self.device is not None and chosen.keys().isdisjoint(self.binding["choosing_options"])
             providers = [(self.name, {**(self.device.ep_options if self.device and is_bound else {}), **chosen})]
         else:

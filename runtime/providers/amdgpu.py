@@ -1,0 +1,16 @@
+"""AMD's GPU provider, from Windows ML."""
+
+from .base import Provider
+
+
+class AmdGpu(Provider):
+    id = "amdgpu"
+    title = "AMD GPU"
+    execution_provider = "AMDGPUExecutionProvider"
+    compiles = True
+    preference = 25
+    in_catalog = True
+    needs = "an AMD GPU"
+
+
+PROVIDER = AmdGpu()

@@ -1,0 +1,20 @@
+"""NVIDIA's TensorRT provider, in onnxruntime-gpu."""
+
+from ..results import Option
+from .cuda import Cuda
+
+
+class TensorRt(Cuda):
+    id = "tensorrt"
+    title = "NVIDIA TensorRT"
+    execution_provider = "TensorrtExecutionProvider"
+    compiles = True
+    preference = 35
+    needs = "an NVIDIA GPU, and TensorRT's libraries on the library path"
+    options = (Option("trt_fp16_enable", "float16", (("False", "Off"), ("True", "On"))),)
+
+    def how_to_get(self) -> str:
+        return "Run `onnxscope runtimes add cuda`, and install TensorRT itself from NVIDIA."
+
+
+PROVIDER = TensorRt()

@@ -1,0 +1,18 @@
+"""NVIDIA's TensorRT for RTX, as a plugin or from Windows ML."""
+
+from .base import Provider
+
+
+class TensorRtRtx(Provider):
+    id = "tensorrt-rtx"
+    title = "NVIDIA TensorRT RTX"
+    execution_provider = "NvTensorRTRTXExecutionProvider"
+    compiles = True
+    preference = 25
+    plugin_module = "onnxruntime_ep_nv_tensorrt_rtx"
+    recipe = "tensorrt-rtx"
+    in_catalog = True
+    needs = "a GeForce RTX 30 series GPU or later"
+
+
+PROVIDER = TensorRtRtx()

@@ -1,0 +1,72 @@
+"""What each managed runtime installs."""
+
+import platform
+import re
+import sys
+from dataclasses import dataclass, replace
+
+from ..model.errors import InputError
+
+_NAME = re.compile(r"(?P<recipe>[a-z][a-z-]*?)?(-?v?(?P<version>\d+(\.\d+){1,3}))?")
+_OLDEST = (1, 24)
+_SYSTEMS = {"win32": "Windows", "linux": "Linux", "darwin": "macOS"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    title: str
+    build: str
+    """The one package that installs the folder `onnxruntime`."""
+    plugins: tuple[str, ...] = ()
+    systems: tuple[str, ...] = ("win32", "linux")
+    version: str = ""
+
+    @property
+    def requirements(self) -> list[str]:
+        # A version such as 1.25 means its latest patch; Windows ML's have a fourth part.
+        pin = f"=={self.version}.*" if self.version else f">={_OLDEST[0]}.{_OLDEST[1]}"
+        return [f"{self.build}{pin}", *self.plugins]
+
+    @property
+    def why_not_here(self) -> str:
+        if sys.platform not in self.systems:
+            return f"{self.title} exists only for {' and '.join(_SYSTEMS[each] for each in self.systems)}."
+        if self.name == "directml" and platform.machine().lower() == "arm64":
+            return "On ARM64, DirectML comes with Windows ML: add the runtime `winml`."
+        return ""
+
+
+_EVERYWHERE = tuple(_SYSTEMS)
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("directml", "DirectML", "onnxruntime-directml", systems=("win32",)),
+        Recipe("winml", "Windows ML", "onnxruntime-windowsml", ("windowsml",), ("win32",)),
+        Recipe("webgpu", "WebGPU with GPU timestamps", "onnxruntime-webgpu", systems=_EVERYWHERE),
+        Recipe("qnn", "Qualcomm NPU", "onnxruntime", ("onnxruntime-qnn>=2",)),
+        Recipe("openvino", "Intel OpenVINO", "onnxruntime", ("onnxruntime-ep-openvino",)),
+        Recipe("cuda", "NVIDIA CUDA", "onnxruntime-gpu[cuda,cudnn]"),
+        Recipe("tensorrt-rtx", "NVIDIA TensorRT RTX", "onnxruntime", ("onnxruntime-ep-nv-tensorrt-rtx",)),
+        Recipe("migraphx", "AMD MIGraphX", "onnxruntime-migraphx", systems=("linux",)),
+    )
+}
+_PLAIN = Recipe("onnxruntime", "ONNX Runtime", "onnxruntime", systems=_EVERYWHERE)
+_OTHER_NAMES = {"": _PLAIN, "ort": _PLAIN, "onnxruntime": _PLAIN, "dml": RECIPES["directml"]}
+
+
+def find_recipe(name: str) -> Recipe:
+    """`webgpu`, a version of ONNX Runtime such as `1.25` or `ort-1.25.1`, or both: `directml-1.24.4`."""
+    parts = _NAME.fullmatch(name)
+    recipe = (RECIPES | _OTHER_NAMES).get(parts["recipe"] or "") if parts else None
+    if not parts or not recipe:
+        raise InputError(
+            f"There is no runtime called '{name}' to install. Choose from {', '.join(RECIPES)}, or name a version "
+            "of ONNX Runtime such as 1.25. To use a Python that you have, add --python COMMAND."
+        )
+    version = parts["version"] or ""
+    if version and tuple(map(int, version.split(".")[:2])) < _OLDEST:
+        raise InputError(f"ONNX Runtime {version} is too old: onnxscope needs {_OLDEST[0]}.{_OLDEST[1]} or later.")
+    if recipe.why_not_here:
+        raise InputError(recipe.why_not_here)
+    return replace(recipe, version=version)

@@ -1,0 +1,76 @@
+"""Windows ML's catalog of providers, and the devices that ONNX Runtime's selection policies pick."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ..model.errors import InputError
+from .providers import find_known_provider, known_providers
+from .providers.other import OtherProvider
+from .results import CatalogEntry, CatalogRow, PolicyPick
+from .runtimes import Runtime, find_runtime, list_runtimes
+from .survey import cpu_worker, surveyed
+
+# A download reports no progress while Windows unpacks it.
+_DOWNLOAD_TIMEOUT_S = 1800.0
+_WANTED = {
+    "PREFER_GPU": "GPU", "MAX_PERFORMANCE": "GPU", "PREFER_NPU": "NPU", "MAX_EFFICIENCY": "NPU", "MIN_OVERALL_POWER": "NPU",
+}  # fmt: skip
+
+
+def catalog_runtime(name: str = "") -> Runtime | None:
+    """The named runtime, or else the first that has Windows ML, looked into afresh."""
+    candidates = [find_runtime(name)] if name else list_runtimes()
+    fresh = (surveyed(runtime) for runtime in candidates if name or "windowsml" in runtime.contents.packages)
+    return next((runtime for runtime in fresh if runtime.contents.catalog is not None), None)
+
+
+def catalog_rows(entries: list[CatalogEntry]) -> list[CatalogRow]:
+    """Windows ML lists only what suits the machine, so the rest of what it has is added as `not-offered`."""
+    rows = {
+        provider.id: CatalogRow(provider.id, provider.title, "not-offered", note=provider.catalog_note)
+        for provider in known_providers().values()
+        if provider.in_catalog
+    }
+    for entry in entries:
+        provider = find_known_provider(entry.name) or OtherProvider(entry.name)
+        row = rows.get(provider.id) or CatalogRow(provider.id, provider.title, entry.state)
+        rows[provider.id] = replace(row, state=entry.state, version=entry.version, name=entry.name)
+    return list(rows.values())
+
+
+def download(runtime: Runtime, provider_id: str, on_progress: Callable[[float], None]) -> None:
+    """Raises `ProviderError` if Windows cannot download it."""
+    rows = catalog_rows(runtime.contents.catalog or [])
+    row = next((row for row in rows if provider_id.lower() in (row.id, row.name.lower())), None)
+    if row is None:
+        raise InputError(f"Windows ML has no '{provider_id}'. It has {', '.join(each.id for each in rows)}.")
+    if row.state == "not-offered":
+        raise InputError(f"Windows ML does not offer {row.title} for this machine's hardware and Windows version.")
+    with cpu_worker(runtime) as worker:
+        worker.call(
+            "download", "download", timeout=_DOWNLOAD_TIMEOUT_S, name=row.name,
+            on_event=lambda event: on_progress(event["fraction"]),
+        )  # fmt: skip
+    surveyed(runtime)
+
+
+def policy_picks(runtime: Runtime) -> list[PolicyPick]:
+    with cpu_worker(runtime) as worker:
+        found = worker.call("policies", "start").data
+    return [_pick(policy, answer, found["devices"]) for policy, answer in found["picks"].items()]
+
+
+def _pick(policy: str, answer: dict[str, Any], devices: list[dict[str, Any]]) -> PolicyPick:
+    if "error" in answer:
+        return PolicyPick(policy, problem=answer["error"])
+    provider = find_known_provider(answer["provider"]) or OtherProvider(answer["provider"])
+    # A session names its provider but not its device, which the policy takes by type and then by speed.
+    own = [device for device in devices if device["execution_provider"] == answer["provider"]]
+    own.sort(
+        key=lambda device: (
+            device["type"] != _WANTED.get(policy, "CPU"),
+            int(device["metadata"].get("DxgiHighPerformanceIndex", 0)),
+        )
+    )
+    return PolicyPick(policy, provider.id, *((own[0]["type"].lower(), own[0]["name"]) if own else ()))
