@@ -40,3 +40,12 @@ def missing_provider_reason(provider):
     from onnxscope.runtime.availability import why_unavailable
 
     return why_unavailable(provider)
+
+
+HOSTILE_NAMES = (
+    "=HYPERLINK(A1);=1+1",
+    "<script>alert(1)</script>",
+    '"><img src=x onerror=alert(1)>',
+    "a|b\n```\n# [link](x) @someone",
+    "名前 \\ ' \x1b[31m",
+)

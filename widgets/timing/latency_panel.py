@@ -89,7 +89,12 @@ class LatencyPanel(TimingPanel):
             counts = np.histogram(np.clip(latency.samples_ms, edges[0], edges[-1]), edges)[0]
             plot.addItem(
                 pg.BarGraphItem(
-                    x0=edges[:-1], x1=edges[1:], height=counts, brush=QColor(colour), pen=palette.canvas, name=title
+                    x0=edges[:-1],
+                    x1=edges[1:],
+                    height=counts,
+                    brush=QColor(f"#b8{colour[1:]}"),
+                    pen=palette.canvas,
+                    name=title,
                 )
             )
             plot.addItem(pg.InfiniteLine(latency.median_ms, pen=pg.mkPen(palette.text, style=Qt.PenStyle.DotLine)))

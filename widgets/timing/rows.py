@@ -60,7 +60,8 @@ def rows_of(iteration: Iteration, with_tracks: bool) -> list[Row]:
 
 def event_label(kernel: KernelTime) -> str:
     if kernel.kind in ("copy", "upload", "readback") and kernel.bytes is not None:
-        return f"{format_bytes(kernel.bytes / max(kernel.calls, 1))}  {kernel.name}"
+        verb = "" if kernel.kind == "copy" else f"{kernel.op_type} "
+        return f"{format_bytes(kernel.bytes / max(kernel.calls, 1))}  {verb}{kernel.name}"
     return kernel.name if kernel.op_type in kernel.name.split() else f"{kernel.op_type}  {kernel.name}"
 
 

@@ -187,7 +187,7 @@ class TimelinePlot(QWidget):
         live = next((row for row in self._rows.rows if isinstance(row, TrackRow) and row.track.kind == "live"), None)
         self._peak.setVisible(bool(live) and self._iteration.peak_at_ms is not None)
         if live:
-            self._peak.setSpan(1 - (live.top + live.height) / total, 1 - live.top / total)
+            self._peak.setSpan(live.top / total, (live.top + live.height) / total)
 
     def _show_selected(self) -> None:
         for row in self._lanes():

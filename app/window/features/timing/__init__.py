@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .....report.document import Run
+from .....widgets.background_import import import_then
 from .....widgets.parts import Command
 from .graph_colours import install_graph_colours
 from .kernel_details import kernel_sections
@@ -21,7 +22,7 @@ def install(window: "MainWindow") -> None:
 
     def run(isolate: bool | None = None) -> None:
         window.session.analyse("workflows.profiling.profile", "Running", {"isolate": isolate})
-        window.show_tab("timeline")
+        import_then("onnxscope.widgets.timing.timeline_panel", window, lambda: window.show_tab("timeline"))
 
     def verdict_buttons(shown: Run) -> list[Command]:
         is_ready = state.has_model and shown.summary and not shown.error and shown.evidence not in _UNRUNNABLE

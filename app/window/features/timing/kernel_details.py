@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .....model.units import counted, format_bytes, format_flops, format_ms
+from .....model.units import counted, format_bytes, format_ms
 from .....profiler.kernel_groups import leaf_kernels
 from .....profiler.results import SOURCE_TITLES, KernelTime, Timing
 from .....widgets.parts import Row, Section
@@ -47,8 +47,7 @@ def _rows(kernel: KernelTime) -> list[Row]:
         "Calls": kernel.calls > 1 and f"{kernel.calls:,}",
         "Cycles": kernel.cycles and f"{kernel.cycles:,}",
         "Shapes": kernel.shapes,
-        "Compute": kernel.flops and f"{format_flops(kernel.flops)}, from shapes",
-        "Bytes": kernel.bytes and f"{format_bytes(kernel.bytes)}, from shapes",
+        "Kernel moves": kernel.bytes and f"{format_bytes(kernel.bytes)}, from shapes",
         "Bound by": kernel.bound,
         "At the roof": kernel.roof_ms and format_ms(kernel.roof_ms),
     }

@@ -1,0 +1,137 @@
+"""Run, the views of a profile, and getting results out, in the real window."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+from onnxscope.app.window.state import Selection
+from onnxscope.report.palette import LIGHT
+from onnxscope.report.storage import load_report
+from onnxscope.widgets.bundle_dialog import BundleDialog
+from onnxscope.widgets.reduce_dialog import ReduceDialog
+from onnxscope.widgets.theme import theme
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
+from support import case
+from window_support import PATIENCE_MS, button, notices, open_model, settle
+
+SAVED = Path(__file__).parent.parent / "formats" / "report-1-comparison.json"
+
+
+def trigger(window, text):
+    for menu in window.findChildren(QMenu):
+        if menu.title() == "Export":
+            menu.aboutToShow.emit()
+    next(each for each in window.findChildren(QAction) if each.text().replace("&", "").startswith(text)).trigger()
+
+
+def shown_dialog(qtbot, window, kind):
+    def visible():
+        return next((each for each in window.findChildren(kind) if each.isVisible()), None)
+
+    qtbot.waitUntil(lambda: visible() is not None, timeout=PATIENCE_MS)
+    return visible()
+
+
+def save_as(qtbot, window, path):
+    dialog = shown_dialog(qtbot, window, QFileDialog)
+    dialog.fileSelected.emit(str(path))
+    dialog.reject()
+    settle(qtbot, window)
+
+
+@pytest.fixture
+def saved(window):
+    window.state.reset(SAVED, False, window.state.request)
+    window.state.show(load_report(SAVED))
+    return window.state.run
+
+
+@pytest.mark.provider("webgpu")
+def test_run_gives_a_timeline_whose_events_select_their_nodes(qtbot, window):
+    theme().apply("light")
+    open_model(qtbot, window, case("opset_gap"), "webgpu")
+    trigger(window, "Run")
+    settle(qtbot, window)
+    timing, plot = window.state.run.timing, window.show_tab("timeline").plot
+    lanes = timing.iterations[timing.typical_iteration].lanes
+    row, lane = next((row, lane) for row, lane in enumerate(lanes) if lane.kind == "cpu")
+    plot.set_visible_range(lane.start_ms[0] - lane.duration_ms[0], lane.start_ms[0] + 2 * lane.duration_ms[0])
+    qtbot.wait(50)
+    inside = QPointF(lane.start_ms[0] + 0.9 * lane.duration_ms[0], row + 0.25)
+    place = plot.plot.mapFromScene(plot.plot.getViewBox().mapViewToScene(inside))
+
+    def colour():
+        return plot.plot.viewport().grab().toImage().pixelColor(place).name()
+
+    assert colour() == LIGHT.device("cpu")
+    qtbot.mouseClick(plot.plot.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    assert [window.state.graph.node[node].op_type for node in window.graph.view.selected_nodes] == ["GridSample"]
+    assert colour() == LIGHT.selection
+    assert "GridSample" in plot.describe_at(inside.x(), inside.y())
+
+
+def test_marked_range_is_added_up(window, saved):
+    panel = window.show_tab("timeline")
+    panel.plot.mark(0, 1e6)
+    assert "marked: " in panel.headline.text()
+    assert "CPU kernels" in panel.headline.text()
+
+
+def test_own_budget_is_judged_and_remembered(window, saved):
+    panel = window.show_tab("timeline")
+    panel.budget.setCurrentText("0,001 ms")
+    panel.budget.lineEdit().editingFinished.emit()
+    assert "times the budget of 1 µs" in panel.headline.text()
+    assert window.settings.value("timeline.budget_ms", 0.0) == 0.001
+
+
+def test_kernel_table_sorts_groups_and_shares_the_selection(window, saved):
+    panel = window.show_tab("kernels")
+    model = panel.table.model()
+    assert [group.time_ms for group in model.groups] == sorted((each.time_ms for each in model.groups), reverse=True)
+    row = next(row for row, group in enumerate(model.groups) if group.nodes)
+    window.state.select(Selection((model.groups[row].nodes[0],)))
+    assert row in [index.row() for index in panel.table.selectionModel().selectedRows()]
+
+    rows = model.rowCount()
+    panel.grouping.setCurrentText("By operator")
+    assert model.rowCount() < rows
+    panel.table.selectRow(next(row for row, group in enumerate(model.groups) if group.name == "Softsign"))
+    assert {window.state.graph.node[node].op_type for node in window.state.selection.nodes} == {"Softsign"}
+
+
+def test_latency_and_roofline_show_a_saved_run(window, saved):
+    assert len(window.show_tab("latency").breakdown.parts) == len(saved.timing.breakdown_ms)
+    roofline = window.show_tab("roofline")
+    roofline.tops.setValue(40)
+    assert roofline.points
+    assert "40 TOPS promises" in roofline.promise.text()
+    assert sum(time for _, time, _ in roofline.gap.parts) == pytest.approx(saved.timing.median_ms)
+
+
+def test_issue_goes_to_the_clipboard_and_the_page_to_a_file(qtbot, window, saved, tmp_path):
+    trigger(window, "Copy as GitHub issue")
+    settle(qtbot, window)
+    assert "### Describe the issue" in QApplication.clipboard().text()
+    trigger(window, "Web page")
+    save_as(qtbot, window, tmp_path / "page.html")
+    assert "<svg" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_bundle_is_shown_before_it_is_saved_and_reduce_writes_a_model(qtbot, window, tmp_path):
+    open_model(qtbot, window, case("custom_op"))
+    button(window.verdict, "Report this").click()
+    dialog = shown_dialog(qtbot, window, BundleDialog)
+    listed = [dialog.files.topLevelItem(row).text(0) for row in range(dialog.files.topLevelItemCount())]
+    dialog.accept()
+    save_as(qtbot, window, tmp_path / "bug.zip")
+    assert zipfile.ZipFile(tmp_path / "bug.zip").namelist() == listed
+    assert "reduced.onnx" in listed
+
+    trigger(window, "Reduce")
+    shown_dialog(qtbot, window, ReduceDialog).accept()
+    save_as(qtbot, window, tmp_path / "small.onnx")
+    assert "Reduced to 1 of 3 nodes" in notices(window)
+    assert (tmp_path / "small.onnx").exists()
