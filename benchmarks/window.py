@@ -2,8 +2,9 @@
 
     python benchmarks/window.py [--netron PYTHON] [PART]...
 
-The parts are launch, drawn, coloured, large and leaks; all but leaks run by default. PYTHON is an interpreter that
-can run netron_open.py. Every measurement has a fresh process and an empty ONNXSCOPE_HOME, so caches are cold.
+The parts are launch, drawn, coloured and large, and two slow ones that run only when named: views and leaks.
+PYTHON is an interpreter that can run netron_open.py. Every measurement has a fresh process and an empty
+ONNXSCOPE_HOME, so caches are cold.
 """
 
 import argparse
@@ -125,16 +126,21 @@ def large(_: argparse.Namespace, folder: Path) -> None:
     show("Longest stall until 50,000 nodes are coloured", stall, "100 ms")
 
 
+def views(_: argparse.Namespace, folder: Path) -> None:
+    for name, stall in probe("views", real_model("piper"), "cpu").items():
+        show(f"Longest stall on piper: {name}", f"{stall:.0f} ms", "100 ms")
+
+
 def leaks(_: argparse.Namespace, folder: Path) -> None:
     for name, growth in probe("leaks", real_model("minilm"), 100).items():
         show(f"100 opens and cancels: {name.replace('_', ' ')}", f"{growth:+.0f}", "no growth")
 
 
-PARTS = {part.__name__: part for part in (launch, drawn, coloured, large, leaks)}
+PARTS = {part.__name__: part for part in (launch, drawn, coloured, large, views, leaks)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS)[:-1])
+    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS)[:-2])
     parser.add_argument("--netron", metavar="PYTHON")
     chosen = parser.parse_args()
     show("Measure", "Result", "Target")

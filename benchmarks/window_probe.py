@@ -52,7 +52,8 @@ class Probe:
         timer.stop()
 
     def is_idle(self) -> bool:
-        return not self.window.runner.jobs and not self.window.graph.view.is_busy
+        view = self.window.graph.view
+        return not self.window.runner.jobs and not (view.isVisible() and view.is_busy)
 
     def open(self, model: str, provider: str = "") -> dict[str, float]:
         """With no provider, the job ends once the graph has its shapes."""
@@ -62,7 +63,7 @@ class Probe:
             ("coloured_s", window.graph.view.colours_painted),
         ):
             signal.connect(lambda name=name: times.setdefault(name, time.perf_counter() - started))
-        window.devices.survey = lambda: None
+        window.devices.survey = lambda: None  # It would go on to choose a provider.
         self.wait(
             self.is_idle, lambda: window.session.open(Path(model), Request(Path(), [provider] if provider else []))
         )
@@ -72,6 +73,18 @@ class Probe:
             "cpu_stall_ms": self.cpu_stall_s * 1000,
             "peak_mb": _peak() / 1e6,
         }
+
+    def views(self, model: str, provider: str) -> dict[str, float]:
+        """The longest stall, in milliseconds, while each `--view` does its work and is first shown."""
+        self.open(model, provider)
+        stalls = {}
+        for name, show in self.window.hooks.views.items():
+            self.stall_s = self.cpu_stall_s = 0.0
+            self.wait(self.is_idle, show)
+            settled = time.perf_counter() + 0.5
+            self.wait(lambda settled=settled: time.perf_counter() > settled)
+            stalls |= {name: self.stall_s * 1000, f"{name}, CPU time": self.cpu_stall_s * 1000}
+        return stalls
 
     def leaks(self, model: str, count: str) -> dict[str, float]:
         """Open and cancel, at every stage in turn. The first ten rounds fill caches and are not counted."""

@@ -155,7 +155,7 @@ class FindingsPanel(QScrollArea):
         if run and run.error and run.error.message not in report.model.problems:
             yield self._card(self._failure(run), report.graph)
         for warning in report.model.warnings[: self._most]:
-            yield self._card(CardContent("About the file", warning, "warning"), report.graph)
+            yield self._card(CardContent("The run may fail", warning, "warning"), report.graph)
         groups = ranked(run) if run else {}
         if not groups.get("") and not self.cards:
             yield plain_label(self._placeholder or "Nothing to fix.", muted=True, wrap=True)
@@ -198,7 +198,7 @@ class FindingsPanel(QScrollArea):
         if item.path != "host" and item.flops and report.model.flops:
             figures.append(f"{format_share(min(1, item.flops / report.model.flops))} of the compute")
         if item.path != "host" and item.crossing_bytes:
-            figures.append(f"{format_bytes(item.crossing_bytes)} copied".replace(" ", "\u00a0"))
+            figures.append(f"{format_bytes(item.crossing_bytes)} copied")
         level = {"fallback": "bad", "slow": "warning"}.get(item.path, "note")
         known = f"From shapes: {', '.join(figures)}." if figures else ""
         return CardContent(title_of(item), item.text, level, item.advice, known, item.nodes, item.downstream, commands)

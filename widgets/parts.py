@@ -14,6 +14,7 @@ from .wording import in_window_terms
 
 _LONG_WORD = re.compile(r"\S{24,}")
 _BREAK_AFTER = re.compile(r"[/\\_.:]+|[^/\\_.:]{20}")
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([kMGT]?B|[µm]?s)\b)")
 _BREAK = "\u200b"
 
 
@@ -62,6 +63,7 @@ def breakable(text: str) -> str:
 def sentence_html(text: str) -> str:
     """A sentence of a report as rich text: all escaped, with the names between backticks in bold."""
     escaped = html.escape(breakable(in_window_terms(shortened(text, 4000))))
+    escaped = _BEFORE_UNIT.sub("&nbsp;", escaped)
     return re.sub(r"`([^`]+)`", r'<span style="font-weight:600">\1</span>', escaped).replace("\n", "<br>")
 
 
