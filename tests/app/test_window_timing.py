@@ -122,6 +122,7 @@ def test_issue_goes_to_the_clipboard_and_the_page_to_a_file(qtbot, window, saved
 
 def test_bundle_is_shown_before_it_is_saved_and_reduce_writes_a_model(qtbot, window, tmp_path):
     open_model(qtbot, window, case("custom_op"))
+    qtbot.waitUntil(lambda: button(window.verdict, "Report this") is not None)
     button(window.verdict, "Report this").click()
     dialog = shown_dialog(qtbot, window, BundleDialog)
     listed = [dialog.files.topLevelItem(row).text(0) for row in range(dialog.files.topLevelItemCount())]

@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import json
 import zipfile
 from html.parser import HTMLParser
@@ -101,7 +102,7 @@ def test_trace_has_every_event_and_none_overlap_on_a_thread(hostile_report):
     slices = [each for each in events if each["ph"] == "X" and each["pid"] == 1 and each["cat"] == "cpu"]
     lanes = [lane for each in hostile_report.runs[0].timing.iterations for lane in each.lanes if lane.kind == "cpu"]
     assert len(slices) == sum(len(lane.kernel) for lane in lanes) > 0
-    assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in zip(slices, slices[1:], strict=False))
+    assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(slices))
 
 
 def test_trace_of_a_report_with_no_run_says_what_to_do(hostile_report):
