@@ -51,6 +51,10 @@ class Probe:
         loop.exec()
         timer.stop()
 
+    def pause(self, seconds: float) -> None:
+        end = time.perf_counter() + seconds
+        self.wait(lambda: time.perf_counter() > end)
+
     def is_idle(self) -> bool:
         view = self.window.graph.view
         return not self.window.runner.jobs and not (view.isVisible() and view.is_busy)
@@ -77,12 +81,12 @@ class Probe:
     def views(self, model: str, provider: str) -> dict[str, float]:
         """The longest stall, in milliseconds, while each `--view` does its work and is first shown."""
         self.open(model, provider)
+        self.pause(2)
         stalls = {}
         for name, show in self.window.hooks.views.items():
             self.stall_s = self.cpu_stall_s = 0.0
             self.wait(self.is_idle, show)
-            settled = time.perf_counter() + 0.5
-            self.wait(lambda settled=settled: time.perf_counter() > settled)
+            self.pause(0.5)
             stalls |= {name: self.stall_s * 1000, f"{name}, CPU time": self.cpu_stall_s * 1000}
         return stalls
 
@@ -102,8 +106,8 @@ class Probe:
 
     def _holdings(self, me: psutil.Process) -> dict[str, float]:
         self.window.session.close()
-        settled = time.perf_counter() + 1
-        self.wait(lambda: self.window.runner.is_warm and time.perf_counter() > settled)
+        self.wait(lambda: self.window.runner.is_warm)
+        self.pause(2)
         gc.collect()
         return {
             "processes": len(me.children(recursive=True)),

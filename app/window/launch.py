@@ -26,7 +26,7 @@ def tune_interpreter() -> None:
     """Keep Python itself from stalling the event loop."""
     # The graph's layout thread would otherwise hold the GIL for 5 ms each time that Qt calls into Python.
     sys.setswitchinterval(0.001)
-    # A full collection takes over 100 ms with a large graph open, so `features/memory.py` picks its moment.
+    # A full collection takes over 100 ms with a large graph open, so `features/idle_chores.py` picks its moment.
     gc.set_threshold(2000, 10, _NEVER)
 
 
