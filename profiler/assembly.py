@@ -28,7 +28,7 @@ def fill_in(
     subject = table.subject
     layouts = [lay_out(run, table, timing.rates) for run in runs]
     breakdown = break_down(layouts, _device_ms(table, timing.rates))
-    timing.breakdown_ms, timing.kernels = breakdown.parts, table.rows
+    timing.breakdown_ms, timing.breakdown_from, timing.kernels = breakdown.parts, breakdown.source, table.rows
     _time_rows(table, layouts, breakdown)
     for row in table.rows:
         rates = timing.rates if row.device == subject.device else None
@@ -38,7 +38,7 @@ def fill_in(
     timing.bytes = sum(row.bytes or 0 for row in table.rows if row.kind == "kernel" and not row.parent)
     _keep_iterations(timing, table, runs, layouts)
     timing.diagnosis = diagnose(timing, subject.device)
-    timing.notes += _device_time_notes(timing, table)
+    timing.notes += breakdown.notes + _device_time_notes(timing, table)
 
 
 def _device_ms(table: KernelTable, rates: DeviceRates | None) -> float:

@@ -1,10 +1,11 @@
 """What limits a whole run, in words, and the findings that follow from its times."""
 
-from collections import Counter
+from collections import defaultdict
 
 from ..compiler.results import Device, Finding
 from ..model.units import counted, format_bytes, format_flops, format_ms, format_share, listed
 from .goals import budget_sentence
+from .kernel_groups import leaf_kernels
 from .results import Bound, Diagnosis, KernelTime, Timing
 
 _MOST_BLAMED = 50
@@ -12,7 +13,7 @@ _MOST_BLAMED = 50
 
 def diagnose(timing: Timing, device: Device) -> Diagnosis | None:
     """None for an emulator, and where the largest part of the run is one that could not be told apart."""
-    parts = Counter(timing.breakdown_ms)
+    parts = defaultdict(float, timing.breakdown_ms)
     falling_back = parts["cpu_kernels"] + parts["device_copies"] if device != "cpu" else 0
     candidates = {
         _transfers: parts["input_upload"] + parts["output_readback"],
@@ -44,14 +45,14 @@ def _fallbacks(timing: Timing, device: Device, share: str) -> Diagnosis:
     on_cpu = [kernel for kernel in timing.kernels if kernel.device == "cpu" and kernel.kind != "copy"]
     copies = [kernel for kernel in timing.kernels if kernel.kind == "copy"]
     op_of = {node: kernel.op_type for kernel in on_cpu for node in kernel.nodes}
-    costs: Counter[str] = Counter()
+    costs: dict[str, float] = defaultdict(float)
     for kernel in (*on_cpu, *copies):
         if op_type := op_of.get(next(iter(kernel.nodes), "")) if kernel.kind == "copy" else kernel.op_type:
             costs[op_type] += kernel.time_ms
     if len(on_cpu) == 1:
         who, whose = f"`{on_cpu[0].name}` ({on_cpu[0].op_type}) runs", "its"
     else:
-        ops = listed([op_type for op_type, _ in costs.most_common()], 3)
+        ops = listed(sorted(costs, key=lambda op_type: -costs[op_type]), 3)
         who, whose = f"{counted(len(on_cpu), 'kernel')} ({ops}) run", "their"
     copying_ms, cpu_ms = (timing.breakdown_ms.get(part, 0.0) for part in ("device_copies", "cpu_kernels"))
     text = f"{who} on the CPU, which costs {share}"
@@ -75,7 +76,7 @@ def _launches(timing: Timing, device: Device, share: str) -> Diagnosis:
 
 
 def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
-    kernels = working_kernels(timing, device)
+    kernels = _working_kernels(timing, device)
     by_bound: dict[Bound, float] = {}
     for kernel in kernels:
         if kernel.bound:
@@ -106,12 +107,8 @@ _WORK_WORDS: dict[Bound, tuple[str, str]] = {
 }
 
 
-def working_kernels(timing: Timing, device: Device) -> list[KernelTime]:
-    """The device's kernels, with an opened partition's operators in place of the partition."""
-    opened = {kernel.parent for kernel in timing.kernels if kernel.time_ms}
-    return [
-        each for each in timing.kernels if each.kind == "kernel" and each.device == device and each.id not in opened
-    ]
+def _working_kernels(timing: Timing, device: Device) -> list[KernelTime]:
+    return [each for each in leaf_kernels(timing) if each.kind == "kernel" and each.device == device]
 
 
 def _dearest(kernels: list[KernelTime]) -> list[KernelTime]:
@@ -137,7 +134,7 @@ def timing_findings(timing: Timing, device: Device) -> list[Finding]:
 
 def _far_under_the_roof(timing: Timing, device: Device) -> list[Finding]:
     by_op: dict[str, list[KernelTime]] = {}
-    for kernel in working_kernels(timing, device):
+    for kernel in _working_kernels(timing, device):
         if kernel.bound in ("compute", "memory") and kernel.roof_ms and kernel.time_ms > 10 * kernel.roof_ms:
             by_op.setdefault(kernel.op_type, []).append(kernel)
     findings = []

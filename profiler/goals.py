@@ -1,6 +1,7 @@
 """Holding a measured time against a budget or an advertised rate. An emulator's times are held against neither."""
 
 from ..model.units import format_ms, format_share
+from .kernel_groups import leaf_kernels
 from .results import PART_TITLES, Promise, Timing
 
 BUDGETS_MS = {"2 ms": 2.0, "A frame at 120 Hz": 1000 / 120, "A frame at 60 Hz": 1000 / 60}
@@ -39,12 +40,7 @@ def _split_work(timing: Timing, work_ms: float, promised_ms: float, on_cpu: bool
     rates = timing.rates
     if rates is None or not rates.flops or work_ms <= promised_ms:
         return {"Kernels against the advertised rate": work_ms - promised_ms}
-    opened = {kernel.parent for kernel in timing.kernels}
-    kernels = [
-        kernel
-        for kernel in timing.kernels
-        if kernel.kind == "kernel" and (kernel.device == "cpu") == on_cpu and kernel.id not in opened
-    ]
+    kernels = [each for each in leaf_kernels(timing) if each.kind == "kernel" and (each.device == "cpu") == on_cpu]
     compute_ms = sum((kernel.flops or 0) / rates.flops_for(kernel.dtype) * 1000 for kernel in kernels)
     at_reachable_rate = min(max(compute_ms, promised_ms), work_ms)
     at_roof = min(max(sum(kernel.roof_ms or 0 for kernel in kernels), at_reachable_rate), work_ms)

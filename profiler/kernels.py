@@ -192,8 +192,8 @@ class KernelTable:
         for position, run in enumerate(runs):
             for event in (event for event in run.device if event.owner in by_name):
                 # A provider that waits for its device reports the layers inside a partition.
-                inner = ("", "") if self.subject.is_queued else (event.name, event.op_type)
-                totals.setdefault((by_name[event.owner], *inner), [0.0] * len(runs))[position] += (
+                name, op_type = ("", "") if self.subject.is_queued else (event.name, event.op_type)
+                totals.setdefault((by_name[event.owner], name, op_type), [0.0] * len(runs))[position] += (
                     event.end - event.start
                 )
         for (index, name, op_type), times in totals.items():

@@ -64,7 +64,7 @@ class Measurer:
         """All of it is unexplained so far."""
         stages = self._stages = self._call("stages", "Timing runs", self._session(), link=self.bench.link)
         host_io = latency_of([sum(run) for run in stages["samples"]["plain"]], stages["warmups"])
-        timing = Timing(host_io.median_ms, {"unexplained": host_io.median_ms}, is_emulated, host_io=host_io)
+        timing = Timing(host_io.median_ms, {"unexplained": host_io.median_ms}, emulated=is_emulated, host_io=host_io)
         timing.creation_ms, timing.first_run_ms = stages["creation_ms"], stages["first_run_ms"]
         timing.notes += [_EMULATED] * is_emulated
         if resident := stages["samples"].get("resident"):

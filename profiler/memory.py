@@ -1,6 +1,6 @@
 """Memory over a run: traffic and live tensors from shapes, and the allocator's own figures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
@@ -33,7 +33,7 @@ class _Span:
 
 def traffic_track(layout: Layout, table: KernelTable) -> Track:
     events = [event for lane in ("device", "cpu", "transfer") for event in layout.events[lane]]
-    busy: Counter[int] = Counter()
+    busy: dict[int, float] = defaultdict(float)
     for start, end, index in events:
         busy[index] += end - start
     flows = ((s, e, (table.rows[index].bytes or 0) / busy[index] * 1000) for s, e, index in events if e > s)

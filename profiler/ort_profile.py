@@ -1,4 +1,4 @@
-"""Reading the JSON that ONNX Runtime's profiler writes. Nothing in it is trusted, and what is not understood is left."""
+"""Reading the JSON that ONNX Runtime's profiler writes. None of it is trusted; what is not understood is skipped."""
 
 import json
 import math
@@ -52,10 +52,10 @@ class NodeEvent:
         listed = self.arguments.get(key)
         entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
         return [
-            (_TYPE_NAMES.get(dtype.lower(), dtype.lower().removesuffix("_t")), shape)
+            (_TYPE_NAMES.get(dtype.lower()) or _text(dtype).lower().removesuffix("_t"), shape)
             for entry in entries
             for dtype, shape in entry.items()
-            if isinstance(shape, list) and all(type(size) is int and 0 <= size < _MOST_COUNT for size in shape)
+            if _is_shape(shape)
         ]
 
 
@@ -148,6 +148,11 @@ def _escape_names(text: str) -> str:
 def _close_list(text: str) -> str:
     """A file that was cut short keeps its whole lines, each of which is an event."""
     return _escape_names(text[: text.rfind("},\n") + 1]) + "]"
+
+
+def _is_shape(shape: Any) -> bool:
+    is_list = isinstance(shape, list) and len(shape) < 64 and all(type(size) is int and size >= 0 for size in shape)
+    return is_list and math.prod(filter(None, shape)) < _MOST_COUNT
 
 
 def _is_span(event: Any) -> bool:

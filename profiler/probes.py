@@ -58,7 +58,11 @@ def repeated(
         copy.CopyFrom(node)
         copy.name = f"repeat{index}"
         copy.output[:] = [name and f"result{index}_{position}" for position, name in enumerate(node.output)]
-        nodes += [copy, *(helper.make_node("Shape", [name], [f"{name}_shape"]) for name in copy.output if name)]
+        nodes.append(copy)
+        for name in filter(None, copy.output):
+            if node.op_type == "Transpose":  # The layout pass always runs, and would work its shape out without it.
+                nodes.append(helper.make_node("Flatten", [name], [name := f"{name}_flat"], axis=0))
+            nodes.append(helper.make_node("Shape", [name], [f"{name}_shape"]))
     last = ValueInfoProto(name=nodes[-1].output[0])
     return _model(helper.make_graph(nodes, "repeated", _declared(operands), [last], list(constants)), opsets)
 

@@ -190,6 +190,8 @@ class Timing:
     """With inputs and outputs on the host."""
     breakdown_ms: dict[str, float]
     """By the keys of `PART_TITLES`. It adds up to `median_ms`; `unexplained` is negative where the rest exceed that."""
+    breakdown_from: Literal["stopwatch", "profile"] = "profile"
+    """Whether the phases of a run were timed one by one without the profiler, or are the spans of profiled runs."""
     emulated: bool = False
     """The times are an emulator's or a software adapter's: say so wherever one is shown, and judge none."""
     creation_ms: float | None = None

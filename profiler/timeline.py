@@ -2,7 +2,7 @@
 
 import statistics
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -35,11 +35,11 @@ class Layout:
 
     duration: float
     events: dict[LaneKind, list[Event]] = field(default_factory=lambda: {kind: [] for kind in LANE_TITLES})
-    kernel_parts: Counter[str] = field(default_factory=Counter)
+    kernel_parts: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """From the first kernel's start to the last one's end."""
-    outer_parts: Counter[str] = field(default_factory=Counter)
+    outer_parts: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """Before and after that."""
-    host_times: Counter[int] = field(default_factory=Counter)
+    host_times: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     """By row, less the waits and what is nested inside."""
     spans: list[Event] = field(default_factory=list)
     """Every kernel, on the clock of whatever ran it."""

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from ..compiler.results import Finding
 from ..model.errors import InputError
 from ..profiler.diagnosis import timing_findings
 from ..profiler.goals import promise_of
@@ -37,6 +38,8 @@ def profile(
     with Study(request, observer) as study:
         for target in study.targets:
             run = study.add_run(target)
+            if not run.error and (reason := study.worker(target).why_cannot_run()):
+                run.findings.append(Finding("timing-none", "not-run", f"It was not timed. {reason}"))
             time_run(study, run, seconds, isolate, budget_ms, tops)
             check_accuracy(study, run)
         return study.report

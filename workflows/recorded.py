@@ -1,5 +1,6 @@
 """Showing a profile that ONNX Runtime wrote elsewhere beside its model. Nothing is run."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from ..runtime.results import Environment
 from .request import Request
 
 _MOST_RUNS_USED = 12
+_PARTITION = re.compile(r"_\d+$|^EPContext$|^Memcpy")
 
 
 def at_recorded_sizes(model: Model, request: Request, profile: Profile) -> Model:
@@ -52,7 +54,9 @@ def recorded_run(graph: Graph, profile: Profile, path: Path, budget_ms: float | 
     steady = profile.runs[1:] or profile.runs
     used = steady[-_MOST_RUNS_USED:]
     subject = subject_of(graph, used, device)
-    if subject.kernels and device == "cpu" and not any(kernel.nodes for kernel in subject.kernels):
+    # A compiled partition has a number for a name, so a profile of nothing else cannot be checked.
+    nameable = [each for each in subject.kernels if not _PARTITION.search(each.op_type)]
+    if nameable and not any(kernel.nodes for kernel in subject.kernels):
         raise InputError(
             f"No kernel in {path.name} is named after a node of this model. Is it another model's profile?"
         )

@@ -2,6 +2,7 @@
 
 from ....model.units import counted, format_bytes, format_flops, format_ms, format_share, listed
 from ....profiler.goals import budget_sentence
+from ....profiler.kernel_groups import leaf_kernels
 from ....profiler.results import PART_TITLES, SOURCE_TITLES, DeviceRates, KernelTime, Latency, Timing
 from ....report.document import Report, Run
 from ..output import heading, line, table
@@ -14,9 +15,7 @@ _BAR_WIDTH = 24
 
 def print_run(report: Report, run: Run) -> None:
     timing = run.timing
-    if timing is None:
-        if run.evidence in ("compiled", "predicted") and any(each.timing for each in report.runs):
-            line(f"Not timed: this placement is {run.evidence}, and nothing here can run it.", "dim")
+    if timing is None or report.comparison:
         return
     mark = " (emulated)" if timing.emulated else ""
     _print_latency(timing, mark)
@@ -61,8 +60,7 @@ def _share_row(title: str, time_ms: float, timing: Timing) -> tuple[str, ...]:
 
 
 def _print_kernels(timing: Timing) -> None:
-    opened = {kernel.parent for kernel in timing.kernels if kernel.time_ms}
-    kernels = sorted((each for each in timing.kernels if each.id not in opened), key=lambda each: -each.time_ms)
+    kernels = sorted(leaf_kernels(timing), key=lambda each: -each.time_ms)
     columns = ("Kernel", "Op", "On", ">Time", "Known by", ">Bytes", ">Rate", "Bound")
     table(columns, map(_kernel_row, kernels[:_MOST_KERNELS]))
     rest = f" {counted(len(kernels) - _MOST_KERNELS, 'more is', 'more are')} in the full report."
