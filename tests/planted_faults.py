@@ -144,4 +144,4 @@ def check_with_fault(study, run, feeds, fault):
         baseline.proto, model.graph, baseline.feeds, model.graph.outputs, baseline.expected, provider, reference,
         arithmetic, study.observer.progress,
     )  # fmt: skip
-    return judge(trial, baseline, provider.run(baseline.proto, baseline.feeds), [], False)
+    return judge(trial, baseline, provider.run(baseline.proto, baseline.feeds), [], "in doubt")

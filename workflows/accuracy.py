@@ -1,5 +1,6 @@
 """Checking a provider's outputs against the CPU's."""
 
+import time
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -33,10 +34,13 @@ def check_outputs(request: Request, observer: Observer | None = None, every_node
         return study.report
 
 
-def check_accuracy(study: Study, run: Run, feeds: Values | None = None, every_node: bool = False) -> None:
+def check_accuracy(
+    study: Study, run: Run, feeds: Values | None = None, every_node: bool = False, diagnose: bool = True
+) -> None:
     """Sets `run.accuracy` and its findings, unless the run has failed or its provider cannot run.
 
-    For a run that `Study.place` made of another model, pass that model's `feeds`.
+    For a run that `Study.place` made of another model, pass that model's `feeds`. Without `diagnose` nothing is
+    probed, and only an error beyond all rounding counts.
     """
     if run.error or run.evidence not in ("hardware", "emulated"):
         return
@@ -61,8 +65,10 @@ def check_accuracy(study: Study, run: Run, feeds: Values | None = None, every_no
         trial = Trial(
             baseline.proto, model.graph, baseline.feeds, outputs, baseline.expected, provider, reference,
             Arithmetic(model.graph, run.nodes, on_device), study.observer.progress,
+            time.monotonic() + study.request.timeout,
         )  # fmt: skip
-        run.accuracy, findings = judge(trial, baseline, actual, placer.log.passes, every_node)
+        probing = "always" if every_node else "in doubt" if diagnose else "never"
+        run.accuracy, findings = judge(trial, baseline, actual, placer.log.passes, probing)
         run.findings[:0] = [finding for finding in findings if finding.severity == "error"]
         run.findings += [finding for finding in findings if finding.severity != "error"]
     run.verdict = verdict_for(run, model.info)

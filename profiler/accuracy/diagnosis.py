@@ -44,9 +44,9 @@ class Diagnostician:
         self.found = Diagnosis()
         self._inherited: dict[str, Difference] = {}
         self._harmless = 0
-        self._is_hidden_by_probing = False
+        self._is_hidden_by_probing = self._has_given_up = False
 
-    def diagnose(self) -> Diagnosis:
+    def diagnose(self, every_node: bool = False) -> Diagnosis:
         """Raises `ProviderError` only if the reference fails."""
         trial, found = self.trial, self.found
         is_close = trial.is_close(self.observed)
@@ -57,6 +57,8 @@ class Diagnostician:
             self._note_what_probing_did(window)
             if not (is_close or found.fault):
                 self._try(find_suspects(trial, window, recomputed))
+            if found.fault and not every_node:
+                break
         if not (is_close or found.fault or self.observed.agrees):
             self._explain_without_a_suspect()
         return found
@@ -81,10 +83,9 @@ class Diagnostician:
 
     def _note_what_probing_did(self, window: Window) -> None:
         moved = self.trial.compare(window.seen, self.actual)
-        if not self.trial.is_close(moved) and moved.error > self.observed.error / 2:
-            # Two roundings of one sound model differ about as much as each does from the truth.
-            self.found.probing_changed_result |= not (moved.agrees and self.observed.agrees)
-        self._is_hidden_by_probing |= self._is_cured(window.seen)
+        if not self.trial.is_close(moved) and moved.peak_error > min(self.observed.peak_error, 1) / 2:
+            self.found.probing_changed_result = True
+            self._is_hidden_by_probing |= self._is_cured(window.seen)
 
     def _is_cured(self, outputs: Values) -> bool:
         now = self.trial.compare(outputs)
@@ -92,7 +93,8 @@ class Diagnostician:
 
     def _try(self, suspects: list[Suspect]) -> None:
         for suspect in suspects:
-            if self._harmless >= _MOST_SUSPECTS_TRIED:
+            if self._harmless >= _MOST_SUSPECTS_TRIED or not self.trial.has_time:
+                self._has_given_up = True
                 return
             self.trial.progress("Finding the node that goes wrong", None)
             if not self._matters(suspect):
@@ -154,7 +156,7 @@ class Diagnostician:
             self._find_fusion()
         elif found.cpu_off_node:
             return
-        elif len(self._inherited) < len(self.units):
+        elif self._has_given_up or len(self._inherited) < len(self.units):
             found.fault, found.node = "unknown", self._origin_node()
         elif self._is_negligible():
             return
@@ -197,6 +199,8 @@ class Diagnostician:
         wrong, cured = 0, len(tensors)
         with suppress(ProviderError):
             while cured - wrong > 1:
+                if not trial.has_time:
+                    return
                 trial.progress("Finding the fusion that goes wrong", None)
                 middle = (wrong + cured) // 2
                 if self._is_cured(trial.provider.run(with_outputs(trial.proto, tensors[:middle]), trial.feeds)):
@@ -213,6 +217,8 @@ def find_culprit_pass(trial: Trial, observed: Agreement, passes: list[str]) -> s
     settings, suspects = trial.provider.target.settings, list(dict.fromkeys(passes))[-_MOST_PASSES_TRIED:]
 
     def is_cured_without(names: list[str]) -> bool:
+        if not trial.has_time:
+            return False
         trial.progress("Trying without ONNX Runtime's passes", None)
         changed = replace(settings, disabled_passes=[*settings.disabled_passes, *names])
         with suppress(ProviderError):

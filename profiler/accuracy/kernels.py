@@ -13,6 +13,8 @@ import numpy as np
 from onnx import ModelProto
 
 from ...model.cost import node_flops
+from ...model.protos import constant_tensor
+from ...model.weights import read_array
 from ...runtime.results import ProviderError
 from ...runtime.worker.values import Values
 from .agreement import difference, gaps, typical_magnitude
@@ -186,15 +188,9 @@ def _is_reordered(unit: Unit, values: Values) -> bool:
 def _fault(trial: Trial, unit: Unit, expected: np.ndarray, strays: np.ndarray, inputs: Values) -> Fault:
     if strays.size != expected.size or expected.dtype.kind in "OUS":
         return "wrong-kernel"
-    constants = (trial.graph.tensors[name] for node in unit.nodes for name in node.inputs if name)
-    operands = [
-        *(value for value in inputs.values() if isinstance(value, np.ndarray)),
-        *(
-            np.array(each.values)
-            for each in constants
-            if each.values and unit.main_node.op_type not in ("Slice", "Clip")
-        ),
-    ]
+    operands = [value for value in inputs.values() if isinstance(value, np.ndarray)]
+    # Their bounds are often the largest number of the type, to mean "no bound".
+    operands += [] if unit.main_node.op_type in ("Slice", "Clip") else _constants(trial, unit)
     missed = expected.ravel()[strays]
     if any(each.dtype.kind in "iu" and _largest(each) > INT32_MAX for each in (missed, *operands)):
         return "truncation"
@@ -207,6 +203,14 @@ def _fault(trial: Trial, unit: Unit, expected: np.ndarray, strays: np.ndarray, i
         return "overflow"
     tiny = (each for each in (missed, *floats) if each.dtype.kind == "f")
     return "underflow" if any(0 < _largest(each) < FLOAT16_LEAST_NORMAL for each in tiny) else "wrong-kernel"
+
+
+def _constants(trial: Trial, unit: Unit) -> list[np.ndarray]:
+    read = {name for node in unit.nodes for name in node.inputs}
+    stored = [each for each in trial.proto.graph.initializer if each.name in read]
+    nodes = (node for node in trial.proto.graph.node if node.op_type == "Constant" and node.output[0] in read)
+    stored += filter(None, map(constant_tensor, nodes))
+    return [read_array(tensor, trial.provider.weights_dir) for tensor in stored]
 
 
 def _largest(values: np.ndarray) -> float:

@@ -104,7 +104,7 @@ def probe(trial: Trial, units: Iterable[Unit], persist: bool) -> Iterator[Window
     """With `persist`, a provider that fails with many tensors exposed is asked for fewer; some may then go unseen."""
     pending, failures = _batches(trial, units), 0
     total, done = sum(map(len, pending)), 0
-    while pending and failures < _MOST_FAILURES:
+    while pending and failures < _MOST_FAILURES and trial.has_time:
         batch = pending.pop(0)
         trial.progress("Reading intermediate results", done / total if done else None)
         wanted = [name for unit in batch for name in (*unit.inputs, unit.tensor) if name not in trial.feeds]

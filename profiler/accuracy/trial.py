@@ -1,5 +1,7 @@
 """One model with its inputs, the provider under test and the reference: what every step of a check works on."""
 
+import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +28,12 @@ class Trial:
     reference: Reference
     arithmetic: Arithmetic
     progress: Callable[[str, float | None], None]
+    deadline: float = math.inf
+    """On the monotonic clock: after it, a search starts no further step and makes do with what it has."""
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self.deadline
 
     def compare(self, actual: Values, expected: Values | None = None) -> Agreement:
         return compare_outputs(expected or self.expected, actual, self.arithmetic.overall, self.outputs)

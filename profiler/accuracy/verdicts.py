@@ -1,6 +1,7 @@
 """The whole check of one provider: its verdict, and the findings that go with it."""
 
 from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 
@@ -18,17 +19,19 @@ from .saturation import find_saturating_product, without_saturation
 from .trial import Trial
 from .wording import ADVICE, describe_match, describe_mismatch, explain_fault, format_error, name_node
 
+Probing = Literal["never", "in doubt", "always"]
+
 _EXACT_INTEGERS_ADVICE = "Set the session option `session.x64quantprecision=1` wherever the CPU runs this model."
 
 
 def judge(
-    trial: Trial, baseline: Baseline, actual: Values, passes: list[str], always_probe: bool
+    trial: Trial, baseline: Baseline, actual: Values, passes: list[str], probing: Probing
 ) -> tuple[Accuracy, list[Finding]]:
     """`passes` are those that changed the graph for this provider."""
     as_it_comes = trial.compare(actual).error
     trial, actual, saturating = without_saturation(trial, actual) or (trial, actual, None)
     graph, observed = trial.graph, trial.compare(actual)
-    diagnosis = _diagnose(trial, actual, observed, always_probe)
+    diagnosis = _diagnose(trial, actual, observed, baseline, probing)
     accuracy = Accuracy(
         "match",
         diagnosis.node,
@@ -40,7 +43,7 @@ def judge(
         probing_changed_result=diagnosis.probing_changed_result,
         cpu_off_node=diagnosis.cpu_off_node,
     )
-    if diagnosis.fault in ("wrong-kernel", "fusion", "unknown"):
+    if diagnosis.fault in ("wrong-kernel", "fusion", "unknown") and probing != "never":
         accuracy.culprit_pass = find_culprit_pass(trial, observed, passes)
     findings = _conclude(accuracy, diagnosis, graph, baseline)
     findings += _about_the_cpu(trial, accuracy, saturating, as_it_comes)
@@ -55,11 +58,11 @@ def judge(
     return accuracy, findings + range_findings(graph, baseline.peaks, trial.arithmetic, accuracy.verdict == "match")
 
 
-def _diagnose(trial: Trial, actual: Values, observed: Agreement, always_probe: bool) -> Diagnosis:
-    if trial.is_close(observed) and not always_probe:
-        return Diagnosis()
-    with suppress(ProviderError):
-        return Diagnostician(trial, actual).diagnose()
+def _diagnose(trial: Trial, actual: Values, observed: Agreement, baseline: Baseline, probing: Probing) -> Diagnosis:
+    is_in_doubt = not (observed.agrees if baseline.noisy.issuperset(trial.outputs) else trial.is_close(observed))
+    if probing == "always" or (probing == "in doubt" and is_in_doubt):
+        with suppress(ProviderError):
+            return Diagnostician(trial, actual).diagnose(every_node=probing == "always")
     return Diagnosis(None if observed.agrees else "unknown")
 
 

@@ -35,6 +35,8 @@ def describe_match(accuracy: Accuracy) -> str:
     if accuracy.cpu_off_node:
         return f"The outputs are right, though {format_error(accuracy.error)} from the CPU's."
     checked = " Checked node by node: no kernel is to blame." if accuracy.nodes else ""
+    if accuracy.probing_changed_result:
+        checked += " Probing changed the result, as it undoes fusions."
     return f"The outputs match the CPU's at {accuracy.precision}: error {format_error(accuracy.error)}.{checked}"
 
 
@@ -49,7 +51,7 @@ def describe_mismatch(accuracy: Accuracy, graph: Graph, own_error: float | None,
 
 def explain_fault(accuracy: Accuracy, graph: Graph, own_error: float | None, fused_with: list[str]) -> str:
     if accuracy.first_divergent_node is None:
-        return "the node at fault could not be found, since the model fails or changes when it is probed."
+        return "the node at fault is not known, because the model could not be probed in full."
     node = name_node(graph, accuracy.first_divergent_node)
     partners = listed([name_node(graph, each) for each in fused_with])
     reasons: dict[Fault, str] = {

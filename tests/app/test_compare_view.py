@@ -71,6 +71,7 @@ def test_the_compare_button_finds_a_wrong_answer_and_colours_by_error(qtbot, win
     settle(qtbot, window)
     assert window.page == "compare"
     assert {entry.provider: entry.accuracy for entry in window.state.report.comparison.entries}["qnn"] == "differs"
+    qtbot.waitUntil(lambda: button(window.verdict, "Show the node") is not None)
     button(window.verdict, "Show the node").click()
     assert window.state.graph.label(window.state.selection.nodes[0]) == "clip"
     button(window.verdict, "Colour by error").click()
