@@ -37,11 +37,16 @@ def passes(
     """
     with Study(request, observer) as study:
         for target in study.targets:
-            run = _Replay(study, target).add_run()
+            run = replay_passes(study, target)
             if run.pass_analysis:
                 add_partition_quality(study, run, (times or {}).get(target.spec, []), measure)
             study.publish()
         return study.report
+
+
+def replay_passes(study: Study, target: Target) -> Run:
+    """Add a run to the study's report, with its steps, lineage, headroom and slow paths."""
+    return _Replay(study, target).add_run()
 
 
 class _Replay:

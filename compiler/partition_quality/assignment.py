@@ -23,7 +23,7 @@ _MOST_FREE_NODES = 3000
 
 
 @dataclass
-class _Transfer:
+class Transfer:
     """A tensor is copied once if its maker and its readers are not all on one side."""
 
     ends: set[str]
@@ -50,13 +50,13 @@ def weigh_partitions(
     on_cpu.update((node, ms) for node, ms in measured.items() if node in on_cpu and node not in movable)
     transfers = _transfers(graph, placed, movable)
 
-    def copies_ms(among: Iterable[_Transfer], kept: set[str]) -> float:
+    def copies_ms(among: Iterable[Transfer], kept: set[str]) -> float:
         return sum(each.ms for each in among if not (each.ends <= kept or each.ends.isdisjoint(kept)))
 
     def total_ms(kept: set[str]) -> float:
         return sum(on_device[node] if node in kept else ms for node, ms in on_cpu.items()) + copies_ms(transfers, kept)
 
-    kept = _cheapest(on_device, on_cpu, transfers)
+    kept = cheapest_assignment(on_device, on_cpu, transfers)
     islands = []
     for nodes, touching in _connected(movable - kept, transfers):
         copies = copies_ms(touching, movable) - copies_ms(touching, movable - nodes)
@@ -68,7 +68,7 @@ def weigh_partitions(
     return PartitionQuality(total_ms(movable), total_ms(best), islands, len(measured.keys() & on_cpu.keys()))
 
 
-def _transfers(graph: Graph, placed: Mapping[str, PlacedNode], movable: set[str]) -> list[_Transfer]:
+def _transfers(graph: Graph, placed: Mapping[str, PlacedNode], movable: set[str]) -> list[Transfer]:
     """The model's inputs and outputs are on the CPU. Constants are copied once, at loading, and shapes never."""
     free = shape_values(graph)
     ends: dict[str, set[str]] = {}
@@ -90,11 +90,13 @@ def _transfers(graph: Graph, placed: Mapping[str, PlacedNode], movable: set[str]
         sides.add(maker.id if maker and maker.id in movable else _CPU)
         once = guessed_bytes(graph.tensors[name]) / TRANSFER_BYTES_PER_MS + TRANSFER_WAIT_MS
         if len(sides) > 1:
-            transfers.append(_Transfer(sides, once * (executions(graph, maker) if maker else 1)))
+            transfers.append(Transfer(sides, once * (executions(graph, maker) if maker else 1)))
     return transfers
 
 
-def _cheapest(on_device: Mapping[str, float], on_cpu: Mapping[str, float], transfers: list[_Transfer]) -> set[str]:
+def cheapest_assignment(
+    on_device: Mapping[str, float], on_cpu: Mapping[str, float], transfers: list[Transfer]
+) -> set[str]:
     """The nodes to keep on the device."""
     # A large graph is cut between whole islands only, as a flow through every node would take minutes.
     unit = {node: node for node in (*on_device, _CPU)}
@@ -123,12 +125,12 @@ def _cheapest(on_device: Mapping[str, float], on_cpu: Mapping[str, float], trans
     return {node for node in on_device if unit[node] in kept}
 
 
-def _connected(nodes: set[str], transfers: list[_Transfer]) -> list[tuple[set[str], list[_Transfer]]]:
+def _connected(nodes: set[str], transfers: list[Transfer]) -> list[tuple[set[str], list[Transfer]]]:
     """The groups of `nodes` that tensors tie together, each with the transfers that touch it."""
     groups = nx.utils.UnionFind(nodes)
     for transfer in transfers:
         groups.union(*(transfer.ends & nodes))
-    touching: dict[str, list[_Transfer]] = {}
+    touching: dict[str, list[Transfer]] = {}
     for transfer in transfers:
         if inside := transfer.ends & nodes:
             touching.setdefault(groups[min(inside)], []).append(transfer)

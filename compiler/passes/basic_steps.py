@@ -45,6 +45,8 @@ class BasicSteps:
         yield self._recorder.record(name, self._before_partitioning(name, replay, replay.graph), False, merged)
 
     def _before_partitioning(self, name: str, replay: Replay, graph: Graph) -> Graph:
-        if replay.log.casts:
-            graph = without_precision_casts(graph, self._recorder.saved, restore_no_ops="RuleBased" not in name)
-        return without_expansions(graph, self._recorder.saved)
+        earlier = self._recorder.saved
+        if not replay.log.casts:
+            return without_expansions(graph, earlier)
+        graph = without_expansions(without_precision_casts(graph), earlier)
+        return with_cancelled_casts(graph, earlier, restore_no_ops="RuleBased" not in name)

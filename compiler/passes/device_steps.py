@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...model.graph import Graph
 from ..ort_log import CPU_PROVIDER
@@ -36,7 +37,7 @@ class DeviceSteps:
         """How many steps came before nodes were joined into compiled kernels, if any were."""
 
     def __iter__(self) -> Iterator[PassStep]:
-        yield self._recorder.record(catalogue.PARTITIONING, self._recorder.saved, True)
+        yield self._recorder.record(catalogue.PARTITIONING, self._recorder.saved, True, note=self._shares())
         placer = self._placer
         may_change_layout = any(
             part in node.op_type for node in self._recorder.saved.nodes for part in _LAYOUT_SENSITIVE
@@ -45,8 +46,19 @@ class DeviceSteps:
             whole = Replay(self.log, None)
         else:
             whole = self._replayer.with_layouts()
+        # ONNX Runtime numbers some nodes differently each time, and the run's kernels have the names from its session.
+        if whole.graph and placer.final_graph and whole.graph.tensors.keys() == placer.final_graph.tensors.keys():
+            whole.graph = replace(placer.final_graph, tensors=whole.graph.tensors)
         yield from self._layout(whole)
         yield from self._with_saved_graphs(whole, whole.graph) if whole.graph else self._without_saved_graphs()
+
+    def _shares(self) -> str:
+        device, stage = self._placer.provider.device, self._recorder.history.last
+        if device == "cpu":
+            return ""
+        left = stage.nodes_for(node for kernel in self._kernels if kernel.device == "cpu" for node in kernel.nodes)
+        taken = stage.nodes_for(node for kernel in self._kernels if kernel.device != "cpu" for node in kernel.nodes)
+        return f"{len(set(taken) - set(left)):,} go to the {device.upper()} and {len(left):,} to the CPU."
 
     def _record(self, name: str, graph: Graph, others: Sequence[str] = ()) -> PassStep:
         merged = [each for each in dict.fromkeys((*self._unshown, *others)) if each != name]

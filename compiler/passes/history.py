@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...model.graph import Graph, Node
+from ...model.graph import MAIN_GRAPH, Graph, Node
 from .results import Change, GraphEdit, KernelOrigin, PassStep, Removal
 
 ENDINGS = ("removed", "folded", "duplicate")
@@ -87,6 +87,27 @@ class History:
     @property
     def last(self) -> Stage:
         return self.stage(len(self.steps))
+
+    def is_consistent(self) -> bool:
+        """Whether every step names only what exists. Steps read from a report may have been edited."""
+        try:
+            for number, step in enumerate(self.steps, 1):
+                before, after = self.stage(number - 1).graph, self.stage(number).graph
+                named = [each.node for each in step.edit.new]
+                wired = (
+                    name for node in (*named, *step.edit.rewired) for name in (*node.inputs, *node.outputs) if name
+                )
+                if not (
+                    all(node in before.node for change in step.changes for node in change.before)
+                    and all(each.kind in ENDINGS or each.after in after.node for each in step.changes)
+                    and all(name in after.tensors for name in wired)
+                    and all(body.owner in after.node for body in after.bodies)
+                    and all(node.graph == MAIN_GRAPH or node.graph in after.body for node in after.nodes)
+                ):
+                    return False
+        except LookupError:
+            return False
+        return True
 
     def events(self, file_node: str) -> list[Event]:
         self.stage(len(self.steps))

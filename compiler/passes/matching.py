@@ -14,7 +14,10 @@ from .results import Change, ChangeKind
 from .undoing import PRECISION_CAST, is_expansion, plain_name
 
 _NO_OPS = frozenset({"Identity", "Dropout"})
-_VIEWS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "ReorderInput", "ReorderOutput"})
+_VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Flatten"}
+_ALIKE = dict.fromkeys(_VIEWS, _VIEWS) | {"ReorderInput": {"Transpose"}, "ReorderOutput": {"Transpose"}}
+# An operator that keeps its kind has made these unnecessary, and does not do their work.
+_DROPPED = _NO_OPS | CONTROL_FLOW | {"Transpose"}
 # Absorbed by the node that follows, which keeps its name and type.
 _PROLOGUES = frozenset({"Pad", "Relu", "Clip", "Not"})
 
@@ -127,26 +130,31 @@ class _Matcher:
             for name in (node.id, stem, stem.removesuffix("_nchwc"), *found):
                 if old := self.gone.get(name) or self._gone_maker(name):
                     yield old
+        elif node.name and node.op_type != "Transpose" and node.id in self.gone:
+            yield self.gone[node.id]
 
     def _computed(self, graph: Graph, names: Iterable[str]) -> list[str]:
         return [name for name in names if name and graph.tensors[name].role != "constant"]
 
     def _plumbing_sources(self, node: Node) -> list[str]:
         """It replaces old plumbing of its kind; otherwise it is new, and hands on the value that it is given."""
-        result = self._old(node.outputs[0])
-        maker = self.seeds.get(node.id) or self._gone_maker(result)
-        is_free = maker is not None and (node.id in self.seeds or maker.id not in self.seeded)
-        if maker and is_free and (maker.op_type == node.op_type or {maker.op_type, node.op_type} <= _VIEWS):
+        result, seed = self._old(node.outputs[0]), self.seeds.get(node.id)
+        maker = self._gone_maker(result)
+        kinds = {node.op_type} | (_ALIKE.get(node.op_type) or set())
+        if seed:
+            found = self._path(seed, [result or ""])
+        elif maker and maker.id not in self.seeded and maker.op_type in kinds:
             found = [maker]
-            while self._old(node.inputs[0]) not in (None, found[-1].inputs[0]):
-                earlier = self._gone_maker(found[-1].inputs[0])
-                if not earlier or earlier.id in self.seeded or earlier.op_type not in _VIEWS | {node.op_type}:
-                    break
-                found.append(earlier)
-            self._tie(node.inputs[:1], found[-1].inputs[:1])
-            return [each.id for each in found]
-        self._tie(node.inputs[:1], [result or ""])
-        return []
+        else:
+            self._tie(node.inputs[:1], [result or ""])
+            return []
+        while self._old(node.inputs[0]) not in (None, found[0].inputs[0]):
+            earlier = self._gone_maker(found[0].inputs[0])
+            if not earlier or earlier.id in self.seeded or earlier.op_type not in kinds:
+                break
+            found.insert(0, earlier)
+        self._tie(node.inputs[:1], found[0].inputs[:1])
+        return [each.id for each in found]
 
     def _sources(self, node: Node) -> list[str]:
         seed = self.seeds.get(node.id)
@@ -159,10 +167,10 @@ class _Matcher:
             entries = [name for each in path for name in self._computed(self.before, each.inputs) if name not in inner]
             if any(name not in self.before.tensors for name in inputs) or inputs == entries or is_expansion(seed):
                 self._tie(inputs, entries)
-                return [each.id for each in path]
+                return [each.id for each in path if each is seed or each.op_type not in _DROPPED]
         stops = {old for name in inputs if (old := self._old(name))}
         found = self._upstream([*results, *(seed.outputs if seed else ())], stops, seed)
-        return [each.id for each in found if each.op_type not in _NO_OPS or each is seed]
+        return [each.id for each in found if each.op_type not in _NO_OPS | CONTROL_FLOW or each is seed]
 
     def _upstream(self, results: list[str], stops: set[str], seed: Node | None) -> list[Node]:
         found: dict[str, Node] = {}
@@ -176,14 +184,22 @@ class _Matcher:
         return list(found.values())
 
     def _path(self, start: Node, results: list[str]) -> list[Node]:
-        """`start`, then the vanished nodes that lead from it, and nowhere else, to one of `results`."""
-        path = [start]
-        while set(path[-1].outputs).isdisjoint(results):
-            readers = [reader for name in path[-1].outputs for reader in self.before.consumers.get(name, ())]
-            if len(readers) != 1 or readers[0].id not in self.gone or readers[0].id in self.seeded:
-                return [start]
-            path.append(readers[0])
-        return path
+        """`start`, then the vanished nodes that lead from it to one of `results`."""
+        reached = {start.id: start}
+        pending = [start]
+        for node in pending:
+            for name in (name for name in node.outputs if name not in results):
+                for reader in self.before.consumers.get(name, ()):
+                    if reader.id in self.gone and reader.id not in self.seeded and reader.id not in reached:
+                        reached[reader.id] = reader
+                        pending.append(reader)
+        path, wanted = {start.id: start}, list(results)
+        while wanted:
+            maker = self.before.producer.get(wanted.pop())
+            if maker and maker.id in reached and maker.id not in path:
+                path[maker.id] = maker
+                wanted += maker.inputs
+        return [node for node in pending if node.id in path]
 
     def _share_with_parts(self) -> None:
         """An operator that became several: only the last part has its output, and the others do its work too."""
@@ -202,15 +218,25 @@ class _Matcher:
         absorbed: list[Node] = []
         if old.outputs != node.outputs:
             results = [name for name in node.outputs if self._gone_maker(name)]
-            absorbed = [each for each in self._path(old, results)[1:] if each.op_type not in _NO_OPS]
+            absorbed = [each for each in self._path(old, results)[1:] if each.op_type not in _DROPPED]
         is_altered = has_new_attributes(old, node)
         if old.inputs != node.inputs:
             for maker in filter(None, map(self._gone_maker, old.inputs)):
-                is_skipped = maker.inputs and maker.inputs[0] in node.inputs and maker.id not in self.seeded
-                if is_skipped and (maker.op_type in _PROLOGUES or (is_altered and node.op_type == "Gemm")):
+                fits = maker.op_type in _PROLOGUES or (
+                    is_altered and (maker.op_type, node.op_type) == ("Transpose", "Gemm")
+                )
+                if fits and maker.id not in self.seeded and self._is_bypassed(maker, node):
                     absorbed.append(maker)
         if absorbed or is_altered:
             self.sources[node.id] = [old.id, *(each.id for each in absorbed)]
+
+    def _is_bypassed(self, maker: Node | None, reader: Node) -> bool:
+        """Whether `reader` now reads what `maker` did, rather than another node's equal result."""
+        while maker and maker.inputs:
+            if maker.inputs[0] in reader.inputs:
+                return True
+            maker = self._gone_maker(maker.inputs[0])
+        return False
 
     def _kept_changes(self) -> list[Change]:
         order = {node.id: index for index, node in enumerate(self.before.nodes)}

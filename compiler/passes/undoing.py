@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...model.graph import MAIN_GRAPH, Graph, Node, Tensor
+from ..names import without_token
 from .results import Change
 
 PRECISION_CAST = "InsertedPrecisionFreeCast_"
 COPY_OPS = ("MemcpyFromHost", "MemcpyToHost")
 
+_EXPANDED = "_inlfunc_"
 _DEVICE_SIDE = re.compile(r"_[A-Za-z]+ExecutionProvider(_token_\d+|_\d+)?$")
 _DML_PAIR = re.compile(r"fused op \(#\d+ '(.*)'\) \+ \(#\d+ '(.*)'\)")
 
@@ -53,24 +55,31 @@ def without_copies(graph: Graph) -> Graph:
     return _without(graph, lambda node: node.op_type in COPY_OPS, lambda name: _DEVICE_SIDE.sub("", name))
 
 
-def without_precision_casts(graph: Graph, earlier: Graph, restore_no_ops: bool) -> Graph:
-    """Casts of the file that cancelled against the inserted ones come back from `earlier`."""
-    graph = _without(
+def without_precision_casts(graph: Graph) -> Graph:
+    return _without(
         graph, lambda node: node.name.startswith(PRECISION_CAST), lambda name: name.removeprefix(PRECISION_CAST)
     )
+
+
+def with_cancelled_casts(graph: Graph, earlier: Graph, restore_no_ops: bool = True) -> Graph:
+    """Casts of the file that cancelled against the inserted ones come back from `earlier`."""
     nodes: list[Node] = []
     made = set(graph.producer) | {name for name, tensor in graph.tensors.items() if tensor.role != "value"}
 
-    def restore(name: str) -> bool:
-        """Whether the tensor exists, once the casts that made it are back."""
+    def restore(name: str, source: str = "") -> bool:
+        """Whether the tensor exists, once the casts that made it are back. `source` is what now stands in for it."""
         if name in made:
             return True
         cast = earlier.producer.get(name)
         if cast is None or cast.op_type != "Cast" or cast.id in graph.node:
             return False
         is_no_op = earlier.tensors[cast.inputs[0]].dtype == earlier.tensors[name].dtype is not None
-        if (is_no_op and not restore_no_ops) or not restore(cast.inputs[0]):
+        if is_no_op and not restore_no_ops:
             return False
+        if not restore(cast.inputs[0], source):
+            if not source:
+                return False
+            cast = replace(cast, inputs=[source])
         nodes.append(cast)
         made.add(name)
         return True
@@ -80,8 +89,8 @@ def without_precision_casts(graph: Graph, earlier: Graph, restore_no_ops: bool) 
         for slot, name in enumerate(old.inputs if old and len(old.inputs) == len(node.inputs) else ()):
             cast, now = earlier.producer.get(name), graph.producer.get(node.inputs[slot])
             is_bypassed = cast and cast.op_type == "Cast" and not (now and now.op_type == "Cast")
-            if is_bypassed and restore(name):
-                node.inputs[slot] = name
+            if is_bypassed and restore(name, node.inputs[slot]):
+                node = replace(node, inputs=[*node.inputs[:slot], name, *node.inputs[slot + 1 :]])
         for name in node.inputs:
             restore(name)
         nodes.append(node)
@@ -90,34 +99,54 @@ def without_precision_casts(graph: Graph, earlier: Graph, restore_no_ops: bool) 
 
 def is_expansion(node: Node) -> bool:
     """Part of an operator that no provider took, so that its definition in simpler ones was used. Ours are named."""
-    return not node.name or node.name.startswith("_inlfunc_")
+    return not node.name or node.name.startswith(_EXPANDED)
 
 
 def without_expansions(graph: Graph, earlier: Graph) -> Graph:
-    dropped: set[str] = set()
-    originals: dict[str, Node] = {}
-    for node in filter(is_expansion, graph.nodes):
-        old = next(filter(None, map(earlier.producer.get, node.outputs)), None)
-        if old is None or old.id in graph.node:
-            continue
-        parts, outside = [node], []
-        for part in parts:
-            for name in filter(None, part.inputs):
-                maker = graph.producer.get(name)
-                if name in earlier.tensors or (maker and not is_expansion(maker)):
-                    outside.append(name)
-                elif maker and maker not in parts:
-                    parts.append(maker)
-        dropped.update(part.id for part in parts)
-        fresh = iter(dict.fromkeys(name for name in outside if name not in old.inputs))
-        if all(each.id != old.id for each in originals.values()):
-            inputs = [name if name in outside or not name else next(fresh, name) for name in old.inputs]
-            originals[node.id] = replace(old, inputs=inputs)
-    if not dropped:
+    if not any(map(is_expansion, graph.nodes)):
         return graph
-    nodes = [originals.get(node.id, node) for node in graph.nodes if node.id in originals or node.id not in dropped]
-    # Parts whose results the operator does not hand out.
-    return _with_nodes(graph, [node for node in nodes if node.id in earlier.node or not is_expansion(node)], earlier)
+    missing = {node.id: node for node in earlier.nodes if node.id not in graph.node}
+    nodes = []
+    for node in graph.nodes:
+        if not is_expansion(node):
+            nodes.append(node)
+        elif not any(_EXPANDED in name for name in node.outputs):
+            parts, outside = _expansion_ending_in(node, graph)
+            old = _expanded_node(parts, earlier, missing)
+            if old is None:
+                nodes += [] if any(name in each.outputs for each in nodes for name in node.outputs) else parts[::-1]
+                continue
+            del missing[old.id]
+            fresh = iter(name for name in outside if name not in old.inputs)
+            inputs = [name if name in outside or not name else next(fresh, name) for name in old.inputs]
+            nodes.append(replace(old, inputs=inputs, outputs=node.outputs if len(old.outputs) == 1 else old.outputs))
+    return _with_nodes(graph, nodes, earlier)
+
+
+def _expansion_ending_in(last: Node, graph: Graph) -> tuple[list[Node], list[str]]:
+    """Its parts, last first, and the tensors that they read from outside."""
+    parts, outside = [last], []
+    for part in parts:
+        for name in filter(None, part.inputs):
+            if _EXPANDED not in name:
+                outside.append(name)
+            elif (maker := graph.producer.get(name)) and maker not in parts:
+                parts.append(maker)
+    return parts, list(dict.fromkeys(outside))
+
+
+def _expanded_node(parts: list[Node], earlier: Graph, missing: dict[str, Node]) -> Node | None:
+    """Its inner tensors are named after its operator, and its result after its own or, in another layout, after it."""
+    result = parts[0].outputs[0]
+    inner = [name for part in parts for name in part.inputs if _EXPANDED in name]
+    for node in (
+        earlier.producer.get(result),
+        missing.get(without_token(result)),
+        *(missing.values() if inner else ()),
+    ):
+        if node and node.id in missing and (not inner or any(f"{_EXPANDED}{node.op_type}_" in name for name in inner)):
+            return node
+    return None
 
 
 def without_operator_fusion(graph: Graph, earlier: Graph) -> Graph:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ...model.graph import Graph
+from ...model.graph import Graph, Node
 from ...model.units import counted, format_bytes, format_ms, listed
+from ..results import Crossing, Partition
 from .results import Chain, Change, ChangeKind, Headroom, PartitionQuality, PassStep
 
 _REMOVALS: tuple[ChangeKind, ...] = ("removed", "folded", "duplicate")
@@ -44,7 +45,7 @@ def caveat(step: PassStep) -> str:
     return " ".join(filter(None, (merged, step.note)))
 
 
-def operators(op_types: Iterable[str], most: int = 6) -> str:
+def operators(op_types: Iterable[str], most: int = 8) -> str:
     """Such as '2 ReduceMean, Sub and Pow'."""
     return listed([f"{count:,} {op}" if count > 1 else op for op, count in Counter(op_types).items()], most)
 
@@ -58,10 +59,12 @@ class ChangeGroup:
     changes: list[Change] = field(default_factory=list)
 
     @property
+    def title(self) -> str:
+        return f"{_VERBS[self.kind]}: {self.text}"
+
+    @property
     def label(self) -> str:
-        return f"{_VERBS[self.kind]}: {self.text}" + (
-            f" ({len(self.changes):,} times)" if len(self.changes) > 1 else ""
-        )
+        return self.title + (f" ({len(self.changes):,} times)" if len(self.changes) > 1 else "")
 
 
 def group_changes(step: PassStep, before: Graph, after: Graph) -> list[ChangeGroup]:
@@ -83,9 +86,23 @@ def change_text(change: Change, before: Graph, after: Graph) -> str:
     old = operators(before.node[node].op_type for node in change.before)
     if change.kind in _REMOVALS:
         return old
-    node = after.node[change.after]
-    new = node.op_type + {"com.ms.internal.nhwc": " (NHWC)", "com.microsoft.nchwc": " (NCHWc)"}.get(node.domain, "")
+    new = _operator(after.node[change.after])
     return f"{old} → {new}" if old and old != new else new
+
+
+def fate_text(change: Change, after: Graph) -> str:
+    """What a change made of one of the nodes that it took."""
+    if change.kind in _REMOVALS:
+        twin = f"Removed as a repeat of {after.label(change.after)}" if change.after in after.node else "Removed"
+        return "Folded into a constant" if change.kind == "folded" else twin
+    made = _operator(after.node[change.after])
+    if change.kind == "merged":
+        return f"Merged, {len(change.before):,} nodes into one {made}"
+    return "Split into several nodes" if change.kind == "split" else f"Rewritten as {made}"
+
+
+def _operator(node: Node) -> str:
+    return node.op_type + {"com.ms.internal.nhwc": " (NHWC)", "com.microsoft.nchwc": " (NCHWc)"}.get(node.domain, "")
 
 
 def chain_text(chain: Chain) -> str:
@@ -95,10 +112,27 @@ def chain_text(chain: Chain) -> str:
 
 def headroom_rows(headroom: Headroom) -> list[tuple[str, int]]:
     return [
-        ("Layer by layer", headroom.unfused_bytes),
-        ("As ONNX Runtime runs it", headroom.fused_bytes),
-        ("With every chain fused", headroom.chained_bytes),
+        ("layer by layer", headroom.unfused_bytes),
+        ("as ONNX Runtime fused it", headroom.fused_bytes),
+        ("with every chain fused", headroom.chained_bytes),
     ]
+
+
+def partition_counts(partitions: list[Partition], crossings: list[Crossing], device: str) -> str:
+    on_cpu = sum(each.device == "cpu" for each in partitions)
+    if on_cpu == len(partitions):
+        return "Everything is on the CPU." if partitions else "No node has been placed."
+    return (
+        f"{counted(len(partitions) - on_cpu, 'partition')} on the {device.upper()} and {on_cpu:,} on the CPU, with "
+        f"{counted(len(crossings), 'crossing')}."
+    )
+
+
+def quality_text(quality: PartitionQuality) -> str:
+    if not quality.islands:
+        return "No node that the provider took would be cheaper on the CPU."
+    moved = counted(sum(len(each.nodes) for each in quality.islands), "node")
+    return f"With {moved} moved to the CPU, a run would take {format_ms(quality.best_ms)}, not {format_ms(quality.current_ms)}."
 
 
 def quality_basis(quality: PartitionQuality) -> str:

@@ -3,7 +3,7 @@
 from ....compiler.passes import wording
 from ....compiler.passes.history import History
 from ....compiler.passes.results import Headroom, PartitionQuality
-from ....model.units import counted, format_bytes, format_ms, format_share
+from ....model.units import counted, format_bytes, format_share
 from ....report.document import Report, Run
 from ..output import heading, line, table
 
@@ -42,7 +42,11 @@ def _print_steps(history: History) -> None:
 
 def _print_headroom(headroom: Headroom) -> None:
     heading("Fusion headroom (an estimate)")
-    line("; ".join(f"{title}: {format_bytes(size)}" for title, size in wording.headroom_rows(headroom)) + ".")
+    line(
+        "Bytes moved: "
+        + ", ".join(f"{format_bytes(size)} {title}" for title, size in wording.headroom_rows(headroom))
+        + "."
+    )
     rows = [
         (
             format_bytes(each.bytes_saved),
@@ -57,16 +61,8 @@ def _print_headroom(headroom: Headroom) -> None:
 
 def _print_quality(quality: PartitionQuality, run: Run) -> None:
     heading("Partition quality")
-    on_device = sum(each.device != "cpu" for each in run.partitions)
-    line(
-        f"{counted(on_device, 'partition')} on the {run.device.upper()} and {len(run.partitions) - on_device:,} on the "
-        f"CPU, with {counted(len(run.crossings), 'crossing')}."
-    )
-    if quality.islands:
-        moved = counted(sum(len(each.nodes) for each in quality.islands), "node")
-        line(f"As partitioned: {format_ms(quality.current_ms)}. With {moved} on the CPU: {format_ms(quality.best_ms)}.")
-    else:
-        line("No node that the provider took would be cheaper on the CPU.")
+    line(wording.partition_counts(run.partitions, run.crossings, run.device))
+    line(wording.quality_text(quality))
     line(wording.quality_basis(quality), "dim")
     if measured := wording.measurement_text(quality):
         line(measured)

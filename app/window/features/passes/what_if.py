@@ -1,0 +1,134 @@
+"""Trying other settings: the menu, the sentence on what they changed, and the Python that reproduces them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, get_args
+
+from PySide6.QtWidgets import QApplication, QMenu
+
+from .....model.errors import InputError
+from .....model.units import counted
+from .....report.document import Run
+from .....report.what_if import describe_effect, describe_settings
+from .....runtime.providers import find_known_provider
+from .....runtime.results import OptimizationLevel, SessionSettings
+from .....widgets.parts import Command, menu_text
+from .....workflows.request import Request
+from ...state import Selection
+
+if TYPE_CHECKING:
+    from ...main_window import MainWindow
+
+_NOTICE = "what-if"
+
+
+class WhatIf:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window, self._state = window, window.state
+        self._last: tuple[Request, Run] | None = None
+        """The last request that was answered in full."""
+        self.menu = QMenu("What if", window)
+        self.menu.aboutToShow.connect(self._fill_menu)
+        window.commands.place(self.menu, menu="Analyse", order=115, needs="run")
+        window.hooks.graph_menu.append(self._node_commands)
+        self._state.opened.connect(self._forget)
+        self._state.request_changed.connect(lambda: window.notices.dismiss(_NOTICE))
+        self._state.changed.connect(self._summarise)
+
+    @property
+    def _settings(self) -> SessionSettings:
+        return self._state.request.settings
+
+    @property
+    def can_force(self) -> bool:
+        run = self._state.run
+        provider = find_known_provider(run.environment.execution_provider) if run else None
+        return self._state.has_model and provider is not None and provider.force_cpu_options([]) is not None
+
+    def toggle_pass(self, name: str) -> None:
+        off = self._settings.disabled_passes
+        self._change(disabled_passes=[each for each in off if each != name] if name in off else [*off, name])
+
+    def force_to_cpu(self, nodes: Sequence[str]) -> None:
+        self._change(force_cpu=list(dict.fromkeys((*self._settings.force_cpu, *nodes))))
+
+    def copy_as_python(self) -> None:
+        from .....runtime.session_code import session_code
+        from .....runtime.targets import resolve_target
+
+        state, report, run = self._state, self._state.report, self._state.run
+        if report is None or run is None:
+            return
+        try:
+            target = resolve_target(run.provider, run.settings)
+        except InputError as error:
+            self._window.notify(str(error), "warning")
+            return
+        code = session_code(target, report.model, report.graph, str(state.path), state.request.custom_op_libraries)
+        QApplication.clipboard().setText(code)
+        self._window.statusBar().showMessage("Copied the Python that makes this session.", 5000)
+
+    def _change(self, **changes: object) -> None:
+        self._window.session.change_request(settings=replace(self._settings, **changes))
+
+    def _node_commands(self, selection: Selection) -> Iterator[Command]:
+        run, forced = self._state.run, self._settings.force_cpu
+        if not (selection.nodes and run and run.device != "cpu" and self._state.has_model):
+            return
+        chosen = set(selection.nodes)
+        if on_device := [each.id for each in run.nodes if each.id in chosen and each.device == run.device]:
+            text = "Force onto the CPU" if self.can_force else f"Force onto the CPU (not with {run.title})"
+            yield Command(text, partial(self.force_to_cpu, on_device), enabled=self.can_force)
+        if chosen.intersection(forced):
+            yield Command(
+                "Stop forcing onto the CPU", partial(self._change, force_cpu=[n for n in forced if n not in chosen])
+            )
+
+    def _fill_menu(self) -> None:
+        menu, settings, run = self.menu, self._settings, self._state.run
+        menu.clear()
+        if run is None or not self._state.has_model:
+            menu.addAction("Open the model to try other settings").setEnabled(False)
+            return
+        menu.addAction("Optimization level").setEnabled(False)
+        for level in get_args(OptimizationLevel):
+            self._add(level.capitalize(), partial(self._change, level=level), level == settings.level)
+        fired = [step.name for step in run.passes or () if step.can_disable]
+        if names := list(dict.fromkeys((*fired, *settings.disabled_passes))):
+            menu.addSeparator()
+            menu.addAction("Passes").setEnabled(False)
+        for name in names:
+            self._add(name, partial(self.toggle_pass, name), name not in settings.disabled_passes)
+        menu.addSeparator()
+        for command in self._node_commands(self._state.selection):
+            if command.enabled:
+                self._add(f"Selection: {command.text[0].lower()}{command.text[1:]}", command.run)
+        if settings.force_cpu:
+            self._add(f"Release {counted(len(settings.force_cpu), 'forced node')}", partial(self._change, force_cpu=[]))
+        if settings != (plain := SessionSettings(options=settings.options)):
+            self._add("Back to the defaults", partial(self._window.session.change_request, settings=plain))
+        self._add("Copy as Python", self.copy_as_python)
+
+    def _add(self, text: str, run: Callable[[], object], checked: bool | None = None) -> None:
+        action = self.menu.addAction(menu_text(text))
+        action.setCheckable(checked is not None)
+        action.setChecked(bool(checked))
+        action.triggered.connect(lambda: run())
+
+    def _forget(self) -> None:
+        self._last = None
+
+    def _summarise(self) -> None:
+        state, run, request = self._state, self._state.run, self._state.request
+        if not state.has_model or state.is_outdated or run is None or not (run.summary or run.error):
+            return
+        last, self._last = self._last, (request, run)
+        if last is None or last[1].provider != run.provider:
+            return
+        earlier = last[0]
+        if changed := describe_settings(earlier.settings, request.settings, earlier.dims, request.dims):
+            effect, level = describe_effect(last[1], run)
+            undo = partial(self._window.session.change_request, settings=earlier.settings, dims=earlier.dims)
+            commands = [Command("Undo", undo), Command("Copy as Python", self.copy_as_python)]
+            self._window.notify(f"{changed}: {effect}", level, commands, key=_NOTICE)

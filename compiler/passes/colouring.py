@@ -1,0 +1,50 @@
+"""How a step's graph is coloured and marked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ..results import Crossing, Kernel, PlacedNode
+from .history import ENDINGS, Stage
+from .results import PassStep
+
+_WORST_FIRST = ("fallback", "slow", "fast", "host", "removed", None)
+
+
+def stage_placement(
+    stage: Stage, placed: Mapping[str, PlacedNode], kernels: Mapping[str, Kernel], crossings: Sequence[Crossing]
+) -> tuple[list[PlacedNode], list[Crossing]]:
+    """Each node takes the device and path on which its work ends up."""
+    graph, nodes = stage.graph, {}
+    for node in graph.nodes:
+        kernel, insertion = kernels.get(node.id), stage.inserted.get(node.id)
+        beside = [
+            placed[each] for each in (insertion.because if insertion else stage.origins[node.id]) if each in placed
+        ]
+        like = min(beside, key=lambda each: _WORST_FIRST.index(each.path), default=None)
+        shown = nodes[node.id] = PlacedNode(node.id, node.name, node.op_type, node.graph)
+        if like:
+            shown.device, shown.path, shown.cause = like.device, like.path, like.cause
+        if kernel and kernel.op_type == node.op_type and kernel.device != shown.device:
+            shown.device, shown.path, shown.cause = kernel.device, "host" if kernel.device == "cpu" else "fast", None
+    present = []
+    for crossing in crossings:
+        maker = graph.producer.get(crossing.tensor)
+        readers = graph.consumers.get(crossing.tensor, ()) if maker else ()
+        targets = [each.id for each in readers if maker and nodes[each.id].device != nodes[maker.id].device]
+        if maker and targets:
+            present.append(replace(crossing, source=maker.id, targets=targets))
+    return list(nodes.values()), present
+
+
+def marks_after(step: PassStep) -> dict[str, str]:
+    return {
+        change.after: "changed" if change.kind == "replaced" else change.kind
+        for change in step.changes
+        if change.kind not in (*ENDINGS, "renamed")
+    }
+
+
+def marks_before(step: PassStep) -> dict[str, str]:
+    words = dict.fromkeys(ENDINGS, "removed") | {"replaced": "changed"}
+    changes = (change for change in step.changes if change.kind != "renamed")
+    return {node: words.get(change.kind, change.kind) for change in changes for node in change.before}

@@ -1,0 +1,86 @@
+import itertools
+import random
+
+import pytest
+from onnxscope.compiler.headroom.chains import fusion_headroom
+from onnxscope.compiler.partition_quality.assignment import Transfer, cheapest_assignment, weigh_partitions
+from onnxscope.compiler.partition_quality.overview import partition_graph
+from onnxscope.compiler.passes.history import History
+from onnxscope.compiler.results import PlacedNode
+from onnxscope.model.reader import read_model
+from onnxscope.model.shapes import with_dimensions
+from onnxscope.workflows.passes import passes
+from onnxscope.workflows.request import Request
+from support import case, write_model
+
+
+def placed_graph(tmp_path, text, on_cpu=()):
+    graph = with_dimensions(read_model(write_model(tmp_path / "m.onnx", text)), {}).graph
+    devices = {node.id: "cpu" if node.op_type in on_cpu else "gpu" for node in graph.nodes}
+    return graph, {n.id: PlacedNode(n.id, n.name, n.op_type, n.graph, devices[n.id], "fast") for n in graph.nodes}
+
+
+def test_chains_save_each_tensor_that_has_one_reader(tmp_path):
+    text = """g (float[10, 10] x) => (float[10, 1] y) {
+        a = MatMul(x, x)
+        b = Relu(a)
+        c = Exp(b)
+        d = Add(b, c)
+        y = ReduceMax <axes = [1]> (d) }"""
+    graph, placed = placed_graph(tmp_path, text)
+    headroom = fusion_headroom(graph, History(graph).last, placed)
+    assert [(chain.op_types, chain.bytes_saved) for chain in headroom.chains] == [
+        (["Exp", "Add", "ReduceMax"], 1600),
+        (["MatMul", "Relu"], 800),
+    ]
+    assert (headroom.unfused_bytes, headroom.fused_bytes, headroom.chained_bytes) == (4040, 4040, 1640)
+    graph, placed = placed_graph(tmp_path, text, on_cpu=["Relu", "Add"])
+    assert not fusion_headroom(graph, History(graph).last, placed).chains
+
+
+ISLANDS = """g (float[512, 512] x) => (float[512, 512] y) {
+    a = MatMul(x, x)
+    b = Softsign(a)
+    c = Relu(b)
+    y = Softsign(c) }"""
+
+
+def test_an_island_that_costs_more_than_it_saves_is_flagged(tmp_path):
+    quality = weigh_partitions(*placed_graph(tmp_path, ISLANDS, on_cpu=["Softsign"]))
+    [island] = quality.islands
+    assert island.nodes == ["n2"]
+    assert quality.current_ms - quality.best_ms == pytest.approx(island.copies_ms - island.compute_saved_ms)
+
+
+def test_measured_times_replace_estimates(tmp_path):
+    quality = weigh_partitions(*placed_graph(tmp_path, ISLANDS, on_cpu=["Softsign"]), {"n0": 50.0})
+    assert [island.nodes for island in quality.islands] == [["n0"], ["n2"]] and quality.measured_nodes == 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_cut_is_as_cheap_as_the_best_of_all_assignments(seed):
+    chance, nodes = random.Random(seed), [f"n{index}" for index in range(7)]
+    on_device = {node: chance.uniform(0, 1) for node in nodes}
+    on_cpu = {node: chance.uniform(0, 3) for node in nodes}
+    transfers = [
+        Transfer(set(chance.sample([*nodes, "cpu"], chance.randint(2, 4))), chance.uniform(0, 2)) for _ in nodes
+    ]
+
+    def cost(kept):
+        copies = sum(each.ms for each in transfers if each.ends & kept and each.ends - kept)
+        return copies + sum((on_device if node in kept else on_cpu)[node] for node in nodes)
+
+    subsets = (set(each) for size in range(8) for each in itertools.combinations(nodes, size))
+    assert cost(cheapest_assignment(on_device, on_cpu, transfers)) == pytest.approx(min(map(cost, subsets)), abs=1e-4)
+
+
+@pytest.mark.provider("webgpu")
+def test_the_cheaper_assignment_can_be_measured_and_drawn():
+    report = passes(Request(case("ping_pong"), ["webgpu"]), measure=True)
+    run = report.runs[0]
+    quality = run.pass_analysis.partition_quality
+    assert quality.measured_current_ms > 0 and quality.measured_best_ms > 0
+    assert any(each.code == "costly-island" and "Measured" in each.text for each in run.findings)
+    overview = partition_graph(report.graph, run.partitions, run.crossings, run.nodes)
+    assert [node.device for node in overview.nodes] == ["gpu", "cpu"] * 4 + ["gpu"]
+    assert sum(each.bytes for each in overview.crossings) == run.summary.crossing_bytes

@@ -1,0 +1,48 @@
+"""What must hold of every replay. The tests and the benchmark on real models share it."""
+
+from collections import Counter
+
+from onnxscope.compiler.passes.history import History
+from onnxscope.compiler.passes.sessions import parse_passes
+from onnxscope.workflows.passes import replay_passes
+from onnxscope.workflows.study import Study
+
+
+def _wiring(graph):
+    return {node.id: (node.op_type, node.domain, node.inputs, node.outputs, node.graph) for node in graph.nodes}
+
+
+def replay_and_check(request):
+    """The report, and a line for each promise that it breaks."""
+    with Study(request) as study:
+        run = replay_passes(study, study.targets[0])
+        if run.error:
+            return study.report, [run.error.message]
+        placer = study.placer(run)
+        return study.report, list(_faults(study.report.graph, run, placer.final_graph, placer.raw_log))
+
+
+def _faults(graph, run, final, log):
+    history, analysis = History(graph, run.passes), run.pass_analysis
+    counts = [len(history.stage(number).graph.nodes) for number in range(len(run.passes) + 1)]
+    if [(step.nodes_before, step.nodes_after) for step in run.passes] != list(zip(counts, counts[1:], strict=False)):
+        yield "a step does not start where the one before ended"
+    if not history.is_consistent():
+        yield "a step names something that its graphs do not have"
+    shown = {name for step in run.passes for name in (step.name, *step.merged_with)}
+    logged = parse_passes(log).fired
+    if logged - shown:
+        yield f"the log credits {sorted(logged - shown)}, which no step shows"
+    if uncredited := {step.name for step in run.passes if step.can_disable or step.name == "Finalization"} - logged:
+        yield f"the log does not credit {sorted(uncredited)}"
+    is_compiled = any(kernel.compiled for kernel in run.kernels)
+    if final and not is_compiled and _wiring(history.last.graph) != _wiring(final):
+        yield "the steps do not add up to ONNX Runtime's final graph"
+    if Counter(each.kernel for each in analysis.kernels) != Counter(kernel.id for kernel in run.kernels):
+        yield "the last step's nodes are not the kernels that run"
+    if orphans := [each.kernel for each in analysis.kernels if not each.nodes and each.inserted_by not in shown]:
+        yield f"kernels that come from nowhere: {orphans[:5]}"
+    kept = {node for each in analysis.kernels for node in each.nodes}
+    removed = {node for each in analysis.removed if each.removed_by in shown for node in each.nodes}
+    if kept & removed or kept | removed != graph.node.keys():
+        yield f"nodes that are not either in a kernel or removed: {sorted(graph.node.keys() - (kept ^ removed))[:5]}"

@@ -1,0 +1,71 @@
+"""The bottom tab: the chosen step's changes beside the fusion headroom."""
+
+from PySide6.QtWidgets import QSplitter
+
+from ...compiler.passes import wording
+from ...compiler.passes.history import ENDINGS, History
+from ...compiler.passes.results import Change, PassAnalysis
+from ...model.graph import Graph
+from ...model.units import format_bytes, format_share
+from .lists import ChoiceList, Entry
+
+_MOST_OF_A_KIND = 40
+
+
+class PassPanel(QSplitter):
+    """`changes` chooses lists of `Change`, and `chains` lists of the file's nodes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.changes = ChoiceList(("Change", "Times"))
+        self.chains = ChoiceList(("Chain that could be one kernel", "Saves", "Share"))
+        self.addWidget(self.changes)
+        self.addWidget(self.chains)
+        self.setSizes([1000, 1000])
+
+    def show_step(self, history: History | None, stage: int) -> None:
+        if history is None or not stage:
+            hint = "Choose a step above the graph" if history else "Press Passes"
+            self.changes.show_entries(f"{hint} to see what ONNX Runtime removed, added and merged.", [])
+            return
+        step, before, after = history.steps[stage - 1], history.stage(stage - 1).graph, history.stage(stage).graph
+        entries = [
+            Entry(
+                (group.title, f"{len(group.changes):,}"),
+                group.changes,
+                [_entry(change, before, after) for change in group.changes[:_MOST_OF_A_KIND]],
+            )
+            for group in wording.group_changes(step, before, after)
+        ]
+        self.changes.show_entries(f"{step.name}: {wording.step_summary(step)}. {wording.caveat(step)}", entries)
+
+    def show_headroom(self, analysis: PassAnalysis | None) -> None:
+        headroom = analysis.headroom if analysis else None
+        self.chains.setVisible(headroom is not None)
+        if analysis and headroom:
+            totals = ", ".join(f"{format_bytes(size)} {title}" for title, size in wording.headroom_rows(headroom))
+            nominal = " Sizes that data decides are nominal." * analysis.nominal_sizes
+            entries = [
+                Entry(
+                    (
+                        wording.chain_text(chain),
+                        format_bytes(saved),
+                        format_share(saved / max(headroom.fused_bytes, 1)),
+                    ),
+                    chain.nodes,
+                )
+                for chain in headroom.chains
+                if (saved := chain.bytes_saved)
+            ]
+            self.chains.show_entries(f"Fusion headroom, estimated: {totals}.{nominal}", entries)
+
+
+def _entry(change: Change, before: Graph, after: Graph) -> Entry:
+    if change.kind in ENDINGS:
+        return Entry((before.label(change.before[0]), ""), [change])
+    members = change.before[:_MOST_OF_A_KIND] if len(change.before) > 1 else []
+    rows = [
+        Entry((f"{before.node[each].op_type}  {before.label(each)}", ""), [Change("removed", [each])])
+        for each in members
+    ]
+    return Entry((after.label(change.after), ""), [change], rows)

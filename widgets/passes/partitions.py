@@ -1,0 +1,89 @@
+"""The partitions as a graph, beside the islands that are not worth their copies."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
+
+from ...compiler.partition_quality.overview import partition_graph
+from ...compiler.passes import wording
+from ...compiler.passes.results import PartitionQuality
+from ...model.graph import Graph
+from ...model.units import format_ms
+from ...report.document import Run
+from ..banner import Banner
+from ..graph.view import GraphView
+from ..parts import Command
+from .lists import ChoiceList, Entry
+
+_MOST_ISLANDS = 200
+
+
+class PartitionsView(QWidget):
+    nodes_selected = Signal(list)
+    """Nodes of the file."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.banner, self.view = Banner(), GraphView()
+        self.islands = ChoiceList(("Island", "Copies", "Saves"))
+        self._members: dict[str, list[str]] = {}
+        self._shown: object = None
+        splitter = QSplitter()
+        splitter.addWidget(self.view)
+        splitter.addWidget(self.islands)
+        splitter.setSizes([600, 300])
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.banner)
+        layout.addWidget(splitter, 1)
+        self.view.nodes_selected.connect(self._select_partitions)
+        self.islands.chosen.connect(self._select_island)
+
+    def show_run(self, graph: Graph, run: Run, is_weighing: bool, commands: Sequence[Command]) -> None:
+        if run.partitions != self._shown:
+            self._shown, self._members = run.partitions, {each.id: each.nodes for each in run.partitions}
+            overview = partition_graph(graph, run.partitions, run.crossings, run.nodes)
+            self.view.set_graph(overview.graph if run.partitions else None)
+            self.view.set_placement(overview.nodes, overview.crossings)
+        quality = run.pass_analysis.partition_quality if run.pass_analysis else None
+        counts = wording.partition_counts(run.partitions, run.crossings, run.device)
+        self.islands.setVisible(bool(quality and quality.islands))
+        if quality is None:
+            self.view.set_marks(None)
+            self.banner.show_message(counts, "note", "Weighing them…" if is_weighing else "", commands)
+            return
+        advice = f"{wording.quality_text(quality)} {wording.quality_basis(quality)} {wording.measurement_text(quality)}"
+        self.banner.show_message(counts, "warning" if quality.islands else "good", advice.strip(), commands)
+        self._show_islands(graph, quality)
+
+    def set_selection(self, nodes: Sequence[str]) -> None:
+        self.view.set_selection(self._holding(nodes))
+
+    def _holding(self, nodes: Sequence[str]) -> list[str]:
+        wanted = set(nodes)
+        return [partition for partition, members in self._members.items() if not wanted.isdisjoint(members)]
+
+    def _show_islands(self, graph: Graph, quality: PartitionQuality) -> None:
+        entries = [
+            Entry(
+                (
+                    wording.operators(graph.node[node].op_type for node in island.nodes if node in graph.node),
+                    format_ms(island.copies_ms),
+                    format_ms(max(island.compute_saved_ms, 0)),
+                ),
+                island.nodes,
+            )
+            for island in quality.islands[:_MOST_ISLANDS]
+        ]
+        self.islands.show_entries("These cost more in copies than they save in compute.", entries)
+        holding = self._holding([node for island in quality.islands for node in island.nodes])
+        self.view.set_marks(dict.fromkeys(holding, "island"))
+
+    def _select_partitions(self, partitions: list[str]) -> None:
+        self.nodes_selected.emit([node for each in partitions for node in self._members.get(each, ())])
+
+    def _select_island(self, nodes: list[str]) -> None:
+        self.view.fly_to(self._holding(nodes))
+        self.nodes_selected.emit(nodes)
