@@ -17,10 +17,9 @@ from models import real_model
 from onnxscope.compiler.rewrites.results import FixChoices, FixOutcome
 from onnxscope.workflows.fixing import fix
 from onnxscope.workflows.request import Request
+from timing_models import upscaler
 
-TESTS = Path(__file__).parent.parent / "tests"
-CASES = TESTS / "cases"
-UPSCALER = TESTS / "recordings" / "upscaler_selu.onnx"
+CASES = Path(__file__).parent.parent / "tests" / "cases"
 PINS = {"dynamic_batch": {"batch": 1}, "shape_arithmetic": {"batch": 2, "tokens": 6}}
 FROZEN = {"runtime_parameter": ["pads"]}
 
@@ -72,7 +71,9 @@ def kokoro() -> None:
 
 
 def gpu(provider: str = "webgpu") -> None:
-    fix_and_print(Request(UPSCALER, [provider]))
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(upscaler("Selu"), path := Path(folder, "upscaler_selu.onnx"))
+        fix_and_print(Request(path, [provider]))
     request = Request(real_model("minilm_int8"), [provider], run_dims={"batch_size": 1, "sequence_length": 128})
     fix_and_print(request, FixChoices(allow_approximate=True))
 

@@ -78,7 +78,7 @@ class FixView(QWidget):
         ]
         self._add("On other providers", others)
         self._add("Still there", [_remaining_card(problem) for problem in outcome.remaining])
-        self._column.addStretch()
+        self._column.addStretch(1)
 
     def _add(self, heading: str, cards: Sequence[QWidget]) -> None:
         if cards:

@@ -1,6 +1,6 @@
 """What to change at export, for problems that no rewrite cured."""
 
-from .rewrite import FAILS, UNLOCATED, WRONG, Problem
+from .rewrite import FAILS, ROUNDING, UNLOCATED, WRONG, Problem
 
 _REPORT_IT = "`onnxscope reduce` cuts out a small case to send to the provider's makers."
 _BY_CODE = {
@@ -14,6 +14,7 @@ _BY_CODE = {
     "rank": "Merge axes in the source model, so that these tensors have no more than the provider allows.",
     FAILS: f"Build the source model without this form of {{ops}}. {_REPORT_IT}",
     WRONG: f"Scale values so that they stay within float16 and int32, or avoid this form of {{ops}}. {_REPORT_IT}",
+    ROUNDING: "The model magnifies small rounding errors from {ops} on. Check whether that matters, on real inputs.",
     UNLOCATED: _REPORT_IT,
 }
 _DATA_DEPENDENT = "Replace the selection by a mask or a TopK of fixed size, or split the model at {ops}."

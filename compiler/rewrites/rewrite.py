@@ -17,6 +17,8 @@ from .editing.refusal import Refusal
 FAILS = "fails"
 WRONG = "wrong"
 BROKEN = frozenset({FAILS, WRONG})
+ROUNDING = "rounding"
+"""The outputs are wrong although every kernel is sound."""
 UNLOCATED = "unlocated"
 """The provider fails or is wrong, and no node can be blamed. The problem then lists every node."""
 KNOWN_FAULT = BROKEN | {UNLOCATED}
@@ -27,7 +29,7 @@ UNSUPPORTED = frozenset({"no-kernel", "opset", "attribute", "dtype", "rank", "no
 @dataclass
 class Problem:
     code: str
-    """A cause's code, `FAILS` where the provider raised an error, `WRONG` where its outputs differ, or `UNLOCATED`."""
+    """A cause's code, `FAILS` where the provider raised an error, `WRONG` where its outputs differ, and so on."""
     nodes: list[str] = field(default_factory=list)
     text: str = ""
     details: dict[str, Detail] = field(default_factory=dict)

@@ -60,11 +60,14 @@ class Bench:
         run, step = self.study.place(target, parent.model), FixStep(cure.id, cure.text, changes_model=False)
         return Candidate(parent.model, target, run, parent, step, parent.proto)
 
-    def run(self, candidate: Candidate) -> None:
-        """Run it on its provider, where that is possible, to learn whether it fails or is wrong."""
-        if not candidate.was_run:
-            check_accuracy(self.study, candidate.run, self.fidelity.feeds(candidate.model))
-        candidate.was_run = True
+    def run(self, candidate: Candidate, diagnose: bool = False) -> None:
+        """Run it on its provider, where that is possible, to learn whether it fails or is wrong.
+
+        A diagnosis takes many more sessions. It finds the node at fault, and faults too small to tell from rounding.
+        """
+        if not candidate.was_run or (diagnose and not candidate.was_diagnosed):
+            check_accuracy(self.study, candidate.run, self.fidelity.feeds(candidate.model), diagnose=diagnose)
+            candidate.was_run, candidate.was_diagnosed = True, diagnose
 
     def measure(self, before: Candidate, after: Candidate) -> None:
         """Run both, and on hardware time them in turns, so that a busy or warming machine treats them alike."""
@@ -94,10 +97,13 @@ class Bench:
             if objection := self.fidelity.objection(candidate):
                 return objection
         self.run(candidate)
+        if base.is_wrong and not candidate.is_wrong:
+            self.run(candidate, diagnose=True)
         if is_measured and candidate.health == base.health != Health.FAILS:
             self.measure(base, candidate)
         if candidate.run.error:
-            return f"it fails. {candidate.run.error.message.rstrip('.')}"
+            is_same = base.run.error is not None and base.run.error.message == candidate.run.error.message
+            return "it still fails" if is_same else f"it fails. {candidate.run.error.message.rstrip('.')}"
         if candidate.health != base.health:
             return "" if candidate.health > base.health else f"{candidate.run.title} then gives wrong outputs"
         old, new = base.latency, candidate.latency

@@ -6,7 +6,7 @@ from enum import IntEnum
 import onnx
 
 from ...compiler.rewrites.results import FixStep, OutputError, Standing
-from ...compiler.rewrites.rewrite import FAILS, UNLOCATED, WRONG, Problem
+from ...compiler.rewrites.rewrite import FAILS, ROUNDING, UNLOCATED, WRONG, Problem
 from ...model.graph import Graph, Node
 from ...model.reader import Model
 from ...profiler.results import Latency
@@ -35,6 +35,7 @@ class Candidate:
     is_unfaithful: bool = False
     """Its outputs on the CPU are not the original's."""
     was_run: bool = False
+    was_diagnosed: bool = False
     error: OutputError | None = None
     latency: Latency | None = None
 
@@ -87,6 +88,11 @@ class Candidate:
             wrong = _broken(WRONG, graph, node, f"{run.title} gives other outputs than the CPU{where}.")
             diagnosis = {"fault": run.accuracy.fault, "pass": run.accuracy.culprit_pass}
             wrong.details = {key: value for key, value in diagnosis.items() if value}
+            if run.accuracy.fault == "overflow":
+                beyond = [node for each in run.findings if each.code == "fp16-range" for node in each.nodes]
+                wrong.details["overflowing"] = beyond
+            elif run.accuracy.fault == "rounding" and node:
+                wrong.code = ROUNDING
             found.insert(0, wrong)
         return found
 

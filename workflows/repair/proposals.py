@@ -1,6 +1,7 @@
 """The changes worth trying for a problem, and making one of them on a copy."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +12,18 @@ from ...compiler.rewrites.editing.draft import Draft
 from ...compiler.rewrites.editing.refusal import Refusal
 from ...compiler.rewrites.rewrite import FAILS, WRONG, Change, Problem, Rewrite
 from ...compiler.rewrites.session_cures import SessionCure, blunt_cures, targeted_cures
+from ...model.graph import Graph
 from ...model.reader import Model, collector_paused
 from .candidates import Candidate, lookalikes
+
+
+@contextmanager
+def _refusing_on_surprises() -> Iterator[None]:
+    """A rule that trips over an unusual node must not end the search, nor lose what other rules achieved."""
+    try:
+        yield
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Refusal(f"it cannot handle this model ({type(error).__name__}: {error})") from error
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class Edit:
 
     def apply(self, model: Model) -> tuple[onnx.ModelProto, Change]:
         """The edited model, with the user's names. Raises `Refusal`."""
-        with collector_paused():
+        with collector_paused(), _refusing_on_surprises():
             draft = Draft(model)
             change = self.rewrite.apply(draft, self.problem, self.variant)
             return draft.finish(), change
@@ -39,22 +50,29 @@ class Edit:
 Proposal = Edit | SessionCure
 
 
+def _scopes(graph: Graph, problem: Problem) -> list[Problem]:
+    """A diagnosis names only the first node that goes wrong, and a deep model has that node once in every layer."""
+    if problem.code not in (FAILS, WRONG):
+        return [problem]
+    overflowing = problem.details.get("overflowing")
+    others = (
+        map(str, overflowing) if isinstance(overflowing, list) and overflowing else lookalikes(graph, problem.nodes[0])
+    )
+    wider = replace(problem, nodes=list(dict.fromkeys([*problem.nodes, *others])))
+    return [wider] if problem.code == FAILS or len(wider.nodes) == 1 else [problem, wider]
+
+
 def proposals_for(candidate: Candidate, problem: Problem, draft: Draft) -> Iterator[Proposal]:
     """Likeliest first. `draft` is the candidate's model, and is only read."""
     graph = candidate.model.graph
     yield from targeted_cures(problem)
-    scopes = [problem]
-    if problem.code in (FAILS, WRONG) and len(alike := lookalikes(graph, problem.nodes[0])) > 1:
-        wider = replace(problem, nodes=alike)
-        scopes = [wider] if problem.code == FAILS else [problem, wider]
     ops = {graph.node[node].op_type for node in problem.nodes}
-    for scope in scopes:
+    for scope in _scopes(graph, problem):
         for rewrite in all_rewrites().values():
             if scope.code in rewrite.cures:
                 step_id = f"{rewrite.name}:{min(ops)}" if len(ops) == 1 and not rewrite.is_global else rewrite.name
-                try:
+                variants = []
+                with suppress(Refusal), _refusing_on_surprises():
                     variants = rewrite.variants(draft, scope)
-                except Refusal:
-                    continue
                 yield from (Edit(step_id, rewrite, scope, variant) for variant in variants)
     yield from blunt_cures(problem, candidate.target.provider.id)

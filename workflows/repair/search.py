@@ -1,12 +1,13 @@
 """Trying changes, worst problem first, until none helps."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ...compiler.rewrites.catalogue import all_rewrites
 from ...compiler.rewrites.editing.draft import Draft
-from ...compiler.rewrites.editing.refusal import Refusal
+from ...compiler.rewrites.editing.refusal import Refusal, require
 from ...compiler.rewrites.results import Attempt, FixChoices, Offer
 from ...compiler.rewrites.rewrite import KNOWN_FAULT, Problem
 from ...compiler.rewrites.rules.freeze_inputs import FreezeInputs
@@ -18,8 +19,9 @@ from .proposals import Edit, Proposal, proposals_for
 
 _ASKED_FOR = (PinDimensions.name, FreezeInputs.name)
 _MOST_STEPS = 60
+_TIMEOUTS_PER_SEARCH = 3
 # A change may help only together with others: a function body can hold an operator that is missing too, and curing
-# one of two neighbours on the CPU adds a crossing. Such chains are followed this far, with this many trials for a problem.
+# one of two neighbours on the CPU adds a crossing. These limit the length of such a chain, and the trials for it.
 _LONGEST_CHAIN = 4
 _MOST_FOLLOW_UPS = 12
 
@@ -30,6 +32,7 @@ class Search:
         self.attempts: dict[str, list[Attempt]] = defaultdict(list)
         """By the text of the problem."""
         self._start = bench.original
+        self._deadline = time.monotonic() + _TIMEOUTS_PER_SEARCH * bench.study.request.timeout
         self._is_offering = False
         self._follow_ups = 0
         self._draft: tuple[Candidate, Draft] | None = None
@@ -89,7 +92,8 @@ class Search:
 
     def _problems(self, candidate: Candidate) -> list[Problem]:
         """Those that were asked for, and any that the changes so far have brought."""
-        self.bench.run(candidate)
+        self.bench.run(candidate, diagnose=candidate is self._start)
+        self.bench.run(candidate, diagnose=candidate.is_wrong)
         error, wanted = candidate.run.error, self.choices.causes
         if error and (error.kind == "timeout" or error.stage == "start"):
             return []
@@ -127,7 +131,13 @@ class Search:
             return min(helpful, key=lambda each: (-each.health, each.price_ms))
         for candidate, following in leads[: 2 if parent is base else 1]:
             may_go_on = len(candidate.lineage(base)) < _LONGEST_CHAIN and self._follow_ups < _MOST_FOLLOW_UPS
-            if may_go_on and (better := self._cure(candidate, following, base, jointly)):
+            if may_go_on and candidate.is_wrong:
+                following = self._problems(candidate)[0]
+            if (
+                may_go_on
+                and following.text != problem.text
+                and (better := self._cure(candidate, following, base, jointly))
+            ):
                 return better
         return None
 
@@ -150,6 +160,7 @@ class Search:
             yield proposal.id, self._made[key]
 
     def _make(self, parent: Candidate, proposal: Proposal, needing_consent: bool) -> Candidate:
+        require(time.monotonic() < self._deadline, "the time was up before its turn; raise --timeout")
         if not isinstance(proposal, Edit):
             return self.bench.configure(parent, proposal)
         proto, change = proposal.apply(parent.model)

@@ -35,8 +35,9 @@ def print_report(report: Report) -> None:
     if outcome.other_providers:
         heading("On other providers")
         for other in outcome.other_providers:
+            evidence = other.after.evidence or "not started"
             line(
-                f"{other.after.title} [{other.after.evidence or 'not started'}]: {effect_of(other.before, other.after)}",
+                f"{other.after.title} [{evidence}]: {effect_of(other.before, other.after)}",
                 indent=1,
             )
     for offer in outcome.offers:

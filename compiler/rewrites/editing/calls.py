@@ -57,7 +57,7 @@ class Call:
         specs = self.schema.attributes
         if unknown := self.attributes.keys() - specs.keys():
             raise Refusal(f"{self.op_type} has no attribute `{min(unknown)}` at opset {self.opset}")
-        return [ir.Attr(name, ir.AttributeType(int(specs[name].type)), item) for name, item in self.attributes.items()]
+        return [ir.Attr(name, ir.AttributeType[specs[name].type.name], item) for name, item in self.attributes.items()]
 
     def proto(self) -> onnx.NodeProto:
         """With inputs called `in0`, `in1`… and outputs `out0`, `out1`…"""

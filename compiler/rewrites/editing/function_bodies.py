@@ -1,6 +1,6 @@
 """The definitions that ONNX itself gives of operators in terms of simpler ones."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import onnx
 import onnx_ir as ir
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _OVERFLOWING = {"Softplus", "ReduceLogSumExp"}
 
 
-def has_body(schema: onnx.defs.OpSchema) -> bool:
+def has_body(schema: Any) -> bool:
+    """Takes an `OpSchema`, whose type stub leaves out its functions."""
     return schema.has_function or schema.has_context_dependent_function
 
 
@@ -53,7 +54,7 @@ def _emit(step: Call, build: "Builder") -> list[ir.Value]:
 
 
 def _body(call: Call, opset: int) -> onnx.FunctionProto:
-    schema = call.schema
+    schema: Any = call.schema
     require(has_body(schema), f"ONNX does not define {call.op_type} by other operators")
     versions = schema.function_opset_versions or schema.context_dependent_function_opset_versions
     version = max((version for version in versions if version <= opset), default=min(versions))

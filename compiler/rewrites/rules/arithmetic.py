@@ -80,7 +80,7 @@ _FORMULAS: dict[str, Callable[..., ir.Value]] = {
 
 class Arithmetic(NodeRewrite):
     name = "arithmetic"
-    cures = UNSUPPORTED | BROKEN | {"operand-count"}
+    cures = UNSUPPORTED | BROKEN | {"unfusable-op"}
     op_types = _FORMULAS.keys()
     summary = "Spell {ops} with simpler operators"
 

@@ -27,7 +27,7 @@ _MOST_TRIES = 4
 class ChangeOpset(Rewrite):
     name = "change-opset"
     cures = KNOWN_FAULT | {"opset", "no-kernel", "unknown"}
-    order = 30
+    order = 27
     is_global = True
 
     def variants(self, draft: Draft, problem: Problem) -> Sequence[int]:
@@ -38,11 +38,8 @@ class ChangeOpset(Rewrite):
         elif problem.code in KNOWN_FAULT:
             nearest = min(max(draft.opset, min(_WELL_COVERED)), max(_WELL_COVERED))
             wanted = [nearest] if any(_version(op, nearest) != _version(op, draft.opset) for op in ops) else []
-        elif problem.code == "no-kernel":
-            # ONNX Runtime fuses some young operators back together from their parts, unless the opset lacks them.
-            wanted = [opset for opset in (draft.opset - 1,) if any(schema_at(op, opset) is None for op in ops)]
         else:
-            wanted = _other_versions(ops, draft.opset)
+            wanted = [] if problem.code == "no-kernel" else _other_versions(ops, draft.opset)
         return [opset for opset in wanted if opset >= _LOWEST_TARGET and opset != draft.opset][:_MOST_TRIES]
 
     def apply(self, draft: Draft, problem: Problem, variant: int) -> Change:

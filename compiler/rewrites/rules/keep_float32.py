@@ -12,7 +12,7 @@ from ..editing.draft import Draft
 from ..editing.refusal import require
 from ..editing.retyping import Retyper, can_retype, tensors_of
 from ..editing.values import is_op
-from ..rewrite import WRONG, Change, Problem, Rewrite
+from ..rewrite import ROUNDING, WRONG, Change, Problem, Rewrite
 
 _HALF = ir.DataType.FLOAT16
 _STEPS = (1, 2, 4, 8, 32)
@@ -20,7 +20,7 @@ _STEPS = (1, 2, 4, 8, 32)
 
 class KeepFloat32(Rewrite):
     name = "keep-float32"
-    cures = (WRONG,)
+    cures = (WRONG, ROUNDING)
     order = 15
 
     def variants(self, draft: Draft, problem: Problem) -> Sequence[int]:

@@ -10,14 +10,14 @@ from ..editing.draft import Draft
 from ..editing.refusal import require
 from ..editing.retyping import Retyper, can_retype, grow_region, tensors_of
 from ..editing.values import is_op, present
-from ..rewrite import FAILS, Change, Problem, Rewrite
+from ..rewrite import FAILS, UNLOCATED, Change, Problem, Rewrite
 
 _DOUBLE, _FLOAT = ir.DataType.DOUBLE, ir.DataType.FLOAT
 
 
 class NarrowDoubles(Rewrite):
     name = "narrow-doubles"
-    cures = ("dtype", "unknown", FAILS)
+    cures = ("dtype", "unknown", FAILS, UNLOCATED)
     order = 25
     may_be_approximate = True
 
