@@ -93,7 +93,7 @@ class Measurer:
         if not (timing.emulated and provider.compiles):
             self._progress("Measuring the device's rates", None)
             dtypes = {row.dtype for row in table.rows if row.flops and row.device == provider.device}
-            timing.rates = device_rates(self.bench, environment, dtypes)
+            timing.rates = device_rates(self.bench, environment, dtypes, timing.emulated)
         is_untimed = any(row.source == "dispatch" for row in table.rows)
         if table.subject.is_queued and not provider.compiles and (is_untimed if isolate is None else isolate):
             limit = self.seconds * (_EMULATED_ISOLATION_LIMIT if timing.emulated else _ISOLATION_LIMIT)

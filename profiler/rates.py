@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -20,21 +21,25 @@ from .results import DeviceRates
 _KEPT_FOR_S = 7 * 24 * 3600
 _SECONDS_A_PROBE = 0.08
 _LONG_ENOUGH_MS = 3.0
+_MOST_REPEATS = 16
 _MATRIX_SIDES = (128, 256, 512, 1024, 2048, 4096)
 # Three of the largest are beyond any cache, and one is within WebGPU's limit for a buffer.
-_VECTOR_BYTES = (2**20, 2**24, 120 * 2**20)
+_VECTOR_BYTES = (2**20, 2**22, 2**25, 120 * 2**20)
 _TRANSFER_BYTES = 2**24
 
 
-def device_rates(bench: Bench, environment: Environment, dtypes: set[str]) -> DeviceRates:
+def device_rates(bench: Bench, environment: Environment, dtypes: set[str], is_emulated: bool = False) -> DeviceRates:
     """`dtypes` are those whose roof is wanted besides float32's. What the provider refuses is left out."""
     path = _cache_path(bench, environment)
     rates = _load(path)
     before = asdict(rates)
+    # An emulator's rates are never judged by, and each size costs it seconds.
+    sizes = slice(1, 2) if is_emulated else slice(None)
     if not rates.flops:
-        _measure_basics(bench, rates)
+        rates.memory_bytes = _bandwidth(bench, _VECTOR_BYTES[sizes])
+        _measure_overheads(bench, rates)
     for dtype in sorted(({"float32"} | dtypes) & {"float32", "float16", "int8"} - rates.flops.keys()):
-        rates.flops[dtype] = _compute_rate(bench, dtype)
+        rates.flops[dtype] = _compute_rate(bench, dtype, _MATRIX_SIDES[sizes])
     if asdict(rates) != before:
         with suppress(OSError, InputError):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,17 +61,35 @@ def _load(path: Path) -> DeviceRates:
     return DeviceRates()
 
 
-def _measure_basics(bench: Bench, rates: DeviceRates) -> None:
-    for size in _VECTOR_BYTES:
+def _bandwidth(bench: Bench, sizes: Sequence[int]) -> float | None:
+    """The last size counts, not the best: a small one is served by a cache."""
+    rate = None
+    for size in sizes:
         vector = ("float32", [size // 4096, 1024])
-        if not (time_ms := _time(bench, "Add", {"a": vector, "b": vector}, 8 if size > 2**24 else 2)):
+        if not (time_ms := _time(bench, "Add", {"a": vector, "b": vector}, _repeats(3 * size, rate))):
             break
-        # The last size counts, not the best: a small one is served by a cache.
-        rates.memory_bytes = 3 * size / time_ms * 1000
-        if time_ms > 4 * _LONG_ENOUGH_MS:
+        rate = 3 * size / time_ms * 1000
+        if time_ms > _LONG_ENOUGH_MS:
             break
+    return rate
+
+
+def _compute_rate(bench: Bench, dtype: str, sides: Sequence[int]) -> float:
+    op_type, left = ("MatMulInteger", "uint8") if dtype == "int8" else ("MatMul", dtype)
+    best = 0.0
+    for side in sides:
+        operands, flops = {"a": (left, [side, side]), "b": (dtype, [side, side])}, 2 * side**3
+        if not (time_ms := _time(bench, op_type, operands, _repeats(flops, best))):
+            break
+        best = max(best, flops / time_ms * 1000)
+        if time_ms > _LONG_ENOUGH_MS:
+            break
+    return best
+
+
+def _measure_overheads(bench: Bench, rates: DeviceRates) -> None:
     if not bench.target.provider.compiles:
-        rates.launch_ms = _time(bench, "Add", {"a": ("float32", [4]), "b": ("float32", [4])}, 64)
+        rates.launch_ms = _time(bench, "Add", {"a": ("float32", [4]), "b": ("float32", [4])}, _MOST_REPEATS)
     with suppress(ProviderError):
         if times := bench.worker.call("transfers", "run", link=bench.link, size=_TRANSFER_BYTES).data:
             rates.upload_bytes = _TRANSFER_BYTES / times["upload_ms"] * 1000
@@ -74,17 +97,9 @@ def _measure_basics(bench: Bench, rates: DeviceRates) -> None:
             rates.round_trip_ms = times["round_trip_ms"]
 
 
-def _compute_rate(bench: Bench, dtype: str) -> float:
-    op_type, left = ("MatMulInteger", "uint8") if dtype == "int8" else ("MatMul", dtype)
-    best, count = 0.0, 1
-    for side in _MATRIX_SIDES:
-        if not (time_ms := _time(bench, op_type, {"a": (left, [side, side]), "b": (dtype, [side, side])}, count)):
-            break
-        best = max(best, 2 * side**3 / time_ms * 1000)
-        if time_ms > _LONG_ENOUGH_MS:
-            break
-        count = max(1, min(16, int(_LONG_ENOUGH_MS / (8 * time_ms))))
-    return best
+def _repeats(amount: float, rate: float | None) -> int:
+    """Enough to keep the device busy for longer than it takes to start a run."""
+    return max(1, min(_MOST_REPEATS, int(_LONG_ENOUGH_MS / 1000 * (rate or 0) / amount)))
 
 
 def _time(bench: Bench, op_type: str, operands: Operands, count: int) -> float | None:
