@@ -13,11 +13,12 @@ from collections import Counter
 from pathlib import Path
 
 from models import light_models, real_model
-from onnxscope.model.reader import file_sha256
+from onnxscope.model.reader import file_sha256, read_model
+from onnxscope.model.shapes import with_dimensions
 from onnxscope.report.document import Run
 from onnxscope.runtime.home import cache_folder
-from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
+from onnxscope.workflows.study import Study
 
 CASES = Path(__file__).parent.parent / "tests" / "cases"
 TARGET = 0.99
@@ -32,29 +33,35 @@ def outcome(run: Run) -> dict:
     }
 
 
-def place(model: Path, provider: str, dims: dict[str, int]) -> dict:
-    return outcome(inspect(Request(model, [provider], dims, timeout=1200)).runs[0])
+class Placer:
+    """One study for all models, so that each provider starts once."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._real, self._predicted = study.targets
+
+    def predicted(self, model: Path, dims: dict[str, int]) -> dict:
+        return outcome(self._study.place(self._predicted, with_dimensions(read_model(model), dims)))
+
+    def real(self, model: Path, dims: dict[str, int], fresh: bool) -> dict:
+        saved = cache_folder("dml-prediction") / f"{file_sha256(model)[:16]}-{self._real.spec}-{len(dims)}.json"
+        if saved.exists() and not fresh:
+            return json.loads(saved.read_text())
+        run = self._study.place(self._real, with_dimensions(read_model(model), dims))
+        if run.error is None or (run.error.stage, run.error.kind) == ("load", "error"):
+            saved.parent.mkdir(parents=True, exist_ok=True)
+            saved.write_text(json.dumps(outcome(run)))
+        return outcome(run)
 
 
-def real_outcome(model: Path, provider: str, dims: dict[str, int], fresh: bool) -> dict:
-    saved = cache_folder("dml-prediction") / f"{file_sha256(model)[:16]}-{provider}-{len(dims)}.json"
-    if saved.exists() and not fresh:
-        return json.loads(saved.read_text())
-    found = place(model, provider, dims)
-    if not found["error"] or "could not load" in found["error"]:
-        saved.parent.mkdir(parents=True, exist_ok=True)
-        saved.write_text(json.dumps(found))
-    return found
-
-
-def compare(name: str, models: list[Path], dims: dict[str, int], options: argparse.Namespace) -> bool:
+def compare(placer: Placer, name: str, models: list[Path], dims: dict[str, int], options: argparse.Namespace) -> bool:
     pairs, fused, errors = [], [0, 0], []
     for model in models:
-        real = real_outcome(model, options.provider, dims, options.fresh)
+        real = placer.real(model, dims, options.fresh)
         if real["error"]:
             errors.append(real["error"])
             continue
-        predicted = place(model, "dml-predicted", dims)
+        predicted = placer.predicted(model, dims)
         pairs += zip(real["nodes"], predicted["nodes"], strict=True)
         fused = [fused[0] + real["fused"], fused[1] + predicted["fused"]]
     if not pairs:
@@ -84,7 +91,8 @@ def main() -> None:
     print("| Model | Nodes | Same device | Same device and path | Fused graphs, real | Predicted |")
     print("|---|--:|--:|--:|--:|--:|")
     chosen = [row for row in rows if not options.names or any(name in row[0] for name in options.names)]
-    reached = [compare(name, models(), dims, options) for name, models, dims in chosen]
+    with Study(Request(CASES / "clean_cnn.onnx", [options.provider, "dml-predicted"], timeout=1200)) as study:
+        reached = [compare(Placer(study), name, models(), dims, options) for name, models, dims in chosen]
     sys.exit(0 if all(reached) else 1)
 
 

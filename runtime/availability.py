@@ -28,13 +28,13 @@ def check_target(target: Target) -> list[ProviderStatus]:
     provider = target.provider
     try:
         with Worker(target, _TIMEOUT_S) as worker:
-            first = _status(target.spec, provider, True)
+            first = _status(target.spec, provider, True, target.library)
             first.evidence, first.environment = worker.identify()
             return [first, *_further_devices(target, first, worker.describe())]
     except ProviderError as error:
         failure = error.failure
         known = provider.explain_error(f"{failure.detail}\n{error.log}")
-        status = _status(target.spec, provider, False)
+        status = _status(target.spec, provider, False, target.library)
         status.reason = f"{provider.title}: {known}" if known and known[0].islower() else known or failure.message
         if provider.is_in(target.runtime.contents) or target.library:
             status.next_step = f"It needs {provider.needs}." if provider.needs else provider.how_to_get()
@@ -95,8 +95,9 @@ def _specs(provider: Provider, runtimes: list[Runtime], is_plugin: bool) -> list
     return [each for spec in specs for each in (spec, *(f"{spec},{variant}" for variant in provider.variants))]
 
 
-def _status(spec: str, provider: Provider, available: bool) -> ProviderStatus:
-    return ProviderStatus(spec, provider.title, provider.device, available, options=list(provider.options))
+def _status(spec: str, provider: Provider, available: bool, library: str = "") -> ProviderStatus:
+    options = list(provider.options)
+    return ProviderStatus(spec, provider.title, provider.device, available, options=options, library=library)
 
 
 def _further_devices(target: Target, first: ProviderStatus, description: dict[str, Any]) -> list[ProviderStatus]:

@@ -28,7 +28,7 @@ _DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)([KMG])iB\)")
 _DOWNLOADED = re.compile(r"Download(?:ed|ing) (\S+)$")
 _MEGABYTES = {"K": 0.001, "M": 1.05, "G": 1074}
 # uv does not read pip's settings, on which a company's network may depend.
-_FROM_PIP = {"PIP_INDEX_URL": "UV_DEFAULT_INDEX", "PIP_CERT": "SSL_CERT_FILE", "PIP_FIND_LINKS": "UV_FIND_LINKS"}
+_FROM_PIP = {"PIP_INDEX_URL": "UV_DEFAULT_INDEX", "PIP_CERT": "SSL_CERT_FILE"}
 
 
 def install_runtime(name: str, progress: Progress) -> Runtime:
@@ -89,7 +89,8 @@ def _run_uv(arguments: list[str], progress: Progress) -> None:
     variables = {theirs: os.environ[pips] for pips, theirs in _FROM_PIP.items() if os.environ.get(pips)}
     workplace, downloads, said = Workplace(), _Downloads(), []
     # With its cache in the workplace, uv leaves nothing outside the environment.
-    command = [find_uv_bin(), "--color=never", "--no-python-downloads", f"--cache-dir={workplace.folder}", *arguments]
+    cache = workplace.folder / "cache"
+    command = [find_uv_bin(), "--color=never", "--no-python-downloads", f"--cache-dir={cache}", *arguments]
     try:
         process = spawn(command, env=variables | dict(os.environ) | {"UV_LINK_MODE": "copy"}, cwd=workplace.folder)
         workplace.adopt(process)

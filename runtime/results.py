@@ -94,6 +94,8 @@ class ProviderStatus:
     reason: str = ""
     next_step: str = ""
     options: list[Option] = field(default_factory=list)
+    library: str = ""
+    """The path of a plugin that the user added."""
     recipe: str = ""
     """The managed runtime that would bring it."""
     can_download: bool = False

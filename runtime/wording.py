@@ -21,4 +21,6 @@ def catalog_state(row: CatalogRow) -> str:
 
 
 def picked_device(pick: PolicyPick) -> str:
-    return pick.problem or " on ".join(filter(None, (pick.provider, f"{pick.adapter} {pick.device.upper()}".strip())))
+    return pick.problem or (
+        f"{pick.device.upper()}: {pick.provider} on {pick.adapter}" if pick.device else pick.provider
+    )

@@ -61,13 +61,14 @@ def add_plugin(
     return status
 
 
-def remove_plugin(name: str) -> None:
-    """Forget a plugin. Its library stays where it is."""
+def remove_plugin(name: str) -> str:
+    """Forget a plugin, and return its id. Its library stays where it is."""
     known = find_known_provider(name)
     record = plugin_record(known.id if known else id_of(record_name(name)))
     if not record.exists():
         raise InputError(f"No plugin called '{name}' has been added.")
     record.unlink()
+    return record.stem
 
 
 def _status(runtime: Runtime) -> RuntimeStatus:

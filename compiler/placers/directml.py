@@ -36,6 +36,8 @@ _FUSED_NAME = re.compile(r"Dml(?:Runtime)?FusedNode_(\d+)_\d+")
 _KERNEL_COUNT = re.compile(r"All nodes placed on \[\w+\]\. Number of nodes: (\d+)")
 _NO_CPU_KERNEL = re.compile(r"Could not find an implementation for \w+\(\d+\) node with name '([^']*)'")
 _REFUSED_PARAMETER = "80070057"
+# onnxruntime-directml is older than other builds, and these passes of its own do not match newer operators yet.
+_UNKNOWN_FROM_OPSET = {"ReshapeFusion": 19}
 
 
 @dataclass
@@ -207,7 +209,7 @@ class PredictedPlacer(_FusingPlacer):
         saved = self.worker.new_path(".onnx")
         level = "none" if self.target.settings.level == "none" else "basic"
         try:
-            self.observe(cpu_only=True, level=level, save_to=str(saved), config=self._cpu_config())
+            self.observe(cpu_only=True, level=level, save_to=str(saved), **self._as_in_the_directml_build())
         except ProviderError as error:
             # A node that DirectML has and the CPU lacks is no failure, but leaves only the file's own graph to go by.
             lacking = _NO_CPU_KERNEL.search(error.failure.detail)
@@ -222,8 +224,13 @@ class PredictedPlacer(_FusingPlacer):
         self.assignments = []
         return _read_saved(saved, self.model.graph)
 
-    def _cpu_config(self) -> dict[str, str]:
-        return self.target.session_arguments()["config"] | {"session.disable_prepacking": "1"}
+    def _as_in_the_directml_build(self) -> dict[str, object]:
+        arguments, opset = self.target.session_arguments(), self.model.graph.opsets.get("", 0)
+        blind = [name for name, first in _UNKNOWN_FROM_OPSET.items() if opset >= first]
+        return {
+            "config": arguments["config"] | {"session.disable_prepacking": "1"},
+            "disabled_passes": [*arguments["disabled_passes"], *blind],
+        }
 
 
 def _read_saved(path: Path, file_graph: Graph) -> tuple[Snapshot, Declared]:

@@ -31,7 +31,7 @@ class Binding:
     needs_model_file: bool = False
     """The provider reads the model itself, by its path and with its weights beside it."""
     exact_device: bool = False
-    """A device of another type will not do."""
+    """The provider is always asked for by device, and one of another type will not do."""
     preloads_cuda: bool = False
     module_options: dict[str, str] = field(default_factory=dict)
     """Provider options whose values come from functions of `plugin_module`, by name."""

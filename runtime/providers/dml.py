@@ -61,7 +61,9 @@ class DirectMl(Provider):
         return provider
 
     def binding(self) -> Binding:
-        return replace(super().binding(), choosing_options=("performance_preference", "device_filter"))
+        # Asked for by name, it keeps each session's Direct3D device until the process ends.
+        choosing = ("device_id", "performance_preference", "device_filter")
+        return replace(super().binding(), exact_device=True, choosing_options=choosing)
 
     def is_in(self, contents: Contents) -> bool:
         if contents.execution_providers:

@@ -59,7 +59,7 @@ class Host:
         self.plugin, offered = (None, devices_of(self.name)) if self.is_built_in else register_plugin(binding)
         self.devices = in_order_of_preference(offered, binding["device_type"], binding["exact_device"])
         # Some providers that are built in list no devices, and find their own.
-        is_unlisted = self.is_built_in and not self.devices and not (binding["adapter"] or binding["exact_device"])
+        is_unlisted = self.is_built_in and not offered and not binding["adapter"]
         self.device = None if is_unlisted else choose_device(self.devices, binding["adapter"], self.name)
         self.name = self.device.ep_name if self.device else self.name
         self.compiles_only = self.device is not None and is_virtual(self.device)
@@ -101,11 +101,15 @@ class Host:
         defaults = {key: getattr(self.plugin, function)() for key, function in functions}
         options.add_provider_for_devices([self.device], {**defaults, **chosen})
 
-    def _is_chosen_by_name(self) -> bool:
-        """A provider that is built in takes all its options only by name, but then only options can pick a device."""
-        if not self.is_built_in or self.device is None:
+    def _is_asked_for_by_name(self, chosen: dict[str, str]) -> bool:
+        """Rather than by device, which is the only way to reach a plugin."""
+        if (
+            not self.is_built_in
+            or self.device is None
+            or not chosen.keys().isdisjoint(self.binding["choosing_options"])
+        ):
             return self.is_built_in
-        return bool(self.device.ep_options) or not (self.binding["adapter"] or self.binding["exact_device"])
+        return not (self.binding["adapter"] or self.binding["exact_device"])
 
     def _create(
         self, model: bytes | str, options: Any, chosen: dict[str, str], disabled: list[str], cpu_only: bool = False
@@ -114,9 +118,8 @@ class Host:
         providers: list[Any] | None = None
         if wanted == CPU:
             providers = [CPU]
-        elif self._is_chosen_by_name():
-            is_bound = self.device is not None and chosen.keys().isdisjoint(self.binding["choosing_options"])
-            providers = [(self.name, {**(self.device.ep_options if self.device and is_bound else {}), **chosen})]
+        elif self._is_asked_for_by_name(chosen):
+            providers = [(self.name, chosen)]
         else:
             self.add_provider(options, chosen)
         session = ort.InferenceSession(

@@ -1,0 +1,210 @@
+"""The Providers dialog: what this machine has, and getting more."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ....runtime.results import Catalog, ProviderStatus, RuntimeStatus
+from ...jobs.job import Job, JobFailure
+
+if TYPE_CHECKING:
+    from ....widgets.question import Question
+    from ..main_window import MainWindow
+
+T = TypeVar("T")
+
+
+def install(window: "MainWindow") -> None:
+    opened: list[Providers] = []
+
+    def show() -> None:
+        if not opened:
+            opened.append(Providers(window))
+        opened[0].show()
+
+    window.commands.add(
+        "&Providers…", show, menu="Model", order=110, icon="chip", tip="This machine's providers, and how to get more"
+    )
+
+
+class Providers:
+    """Changes go on when the dialog is closed, and then end in a notice."""
+
+    def __init__(self, window: "MainWindow") -> None:
+        from ....widgets.providers_dialog import ProvidersDialog
+
+        self._window = window
+        self._runtimes: list[RuntimeStatus] = []
+        self._change: Job[Any] | None = None
+        self._looks: dict[str, Job[Any]] = {}
+        self._is_current: set[str] = set()
+        self.dialog = dialog = ProvidersDialog(window)
+        dialog.use_requested.connect(self._use)
+        dialog.install_requested.connect(self._install)
+        dialog.adopt_requested.connect(self._adopt)
+        dialog.remove_runtime_requested.connect(self._remove_runtime)
+        dialog.add_plugin_requested.connect(self._add_plugin)
+        dialog.remove_plugin_requested.connect(self._remove_plugin)
+        dialog.download_requested.connect(self._download)
+        dialog.refresh_requested.connect(self._look_again)
+        dialog.tabs.currentChanged.connect(lambda _: self._fill_tab())
+        dialog.progress.cancel_clicked.connect(self._cancel)
+        window.devices.changed.connect(lambda: dialog.show_providers(window.devices.statuses))
+
+    def show(self) -> None:
+        devices = self._window.devices
+        self.dialog.show_providers(devices.statuses)
+        if not devices.statuses:
+            self._watch("providers", devices.survey())
+        self.dialog.show()
+        self.dialog.raise_()
+        self._fill_tab()
+
+    def _fill_tab(self) -> None:
+        """Looking starts every runtime, so each list is fetched only once it is needed."""
+        dialog = self.dialog
+        if "runtimes" not in self._is_current and dialog.tabs.currentWidget() is dialog.runtimes:
+            job = self._look("runtimes", "workflows.runtimes.describe_runtimes", list[RuntimeStatus])
+            job.succeeded.connect(self._show_runtimes)
+        if "Windows ML" not in self._is_current and dialog.tabs.currentWidget() is dialog.catalog:
+            job = self._look("Windows ML", "workflows.windows_ml.describe_catalog", Catalog)
+            job.succeeded.connect(dialog.show_catalog)
+
+    def _show_runtimes(self, runtimes: list[RuntimeStatus]) -> None:
+        self._runtimes = runtimes
+        self.dialog.show_runtimes(runtimes)
+
+    def _look(self, subject: str, workflow: str, returns: type[T]) -> Job[T]:
+        if earlier := self._looks.get(subject):
+            earlier.abandon()
+        self._is_current.add(subject)
+        job = self._window.session.start_job(workflow, returns, f"Looking at {subject}", quiet=True, outlives_file=True)
+        job.failed.connect(self._tell_failure)
+        job.failed.connect(lambda _: self._is_current.discard(subject))
+        self._watch(subject, job)
+        return job
+
+    def _look_again(self) -> None:
+        self._is_current.clear()
+        self._watch("providers", self._window.devices.refresh())
+        if self.dialog.isVisible():
+            self._fill_tab()
+
+    def _watch(self, subject: str, job: Job[Any]) -> None:
+        self._looks[subject] = job
+        job.progressed.connect(self._show_progress)
+        job.ended.connect(self._show_progress)
+        self._show_progress()
+
+    def _running(self) -> Job[Any] | None:
+        return next((job for job in (self._change, *self._looks.values()) if job and not job.is_over), None)
+
+    def _show_progress(self) -> None:
+        self.dialog.set_busy(self._change is not None and not self._change.is_over)
+        if job := self._running():
+            self.dialog.progress.show_progress(job.stage, job.fraction, 0)
+        else:
+            self.dialog.progress.show_idle()
+
+    def _cancel(self) -> None:
+        if job := self._running():
+            job.cancel()
+
+    def _start_change(
+        self, workflow: str, returns: type[T], title: str, arguments: Mapping[str, object], outcome: Callable[[T], str]
+    ) -> None:
+        session = self._window.session
+        self._change = job = session.start_job(workflow, returns, title, arguments, quiet=True, outlives_file=True)
+        self.dialog.show_message("")
+        job.succeeded.connect(lambda result: self._tell(outcome(result), "good"))
+        job.succeeded.connect(lambda _: self._look_again())
+        job.failed.connect(self._tell_failure)
+        self._watch("change", job)
+
+    def _tell_failure(self, failure: JobFailure) -> None:
+        is_cancelled = failure.kind == "cancelled"
+        self._tell("Cancelled." if is_cancelled else failure.message, "note" if is_cancelled else "bad")
+
+    def _tell(self, text: str, level: str) -> None:
+        self.dialog.show_message(text, level)
+        if not self.dialog.isVisible():
+            self._window.notify(text, level=level, key="providers")
+
+    def _question(self, title: str, text: str, verb: str) -> "Question":
+        from ....widgets.question import Question
+
+        return Question(self.dialog, title, text, verb)
+
+    def _use(self, provider: str) -> None:
+        settings = self._window.settings
+        settings.provider = provider
+        settings.save()
+        self._window.session.choose_provider(provider)
+        self.dialog.accept()
+
+    def _install(self, name: str) -> None:
+        if name:
+            self._add_runtime({"name": name})
+            return
+        text = "It gets an environment of its own, downloaded from the package index."
+        question = self._question("Install a version of ONNX Runtime", text, "Install")
+        version = question.add_line("Version", "1.25, or with a build: directml-1.24.4")
+        question.ask(lambda: self._add_runtime({"name": version.text().strip()}))
+
+    def _adopt(self) -> None:
+        text = "Any Python that has ONNX Runtime 1.24 or later will do. Nothing is installed into it."
+        question = self._question("Use a Python of mine", text, "Add")
+        name = question.add_line("Name", "my-build")
+        command = question.add_line("Python", "Its path, or a command that starts it", "All files (*)")
+        question.ask(lambda: self._add_runtime({"name": name.text().strip(), "python": command.text()}))
+
+    def _add_runtime(self, arguments: dict[str, str]) -> None:
+        self._start_change(
+            "workflows.runtimes.add_runtime", RuntimeStatus, f"Adding {arguments['name']}", arguments,
+            lambda runtime: f"Added `{runtime.name}`, with {', '.join(runtime.providers)}.",
+        )  # fmt: skip
+
+    def _remove_runtime(self, name: str) -> None:
+        is_ours = any(runtime.name == name and runtime.kind == "managed" for runtime in self._runtimes)
+        text = f"Delete `{name}` and its packages?" if is_ours else f"Forget `{name}`? Its Python is left as it is."
+        self._question("Remove a runtime", text, "Remove").ask(
+            lambda: self._start_change(
+                "workflows.runtimes.remove_runtime", RuntimeStatus, f"Removing {name}", {"name": name},
+                lambda _: f"Removed `{name}`.",
+            )
+        )  # fmt: skip
+
+    def _add_plugin(self) -> None:
+        text = "A plugin is a program, and runs with your rights. Add only one that you trust."
+        question = self._question("Add a plugin library", text, "Add")
+        name = question.add_line("Name", "WinMLCGExecutionProvider")
+        library = question.add_line("Library", "Its path", "Libraries (*.dll *.so *.so.* *.dylib)")
+        runtimes = (status.environment.runtime for status in self._window.devices.statuses if status.available)
+        runtime = question.add_choice("Runtime", list(dict.fromkeys(["default", *runtimes])))
+        device = question.add_choice("Device", ("GPU", "NPU", "CPU"))
+
+        def add() -> None:
+            arguments = {"name": name.text().strip(), "library": library.text().strip()}
+            arguments |= {"runtime": runtime.currentText(), "device": device.currentText().lower()}
+            self._start_change("workflows.runtimes.add_plugin", ProviderStatus, "Adding a plugin", arguments, _started)
+
+        question.ask(add)
+
+    def _remove_plugin(self, name: str) -> None:
+        self._start_change(
+            "workflows.runtimes.remove_plugin", str, f"Removing {name}", {"name": name}, lambda _: f"Removed `{name}`."
+        )
+
+    def _download(self, provider: str) -> None:
+        text = f"Windows will download `{provider}` and install it for the whole machine. That can take minutes."
+        self._question("Download a provider", text, "Download").ask(
+            lambda: self._start_change(
+                "workflows.windows_ml.download_provider", ProviderStatus, f"Downloading {provider}",
+                {"provider": provider}, _started,
+            )
+        )  # fmt: skip
+
+
+def _started(status: ProviderStatus) -> str:
+    if status.available:
+        return f"{status.title} works on {status.environment.adapter}."
+    return f"{status.title} is installed, but does not start. {status.reason}"

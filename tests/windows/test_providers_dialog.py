@@ -1,0 +1,68 @@
+"""The Providers dialog does what the commands do."""
+
+import sys
+
+from onnxscope.runtime.results import Catalog, CatalogRow, Environment, ProviderStatus
+from onnxscope.runtime.runtimes import list_runtimes
+from onnxscope.widgets.providers_dialog import ProvidersDialog
+from onnxscope.widgets.question import Question
+from PySide6.QtGui import QAction
+from window_support import PATIENCE_MS, button, settle, window  # noqa: F401
+
+STATUSES = [
+    ProviderStatus("cuda", "NVIDIA CUDA", "gpu", False, reason="No runtime has it.", recipe="cuda"),
+    ProviderStatus("cpu", "CPU", "cpu", True, "hardware", Environment(adapter="<b>Chip</b>", notes=["<i>A note"])),
+]
+
+
+def open_dialog(window):  # noqa: F811
+    window.devices.statuses = STATUSES
+    next(action for action in window.findChildren(QAction) if action.text() == "&Providers…").trigger()
+    return window.findChild(ProvidersDialog)
+
+
+def choose(page, row):
+    page.table.setCurrentItem(page.table.topLevelItem(row))
+
+
+def test_a_missing_provider_offers_the_step_that_gets_it(qtbot):
+    dialog = ProvidersDialog()
+    qtbot.addWidget(dialog)
+    dialog.show_providers(STATUSES)
+    assert "&lt;i&gt;A note" in dialog.providers.detail.text()
+
+    choose(dialog.providers, 1)
+
+    with qtbot.waitSignal(dialog.install_requested) as asked:
+        button(dialog.providers, "Install NVIDIA CUDA").click()
+    assert asked.args == ["cuda"]
+
+
+def test_a_download_is_asked_about_first(qtbot, window):  # noqa: F811
+    dialog = open_dialog(window)
+    dialog.show_catalog(Catalog("winml", [CatalogRow("qnn", "Qualcomm NPU", "not-downloaded")]))
+    jobs = list(window.runner.jobs)
+
+    button(dialog.catalog, "Download").click()
+    dialog.findChild(Question).reject()
+
+    assert list(window.runner.jobs) == jobs
+
+
+def test_a_python_is_adopted_and_then_listed(qtbot, window):  # noqa: F811
+    dialog = open_dialog(window)
+    button(dialog.runtimes, "Use a Python").click()
+    question = dialog.findChild(Question)
+    assert not question.agree.isEnabled()
+    for line, text in zip(question.lines, ("mine", sys.executable), strict=True):
+        line.setText(text)
+
+    question.agree.click()
+    qtbot.waitUntil(lambda: dialog.message.isVisible(), timeout=PATIENCE_MS)
+    window.devices.survey().abandon()
+    dialog.tabs.setCurrentWidget(dialog.runtimes)
+    settle(qtbot, window)
+
+    assert "Added" in dialog.message.text()
+    assert [runtime.name for runtime in list_runtimes()] == ["default", "mine"]
+    assert dialog.runtimes.table.topLevelItem(1).text(0) == "mine"

@@ -1,0 +1,277 @@
+"""This machine's providers and runtimes, and Windows ML's catalog."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QDialog,
+    QHBoxLayout,
+    QHeaderView,
+    QMenu,
+    QPushButton,
+    QTabWidget,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..runtime.recipes import RECIPES
+from ..runtime.results import Catalog, CatalogRow, ProviderStatus, RuntimeStatus
+from ..runtime.wording import catalog_state, package_versions, picked_device
+from .parts import plain_label, plain_tip, sentence_html, sentence_label
+from .status import ProgressLine
+from .theme import theme
+
+_DETAIL_LINES = 4
+
+
+class _Table(QTreeWidget):
+    """Rows of plain text. The chosen row is known by its first cell, so it stays chosen when the rows are replaced."""
+
+    def __init__(self, name: str, columns: Sequence[str]) -> None:
+        super().__init__(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
+        self.setAccessibleName(name)
+        self.setHeaderLabels(columns)
+        self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.header().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.setStyleSheet("QTreeView::item { padding: 3px 8px 3px 2px }")
+
+    @property
+    def position(self) -> int:
+        return self.currentIndex().row()
+
+    def show_rows(self, rows: Iterable[tuple[Sequence[str], bool]]) -> None:
+        """Each row is its cells, and whether it is muted."""
+        chosen = item.text(0) if (item := self.currentItem()) else None
+        self.clear()
+        for cells, is_muted in rows:
+            item = QTreeWidgetItem(self, [" ".join(cell.split()) for cell in cells])
+            for column, cell in enumerate(cells):
+                item.setToolTip(column, plain_tip(cell))
+                if is_muted:
+                    item.setForeground(column, QColor(theme().palette.muted))
+            if cells[0] == chosen or self.topLevelItemCount() == 1:
+                self.setCurrentItem(item)
+
+
+class _Page(QWidget):
+    """A table, a few lines about its chosen row, and buttons."""
+
+    def __init__(self, table: _Table) -> None:
+        super().__init__()
+        self.table, self.detail, self.buttons = table, sentence_label(), QHBoxLayout()
+        self.detail.setMinimumHeight(_DETAIL_LINES * self.fontMetrics().lineSpacing())
+        self.detail.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.detail.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.column = QVBoxLayout(self)
+        self.column.addWidget(table, 1)
+        self.column.addWidget(self.detail)
+        self.column.addLayout(self.buttons)
+
+    def add_button(self, text: str, run: Callable[[], object] | None = None, primary: bool = False) -> QPushButton:
+        button = QPushButton(text, autoDefault=False)
+        button.setProperty("primary", primary)
+        if run:
+            button.clicked.connect(lambda: run())
+        self.buttons.addWidget(button)
+        return button
+
+    def say(self, *lines: str) -> None:
+        self.detail.setText(sentence_html("\n".join(filter(None, lines))))
+
+
+class ProvidersDialog(QDialog):
+    use_requested = Signal(str)
+    install_requested = Signal(str)
+    """With the name of a managed runtime; empty to ask for a version of ONNX Runtime."""
+    adopt_requested = Signal()
+    remove_runtime_requested = Signal(str)
+    add_plugin_requested = Signal()
+    remove_plugin_requested = Signal(str)
+    download_requested = Signal(str)
+    refresh_requested = Signal()
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Providers")
+        self.resize(900, 620)
+        self._statuses: list[ProviderStatus] = []
+        self._runtimes: list[RuntimeStatus] = []
+        self._catalog: Catalog | None = None
+        self._is_busy = False
+        self.providers, self.runtimes, self.catalog = (
+            self._providers_page(),
+            self._runtimes_page(),
+            self._catalog_page(),
+        )
+        self.tabs = QTabWidget()
+        for page, title in ((self.providers, "Providers"), (self.runtimes, "Runtimes"), (self.catalog, "Windows ML")):
+            self.tabs.addTab(page, title)
+            page.table.currentItemChanged.connect(self._update)
+        self.message, self.progress = sentence_label(), ProgressLine()
+        self.message.hide()
+        self.progress.show_idle()
+        refresh, close = QPushButton("Look again", autoDefault=False), QPushButton("Close", autoDefault=False)
+        refresh.clicked.connect(self.refresh_requested)
+        close.clicked.connect(self.reject)
+        footer = QHBoxLayout()
+        footer.addWidget(self.progress, 1)
+        footer.addWidget(refresh)
+        footer.addWidget(close)
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.tabs, 1)
+        layout.addWidget(self.message)
+        layout.addLayout(footer)
+        self._update()
+
+    def show_providers(self, statuses: list[ProviderStatus]) -> None:
+        self._statuses = sorted(statuses, key=lambda status: not status.available)
+        self.providers.table.show_rows(
+            (
+                (each.id, each.title, each.evidence or "not available", bound.adapter, bound.driver, bound.runtime),
+                not each.available,
+            )
+            for each in self._statuses
+            if (bound := each.environment)
+        )
+        self._update()
+
+    def show_runtimes(self, runtimes: list[RuntimeStatus]) -> None:
+        self._runtimes = runtimes
+        self.runtimes.table.show_rows(
+            (
+                (each.name, each.kind, each.contents.ort_version or "broken", ", ".join(each.providers)),
+                not each.contents.ort_version,
+            )
+            for each in runtimes
+        )
+        self._update()
+
+    def show_catalog(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.catalog.table.show_rows(
+            ((row.title, catalog_state(row), row.version), row.state == "not-offered") for row in catalog.providers
+        )
+        self.policies.show_rows(((pick.policy, picked_device(pick)), False) for pick in catalog.policies)
+        self.policies.setVisible(bool(catalog.policies))
+        self._update()
+
+    def show_message(self, text: str, level: str = "note") -> None:
+        colour = theme().palette.level(level) if level == "bad" else theme().palette.text
+        self.message.setText(f'<span style="color:{colour}">{sentence_html(text)}</span>')
+        self.message.setVisible(bool(text))
+
+    def set_busy(self, is_busy: bool) -> None:
+        """While one change is under way, no other can be asked for."""
+        self._is_busy = is_busy
+        self._update()
+
+    def _providers_page(self) -> _Page:
+        page = _Page(_Table("Providers", ("Id", "Provider", "Evidence", "Adapter", "Driver", "Runtime")))
+        self._get = page.add_button("Use", self._act_on_provider, primary=True)
+        self._forget = page.add_button("Remove plugin", self._forget_plugin)
+        page.buttons.addStretch()
+        self._add_plugin = page.add_button("Add plugin library…", self.add_plugin_requested.emit)
+        page.table.itemActivated.connect(self._use_if_available)
+        return page
+
+    def _runtimes_page(self) -> _Page:
+        page = _Page(_Table("Runtimes", ("Runtime", "Kind", "ONNX Runtime", "Providers")))
+        self._install = page.add_button("Install")
+        self.recipes = QMenu(self._install, toolTipsVisible=True)
+        self._install.setMenu(self.recipes)
+        self._adopt = page.add_button("Use a Python of mine…", self.adopt_requested.emit)
+        page.buttons.addStretch()
+        self._remove = page.add_button("Remove", self._remove_runtime)
+        return page
+
+    def _catalog_page(self) -> _Page:
+        page = _Page(_Table("Windows ML's providers", ("Provider", "State", "Version")))
+        self.policies = _Table("Selection policies", ("Selection policy", "Picks"))
+        self.policies.hide()
+        page.column.insertWidget(1, self.policies, 1)
+        page.column.insertWidget(0, plain_label("Providers that Windows downloads and keeps up to date", muted=True))
+        self._download = page.add_button("Download…", self._download_chosen, primary=True)
+        self._get_windows_ml = page.add_button("Install Windows ML", lambda: self.install_requested.emit("winml"))
+        page.buttons.addStretch()
+        return page
+
+    def _status(self) -> ProviderStatus | None:
+        position = self.providers.table.position
+        return self._statuses[position] if 0 <= position < len(self._statuses) else None
+
+    def _runtime(self) -> RuntimeStatus | None:
+        position = self.runtimes.table.position
+        return self._runtimes[position] if 0 <= position < len(self._runtimes) else None
+
+    def _catalog_row(self) -> CatalogRow | None:
+        position, rows = self.catalog.table.position, self._catalog.providers if self._catalog else []
+        return rows[position] if 0 <= position < len(rows) else None
+
+    def _update(self) -> None:
+        self._update_providers(self._status())
+        self._update_runtimes(self._runtime())
+        row, catalog = self._catalog_row(), self._catalog
+        lacks_runtime = catalog is not None and not catalog.runtime and not RECIPES["winml"].why_not_here
+        self.catalog.say((catalog.note or f"As seen from the runtime `{catalog.runtime}`.") if catalog else "")
+        self._download.setEnabled(not self._is_busy and row is not None and row.state == "not-downloaded")
+        self._get_windows_ml.setVisible(lacks_runtime)
+        for button in (self._get_windows_ml, self._install, self._adopt, self._add_plugin, self._forget):
+            button.setEnabled(not self._is_busy)
+
+    def _update_providers(self, status: ProviderStatus | None) -> None:
+        can_get = status is not None and bool(status.recipe or status.can_download)
+        self._get.setEnabled(status is not None and (status.available or (can_get and not self._is_busy)))
+        self._forget.setVisible(bool(status and status.library))
+        if status is None or not can_get:
+            self._get.setText("Use")
+        else:
+            self._get.setText("Download…" if status.can_download else f"Install {RECIPES[status.recipe].title}")
+        if status is None:
+            self.providers.say()
+        elif status.available:
+            bound = status.environment
+            self.providers.say(package_versions(bound.packages), status.library, *bound.notes)
+        else:
+            self.providers.say(status.reason, "" if can_get else status.next_step)
+
+    def _update_runtimes(self, runtime: RuntimeStatus | None) -> None:
+        self._remove.setEnabled(not self._is_busy and runtime is not None and runtime.kind != "default")
+        if runtime:
+            contents = runtime.contents
+            self.runtimes.say(contents.problem, package_versions(contents.packages), " ".join(runtime.command))
+        self.recipes.clear()
+        installed = {each.name for each in self._runtimes}
+        for recipe in RECIPES.values():
+            action = self.recipes.addAction(recipe.title, lambda name=recipe.name: self.install_requested.emit(name))
+            action.setEnabled(not recipe.why_not_here and recipe.name not in installed)
+            action.setToolTip(plain_tip(recipe.why_not_here or ", ".join((recipe.build, *recipe.plugins))))
+        self.recipes.addSeparator()
+        self.recipes.addAction("Another version of ONNX Runtime…", lambda: self.install_requested.emit(""))
+
+    def _use_if_available(self) -> None:
+        if (status := self._status()) and status.available:
+            self.use_requested.emit(status.id)
+
+    def _act_on_provider(self) -> None:
+        status = self._status()
+        if status and status.can_download:
+            self.download_requested.emit(status.id)
+        elif status and status.recipe:
+            self.install_requested.emit(status.recipe)
+        else:
+            self._use_if_available()
+
+    def _forget_plugin(self) -> None:
+        if status := self._status():
+            self.remove_plugin_requested.emit(status.id.partition(":")[0])
+
+    def _remove_runtime(self) -> None:
+        if runtime := self._runtime():
+            self.remove_runtime_requested.emit(runtime.name)
+
+    def _download_chosen(self) -> None:
+        if row := self._catalog_row():
+            self.download_requested.emit(row.id)
