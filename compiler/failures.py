@@ -22,7 +22,9 @@ _NAMED_NODE = re.compile(r"(?:Name:'|[Nn]ode \(?|[Nn]ode:|with name '|[Nn]ode [`
 _UNKNOWN_OP = re.compile(
     r"Fatal error: (\S*):(\w+)\(-?\d+\) is not a registered function/op|No Op registered for (\w+)"
 )
-_NO_KERNEL = re.compile(r"Could not find an implementation for (\w+)\((\d+)\)")
+_NO_KERNEL = re.compile(
+    r"(?:Could not find an implementation for|Provider type for|Failed to find kernel for) ([\w.]+)"
+)
 _NEWER_IR = re.compile(r"Unsupported model IR version: (\d+), max supported IR version: (\d+)")
 _NEWER_OPSET = re.compile(r"Opset (\d+) is under development.*?is till opset (\d+)", re.DOTALL)
 _MOST_CHARACTERS = 500
@@ -61,7 +63,7 @@ def _common_error(text: str, graph: Graph) -> str | None:
             return f"this ONNX Runtime does not know {name} at opset {graph.opsets.get('')}. Export at another opset."
         return f"no provider has the custom operator {name}. Name the library that implements it with --custom-ops."
     if found := _NO_KERNEL.search(text):
-        return f"neither it nor the CPU has a kernel for version {found[2]} of {found[1]} with these types."
+        return f"neither it nor the CPU has a kernel for {found[1]} at this opset with these types."
     for pattern, what in ((_NEWER_IR, "IR version"), (_NEWER_OPSET, "opset")):
         if found := pattern.search(text):
             return (

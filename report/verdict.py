@@ -28,20 +28,21 @@ def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
     free = {each.name: each.value for each in model.dimensions if not each.pinned}
     why = worst.text[0].lower() + worst.text[1:] if worst.text.startswith(("This ", "The ", "These ")) else worst.text
     return Verdict(
-        text=f"{prefix}{_extent(summary, device)}: {why}",
+        text=f"{prefix}{_extent(summary, device, worst.path == 'slow')}: {why}",
         level="bad" if summary.accelerated_share < 0.5 else "warning",
         next_step=worst.advice,
         pin=free if worst.details.get("dimensions") else {},
     )
 
 
-def _extent(summary: PlacementSummary, device: str) -> str:
+def _extent(summary: PlacementSummary, device: str, is_about_slow_nodes: bool) -> str:
     share = summary.accelerated_share
     if not summary.device_nodes:
         return f"Nothing runs on the {device}"
-    if not summary.fallback_nodes:
+    if is_about_slow_nodes:
         slow = counted(summary.slow_nodes, "node is", "nodes are")
-        return f"The model runs on the {device}, but {slow} off its fast path"
+        runs = "The model runs" if not summary.fallback_nodes else f"{format_share(share)} of the compute runs"
+        return f"{runs[0].upper()}{runs[1:]} on the {device}, but {slow} off its fast path"
     if share < 0.001:
         return f"Nothing runs on the {device} but {counted(summary.device_nodes, 'trivial node')}"
     falling = f"{counted(summary.fallback_nodes, 'node falls', 'nodes fall')} back to the CPU"
