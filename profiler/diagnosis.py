@@ -101,7 +101,7 @@ def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
 
 
 _WORK_WORDS: dict[Bound, tuple[str, str]] = {
-    "compute": ("compute", "Only fewer operations or a narrower type, such as float16 or int8, will make it faster."),
+    "compute": ("compute", "It takes fewer operations, or a narrower type where there is one, to make it faster."),
     "memory": ("memory", "Narrower types and more fusion move fewer bytes."),
     "launch": ("launches", "Its kernels are too small to keep the device busy: try a larger batch."),
 }

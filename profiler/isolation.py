@@ -145,12 +145,15 @@ class Isolator:
             operands[tensor.id] = tensor.dtype, tensor.run_shape
         count = max(1, min(_MOST_REPEATS, round(_WANTED_RUN_MS / max(least_ms, 1e-6))))
         constants = [self._constants[name] for name in names if name in self._constants]
-        proto = repeated(self._nodes[node.id], count, operands, constants, self._opsets)
-        model_file = ModelFile(self.bench.worker.put_model(proto.SerializeToString()).path, self._weights_dir)
-        try:
-            return max(self.bench.time_on_device(model_file, operands, _SECONDS_A_KERNEL), 0) / count
-        except ProviderError:
-            return None
+        for keep_results in (False, True):
+            proto = repeated(self._nodes[node.id], count, operands, constants, self._opsets, keep_results)
+            model_file = ModelFile(self.bench.worker.put_model(proto.SerializeToString()).path, self._weights_dir)
+            try:
+                return max(self.bench.time_on_device(model_file, operands, _SECONDS_A_KERNEL), 0) / count
+            except ProviderError as error:
+                if error.failure.kind == "timeout":
+                    break
+        return None
 
 
 def adopt_isolated_times(table: KernelTable) -> None:

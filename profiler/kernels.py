@@ -132,7 +132,7 @@ class KernelTable:
         if subject.is_queued and device != "cpu":
             row.source = "dispatch"
         if kernel.compiled:
-            row.name = f"Partition from {row.name}" if kernel.nodes else row.name
+            row.name = f"Partition with {row.name}" if kernel.nodes else row.name
         elif taken:
             row.dtype = "int8" if any(sign in row.op_type for sign in _INTEGER_SIGNS) else taken[0][0]
         row.shapes = f"{_shapes(taken)} → {_shapes(made)}"
@@ -165,7 +165,8 @@ class KernelTable:
         graph = self.subject.graph
         if not nodes:
             return in_file_names(kernel_id, graph)
-        return graph.label(nodes[0]) + (f" +{len(nodes) - 1:,}" if len(nodes) > 1 else "")
+        chief = max(nodes, key=lambda node: node_flops(graph, graph.node[node]) or 0)
+        return graph.label(chief) + (f" +{len(nodes) - 1:,}" if len(nodes) > 1 else "")
 
     def _blame_copies(self) -> None:
         """A copy is there for the CPU kernel that reads or made its tensor."""

@@ -46,31 +46,28 @@ def repeated(
     operands: Operands,
     constants: Iterable[TensorProto] = (),
     opsets: Sequence[OperatorSetIdProto] = PLAIN_OPSETS,
+    keep_results: bool = False,
 ) -> ModelProto:
     """`count` copies of a node on the same inputs, to be run with optimization off.
 
     Only the shape of each result is read. That costs the device nothing, and frees the buffer for the next copy;
-    otherwise allocating would take many times as long as the kernel.
+    otherwise allocating can take many times as long as the kernel. `keep_results` makes them outputs instead, for a
+    provider that would drop unused work or has no Shape for their type.
     """
-    nodes = []
+    nodes, results = [], []
     for index in range(count):
         copy = NodeProto()
         copy.CopyFrom(node)
         copy.name = f"repeat{index}"
         copy.output[:] = [name and f"result{index}_{position}" for position, name in enumerate(node.output)]
         nodes.append(copy)
-        for name in filter(None, copy.output):
+        results += filter(None, copy.output)
+        for name in () if keep_results else filter(None, copy.output):
             if node.op_type == "Transpose":  # The layout pass always runs, and would work its shape out without it.
                 nodes.append(helper.make_node("Flatten", [name], [name := f"{name}_flat"], axis=0))
             nodes.append(helper.make_node("Shape", [name], [f"{name}_shape"]))
-    last = ValueInfoProto(name=nodes[-1].output[0])
-    return _model(helper.make_graph(nodes, "repeated", _declared(operands), [last], list(constants)), opsets)
-
-
-def once(node: NodeProto, operands: Operands) -> ModelProto:
-    """For providers that compile, which would drop work whose result is not used."""
-    graph = helper.make_graph([node], "once", _declared(operands), [ValueInfoProto(name=node.output[0])])
-    return _model(graph, PLAIN_OPSETS)
+    outputs = [ValueInfoProto(name=name) for name in (results if keep_results else nodes[-1].output)]
+    return _model(helper.make_graph(nodes, "repeated", _declared(operands), outputs, list(constants)), opsets)
 
 
 def _declared(operands: Operands) -> list[ValueInfoProto]:

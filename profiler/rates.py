@@ -15,7 +15,7 @@ from ..model.errors import InputError
 from ..model.files import write_atomically
 from ..runtime.home import cache_folder
 from ..runtime.results import Environment, ProviderError
-from .probes import Bench, Operands, once, repeated
+from .probes import Bench, Operands, repeated
 from .results import DeviceRates
 
 _KEPT_FOR_S = 7 * 24 * 3600
@@ -105,9 +105,10 @@ def _repeats(amount: float, rate: float | None) -> int:
 def _time(bench: Bench, op_type: str, operands: Operands, count: int) -> float | None:
     node = helper.make_node(op_type, list(operands), ["result"])
     compiles = bench.target.provider.compiles
-    model = once(node, operands) if compiles else repeated(node, count, operands)
+    count = 1 if compiles else count
+    model = repeated(node, count, operands, keep_results=compiles)
     try:
         time_ms = bench.time_on_device(bench.worker.put_model(model.SerializeToString()), operands, _SECONDS_A_PROBE)
     except ProviderError:
         return None
-    return max(time_ms, 1e-3) / (1 if compiles else count)
+    return max(time_ms, 1e-3) / count
