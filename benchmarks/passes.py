@@ -6,15 +6,17 @@ python benchmarks/passes.py lineage [-p ID]... [MODEL]...
 
 import argparse
 import os
+import shutil
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from models import SOURCES, light_models, real_model
+from models import SOURCES, light_models, models_folder, real_model
 from onnxscope.report.document import Report
 from onnxscope.runtime.client import ModelFile
+from onnxscope.runtime.home import cache_folder
 from onnxscope.workflows.passes import passes
 from onnxscope.workflows.request import Observer, Request
 from onnxscope.workflows.study import Study
@@ -97,16 +99,19 @@ def scrub(report: Report) -> None:
     wait(5)
     scrubber, count = window.findChild(Scrubber), len(report.runs[0].passes or ())
     assert scrubber
-    times = []
+    times, work = [], []
     for key in [Qt.Key.Key_Left] * count + [Qt.Key.Key_Right] * count:
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         QTest.keyClick(scrubber.track, key)
         wait()
         times.append((time.perf_counter() - started) * 1000)
+        work.append((time.process_time() - used) * 1000)
         wait(0.3)
     window.close()
-    print_head("Model", "Moves", "Median, ms", "Slowest, ms")
-    print_row("piper", len(times), f"{statistics.median(times):.0f}", f"{max(times):.0f}")
+    print_head("Model", "Moves", "Median, ms", "Slowest, ms", "Median CPU, ms", "Most CPU, ms")
+    print_row(
+        "piper", len(times), *(f"{pick(each):.0f}" for each in (times, work) for pick in (statistics.median, max))
+    )
 
 
 def lineage(providers: list[str], chosen: list[str]) -> int:
@@ -141,8 +146,9 @@ def main() -> int:
     parser.add_argument("-p", "--provider", action="append", default=[])
     arguments = parser.parse_intermixed_args()
     if arguments.what == "lineage":
+        shutil.rmtree(cache_folder("passes"), ignore_errors=True)
         return int(bool(lineage(arguments.provider or ["cpu"], arguments.models)))
-    os.environ["ONNXSCOPE_MODELS"] = str(real_model("piper").parent)
+    os.environ["ONNXSCOPE_MODELS"] = str(models_folder())
     with tempfile.TemporaryDirectory() as home:  # An empty cache.
         os.environ["ONNXSCOPE_HOME"] = home
         speed()

@@ -22,6 +22,8 @@ def session_code(
 ) -> str:
     """A script that leaves `session` defined. Every name in it is an ASCII literal, so none can become code."""
     binding = target.binding()
+    if binding.stand_in:  # The user's program wants the provider that was predicted.
+        binding = replace(binding, execution_provider=target.provider.execution_provider, device_type="GPU")
     names = Counter(node.name for node in graph.nodes)
     forced = [graph.node[node].name for node in target.settings.force_cpu if node in graph.node]
     nameable = [name for name in forced if name and names[name] == 1]

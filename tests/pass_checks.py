@@ -1,6 +1,7 @@
 """What must hold of every replay. The tests and the benchmark on real models share it."""
 
 from collections import Counter
+from itertools import pairwise
 
 from onnxscope.compiler.passes.history import History
 from onnxscope.compiler.passes.sessions import parse_passes
@@ -25,7 +26,7 @@ def replay_and_check(request):
 def _faults(graph, run, final, log):
     history, analysis = History(graph, run.passes), run.pass_analysis
     counts = [len(history.stage(number).graph.nodes) for number in range(len(run.passes) + 1)]
-    if [(step.nodes_before, step.nodes_after) for step in run.passes] != list(zip(counts, counts[1:], strict=False)):
+    if [(step.nodes_before, step.nodes_after) for step in run.passes] != list(pairwise(counts)):
         yield "a step does not start where the one before ended"
     if not history.is_consistent():
         yield "a step names something that its graphs do not have"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ...model.cost import guessed_bytes
 from ...model.graph import Graph, Node, Tensor
 from ...model.units import counted, format_flops
+from ..passes.colouring import WORST_FIRST
 from ..results import Crossing, Partition, PlacedNode
 
 
@@ -32,7 +33,7 @@ def partition_graph(
         title = f"{each.device.upper()}: {counted(len(each.nodes), 'node')}"
         nodes[each.id] = Node(each.id, f"{each.id}, {format_flops(each.flops)}", title, [], [])
         found = {paths[node] for node in each.nodes}
-        path = next((path for path in ("fallback", "slow", "fast") if path in found), "host")
+        path = next((path for path in WORST_FIRST if path in found), None)
         shown[each.id] = PlacedNode(each.id, each.id, title, "main", each.device, path)
     tensors, copies = {}, []
     for (source, target), size in links.items():

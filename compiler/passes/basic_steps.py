@@ -8,7 +8,7 @@ from .isolation import Isolator
 from .recorder import Recorder
 from .results import PassStep
 from .sessions import PassLog, Replay, Replayer
-from .undoing import as_loaded, without_expansions, without_precision_casts
+from .undoing import as_loaded, with_cancelled_casts, without_expansions, without_precision_casts
 
 
 class BasicSteps:

@@ -35,13 +35,13 @@ _ALWAYS_ON = {
 }
 
 _OPTIONAL = {
-    "Level1_RuleBasedTransformer": "Drops nodes that do nothing, and folds batch norms, scales and pads into neighbours.",
+    "Level1_RuleBasedTransformer": "Drops nodes that do nothing, and folds batch norms, scales and pads away.",
     "DoubleQDQPairsRemover": "Turns two quantize and dequantize pairs in a row into one.",
     "ConstantSharing": "Makes nodes share one copy of equal small constants.",
     "CommonSubexpressionElimination": "Keeps one of several nodes that compute the same thing.",
     "ConstantFolding": "Computes, once, whatever depends only on constants and fixed shapes.",
     "MatMulAddFusion": "Turns a matrix product and its bias into one Gemm.",
-    "ReshapeFusion": "Replaces the arithmetic that builds a Reshape's target with a constant, and joins reshapes in a row.",
+    "ReshapeFusion": "Makes a Reshape's computed target a constant, and joins reshapes in a row.",
     "FreeDimensionOverrideTransformer": "Gives free dimensions the sizes that the session's options name.",
     "SliceConcatToSpaceToDepthFusion": "Turns strided slices that are concatenated into SpaceToDepth.",
     "GeluFusionL1": "Turns the Erf formula of GELU into ONNX's Gelu.",
@@ -84,10 +84,10 @@ _OPTIONAL = {
     "MatMulNBitsFusion": "Folds a bias into a low-bit matrix product.",
     "MatMulNBitsMlpFusion": "Joins the low-bit matrix products of a gated feed-forward block.",
     "MatMulNBitsQkvFusion": "Joins the low-bit projections of queries, keys and values.",
-    "NchwcTransformer": "Moves convolutions and pools to a blocked layout for the CPU's vector units, with what follows.",
+    "NchwcTransformer": "Moves convolutions and pools to a blocked layout for the CPU's vector units.",
     "NhwcTransformer": "Moves quantized convolutions and pools to channels-last for the CPU.",
     "ConvAddActivationFusion": "Folds a residual Add and its activation into the convolution before them.",
-    "FuseFp16InitializerToFp32NodeTransformer": "Stores float16 weights as float32 where they would be cast at each run.",
+    "FuseFp16InitializerToFp32NodeTransformer": "Stores float16 weights as float32 to save a cast at each run.",
 }
 
 # Parts of the rule-based passes. The log never names them, but each can be switched off.

@@ -72,3 +72,21 @@ def with_loose_kernels(graph: Graph, changes: list[Change], kernels: Sequence[Ke
             because = [] if sources else nodes_named_in(kernel.id, stage.graph)
             changes.append(Change("split" if sources else "added", sources, kernel.id, stage.file_nodes(because)))
     return replace(graph, nodes=nodes)
+
+
+def with_only_kernels(graph: Graph, changes: list[Change], kernels: Sequence[Kernel]) -> Graph:
+    """Takes out, in `changes` too, the nodes that no kernel does. Their readers get their first input."""
+    running = {kernel.id for kernel in kernels}
+    gone = [node for node in graph.nodes if node.id not in running]
+    if not gone:
+        return graph
+    changes.append(Change("removed", [node.id for node in gone]))
+    source: dict[str, str] = {}
+    for node in gone:
+        source.update((name, source.get(first, first)) for name in node.outputs for first in node.inputs[:1])
+    nodes = [
+        replace(node, inputs=[source.get(name, name) for name in node.inputs])
+        for node in graph.nodes
+        if node.id in running
+    ]
+    return replace(graph, nodes=nodes, bodies=[body for body in graph.bodies if body.owner in running])

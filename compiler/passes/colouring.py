@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..results import Crossing, Kernel, PlacedNode
+from ..results import Crossing, Kernel, NodePath, PlacedNode
 from .history import ENDINGS, Stage
 from .results import PassStep
 
-_WORST_FIRST = ("fallback", "slow", "fast", "host", "removed", None)
+WORST_FIRST: tuple[NodePath | None, ...] = ("fallback", "slow", "fast", "host", "removed", None)
 
 
 def stage_placement(
@@ -20,7 +20,7 @@ def stage_placement(
         beside = [
             placed[each] for each in (insertion.because if insertion else stage.origins[node.id]) if each in placed
         ]
-        like = min(beside, key=lambda each: _WORST_FIRST.index(each.path), default=None)
+        like = min(beside, key=lambda each: WORST_FIRST.index(each.path), default=None)
         shown = nodes[node.id] = PlacedNode(node.id, node.name, node.op_type, node.graph)
         if like:
             shown.device, shown.path, shown.cause = like.device, like.path, like.cause

@@ -10,13 +10,19 @@ from ..placers.general import Placer
 from ..results import Kernel
 from . import catalogue
 from .basic_steps import BasicSteps
-from .collapsing import collapse, group_by_kernel, with_loose_kernels
+from .collapsing import collapse, group_by_kernel, with_loose_kernels, with_only_kernels
 from .isolation import Isolator
 from .matching import find_changes
 from .recorder import Recorder
 from .results import PassStep
 from .sessions import CAST_PASSES, PassLog, Replay, Replayer, parse_passes
-from .undoing import is_expansion, without_copies, without_operator_fusion, without_precision_casts
+from .undoing import (
+    is_expansion,
+    with_cancelled_casts,
+    without_copies,
+    without_operator_fusion,
+    without_precision_casts,
+)
 
 _LAYOUT_SENSITIVE = ("Conv", "Pool", "Norm", "Resize", "LRN", "Space", "GridSample", "RoiAlign", "Upsample")
 _INSIDE_UNSEEN = "What happens inside is not shown, so only its inputs, weights and outputs count as bytes moved."
@@ -43,7 +49,7 @@ class DeviceSteps:
             part in node.op_type for node in self._recorder.saved.nodes for part in _LAYOUT_SENSITIVE
         )
         if placer.worker.why_cannot_run() or (placer.provider.compiles and self._compiled and not may_change_layout):
-            whole = Replay(self.log, None)
+            whole = Replay(self.log)
         else:
             whole = self._replayer.with_layouts()
         # ONNX Runtime numbers some nodes differently each time, and the run's kernels have the names from its session.
@@ -71,9 +77,14 @@ class DeviceSteps:
         again = list((Counter(replay.log.basic) - Counter(self._basic.log.basic)).elements())
         for index, graph in enumerate(replay.layouts):
             is_last = index == len(replay.layouts) - 1
-            if find_changes(self._recorder.saved, graph):
-                name = catalogue.LAYOUT_CLEANUP if index else catalogue.LAYOUT
-                yield self._record(name, graph, again if is_last else ())
+            if not (changes := find_changes(self._recorder.saved, graph)):
+                continue
+            # The partitioner goes round again after it has expanded operators, and so does the layout pass.
+            parts = [each for each in changes if each.kind != "renamed" and each.after in graph.node]
+            expanded = [each for each in parts if is_expansion(graph.node[each.after])]
+            name = catalogue.LAYOUT_CLEANUP if index else catalogue.LAYOUT
+            others = [*(again if is_last else ()), *[catalogue.EXPANSION] * bool(expanded)]
+            yield self._record(catalogue.EXPANSION if expanded and expanded == parts else name, graph, others)
         self._unshown += again if not replay.layouts else []
 
     def _with_saved_graphs(self, whole: Replay, final: Graph) -> Iterator[PassStep]:
@@ -125,13 +136,14 @@ class DeviceSteps:
 
     def _before_casts(self, replay: Replay, graph: Graph) -> Graph:
         graph = without_copies(graph)
-        return without_precision_casts(graph, self._recorder.saved, True) if replay.log.casts else graph
+        return with_cancelled_casts(without_precision_casts(graph), self._recorder.saved) if replay.log.casts else graph
 
     def _compile(self, known: dict[str, str | None]) -> PassStep:
         name = catalogue.COMPILATION if self._compiled[0].op_type == "Partition" else catalogue.DML_GRAPH_FUSION
         self.uncompiled_steps = len(self._recorder.history.steps)
         self._groups = group_by_kernel(self._recorder.history.last, self._compiled, known)
         graph, changes = collapse(self._recorder.saved, self._groups, self._compiled)
+        graph = with_loose_kernels(graph, changes, self._compiled, self._recorder.history.last)
         merged, self._unshown = self._unshown, []
         return self._recorder.record(name, graph, True, merged, _INSIDE_UNSEEN, changes)
 
@@ -143,13 +155,12 @@ class DeviceSteps:
         names = [name for name in dict.fromkeys(later) if name != catalogue.DML_GRAPH_FUSION]
         present = {(node.id, node.op_type) for node in stage.graph.nodes}
         fresh = [kernel for kernel in self._kernels if (kernel.id, kernel.op_type) not in present]
-        if not fresh:
+        untouched = dict.fromkeys({kernel.id for kernel in self._kernels} - {kernel.id for kernel in fresh})
+        if not fresh and len(untouched) == len(present):
             return
-        fresh_ids = {kernel.id for kernel in fresh}
-        untouched = dict.fromkeys(kernel.id for kernel in self._kernels if kernel.id not in fresh_ids)
-        groups = group_by_kernel(stage, fresh, untouched)
-        graph, changes = collapse(self._recorder.saved, groups, fresh)
+        graph, changes = collapse(self._recorder.saved, group_by_kernel(stage, fresh, untouched), fresh)
         graph = with_loose_kernels(graph, changes, fresh, stage)
+        graph = with_only_kernels(graph, changes, self._kernels)
         name = names[0] if names else catalogue.EXPANSION
         yield self._recorder.record(name, graph, True, names[1:], _FROM_THE_LOG, changes)
 

@@ -1,6 +1,6 @@
 """Turning each graph that ONNX Runtime shows into a step: its changes, and the edit that rebuilds it."""
 
-import os.path
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -37,7 +37,7 @@ class Recorder:
         sources = {change.after: change.before for change in changes if change.kind not in ENDINGS}
         self._attribute(changes, graph, sources)
         edit = self._edit(before, graph, sources) if graph is not self.saved else GraphEdit()
-        moved = sum(bytes_by_node(apply_edit(before, edit)).values())
+        moved = self._bytes if graph is self.saved else sum(bytes_by_node(apply_edit(before, edit)).values())
         known = describe_pass(name)
         if not (note or changes or edit.rewired) and any(
             name in (each.name, *each.merged_with) for each in self.history.steps
@@ -118,7 +118,8 @@ class Recorder:
         origins = [file.node[each] for each in self.history.last.file_nodes(olds)]
         if not origins:
             return replace(node, name=in_file_names(node.name, file), module=before.node[place].module if place else "")
-        module = "/".join(os.path.commonprefix([each.module.split("/") for each in origins]))
+        levels = zip(*(each.module.split("/") for each in origins), strict=False)
+        module = "/".join(names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
         if node.op_type in ("Partition", "DmlFusedGraph"):
             return replace(node, module=module)
         namesake = next((each for each in origins if node.op_type.endswith(each.op_type)), origins[-1])

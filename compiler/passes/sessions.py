@@ -1,10 +1,13 @@
 """Sessions that are made only to see their graphs, and what their logs say of the passes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+
+from onnx import ModelProto
 
 from ...model.errors import InputError
 from ...model.graph import Graph
@@ -67,11 +70,15 @@ def parse_passes(text: str) -> PassLog:
 @dataclass
 class Replay:
     log: PassLog
-    graph: Graph | None
-    """None where ONNX Runtime did not save it."""
+    read: Callable[[], Graph | None] = lambda: None
     file: Path | None = None
     layouts: list[Graph] = field(default_factory=list)
     """The graph after each stage of the layout transformation."""
+
+    @cached_property
+    def graph(self) -> Graph | None:
+        """None where ONNX Runtime did not save it. Some replays are wanted only for their log, or only later."""
+        return self.read()
 
     def discard(self) -> None:
         """Folded constants can make a saved graph as large as the weights."""
@@ -99,7 +106,9 @@ class Replayer:
         replay = self.replay(config={"session.debug_layout_transformation": "1"}, **overrides)
         dumps = sorted(self.worker.folder.glob(_LAYOUT_DUMPS), key=lambda path: (len(path.name), path.name))
         # With subgraphs there is a round of dumps for each, and only the last has the whole graph in one state.
-        replay.layouts = list(filter(None, map(self._read, dumps if len(dumps) <= 3 else dumps[-1:])))
+        replay.layouts = [
+            graph for path in (dumps if len(dumps) <= 3 else dumps[-1:]) if (graph := self._reader(path)())
+        ]
         for path in dumps:
             path.unlink()
         replay.discard()
@@ -122,14 +131,16 @@ class Replayer:
             if error.failure.kind != "error" or error.failure.stage == "start":
                 raise
             log = error.log
-        return Replay(parse_passes(log), self._read(saved), saved if saved.exists() else None)
+        return Replay(parse_passes(log), self._reader(saved), saved if saved.exists() else None)
 
-    def _read(self, path: Path) -> Graph | None:
+    def _reader(self, path: Path) -> Callable[[], Graph | None]:
+        """The file may be deleted before the graph is asked for."""
         try:
-            proto = parse_without_weights(path)[0]
-            known = self._model.graph.tensors
-            results = (name for graph in all_graphs(proto.graph) for node in graph.node for name in node.output)
-            is_all_known = all(name in known for name in results if name)
-            return describe(proto) if is_all_known else sized_like(proto, self._model)
+            return partial(self._sized, parse_without_weights(path)[0])
         except InputError:
-            return None
+            return lambda: None
+
+    def _sized(self, proto: ModelProto) -> Graph:
+        results = (name for graph in all_graphs(proto.graph) for node in graph.node for name in node.output)
+        is_all_known = all(name in self._model.graph.tensors for name in results if name)
+        return describe(proto) if is_all_known else sized_like(proto, self._model)

@@ -132,7 +132,8 @@ def quality_text(quality: PartitionQuality) -> str:
     if not quality.islands:
         return "No node that the provider took would be cheaper on the CPU."
     moved = counted(sum(len(each.nodes) for each in quality.islands), "node")
-    return f"With {moved} moved to the CPU, a run would take {format_ms(quality.best_ms)}, not {format_ms(quality.current_ms)}."
+    best, current = format_ms(quality.best_ms), format_ms(quality.current_ms)
+    return f"With {moved} moved to the CPU, a run would take {best}, not {current}."
 
 
 def quality_basis(quality: PartitionQuality) -> str:

@@ -9,18 +9,23 @@ from ..passes.undoing import PRECISION_CAST
 from ..results import Finding
 from .execution import Execution
 
-_LAYOUT_OPS = ("Transpose", "ReorderInput", "ReorderOutput")
 _MOST_HOPS = 8
 
 
 def layout_changes(run: Execution) -> Iterator[Finding]:
-    count, moved, served = _inserted(run, _LAYOUT_OPS)
+    # Without a channels-last kernel, a new Transpose is only one of the file's that a pass has moved.
+    is_transposed = run.final is not None and any(map(_is_channels_last, run.final.nodes))
+    count, moved, served = _inserted(run, ("ReorderInput", "ReorderOutput", *["Transpose"] * is_transposed))
     if count:
         text = f"ONNX Runtime inserted {counted(count, 'transpose')} to suit the layout that {run.title} prefers"
         advice = "Each stands where a node that needs the file's layout meets one that needs the provider's."
         if run.device != "cpu":
             advice += " Channels-last inputs and outputs remove those at the ends."
         yield run.finding("layout-transposes", "", text, advice, served, moved)
+
+
+def _is_channels_last(kernel: Node) -> bool:
+    return "nhwc" in f"{kernel.domain}{kernel.op_type}".lower() or bool(kernel.attributes.get("channels_last"))
 
 
 def precision_changes(run: Execution) -> Iterator[Finding]:

@@ -22,10 +22,11 @@ def copies_in_loops(run: Execution) -> Iterator[Finding]:
             if times > 1
             else f"that is {format_bytes(moved)} for each iteration, and the data decides how many there are"
         )
+        tensors = counted(len(crossings), "tensor")
         yield Finding(
             f"slow-copies-in-loop-{loop}",
             "copies-in-loop",
-            f"Each iteration of `{graph.label(loop)}` copies {counted(len(crossings), 'tensor')} between devices: {total}.",
+            f"Each iteration of `{graph.label(loop)}` copies {tensors} between devices: {total}.",
             "Get the whole body onto one device: the causes say what holds its nodes back.",
             nodes=list(dict.fromkeys(node for each in crossings for node in (each.source, *each.targets))),
             cost_ms=sum(crossing_ms(graph, each) for each in crossings),

@@ -89,8 +89,9 @@ def _convolution(graph: Graph, conv: Node) -> list[Node] | None:
     return [conv, *activation] if activation else None
 
 
-_ONLY_SOME = "After partitioning, ONNX Runtime fuses it only for the CPU, CUDA and DirectML"
-_GELU_LIMITS = f"{_ONLY_SOME}, and only with the usual constants. From opset 20, export it as Gelu."
+_GELU_LIMITS = (
+    "ONNX Runtime fuses it only for some providers, and only in its usual form. From opset 20, export it as Gelu."
+)
 
 PATTERNS = (
     Pattern(
@@ -101,13 +102,13 @@ PATTERNS = (
     Pattern(
         "layer-norm", "layer norm", "layer norms", ("LayerNormFusionL1", "LayerNormFusionL2"), "Sqrt",
         lambda graph, node: _norm(graph, node, centred=True),
-        f"{_ONLY_SOME}, and only over the last axes, with a scale and a bias. From opset 17, export it as "
-        "LayerNormalization.",
+        "ONNX Runtime fuses it only for some providers, and only with a constant scale and bias. From opset 17, "
+        "export it as LayerNormalization.",
     ),
     Pattern(
         "rms-norm", "RMS norm", "RMS norms", ("SimplifiedLayerNormFusion",), "Sqrt",
         lambda graph, node: _norm(graph, node, centred=False),
-        "ONNX Runtime fuses it only for the CPU and CUDA, and only over the last axes, with a scale.",
+        "ONNX Runtime fuses it only for some providers, and only with a constant scale.",
     ),
     Pattern("gelu", "GELU", "GELUs", ("GeluFusionL1", "GeluFusionL2"), "Erf", _erf_gelu, _GELU_LIMITS),
     Pattern("tanh-gelu", "Tanh GELU", "Tanh GELUs", ("FastGeluFusion",), "Tanh", _tanh_gelu, _GELU_LIMITS),

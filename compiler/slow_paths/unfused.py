@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model.graph import Node
+from ...model.graph import Graph, Node
 from ...model.units import counted
 from ..results import Finding
 from .execution import Execution
@@ -44,4 +44,21 @@ def _reason(run: Execution, pattern: Pattern, running: list[Node], nodes: list[N
             return f"The result of {node.op_type} inside it is also an output of the model, so it has to be written."
         if other := next((each for each in readers if each.op_type not in ("Shape", "Cast", "Div", "Mul")), None):
             return f"The result of {node.op_type} inside it is also read by {other.op_type}, so it has to be written."
+    means = [node for node in running if node.op_type == "ReduceMean"]
+    if any(_reduces_inner_axis(run.graph, node) for node in means):
+        return "It does not normalize over the last axes, which the fused kernel needs."
+    if (final := run.final) and any(
+        _reduces_inner_axis(final, final.node[n.id], run.graph) for n in means if n.id in final.node
+    ):
+        return (
+            "TransposeOptimizer moved it off the last axis before it could be fused. Switch that pass off, or export "
+            "at opset 17 or later."
+        )
     return pattern.limits
+
+
+def _reduces_inner_axis(graph: Graph, mean: Node, file: Graph | None = None) -> bool:
+    axes = graph.tensors[mean.inputs[1]].values if any(mean.inputs[1:]) else mean.attributes.get("axes")
+    source = file or graph
+    shape = source.tensors[source.node[mean.id].inputs[0]].shape
+    return isinstance(axes, list) and bool(shape) and not {-1, len(shape) - 1}.intersection(axes)

@@ -80,9 +80,8 @@ def test_switching_a_pass_off_is_summarised_and_can_be_copied(qtbot, window, gel
 @pytest.mark.provider("webgpu")
 def test_islands_can_be_forced_onto_the_cpu(qtbot, window):
     open_model(qtbot, window, case("ping_pong"), "webgpu")
-    window.hooks.views["partitions"]()
-    settle(qtbot, window)
     page = window.show_page("partitions")
+    qtbot.waitUntil(lambda: button(page, "Try it") is not None, timeout=120_000)
     assert len(page.view.graph.nodes) == 9
     button(page, "Try it").click()
     qtbot.waitUntil(lambda: "forced onto the CPU" in notices(window), timeout=120_000)

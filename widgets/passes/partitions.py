@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 from ...compiler.partition_quality.overview import partition_graph
 from ...compiler.passes import wording
 from ...compiler.passes.results import PartitionQuality
-from ...model.graph import Graph
+from ...model.graph import Graph, Node
 from ...model.units import format_ms
 from ...report.document import Run
 from ..banner import Banner
@@ -69,7 +69,7 @@ class PartitionsView(QWidget):
         entries = [
             Entry(
                 (
-                    wording.operators(graph.node[node].op_type for node in island.nodes if node in graph.node),
+                    _title([graph.node[node] for node in island.nodes if node in graph.node]),
                     format_ms(island.copies_ms),
                     format_ms(max(island.compute_saved_ms, 0)),
                 ),
@@ -87,3 +87,7 @@ class PartitionsView(QWidget):
     def _select_island(self, nodes: list[str]) -> None:
         self.view.fly_to(self._holding(nodes))
         self.nodes_selected.emit(nodes)
+
+
+def _title(nodes: list[Node]) -> str:
+    return wording.operators((node.op_type for node in nodes), 3) + "".join(f"  {node.name}" for node in nodes[:1])

@@ -123,6 +123,8 @@ def _line(muted: bool = False) -> QLabel:
 
 
 def _button(text: str, tip: str) -> QToolButton:
-    button = QToolButton(toolTip=tip, accessibleName=tip)
+    button = QToolButton()
+    button.setToolTip(tip)
+    button.setAccessibleDescription(tip)
     button.setText(text)
     return button

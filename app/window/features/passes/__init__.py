@@ -18,4 +18,3 @@ def install(window: "MainWindow") -> None:
     scrubbing = Scrubbing(window, replay, what_if, partitions.show)
     window.hooks.details.append(Lineage(window, replay, scrubbing).sections)
     window.hooks.views["passes"] = scrubbing.open
-    window.hooks.views["partitions"] = partitions.show

@@ -64,7 +64,7 @@ class Partitions:
         if quality and quality.islands and quality.can_apply and self._state.has_model:
             nodes = [node for island in quality.islands for node in island.nodes]
             measure = partial(self._replay.start, measure=True)
-            yield Command("Measure", measure, "Run the model both ways", enabled=not self._replay.is_running)
+            yield Command("Measure", measure, "Run the model both ways")
             yield Command("Try it", partial(self._what_if.force_to_cpu, nodes), "Force the islands onto the CPU")
 
     def _finding_buttons(self, item: Cause | Finding) -> Iterator[Command]:

@@ -83,6 +83,8 @@ class Scrubbing:
     def close(self) -> None:
         self.is_open, self._wanted = False, None
         self._replay.unwatch(self)
+        if self._scrubber:
+            self._scrubber.before.setChecked(False)
         self._update()
 
     def show_lists(self) -> None:
