@@ -49,6 +49,7 @@ def drop(window, *paths, on=None):
 
 def button(parent, text):
     """The visible button whose text begins with `text`, or None."""
+    QApplication.processEvents()  # Qt shows new widgets on the next turn.
     buttons = parent.findChildren(QAbstractButton)
     return next((each for each in buttons if each.isVisibleTo(parent) and each.text().startswith(text)), None)
 

@@ -7,6 +7,7 @@ from PySide6.QtCore import QMimeData, QRectF, QSize, Qt, QUrl
 from PySide6.QtGui import QColor, QImage, QPainter, QTextDocument, QTextOption
 from PySide6.QtWidgets import QTextBrowser
 
+from .dock_title import side_panel_size
 from .parts import Row, Section, sentence_html, shortened
 from .theme import theme
 
@@ -51,7 +52,7 @@ class DetailsPanel(QTextBrowser):
         self.verticalScrollBar().setValue(position)
 
     def sizeHint(self) -> QSize:
-        return QSize(310, 600)
+        return side_panel_size(self)
 
     def createMimeDataFromSelection(self) -> QMimeData:
         data = QMimeData()

@@ -2,9 +2,15 @@
 
 from collections.abc import Callable
 
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QToolButton, QWidget
 
 from .parts import plain_label, tool_button
+
+
+def side_panel_size(panel: QWidget) -> QSize:
+    """Wide enough for a sentence, but leaving most of a small screen to the graph."""
+    return QSize(min(310, panel.screen().availableSize().width() * 22 // 100), 600)
 
 
 def close_button(dock: QDockWidget, icon: str = "close") -> QToolButton:

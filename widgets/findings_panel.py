@@ -11,6 +11,7 @@ from ..compiler.results import Cause, Device, Finding
 from ..model.graph import Graph
 from ..model.units import counted, format_bytes, format_share
 from ..report.document import Report, Run
+from .dock_title import side_panel_size
 from .finding_card import CardContent, FindingCard
 from .parts import Command, clear_layout, command_button, plain_label, plain_tip
 from .text_view import show_text
@@ -27,6 +28,7 @@ _TITLES = {
     "rank": "Tensor rank",
     "dynamic-shape": "Dynamic shape",
     "non-constant-input": "Input not constant",
+    "fp16-range": "Beyond float16",
     "unknown": "Cause unknown",
 }
 _FAILURES = {"error": "Failed", "crash": "Crashed", "timeout": "Timed out", "cancelled": "Cancelled"}
@@ -103,7 +105,7 @@ class FindingsPanel(QScrollArea):
         self.setWidget(content)
 
     def sizeHint(self) -> QSize:
-        return QSize(310, 600)
+        return side_panel_size(self)
 
     def show_run(self, report: Report | None, run: Run | None, placeholder: str = "") -> None:
         """`placeholder` stands in for the findings while there are none yet."""
@@ -159,13 +161,17 @@ class FindingsPanel(QScrollArea):
         groups = ranked(run) if run else {}
         if not groups.get("") and not self.cards:
             yield plain_label(self._placeholder or "Nothing to fix.", muted=True, wrap=True)
+        if run:
+            yield from self._groups(groups, run, report.graph)
+
+    def _groups(self, groups: dict[str, list[Item]], run: Run, graph: Graph) -> Iterable[QWidget]:
         for title, items in groups.items():
             if title and items:
                 heading = plain_label(title, muted=True, bold=True)
                 heading.setContentsMargins(0, 8, 0, 0)
                 yield heading
             for item in items[: self._most]:
-                yield self._card(self._content(item, report), report.graph)
+                yield self._card(self._content(item, run), graph)
             if len(items) > self._most:
                 yield command_button(Command(f"Show more of the {len(items):,}", self._show_more))
 
@@ -188,15 +194,17 @@ class FindingsPanel(QScrollArea):
             commands=[details] if error.detail else [],
         )
 
-    def _content(self, item: Item, report: Report) -> CardContent:
+    def _content(self, item: Item, run: Run) -> CardContent:
         commands = list(self._commands_for(item))
         self._offered.append((item, commands))
         if isinstance(item, Finding):
             level = "bad" if item.severity == "error" else item.severity
             return CardContent(title_of(item), item.text, level, item.advice, nodes=item.nodes, commands=commands)
         figures = []
-        if item.path != "host" and item.flops and report.model.flops:
-            figures.append(f"{format_share(min(1, item.flops / report.model.flops))} of the compute")
+        # Unlike the model's own count, causes and partitions include guesses for sizes that the data decides.
+        total = sum(partition.flops for partition in run.partitions)
+        if item.path != "host" and item.flops and total:
+            figures.append(f"{format_share(min(1, item.flops / total))} of the compute")
         if item.path != "host" and item.crossing_bytes:
             figures.append(f"{format_bytes(item.crossing_bytes)} copied")
         level = {"fallback": "bad", "slow": "warning"}.get(item.path, "note")
@@ -207,15 +215,16 @@ class FindingsPanel(QScrollArea):
 def _summary(run: Run) -> Iterable[QWidget]:
     summary, device = run.summary, run.device.upper()
     assert summary
+    known = ", predicted" if run.evidence == "predicted" else ""
     share = plain_label(
-        f"{format_share(summary.accelerated_share)} of the compute on the {device}", bold=True, wrap=True
+        f"{format_share(summary.accelerated_share)} of the compute on the {device}{known}", bold=True, wrap=True
     )
     share.setToolTip(plain_tip("Operations counted from shapes, not measured time."))
     yield share
     yield _ShareBar(run, summary.accelerated_share)
     parts = [f"{counted(summary.device_nodes, 'node')} on the {device}"]
     others = (
-        (summary.slow_nodes, "on a slow path"),
+        (summary.slow_nodes, "of them on a slow path"),
         (summary.fallback_nodes, "fallen back"),
         (summary.host_nodes, "shape arithmetic"),
         (summary.removed_nodes, "folded away"),
@@ -224,6 +233,6 @@ def _summary(run: Run) -> Iterable[QWidget]:
     if summary.device_partitions > 1:
         parts.append(counted(summary.device_partitions, "partition"))
     counts = plain_label(muted=True, wrap=True)
-    counts.setText(" · ".join(part.replace(" ", "\u00a0") for part in parts))
+    counts.setText("\u00a0· ".join(part.replace(" ", "\u00a0") for part in parts))
     counts.setContentsMargins(0, 0, 0, 4)
     yield counts

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QTabWidg
 
 from ...widgets.banner import Banner, NoticeStack
 from ...widgets.dock_title import ClosedTabs, close_button
+from ...widgets.graph.view import GraphView
 from ...widgets.icons import icon
 from ...widgets.parts import Command, LazyWidget
 from ...widgets.theme import theme
@@ -134,6 +135,8 @@ class MainWindow(QMainWindow):
         if graph and selection.tensor and not nodes:
             producer = graph.producer.get(selection.tensor)
             nodes = [node.id for node in ([producer] if producer else graph.consumers.get(selection.tensor, []))]
+        if nodes and not self._pages.currentWidget().findChild(GraphView):
+            self.show_page(GRAPH_PAGE)
         if nodes and not self.graph.is_taken_over:
             self.graph.view.fly_to(nodes)
         self.reveal_requested.emit(selection)
@@ -154,7 +157,8 @@ class MainWindow(QMainWindow):
 
     def _on_opened(self) -> None:
         path = self.state.path
-        self.setWindowTitle(f"{path.name} – onnxscope".replace("[*]", "[*][*]") if path else "onnxscope")
+        kind = "" if self.state.has_model else " (saved report)"
+        self.setWindowTitle(f"{path.name}{kind} – onnxscope".replace("[*]", "[*][*]") if path else "onnxscope")
         self.notices.dismiss_all()
         for name in self._page_names[1:]:
             self.hide_page(name)

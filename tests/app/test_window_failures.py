@@ -138,3 +138,23 @@ def test_a_fault_in_a_workflow_is_a_notice_with_details(qtbot, window):
     settle(qtbot, window)
     assert "TypeError" in notices(window)
     assert button(window.notices, "Details")
+
+
+def test_a_worker_that_dies_while_the_model_runs_keeps_the_colours(qtbot, window, temporary):
+    open_model(qtbot, window, case("never_finishes"))
+    job = window.session.analyse("workflows.profiling.profile", "Running")
+    stages = []
+    job.progressed.connect(lambda: stages.append(job.stage))
+    qtbot.waitUntil(lambda: "Finding causes" in stages[:-1], timeout=PATIENCE_MS)
+
+    def kill_workers():
+        with suppress(psutil.Error, AttributeError):
+            for process in psutil.Process(job.process.pid).children(recursive=True):
+                if any("worker" in word for word in process.cmdline()[1:]) and sum(process.cpu_times()[:2]) > 1:
+                    process.kill()
+        return job.is_over
+
+    qtbot.waitUntil(kill_workers, timeout=PATIENCE_MS)
+    run = window.state.run
+    assert (run.error.kind, run.error.stage, window.verdict.level) == ("crash", "run", "bad")
+    assert all(node.path for node in run.nodes)

@@ -1,33 +1,43 @@
-"""Work that holds up the event loop for a moment, done while no job runs so that it goes unnoticed."""
+"""Work that would hold up the event loop at a bad moment, done in small steps while no job runs."""
 
 import gc
 import importlib
+import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QTimer
+from PySide6 import QtCore, QtGui, QtWidgets
 
 if TYPE_CHECKING:
     from ..main_window import MainWindow
 
 _IDLE_MS = 700
-_NEEDED_LATER = ("numpy", "pyqtgraph")
 _MOST_NODES_TO_COLLECT = 3000
 
 
+def _load_plotting() -> Iterator[bool]:
+    """Importing pyqtgraph takes a third of a second, which the first Run would otherwise spend frozen."""
+    # It touches every Qt class, and PySide makes each on first use: that must happen on this thread.
+    for module in (QtCore, QtGui, QtWidgets):
+        for name in dir(module):
+            getattr(module, name)
+            yield True
+    threading.Thread(target=importlib.import_module, args=("pyqtgraph",), name="onnxscope-import").start()
+
+
 def install(window: "MainWindow") -> None:
-    waiting = list(_NEEDED_LATER)
+    loading = _load_plotting()
 
     def do_one() -> None:
         graph = window.state.graph
         if window.runner.jobs or not window.isVisible():
             return
-        if waiting:
-            importlib.import_module(waiting.pop(0))
+        if next(loading, False):
             timer.start(0)
         elif graph is None or len(graph.nodes) <= _MOST_NODES_TO_COLLECT:
             gc.collect()
 
-    timer = QTimer(window, singleShot=True)
+    timer = QtCore.QTimer(window, singleShot=True)
     timer.timeout.connect(do_one)
     window.state.changed.connect(lambda: timer.start(_IDLE_MS))
     window.runner.changed.connect(lambda: timer.start(_IDLE_MS))

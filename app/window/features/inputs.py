@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ....compiler.results import Cause, Finding
 from ....model.graph import FreeDimension
 from ....model.units import format_shape
 from ....widgets.dimension_editor import DimensionEditor
@@ -35,6 +36,7 @@ class Inputs:
         )
         window.commands.add("Custom operator &library…", self._choose_libraries, menu="Model", order=220, needs="model")
         window.hooks.details.append(self._details)
+        window.hooks.finding_buttons.append(self._offer_dimensions)
         window.hooks.remedies.append(self._remedies)
         self._state.changed.connect(self._update)
         self._state.request_changed.connect(self._update)
@@ -101,6 +103,10 @@ class Inputs:
             "--dim": Command("Set dimensions…", self._edit_dimensions),
         }
         return [command for flag, command in offered.items() if flag in message and self._state.has_model]
+
+    def _offer_dimensions(self, item: Cause | Finding) -> list[Command]:
+        is_about_dimensions = isinstance(item, Cause) and item.details.get("dimensions")
+        return [Command("Dimensions…", self._edit_dimensions)] if is_about_dimensions and self._state.has_model else []
 
     def _details(self, selection: Selection) -> list[Section]:
         graph, request = self._state.graph, self._state.request

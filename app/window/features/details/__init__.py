@@ -22,6 +22,8 @@ def install(window: "MainWindow") -> None:
             panel.show_details("", "", [])
             return
         title, subtitle, sections = Describer(state.report, state.run, window.reveal).describe(state.selection)
+        if not state.has_model and not state.selection:
+            subtitle += f" · report saved {state.report.created[:10]}"
         added = [section for hook in window.hooks.details for section in hook(state.selection)]
         panel.show_details(title, subtitle, [*sections, *added])
 

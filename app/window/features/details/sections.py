@@ -62,7 +62,7 @@ class Describer:
 
     def _whole_model(self) -> Description:
         model, graph = self._model, self._graph
-        uncounted = f"without {listed(model.uncounted_ops)}" if model.uncounted_ops else ""
+        uncounted = f"leaves out some {listed(model.uncounted_ops)}" if model.uncounted_ops else ""
         facts = _rows(("Nodes", f"{len(graph.nodes):,}"), ("Weights", format_bytes(model.weight_bytes)))
         facts += [Row("Compute", f"{format_flops(model.flops)}, from shapes", note=uncounted)] if model.flops else []
         opsets = ", ".join(f"{domain or 'ai.onnx'} {version}" for domain, version in graph.opsets.items())
@@ -87,7 +87,7 @@ class Describer:
         environment = run.environment
         rows = _rows(
             ("Provider", run.title or run.provider),
-            ("Bound to", environment.adapter),
+            ("Assumes" if run.evidence == "predicted" else "Bound to", environment.adapter),
             ("Evidence", run.evidence),
             ("Driver", environment.driver),
             ("ORT version", environment.ort_version),
