@@ -58,7 +58,7 @@ def make_baseline(model: Model, feeds: Values, reference: Reference) -> Baseline
             raise
     if results is None:
         results = _without_peaks(baseline, reference)
-    baseline.peaks = take_peaks(results, model.graph)
+    baseline.peaks = take_peaks(results, baseline.proto, model.graph)
     baseline.expected = {name: _as_declared(model, name, value) for name, value in results.items()}
     return baseline
 

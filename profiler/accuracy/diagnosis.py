@@ -34,6 +34,8 @@ class Diagnosis:
     cpu_off_node: str | None = None
     tie_node: str | None = None
     """Where a few near ties went the other way."""
+    instability: float | None = None
+    """The error between two equally right runs on the CPU, where that is as large as the provider's."""
 
 
 class Diagnostician:
@@ -122,8 +124,8 @@ class Diagnostician:
         trial, tensor = self.trial, suspect.unit.tensor
         proto = rewired(trial.proto, {tensor: suspect.actual}, trial.outputs)
         try:
-            with_it = trial.reference.run(proto, trial.feeds | {tensor: suspect.actual})
-            without = trial.reference.run(proto, trial.feeds | {tensor: suspect.expected})
+            feed_sets = [trial.feeds | {tensor: value} for value in (suspect.actual, suspect.expected)]
+            with_it, without = trial.reference.run_each(proto, feed_sets)
         except ProviderError:
             return not self.observed.agrees
         effect = trial.compare(with_it, without)

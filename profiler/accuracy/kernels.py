@@ -5,9 +5,9 @@ cancellation, steep functions and near ties with no table of operators.
 """
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from onnx import ModelProto
@@ -18,6 +18,7 @@ from ...model.weights import read_array
 from ...runtime.results import ProviderError
 from ...runtime.worker.values import Values
 from .agreement import difference, gaps, typical_magnitude
+from .nudging import as_float16, nudged_pairs
 from .precision import FLOAT16, FLOAT16_LEAST_NORMAL, FLOAT16_MAX, INT8, INT32_MAX, Precision, coarsest, quantizes
 from .probing import Unit, Window
 from .results import Fault
@@ -28,7 +29,9 @@ _MOST_SESSIONS = 16
 _SENSITIVITY_MARGIN = 4
 _PEAK_TO_TOLERANCE = 5
 _QUANTIZATION_STEPS = 2
-_WHOLE_IN_FLOAT16 = 2048
+_NUDGED_PAIRS = 3
+_PICKING = {"ArgMax": 0, "ArgMin": 0, "TopK": -1}
+"""With their default axes."""
 # These sum or square their input, so they can overflow inside although their input and their result fit.
 _SUMMING = ("ReduceMean", "GlobalAveragePool", "AveragePool")
 _SQUARING = ("Normalization", "ReduceL2", "LpPool", "LRN", "GroupNorm")
@@ -87,7 +90,8 @@ def find_suspects(trial: Trial, window: Window, recomputed: Values) -> list[Susp
     for unit in doubtful:
         expected, actual = recomputed[unit.tensor], values[unit.tensor]
         strays = _strays(trial, unit, expected, actual, sensitivity.get(unit.tensor, 0.0))
-        if strays.any() and not (_is_approximation(trial, unit, expected, actual) or _is_reordered(unit, values)):
+        is_excused = _is_approximation(trial, unit, expected, actual) or _picks_equal_values(unit, expected, values)
+        if strays.any() and not is_excused:
             inputs = {name: values[name] for name in unit.inputs if name in values}
             suspects.append(Suspect(unit, _fault(trial, unit, expected, strays, inputs), actual, expected, inputs))
     return suspects
@@ -128,34 +132,15 @@ def _sensitivity(trial: Trial, units: list[Unit], window: Window, recomputed: Va
         return {}
     proto, feeds = unit_model(trial, units, window.seen)
     found: Values = {}
-    for nudged in _nudges({name: feeds[name] for name in steps if _was_rounded(feeds.get(name))}, steps):
+    for pair in chain(nudged_pairs(feeds, steps, _NUDGED_PAIRS), as_float16(feeds, steps)):
         with suppress(ProviderError):
-            results = trial.reference.run(proto, feeds | nudged)
-            for unit in units:
-                centre, moved = recomputed[unit.tensor], results[own(unit.tensor)]
-                if moved.shape == centre.shape and centre.dtype.kind in "fiub":
-                    gap = np.nan_to_num(gaps(centre, moved).ravel(), posinf=0.0)
-                    found[unit.tensor] = np.maximum(found.get(unit.tensor, 0.0), gap)
+            for results in trial.reference.run_each(proto, [feeds | nudged for nudged in pair]):
+                for unit in units:
+                    centre, moved = recomputed[unit.tensor], results[own(unit.tensor)]
+                    if moved.shape == centre.shape and centre.dtype.kind in "fiub":
+                        gap = np.nan_to_num(gaps(centre, moved).ravel(), posinf=0.0)
+                        found[unit.tensor] = np.maximum(found.get(unit.tensor, 0.0), gap)
     return found
-
-
-def _nudges(values: Values, steps: dict[str, float]) -> Iterator[Values]:
-    random = np.random.default_rng(0)
-    for _ in range(3 if values else 0):
-        signs = {name: random.integers(2, size=value.shape, dtype=np.int8) * 2 - 1 for name, value in values.items()}
-        for direction in (1, -1):
-            with np.errstate(over="ignore"):
-                yield {
-                    name: np.asarray(value * (1 + direction * steps[name] * signs[name]), value.dtype)
-                    for name, value in values.items()
-                }
-
-
-def _was_rounded(value: object) -> bool:
-    """Small whole numbers, such as masks and positions, are exact in any type."""
-    if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
-        return False
-    return not (np.abs(value).max(initial=0) <= _WHOLE_IN_FLOAT16 and np.array_equal(value, np.round(value)))
 
 
 def _has_nan(value: object) -> bool:
@@ -170,18 +155,18 @@ def _is_approximation(trial: Trial, unit: Unit, expected: np.ndarray, actual: np
     return found.error <= 2 * tolerance and found.peak_error <= _PEAK_TO_TOLERANCE * tolerance
 
 
-def _is_reordered(unit: Unit, values: Values) -> bool:
-    """TopK's indices are right if they pick out its values, which are judged by themselves."""
-    node = unit.nodes[0]
-    if node.op_type != "TopK" or unit.tensor != node.outputs[1] or node.inputs[0] not in values:
+def _picks_equal_values(unit: Unit, expected: np.ndarray, values: Values) -> bool:
+    """Other indices than the CPU's are as right if the values that they point at are the same but for rounding."""
+    node, actual = unit.nodes[0], values[unit.tensor]
+    if node.op_type not in _PICKING or expected.dtype.kind != "i" or expected.shape != actual.shape:
         return False
-    data, axis = values[node.inputs[0]], node.attributes.get("axis", -1)
-    assert isinstance(axis, int)
+    data, axis = values.get(node.inputs[0]), node.attributes.get("axis", _PICKING[node.op_type])
+    if data is None or data.dtype.kind != "f" or not isinstance(axis, int):
+        return False
     with suppress(IndexError, ValueError):
-        picked = np.take_along_axis(data, values[unit.tensor], axis)
-        ranked = np.sort(data, axis)
-        ranked = np.flip(ranked, axis) if node.attributes.get("largest", 1) else ranked
-        return difference(np.take(ranked, range(picked.shape[axis]), axis), picked).is_close(FLOAT16)
+        indices = (each if each.ndim == data.ndim else np.expand_dims(each, axis) for each in (expected, actual))
+        best, picked = (np.take_along_axis(data, each, axis) for each in indices)
+        return bool(np.allclose(picked, best, rtol=2 * FLOAT16.epsilon, atol=FLOAT16_LEAST_NORMAL))
     return False
 
 

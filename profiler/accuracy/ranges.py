@@ -1,6 +1,6 @@
 """Values that do not fit the narrower types which accelerators compute in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper
@@ -14,41 +14,56 @@ from .precision import FLOAT16, FLOAT16_MAX, INT32_MAX, Arithmetic
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _WIDE_INTEGERS = ("int64", "uint64")
-_PEAK = "_peak"
+_PEAKS = "peaks"
+_RESHAPING = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Expand")
+_NO_LARGER = frozenset((*_RESHAPING, "Constant", "Shape", "Softmax", "Sigmoid", "Tanh", "Erf", "Sin", "Cos"))
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Where", "Equal", "Less", "Greater")
 # Slice's ends hold the largest int64 to mean "all the rest", and every provider knows that.
 _SENTINEL = 2.0**62
 
 
+def watched_tensors(proto: ModelProto, graph: Graph) -> list[str]:
+    """Those that could hold a larger value than any before them."""
+    made = (name for node in proto.graph.node if node.op_type not in _NO_LARGER for name in node.output if name)
+    tensors = (graph.tensors[name] for name in (*graph.inputs, *made))
+    numeric = (tensor for tensor in tensors if tensor.dtype in (*_FLOATS, *_WIDE_INTEGERS))
+    return [tensor.id for tensor in numeric if tensor.container == "tensor"]
+
+
 def with_peaks(proto: ModelProto, graph: Graph) -> ModelProto:
-    """The model with each tensor's largest magnitude as a further output, so that no tensor need be kept whole."""
-    watched = copy_of(proto)
-    del watched.graph.node[:]
+    """The model with one further output for all its tensors' largest magnitudes, so that none need be kept whole."""
+    watched, wanted = copy_of(proto), dict.fromkeys(watched_tensors(proto, graph))
+    nodes = watched.graph.node
+    del nodes[:]
 
-    def watch(name: str) -> None:
-        tensor = graph.tensors.get(name)
-        if tensor and tensor.role != "constant" and tensor.container == "tensor":
-            if tensor.dtype not in (*_FLOATS, *_WIDE_INTEGERS):
-                return
-            if tensor.dtype != "float32":
-                watched.graph.node.append(helper.make_node("Cast", [name], [f"{name}_float"], to=TensorProto.FLOAT))
-            source = name if tensor.dtype == "float32" else f"{name}_float"
-            watched.graph.node.append(helper.make_node("Abs", [source], [f"{name}_size"]))
-            watched.graph.node.append(helper.make_node("ReduceMax", [f"{name}_size"], [name + _PEAK], keepdims=0))
-            watched.graph.output.add(name=name + _PEAK)
+    def add(op_type: str, source: str, **attributes: int) -> str:
+        nodes.append(helper.make_node(op_type, [source], [f"{source}_{op_type}"], **attributes))
+        return nodes[-1].output[0]
 
-    for name in graph.inputs:
-        watch(name)
+    def watch(names: Iterable[str]) -> None:
+        for name in filter(wanted.__contains__, names):
+            source = name if graph.tensors[name].dtype == "float32" else add("Cast", name, to=TensorProto.FLOAT)
+            peaks.append(add("Flatten", add("ReduceMax", add("Abs", source)), axis=0))
+
+    peaks: list[str] = []
+    watch(graph.inputs)
     for node in proto.graph.node:
-        watched.graph.node.append(node)
-        for name in node.output:
-            watch(name)
+        nodes.append(node)
+        watch(node.output)
+    if peaks:
+        nodes.append(helper.make_node("Concat", peaks, [_PEAKS], axis=1))
+        watched.graph.output.add(name=_PEAKS)
     return watched
 
 
-def take_peaks(results: Values, graph: Graph) -> dict[str, float]:
-    """Removes the outputs of `with_peaks` from `results`, and adds those of small constants. By tensor id."""
-    peaks = {name.removesuffix(_PEAK): float(results.pop(name)) for name in list(results) if name.endswith(_PEAK)}
+def take_peaks(results: Values, proto: ModelProto, graph: Graph) -> dict[str, float]:
+    """Removes the output of `with_peaks` from `results`, and adds those of small constants. By tensor id."""
+    peaks: dict[str, float] = {}
+    if _PEAKS in results:
+        peaks.update(zip(watched_tensors(proto, graph), results.pop(_PEAKS).ravel().tolist(), strict=True))
+    for node in proto.graph.node:
+        if node.op_type in _RESHAPING and node.input[0] in peaks:
+            peaks[node.output[0]] = peaks[node.input[0]]
     for tensor in graph.tensors.values():
         readers = graph.consumers.get(tensor.id, ())
         if tensor.values and any(reader.op_type in _ARITHMETIC for reader in readers):

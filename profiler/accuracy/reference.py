@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,10 +13,10 @@ from ...model.external import is_external, stored_bytes
 from ...model.protos import all_graphs, copy_of, stored_tensors
 from ...model.weights import read_array
 from ...runtime.client import Worker
-from ...runtime.execution import run_model, send_model
+from ...runtime.execution import run_model, send_model, send_values
 from ...runtime.results import ProviderError, SessionSettings
 from ...runtime.targets import Target
-from ...runtime.worker.values import Values
+from ...runtime.worker.values import Values, load_values
 from .variants import widen_values, widened
 
 INTEGER_PRODUCTS = frozenset((
@@ -61,15 +61,30 @@ class Reference:
 
     def run(self, proto: ModelProto, feeds: Values) -> Values:
         """Results that the model declares as 16-bit floats come as float32."""
-        settings = _EXACT_INTEGERS if has_any(proto, INTEGER_PRODUCTS) else _AS_WRITTEN
-        wide = widened(proto, feeds)
+        return self.run_each(proto, [feeds])[0]
+
+    def run_each(self, proto: ModelProto, feed_sets: Sequence[Values]) -> list[Values]:
+        """`run` for several sets of the same inputs, in one session."""
+        wide = widened(proto, feed_sets[0])
         try:
-            return self.cpu.run(wide, {name: widen_values(value) for name, value in feeds.items()}, settings)
+            return self._evaluate(wide, ({name: widen_values(each[name]) for name in each} for each in feed_sets))
         except ProviderError as error:
             if error.failure.stage != "load" or error.failure.kind != "error" or wide == proto:
                 raise
         # A custom operator may take 16-bit floats only.
-        return {name: widen_values(value) for name, value in self.cpu.run(proto, feeds, settings).items()}
+        return [{name: widen_values(each[name]) for name in each} for each in self._evaluate(proto, feed_sets)]
+
+    def _evaluate(self, proto: ModelProto, feed_sets: Iterable[Values]) -> list[Values]:
+        worker, taken = self.cpu.worker, {value.name for value in proto.graph.input}
+        target = self.cpu.target.with_settings(_EXACT_INTEGERS if has_any(proto, INTEGER_PRODUCTS) else _AS_WRITTEN)
+        model = send_model(worker, proto, self.cpu.weights_dir)
+        files = [send_values(worker, {name: feeds[name] for name in feeds.keys() & taken}) for feeds in feed_sets]
+        try:
+            worker.call("evaluate", "load", session=worker.session(model, target), files=files)
+            return [load_values(file) for file in files]
+        finally:
+            for file in (model.path, *map(Path, files)):
+                file.unlink(missing_ok=True)
 
     def second_opinion(self, proto: ModelProto, feeds: Values) -> Values | None:
         """What `onnx.reference` makes of a small model. None where it cannot say, or would take too long."""

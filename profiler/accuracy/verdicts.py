@@ -13,6 +13,7 @@ from ...runtime.worker.values import Values
 from .agreement import Agreement, Difference
 from .baseline import Baseline
 from .diagnosis import Diagnosis, Diagnostician, find_culprit_pass
+from .nudging import instability_like
 from .ranges import range_findings
 from .results import Accuracy, AccuracyVerdict, OutputError
 from .saturation import find_saturating_product, without_saturation
@@ -60,6 +61,8 @@ def judge(
 
 def _diagnose(trial: Trial, actual: Values, observed: Agreement, baseline: Baseline, probing: Probing) -> Diagnosis:
     is_in_doubt = not (observed.agrees if baseline.noisy.issuperset(trial.outputs) else trial.is_close(observed))
+    if not observed.agrees and probing != "always" and (instability := instability_like(trial, observed)):
+        return Diagnosis(instability=instability)
     if probing == "always" or (probing == "in doubt" and is_in_doubt):
         with suppress(ProviderError):
             return Diagnostician(trial, actual).diagnose(every_node=probing == "always")
@@ -74,6 +77,8 @@ def _output(trial: Trial, name: str, found: Difference | None, diagnosis: Diagno
     verdict: AccuracyVerdict = "match"
     if diagnosis.fault and not found.is_close(trial.arithmetic.floats):
         verdict = "differs"
+    if diagnosis.instability and not found.is_usable(trial.arithmetic.overall):
+        return OutputError(name, "not-comparable", found.error, found.peak_error, found.max_abs_error, "unstable")
     if name in baseline.noisy and (verdict == "match" or not _is_before_the_noise(trial.graph, diagnosis, baseline)):
         verdict = "not-comparable"
     note = found.defect or ("random" if verdict == "not-comparable" else "")
@@ -106,7 +111,13 @@ def _conclude(accuracy: Accuracy, diagnosis: Diagnosis, graph: Graph, baseline: 
     names = listed([f"`{graph.tensors[each.tensor].name}`" for each in accuracy.outputs if each.verdict != "match"])
     rest = " The other outputs match." if "match" in verdicts else ""
     findings = []
-    if baseline.noisy.isdisjoint(graph.outputs):
+    if diagnosis.instability:
+        accuracy.text = (
+            f"With these inputs the model amplifies even float32's rounding, so {names} cannot be compared: the "
+            f"error is {format_error(accuracy.error)}, and a change in the inputs' last digit moves the CPU's own "
+            f"answer by {format_error(diagnosis.instability)}.{rest}"
+        )
+    elif baseline.noisy.isdisjoint(graph.outputs):
         accuracy.text = f"The CPU gives only NaN for {names} with these inputs. Supply real ones with --inputs.{rest}"
     else:
         source = name_node(graph, baseline.random[0].id)

@@ -180,3 +180,10 @@ def test_the_node_is_found_inside_control_flow(study, tmp_path, control_flow):
     path = write_model(tmp_path / "m.onnx", f"g (float16[4,8] x, bool flag) => (float16[4,8] y) {{ {control_flow} }}")
     run = checked(study, path, "webgpu", x=np.full((4, 8), 300, np.float16), flag=np.array(True))
     assert (run.accuracy.fault, name_of(run, run.accuracy.first_divergent_node)) == ("overflow", "Mul")
+
+
+def test_a_model_that_amplifies_any_rounding_is_not_comparable(study, tmp_path):
+    text = "g (float[8,8] x) => (float[8,8] y) <float k = {1e7}> { t = Tanh(x)  phase = Mul(t, k)  y = Sin(phase) }"
+    run, feeds = place(study, write_model(tmp_path / "m.onnx", text), "cpu")
+    accuracy, _ = check_with_fault(study, run, feeds, Fault(tensor_of(study, run, "t").id, np.array(1 + 2**-22)))
+    assert (accuracy.verdict, accuracy.outputs[0].note) == ("not-comparable", "unstable")

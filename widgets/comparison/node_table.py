@@ -1,6 +1,7 @@
 """Every node of the file against every run."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from PySide6.QtCore import (
@@ -15,7 +16,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QAbstractItemView, QCheckBox, QHBoxLayout, QLineEdit, QTableView, QVBoxLayout, QWidget
 
-from ...profiler.comparison.results import Cell, Comparison, Row
+from ...profiler.comparison.results import Cell, Comparison, Entry, Row
 from ...profiler.comparison.wording import describe_cell, describe_kernel
 from ...report.palette import text_on
 from ..parts import plain_label, plain_tip, shortened
@@ -23,7 +24,17 @@ from ..theme import theme
 
 Index = QModelIndex | QPersistentModelIndex
 _LEADING = ("Node", "Op")
+_SAMPLED_ROWS = 400
+_WIDEST_COLUMN_PX = 320
 _ROOT = QModelIndex()
+
+
+def _title(entry: Entry) -> str:
+    return shortened(entry.label, 36) + (" (emulated)" if entry.evidence == "emulated" else "")
+
+
+def _text(cell: Cell | None) -> str:
+    return " · ".join(filter(None, (describe_cell(cell), describe_kernel(cell))))
 
 
 class NodeRows(QAbstractTableModel):
@@ -45,24 +56,21 @@ class NodeRows(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole:
-            return [*_LEADING, *(shortened(entry.label, 36) for entry in self.comparison.entries)][section]
+            return [*_LEADING, *map(_title, self.comparison.entries)][section]
         return None
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         row, entry = self.rows[index.row()], index.column() - len(_LEADING)
         if entry >= 0:
-            return self._cell_data(row.cells[entry], entry, role)
+            return self._cell_data(row.cells[entry], role)
         text = (row.name, row.op_type)[index.column()]
         if role == Qt.ItemDataRole.DisplayRole:
             return text
         return plain_tip(text) if role == Qt.ItemDataRole.ToolTipRole else None
 
-    def _cell_data(self, cell: Cell | None, entry: int, role: int) -> Any:
+    def _cell_data(self, cell: Cell | None, role: int) -> Any:
         if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
-            kernel = describe_kernel(cell)
-            if cell and cell.ms is not None and self.comparison.entries[entry].evidence == "emulated":
-                kernel += ", emulated"
-            text = " · ".join(filter(None, (describe_cell(cell), kernel)))
+            text = _text(cell)
             return text if role == Qt.ItemDataRole.DisplayRole else plain_tip(text)
         if role not in (Qt.ItemDataRole.BackgroundRole, Qt.ItemDataRole.ForegroundRole):
             return None
@@ -94,7 +102,6 @@ class NodeTable(QWidget):
         table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         table.horizontalHeader().setHighlightSections(False)
         table.horizontalHeader().setStretchLastSection(True)
-        table.horizontalHeader().setResizeContentsPrecision(50)
 
         bar = QHBoxLayout()
         bar.setContentsMargins(8, 6, 8, 6)
@@ -116,8 +123,17 @@ class NodeTable(QWidget):
         self._comparison = comparison
         self.only_differences.setChecked(any(row.differs for row in comparison.rows))
         self._filter()
-        self.table.resizeColumnsToContents()
-        self.table.setColumnWidth(0, min(max(self.table.columnWidth(0), 120), 280))
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        """To a sample of all the rows, so that nothing moves when the filter changes."""
+        every = self._comparison.rows
+        sample = [*every[:: len(every) // _SAMPLED_ROWS + 1], *islice((row for row in every if row.differs), 50)]
+        texts = [[row.name, row.op_type, *map(_text, row.cells)] for row in sample]
+        for column, cells in enumerate(zip(*texts, strict=True)):
+            width = self.fontMetrics().horizontalAdvance(max(cells, key=len)[:80]) + 16
+            least = self.table.horizontalHeader().sectionSizeHint(column)
+            self.table.setColumnWidth(column, max(least, min(width, _WIDEST_COLUMN_PX)))
 
     def set_selection(self, nodes: Sequence[str]) -> None:
         """By ids of the first entry's graph."""

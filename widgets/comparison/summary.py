@@ -1,7 +1,7 @@
 """One line of figures for each run."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QFont
+from PySide6.QtGui import QColor, QFont, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from ...profiler.comparison.results import Comparison, Entry
@@ -11,6 +11,7 @@ from ..parts import plain_tip, shortened
 from ..theme import theme
 
 _MOST_VISIBLE_ROWS = 6
+_MOST_SPACING_PX = 32
 _OUTPUTS = 1 + next(index for index, (title, _) in enumerate(SUMMARY_ROWS) if title.startswith("Outputs"))
 _LEVELS = {"match": "good", "differs": "bad", "not-comparable": "warning"}
 
@@ -25,7 +26,7 @@ class SummaryTable(QTableWidget):
         titles = ["Run", *(title for title, _ in SUMMARY_ROWS)]
         self.setHorizontalHeaderLabels([title.replace(" ", "\n", 1) for title in titles])
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.horizontalHeader().setStretchLastSection(True)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setStyleSheet("QHeaderView::section { padding: 3px 0 3px 3px }")
@@ -71,7 +72,19 @@ class SummaryTable(QTableWidget):
                 items[0].setForeground(QColor(palette.good))
             level = "bad" if entry.failure else _LEVELS.get(entry.accuracy or "", "note")
             items[_OUTPUTS].setForeground(QColor(palette.level(level)))
+        self._fit_columns()
         self._fit_height()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        header, columns = self.horizontalHeader(), range(self.columnCount())
+        widths = [max(self.sizeHintForColumn(column), header.sectionSizeHint(column)) for column in columns]
+        spare = min(max(0, self.viewport().width() - sum(widths)) // len(widths), _MOST_SPACING_PX)
+        for column, width in enumerate(widths):
+            self.setColumnWidth(column, width + spare)
 
     def _fit_height(self) -> None:
         rows = min(self.rowCount(), _MOST_VISIBLE_ROWS) * self.verticalHeader().defaultSectionSize()

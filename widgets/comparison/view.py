@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QTabWidget, QToolButton, QVBoxLayout, QWidget
 
 from ...profiler.comparison.results import Comparison, Entry, Row
 from ...report.document import Report, Run
@@ -26,6 +26,8 @@ class ComparisonView(QWidget):
         self.tabs = QTabWidget(documentMode=True)
         for widget, title in ((self.graphs, "Graphs"), (self.nodes, "Nodes"), (self.timelines, "Timelines")):
             self.tabs.addTab(widget, title)
+        self.widen = QToolButton(text="Hide side panels", checkable=True)
+        self.tabs.setCornerWidget(self.widen)
         self._comparison: Comparison | None = None
         self._runs: list[Run | None] = []
         self._graph: object = None

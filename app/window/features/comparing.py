@@ -4,6 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtWidgets import QDockWidget
+
 from ....report.document import Report, Run
 from ....report.storage import is_report
 from ....runtime.results import ProviderStatus
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
     from ..main_window import MainWindow
 
 _PAGE = "compare"
+_LEAST_GRAPH_PX = 260
+_SIDES = (Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea)
 
 
 def install(window: "MainWindow") -> None:
@@ -32,13 +37,41 @@ def _title(status: ProviderStatus) -> str:
     return f"{status.title}{variant}{f' ({status.evidence})' if is_unsaid else ''}"
 
 
+class _SidePanels(QObject):
+    """Puts the side panels away for a while. They are back before the window remembers its layout."""
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._docks, self._hidden = window.docks, dict[QDockWidget, int]()
+        window.installEventFilter(self)
+
+    def set_hidden(self, is_hidden: bool) -> None:
+        if is_hidden and not self._hidden:
+            docked = (dock for dock in self._docks.panels.values() if not (dock.isHidden() or dock.isFloating()))
+            at_the_sides = (dock for dock in docked if self._docks.dockWidgetArea(dock) in _SIDES)
+            self._hidden = {dock: max(dock.width(), dock.sizeHint().width()) for dock in at_the_sides}
+            for dock in self._hidden:
+                dock.hide()
+        elif self._hidden and not is_hidden:
+            widths, self._hidden = self._hidden, {}
+            for dock in widths:
+                dock.show()
+            self._docks.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Close:
+            self.set_hidden(False)
+        return False
+
+
 class Comparing:
     def __init__(self, window: "MainWindow") -> None:
         self._window, self._state = window, window.state
         self._view: ComparisonView | None = None
         self._job: Job[Report] | None = None
         self._chosen: list[str] = []
-        self._is_announced = False
+        self._is_announced = self._has_made_room = False
+        self._side_panels = _SidePanels(window)
         self._action = window.commands.add(
             "&Compare", self._choose, order=120, toolbar=320, icon="compare", shortcut="Ctrl+K",
             tip="Put providers, options or saved reports side by side", needs="report",
@@ -57,6 +90,7 @@ class Comparing:
         view.nodes_selected.connect(lambda nodes: self._state.select(Selection(tuple(nodes))))
         view.edge_selected.connect(lambda tensor: self._state.select(Selection(tensor=tensor)))
         view.run_chosen.connect(self._show_run)
+        view.widen.toggled.connect(lambda _: self._make_room())
         return view
 
     def show_or_start(self) -> None:
@@ -151,8 +185,9 @@ class Comparing:
         self._update()
 
     def _forget(self) -> None:
-        self._job, self._is_announced = None, False
+        self._job, self._is_announced, self._has_made_room = None, False, False
         if self._view:
+            self._view.widen.setChecked(False)
             self._view.show_report(None, None, False)
 
     def _update(self) -> None:
@@ -162,6 +197,15 @@ class Comparing:
         elif self._view and self._window.page == _PAGE:
             self._view.show_report(report, self._state.run, bool(self._job and not self._job.is_over))
             self._show_selection(None)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        view = self._view if self._window.page == _PAGE else None
+        room = self._window.docks.centralWidget().width()
+        if view and not self._has_made_room and room < _LEAST_GRAPH_PX * len(view.graphs.panes):
+            self._has_made_room = True
+            view.widen.setChecked(True)
+        self._side_panels.set_hidden(bool(view and view.widen.isChecked()))
 
     def _show_selection(self, _source: object) -> None:
         if self._view and self._window.page == _PAGE:
