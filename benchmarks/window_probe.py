@@ -83,9 +83,9 @@ class Probe:
         self.open(model, provider)
         self.pause(2)
         stalls = {}
-        for name, show in self.window.hooks.views.items():
+        for name in ("timeline", "passes", "compare"):
             self.stall_s = self.cpu_stall_s = 0.0
-            self.wait(self.is_idle, show)
+            self.wait(self.is_idle, self.window.hooks.views[name])
             self.pause(0.5)
             stalls |= {name: self.stall_s * 1000, f"{name}, CPU time": self.cpu_stall_s * 1000}
         return stalls

@@ -1,12 +1,12 @@
 """Work that would hold up the event loop at a bad moment, done in small steps while no job runs."""
 
 import gc
-import importlib
-import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from PySide6 import QtCore, QtGui, QtWidgets
+
+from ....widgets.background_import import import_then
 
 if TYPE_CHECKING:
     from ..main_window import MainWindow
@@ -15,18 +15,18 @@ _IDLE_MS = 700
 _MOST_NODES_TO_COLLECT = 3000
 
 
-def _load_plotting() -> Iterator[bool]:
-    """Importing pyqtgraph takes a third of a second, which the first Run would otherwise spend frozen."""
+def _load_plotting(owner: QtCore.QObject) -> Iterator[bool]:
+    """Importing pyqtgraph takes a third of a second, which the first plot would otherwise wait for."""
     # It touches every Qt class, and PySide makes each on first use: that must happen on this thread.
     for module in (QtCore, QtGui, QtWidgets):
         for name in dir(module):
             getattr(module, name)
             yield True
-    threading.Thread(target=importlib.import_module, args=("pyqtgraph",), name="onnxscope-import").start()
+    import_then("pyqtgraph", owner, lambda: None)
 
 
 def install(window: "MainWindow") -> None:
-    loading = _load_plotting()
+    loading = _load_plotting(window)
 
     def do_one() -> None:
         graph = window.state.graph

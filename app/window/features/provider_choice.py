@@ -13,6 +13,10 @@ from ....widgets.parts import menu_text, plain_tip, shortened
 if TYPE_CHECKING:
     from ..main_window import MainWindow
 
+_DIALOG = "providers"
+_MORE = " "
+"""In place of a provider, for the entry that opens that dialog."""
+
 
 def install(window: "MainWindow") -> None:
     ProviderChoice(window)
@@ -80,7 +84,8 @@ class ProviderChoice(QComboBox):
         entries = {status.id: _entry(status) for status in statuses if status.available or status.id == state.provider}
         for entry in [*runs, *([(state.provider, state.provider, "")] if state.provider else [])]:
             entries.setdefault(entry[0], entry)
-        return list(entries.values())
+        more = [(_MORE, "More providers…", "")] if _DIALOG in self._window.hooks.views else []
+        return [*entries.values(), *more]
 
     def _update(self) -> None:
         state, entries = self._state, self._listed()
@@ -111,6 +116,9 @@ class ProviderChoice(QComboBox):
         state = self._state
         if state.report and not state.has_model:
             state.show_run(state.report.runs[index])
+        elif self._entries[index][0] == _MORE:
+            self._update()
+            self._window.hooks.views[_DIALOG]()
         elif (provider := self._entries[index][0]) != state.provider:
             self._use(provider)
 

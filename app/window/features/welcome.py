@@ -55,7 +55,9 @@ def _open_now(window: "MainWindow", sample: Sample) -> None:
     job = window.session.open(sample.path, replace(window.session.blank_request(provider), inputs=inputs))
     if sample.providers and not usable:
         titles = [status.title for each in sample.providers if (status := window.devices.status(each))]
-        window.notify(f"This sample's lesson shows on {' or '.join(titles or sample.providers)}, not set up here.")
+        text = f"This sample's lesson shows on {' or '.join(titles or sample.providers)}, not set up here."
+        show_providers = window.hooks.views.get("providers")
+        window.notify(text, commands=[Command("Providers…", show_providers)] if show_providers else [])
     elif show_view := window.hooks.views.get(sample.view):
         job.succeeded.connect(lambda _: show_view())
 
@@ -68,7 +70,8 @@ def _device_entries(window: "MainWindow") -> list[Entry]:
     def entry(status: ProviderStatus) -> Entry:
         if not status.available:
             advice = f"{status.title}: {status.reason} {status.next_step}"
-            return Entry(Command(status.title, partial(window.notify, advice), advice), "not available", "none")
+            explain = window.hooks.views.get("providers") or partial(window.notify, advice)
+            return Entry(Command(status.title, explain, advice), "not available", "none")
         evidence = None if status.evidence == "hardware" or str(status.evidence) in status.title else status.evidence
         note = " · ".join(filter(None, (evidence, status.environment.adapter)))
         choose = partial(window.session.choose_provider, status.id)
