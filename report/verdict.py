@@ -2,7 +2,7 @@
 
 from ..compiler.results import PlacementSummary
 from ..model.graph import ModelInfo
-from ..model.units import counted, format_share
+from ..model.units import counted, format_ms, format_share
 from .document import Run, Verdict
 
 
@@ -11,9 +11,20 @@ def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
         return Verdict(text=run.error.message, level="bad")
     if wrong := next((finding for finding in run.findings if finding.severity == "error"), None):
         return Verdict(text=wrong.text, level="bad", next_step=wrong.advice)
-    summary = run.summary
-    if summary is None:
-        return None
+    placement = _placement_verdict(run, run.summary, model) if run.summary else None
+    if run.timing is None or (placement and placement.level != "good"):
+        return placement
+    diagnosis = run.timing.diagnosis
+    if diagnosis is None:
+        return placement or Verdict(text=f"A profiled run takes {format_ms(run.timing.median_ms)}.")
+    return Verdict(
+        text=f"{placement.text} {diagnosis.text}" if placement else diagnosis.text,
+        level="warning" if diagnosis.bound == "transfer" else "good",
+        next_step=diagnosis.advice,
+    )
+
+
+def _placement_verdict(run: Run, summary: PlacementSummary, model: ModelInfo) -> Verdict:
     device = run.device.upper()
     prefix = "Predicted: " if run.evidence == "predicted" else ""
     if run.device == "cpu":
