@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ..compiler.names import in_file_names
 from ..compiler.results import Device, Kernel
-from ..compiler.tracing import CONTROL_FLOW
+from ..compiler.tracing import CONTROL_FLOW, PLUMBING
 from ..model.cost import executions, node_bytes, node_flops
 from ..model.graph import Graph, Node
 from ..model.units import format_shape
@@ -129,6 +129,8 @@ class KernelTable:
         own = [subject.graph.node[node] for node in kernel.nodes if node not in self._counted]
         self._counted.update(kernel.nodes)
         self._describe(row, own, calls)
+        if not kernel.nodes and event.op_type not in PLUMBING:  # It does work, but whose is not known.
+            row.flops = None
         if subject.is_queued and device != "cpu":
             row.source = "dispatch"
         if kernel.compiled:

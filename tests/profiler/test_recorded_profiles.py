@@ -143,7 +143,7 @@ def test_a_profile_that_was_cut_short_keeps_its_whole_runs():
 
 def test_names_that_onnx_runtime_did_not_escape_are_read():
     text = """[
-{"cat" : "Node","pid" :1,"tid" :1,"dur" :5,"ts" :2,"ph" : "X","name" :"a"b\\c_kernel_time","args" : {"op_name" : "Abs"}},
+{"cat" : "Node","dur" :5,"ts" :2,"ph" : "X","name" :"a"b\\c_kernel_time","args" : {"op_name" : "Abs"}},
 {"cat" : "Session","pid" :1,"tid" :1,"dur" :9,"ts" :1,"ph" : "X","name" :"model_run","args" : {}}
 ]"""
     assert parse_profile(text).runs[0].nodes[0].name == 'a"b\\c'
