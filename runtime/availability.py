@@ -12,7 +12,7 @@ from .providers.base import Provider
 from .recipes import RECIPES
 from .results import ProviderError, ProviderStatus
 from .runtimes import DEFAULT, Runtime, list_runtimes
-from .survey import surveyed
+from .survey import look_into, surveyed
 from .targets import Target, other_providers, resolve_target, runtime_for
 
 _TIMEOUT_S = 120.0
@@ -36,7 +36,10 @@ def check_target(target: Target) -> list[ProviderStatus]:
         known = provider.explain_error(f"{failure.detail}\n{error.log}")
         status = _status(target.spec, provider, False, target.library)
         status.reason = f"{provider.title}: {known}" if known and known[0].islower() else known or failure.message
-        if provider.is_in(target.runtime.contents) or target.library:
+        if target.runtime.name != DEFAULT and not look_into(target.runtime).ort_version:
+            status.reason = f"The runtime '{target.runtime.name}' no longer works. {failure.message}"
+            status.next_step = f"Run `onnxscope runtimes remove {target.runtime.name}`, then add it again."
+        elif provider.is_in(target.runtime.contents) or target.library:
             status.next_step = f"It needs {provider.needs}." if provider.needs else provider.how_to_get()
         else:
             status.next_step = provider.how_to_get()
@@ -82,7 +85,11 @@ def _check(spec: str) -> list[ProviderStatus]:
 def _up_to_date(runtime: Runtime) -> Runtime:
     """The default runtime's record goes out of date with its packages, so it can be trusted. A catalog cannot."""
     contents = runtime.contents
-    return runtime if runtime.name == DEFAULT and contents.ort_version and not contents.catalog else surveyed(runtime)
+    if runtime.name == DEFAULT and contents.ort_version and contents.catalog is None:
+        return runtime
+    fresh = surveyed(runtime)
+    # The providers of one that has broken stay listed, each with the reason.
+    return fresh if fresh.contents.ort_version else runtime
 
 
 def _specs(provider: Provider, runtimes: list[Runtime], is_plugin: bool) -> list[str]:
@@ -123,14 +130,16 @@ def _missing(provider: Provider, runtimes: list[Runtime]) -> ProviderStatus:
     if provider.execution_provider.lower() in offered:
         status.reason, status.can_download = "Windows ML offers it, but has not downloaded it.", True
         status.next_step = f"Run `onnxscope providers download {provider.id}`."
-    elif installed and installed.contents.problem:
-        status.reason = f"The runtime '{installed.name}' is broken. {installed.contents.problem}"
-        status.next_step = f"Run `onnxscope runtimes remove {installed.name}`, then add it again."
     elif recipe and not recipe.why_not_here and not installed:
         status.recipe = recipe.name
     elif provider.in_catalog and catalogs:
         status.reason, status.next_step = "Windows ML does not offer it here.", f"It needs {provider.needs}."
     for runtime in runtimes:
-        if recipe and recipe.build in runtime.contents.packages and runtime.contents.problem and not installed:
+        if (
+            recipe
+            and recipe.build != "onnxruntime"
+            and recipe.build in runtime.contents.packages
+            and runtime.contents.problem
+        ):
             status.reason = f"In the runtime '{runtime.name}', {runtime.contents.problem}"
     return status

@@ -16,6 +16,7 @@ from typing import IO, Any, Self
 
 from .processes import Workplace, describe_exit, spawn
 from .results import Environment, Evidence, Failure, ProviderError
+from .scratch import without_scratch_folders
 from .targets import Target
 from .worker import EVENT_PREFIX, LOG_NAME
 
@@ -175,6 +176,8 @@ class Worker:
         (self.folder / "binding.json").write_text(json.dumps(asdict(binding)), encoding="ascii")
         (self.folder / LOG_NAME).write_bytes(b"")
         variables = self.target.provider.variables() | dict(os.environ) | {"ORT_DISABLE_TELEMETRY": "1"}
+        if self.target.runtime.is_adopted:
+            variables = without_scratch_folders(variables)
         command = [*self.target.runtime.command, str(self.folder / "worker" / "start.py")]
         self._process = spawn(command, env=variables, cwd=self.folder)
         self._workplace.adopt(self._process)

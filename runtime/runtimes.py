@@ -25,6 +25,10 @@ class Runtime:
     """The name of its environment under `runtimes_folder()`; empty for a Python that is not ours to delete."""
     contents: Contents = field(default_factory=Contents, compare=False)
 
+    @property
+    def is_adopted(self) -> bool:
+        return self.name != DEFAULT and not self.folder
+
 
 def runtimes_folder() -> Path:
     return home() / "runtimes"

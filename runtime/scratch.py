@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +15,13 @@ _PREFIX = "onnxscope-"
 def make_scratch_folder() -> Path:
     """Named after this process, so that `sweep_abandoned_folders` can tell when nobody owns it."""
     return Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")).resolve()
+
+
+def without_scratch_folders(variables: Mapping[str, str]) -> dict[str, str]:
+    """For a command that is not ours, which may not cope with the private TMPDIR that a job of the window has."""
+    return {
+        key: value for key, value in variables.items() if key != "TMPDIR" or not Path(value).name.startswith(_PREFIX)
+    }
 
 
 def remove_folder(folder: Path) -> None:

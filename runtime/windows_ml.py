@@ -13,8 +13,13 @@ from .survey import cpu_worker, surveyed
 
 # A download reports no progress while Windows unpacks it.
 _DOWNLOAD_TIMEOUT_S = 1800.0
-_WANTED = dict.fromkeys(("PREFER_GPU", "MAX_PERFORMANCE"), "GPU")
-_WANTED |= dict.fromkeys(("PREFER_NPU", "MAX_EFFICIENCY", "MIN_OVERALL_POWER"), "NPU")
+_WANTED = {
+    "PREFER_GPU": "GPU",
+    "MAX_PERFORMANCE": "GPU",
+    "PREFER_NPU": "NPU",
+    "MAX_EFFICIENCY": "NPU",
+    "MIN_OVERALL_POWER": "NPU",
+}
 
 
 def catalog_runtime(name: str = "") -> Runtime | None:

@@ -31,7 +31,9 @@ class _Table(QTreeWidget):
     """Rows of plain text. The chosen row is known by its first cell, so it stays chosen when the rows are replaced."""
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setAllColumnsShowFocus(True)
         self.setAccessibleName(name)
         self.setHeaderLabels(columns)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -124,6 +126,7 @@ class ProvidersDialog(QDialog):
         layout.addWidget(self.tabs, 1)
         layout.addWidget(self.message)
         layout.addLayout(footer)
+        theme().changed.connect(self._recolour)
         self._update()
 
     def show_providers(self, statuses: list[ProviderStatus]) -> None:
@@ -167,6 +170,12 @@ class ProvidersDialog(QDialog):
         """While one change is under way, no other can be asked for."""
         self._is_busy = is_busy
         self._update()
+
+    def _recolour(self) -> None:
+        self.show_providers(self._statuses)
+        self.show_runtimes(self._runtimes)
+        if self._catalog:
+            self.show_catalog(self._catalog)
 
     def _providers_page(self) -> _Page:
         page = _Page(_Table("Providers", ("Id", "Provider", "Evidence", "Adapter", "Driver", "Runtime")))

@@ -76,5 +76,5 @@ def _status(runtime: Runtime) -> RuntimeStatus:
     known = (each for each in known_providers().values() if each.is_in(contents) and not each.binding().stand_in)
     others = (each for each in other_providers(runtime) if each.is_in(contents))
     providers = [provider.id for provider in (*known, *others)] if contents.ort_version else []
-    kind = "default" if runtime.name == DEFAULT else "managed" if runtime.folder else "adopted"
+    kind = "adopted" if runtime.is_adopted else "managed" if runtime.folder else "default"
     return RuntimeStatus(runtime.name, kind, list(runtime.command), contents, providers)

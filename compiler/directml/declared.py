@@ -1,5 +1,7 @@
 """What ONNX Runtime itself knows of a graph's shapes. Our own inference often knows more, but fusion goes by these."""
 
+from contextlib import suppress
+
 import onnx
 
 from ...model.graph import Graph
@@ -28,7 +30,7 @@ class Declared:
         self.shapes: dict[str, Shape] = {}
         self.own_constants: dict[str, set[str]] = {}
         """By node name, the initializers of the very graph that the node is in."""
-        for body in all_graphs(proto.graph):
+        for body in all_graphs(_with_inferred_shapes(proto).graph):
             for value in (*body.value_info, *body.input, *body.output):
                 name = value.name.removeprefix(_PRECISION_CAST)
                 if value.HasField("type") and not self.is_static(name):
@@ -56,6 +58,21 @@ class Declared:
                     self.shapes[name] = [size if isinstance(size, int) else None for size in ours]
                 elif all(map(self.is_static, filter(None, node.inputs))):
                     self.shapes[name] = []  # Fixed, although we cannot tell at what.
+
+
+def _with_inferred_shapes(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """A graph that no pass changed is saved just as it came. ONNX's inference is the one that ONNX Runtime uses."""
+    listed = proto.graph.value_info
+    if listed and all(value.HasField("type") for value in listed):
+        return proto
+    proto = copy_of(proto)
+    for graph in all_graphs(proto.graph):
+        typed = [value for value in graph.value_info if value.HasField("type")]
+        del graph.value_info[:]
+        graph.value_info.extend(typed)
+    with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+        return onnx.shape_inference.infer_shapes(proto)
+    return proto
 
 
 def _shape(value: onnx.ValueInfoProto) -> Shape:

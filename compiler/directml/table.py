@@ -36,8 +36,7 @@ def _table() -> dict[str, Any]:
 def _rules() -> dict[tuple[str, str, int | None], KernelRule]:
     rules = [KernelRule(**row) for row in _table()["kernels"]]
     # Operators that ONNX does not define have no version in a graph, and take the first kernel.
-    unversioned = {(rule.domain, rule.op_type, None): rule for rule in reversed(rules)}
-    return {(rule.domain, rule.op_type, rule.version): rule for rule in rules} | unversioned
+    return {(rule.domain, rule.op_type, version): rule for rule in reversed(rules) for version in (rule.version, None)}
 
 
 def table_source() -> str:

@@ -20,6 +20,7 @@ from ..directml.assignment import predict
 from ..directml.culprit import find_refused_node
 from ..directml.declared import COPIES, Declared, asking_for_shapes
 from ..directml.fusion import Mode, Obstacle, find_obstacles, fuse
+from ..directml.older_passes import idle_passes, with_twins_kept_apart
 from ..directml.slowness import Slowness
 from ..directml.table import table_registry, table_source
 from ..ort_log import CPU_PROVIDER, SessionLog, parse_log
@@ -36,8 +37,6 @@ _FUSED_NAME = re.compile(r"Dml(?:Runtime)?FusedNode_(\d+)_\d+")
 _KERNEL_COUNT = re.compile(r"All nodes placed on \[\w+\]\. Number of nodes: (\d+)")
 _NO_CPU_KERNEL = re.compile(r"Could not find an implementation for \w+\(\d+\) node with name '([^']*)'")
 _REFUSED_PARAMETER = "80070057"
-# onnxruntime-directml is older than other builds, and these passes of its own do not match newer operators yet.
-_UNKNOWN_FROM_OPSET = {"ReshapeFusion": 19}
 
 
 @dataclass
@@ -194,6 +193,11 @@ class PredictedPlacer(_FusingPlacer):
                 self._obstacles[scale] = self._obstacles[product]
         return self._placement(self._fused_graphs())
 
+    @cached_property
+    def model_file(self) -> ModelFile:
+        proto = asking_for_shapes(with_twins_kept_apart(self.model.proto))
+        return send_model(self.worker, proto, self.model.weights_dir)
+
     def registry(self) -> Registry:
         return table_registry()
 
@@ -226,10 +230,9 @@ class PredictedPlacer(_FusingPlacer):
 
     def _as_in_the_directml_build(self) -> dict[str, object]:
         arguments, opset = self.target.session_arguments(), self.model.graph.opsets.get("", 0)
-        blind = [name for name, first in _UNKNOWN_FROM_OPSET.items() if opset >= first]
         return {
             "config": arguments["config"] | {"session.disable_prepacking": "1"},
-            "disabled_passes": [*arguments["disabled_passes"], *blind],
+            "disabled_passes": [*arguments["disabled_passes"], *idle_passes(opset)],
         }
 
 

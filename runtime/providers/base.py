@@ -96,7 +96,8 @@ class Provider:
         ready = [each.name for each in contents.catalog or () if each.state != "not-downloaded"]
         names = {name.lower() for name in (*contents.execution_providers, *ready)}
         package = self.plugin_module.replace("_", "-")
-        return self.execution_provider.lower() in names or (bool(package) and package in contents.packages)
+        has_plugin = bool(package) and any(name.startswith(package) for name in contents.packages)
+        return has_plugin or self.execution_provider.lower() in names
 
     def variables(self) -> dict[str, str]:
         """Environment variables for the worker, where the user has not set them."""

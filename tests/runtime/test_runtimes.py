@@ -11,9 +11,12 @@ from pathlib import Path
 import pytest
 from onnxscope.model.errors import InputError
 from onnxscope.runtime.adoption import split_command
+from onnxscope.runtime.availability import check_provider
 from onnxscope.runtime.installation import _Downloads, sweep_unfinished
 from onnxscope.runtime.recipes import find_recipe
-from onnxscope.runtime.runtimes import find_runtime, list_runtimes
+from onnxscope.runtime.results import Contents
+from onnxscope.runtime.runtimes import Runtime, find_runtime, list_runtimes, save_runtime
+from onnxscope.runtime.scratch import without_scratch_folders
 from onnxscope.runtime.worker.builds import overwritten_builds
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Observer, Request
@@ -139,6 +142,19 @@ def test_what_a_killed_install_left_is_swept_and_a_damaged_record_is_passed_over
 
     assert [runtime.name for runtime in describe_runtimes()] == ["default"]
     assert sorted(each.name for each in (home / "runtimes").iterdir()) == ["notes", "torn.json"]
+
+
+def test_a_runtime_that_has_broken_says_so_for_each_of_its_providers(home, tmp_path):
+    save_runtime(Runtime("old", (str(tmp_path / "gone"),), contents=Contents("1.25.0")))
+
+    status = check_provider("cpu@old")
+
+    assert "'old' no longer works" in status.reason and "runtimes remove old" in status.next_step
+
+
+def test_an_adopted_python_is_not_given_a_jobs_private_temporary_folder():
+    assert without_scratch_folders({"TMPDIR": "/tmp/onnxscope-12-ab", "A": "b"}) == {"A": "b"}
+    assert without_scratch_folders({"TMPDIR": "/scratch"}) == {"TMPDIR": "/scratch"}
 
 
 def test_the_default_runtime_cannot_be_removed(home):

@@ -52,7 +52,7 @@ def test_a_provider_that_is_not_there_fails_and_is_not_replaced_by_the_cpu():
 
 @pytest.mark.provider("webgpu")
 def test_a_device_that_is_not_there_is_refused_with_those_that_are():
-    with Worker(resolve_target("webgpu:7"), 60) as worker, pytest.raises(ProviderError, match="no device 7.*offers 0"):
+    with Worker(resolve_target("webgpu:7"), 60) as worker, pytest.raises(ProviderError, match=r"no device 7.*offers 0"):
         worker.describe()
 
 

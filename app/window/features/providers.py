@@ -21,6 +21,7 @@ def install(window: "MainWindow") -> None:
             opened.append(Providers(window))
         opened[0].show()
 
+    window.hooks.views["providers"] = show
     window.commands.add(
         "&Providers…", show, menu="Model", order=110, icon="chip", tip="This machine's providers, and how to get more"
     )

@@ -1,0 +1,171 @@
+"""Small models that each meet one of DirectML's rules, and replaying what the real provider said of them.
+
+python tests/directml_support.py          records again; it needs DirectML, on Windows or through the rig
+"""
+
+import base64
+import json
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import rig
+from onnxscope.compiler.ort_log import messages
+from onnxscope.model.reader import read_model
+from onnxscope.model.shapes import with_dimensions
+from onnxscope.runtime.client import Reply, Worker
+from onnxscope.runtime.results import Failure, ProviderError
+from onnxscope.workflows.request import Request
+from onnxscope.workflows.study import Study
+from support import EXPECTED, case, write_model
+
+RECORDINGS = Path(__file__).parent / "windows" / "recordings"
+
+_GELU = """g (float[2,4] x) => (float[2,4] y) <float half = {0.5}, float one = {1}, float root = {1.4142135}> {
+    [div] d = Div(x, root) [erf] e = Erf(d) [add] a = Add(e, one) [mul] m = Mul(x, a) [scale] s = Mul(m, half)
+    [neg] y = Neg(s) }"""
+# Name: (graph, opset).
+MODELS = {
+    "gelu_at_19": (_GELU, 19),
+    "gelu_at_20": (_GELU, 20),
+    "three_way_sum": (
+        "g (float[4] x) => (float[4] y) { [abs] a = Abs(x) [neg] n = Neg(x) [max] m = Max(a, n, x) [exp] y = Exp(m) }",
+        17,
+    ),
+    "variable_clip": ("g (float[4] x, float top) => (float[4] y) { [abs] a = Abs(x) [clip] y = Clip(a, , top) }", 17),
+    "cubic_resize": (
+        """g (float[1,1,4,4] x) => (float[1,1,8,8] y) <float[4] scales = {1, 1, 2, 2}> {
+            [abs] a = Abs(x) [resize] y = Resize<mode = "cubic">(a, , scales) }""",
+        17,
+    ),
+    "beside_a_branch": (
+        """g (float[4] x, bool c) => (float[4] y) { [abs] a = Abs(x) [choose] y = If(c) <
+            then_branch = t () => (float[4] p) { [exp] p = Exp(a) },
+            else_branch = e () => (float[4] q) { [neg] q = Neg(a) }> }""",
+        17,
+    ),
+    "half_precision": (
+        "g (float16[4] x) => (float16[4] y) { [abs] a = Abs(x) [exp] e = Exp(a) [det] y = Mish(e) }",
+        18,
+    ),
+}
+REPLAYED = (*MODELS, "opset_gap", "shape_arithmetic", "loop_fallback", "matmul_5d")
+
+
+def model_path(name, folder):
+    return write_model(folder / f"{name}.onnx", *MODELS[name]) if name in MODELS else case(name)
+
+
+@contextmanager
+def placing(spec, worker_class=Worker):
+    """Yields `place(path, dims) -> Run`, with one worker for all models."""
+
+    class SharedStudy(Study):
+        def worker(self, target):
+            if not self._workers:
+                self._workers[target.worker_key] = self._cleanup.enter_context(worker_class(target, 300))
+            return self._workers[target.worker_key]
+
+    with SharedStudy(Request(case("clean_cnn"), [spec])) as study:
+
+        def place(path, dims=None):
+            return study.place(study.targets[0], with_dimensions(read_model(path), dims or {}))
+
+        place.study, place.worker = study, study.worker(study.targets[0])
+        yield place
+
+
+def outcome(run):
+    """What must be the same whether it was observed or predicted."""
+    return {
+        "nodes": [f"{node.op_type} {node.device} {node.path}" for node in run.nodes],
+        "causes": sorted(cause.code for cause in run.causes),
+        "fused": sorted(kernel.nodes for kernel in run.kernels if kernel.compiled),
+    }
+
+
+def recorded(name):
+    return json.loads((RECORDINGS / f"{name}.json").read_text())
+
+
+class ReplayingWorker(Worker):
+    """Answers each session with the next of `calls`, and starts no process."""
+
+    calls = ()
+
+    def _launch(self):
+        pass
+
+    def describe(self):
+        return recorded("worker")["description"]
+
+    @property
+    def kernel_definitions(self):
+        return recorded("worker")["kernels"]
+
+    def call(self, task, stage, *, session, **_):
+        wanted = _kind(session)
+        answer = self.calls.pop(next(index for index, each in enumerate(self.calls) if each["kind"] == wanted))
+        if "error" in answer:
+            raise ProviderError(Failure(stage, answer["error"], detail=answer["error"]), answer["log"])
+        if "saved" in answer:
+            Path(session["save_to"]).write_bytes(base64.b64decode(answer["saved"]))
+        return Reply(answer["data"], answer["log"])
+
+
+class _RecordingWorker(Worker):
+    calls = ()
+
+    def call(self, task, stage, **arguments):
+        if task != "place":
+            return super().call(task, stage, **arguments)
+        session = arguments["session"]
+        try:
+            reply = super().call(task, stage, **arguments)
+        except ProviderError as error:
+            self.calls.append({"kind": _kind(session), "error": error.failure.detail, "log": _trimmed(error.log)})
+            raise
+        self.calls.append({"kind": _kind(session), "data": reply.data, "log": _trimmed(reply.log)})
+        if session.get("save_to"):
+            self.calls[-1]["saved"] = base64.b64encode(Path(session["save_to"]).read_bytes()).decode()
+        return reply
+
+
+def _kind(session):
+    return " ".join([session["level"], *(key for key in ("cpu_only", "save_to") if session.get(key))])
+
+
+def _trimmed(log):
+    """Without the messages that say nothing, or name this machine's folders."""
+    dull = ("modified: 0", "Session Options", "onnxscope-", "aving", "Applying")
+    kept = [(severity, text) for severity, text in messages(log) if not any(sign in text for sign in dull)]
+    return "".join(f"2000-01-01 00:00:00.0 [{severity}:onnxruntime:, ] {text}\n" for severity, text in kept)
+
+
+def _write(name, content):
+    (RECORDINGS / f"{name}.json").write_text(json.dumps(content, indent=1 if name != "worker" else None) + "\n")
+
+
+def record(folder):
+    outcomes, op_types = {}, set()
+    with placing(rig.dml(), _RecordingWorker) as place:
+        for name in (*MODELS, *EXPECTED):
+            place.worker.calls = []
+            run = place(model_path(name, folder))
+            print(name, run.error.message if run.error else [cause.text for cause in run.causes], flush=True)
+            if run.error is None:
+                outcomes[name] = outcome(run)
+            if name in REPLAYED:
+                _write(name, place.worker.calls)
+                op_types.update(node.op_type for node in run.nodes)
+        kernels = [kernel for kernel in place.worker.kernel_definitions if kernel["op_type"] in op_types]
+        _write("worker", {"description": place.worker.describe(), "kernels": kernels})
+    lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in outcomes.items())
+    (RECORDINGS / "outcomes.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ONNXSCOPE_HOME"] = scratch
+        record(Path(scratch))
