@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from enum import Enum
 from pathlib import Path
 
 from ...workflows.request import Request
@@ -13,6 +14,9 @@ _NO_DISPLAY = """\
 There is no display to open the window on: neither DISPLAY nor WAYLAND_DISPLAY is set.
 The command line needs none: try `onnxscope inspect MODEL -p cpu`, or `onnxscope --help`.
 For --screenshot without a display, set QT_QPA_PLATFORM=offscreen."""
+_NO_PLATFORM = """\
+The window cannot be opened: the display does not answer, or Qt lacks a system library (see the lines above).
+On Linux, `python run.py` names and installs those libraries. The command line needs neither: try `onnxscope --help`."""
 _NEVER = 2**30
 
 
@@ -30,6 +34,14 @@ def tune_interpreter() -> None:
     gc.set_threshold(2000, 10, _NEVER)
 
 
+def _explain_failed_start(kind: Enum, _context: object, message: str) -> None:
+    """Qt aborts when it cannot reach the display, and advises reinstalling."""
+    if kind.name == "QtFatalMsg":
+        print(_NO_PLATFORM, file=sys.stderr, flush=True)
+        os._exit(Status.BAD_INPUT)
+    print(message, file=sys.stderr)
+
+
 def launch(path: Path | None, request: Request, screenshot: Path | None, view: str, timings: bool) -> int:
     """Show the window until it is closed, or until `screenshot` and `timings` are done. Returns the exit status."""
     if not has_display():
@@ -40,7 +52,7 @@ def launch(path: Path | None, request: Request, screenshot: Path | None, view: s
         return Status.BAD_INPUT
     tune_interpreter()
     try:
-        from PySide6.QtCore import QTimer
+        from PySide6.QtCore import QTimer, qInstallMessageHandler
         from PySide6.QtWidgets import QApplication
     except ImportError as error:
         print(f"Qt cannot be loaded: {error}. `python run.py` installs the libraries that it needs.", file=sys.stderr)
@@ -48,7 +60,9 @@ def launch(path: Path | None, request: Request, screenshot: Path | None, view: s
 
     from ..jobs.process import JobProcess
 
+    qInstallMessageHandler(_explain_failed_start)
     application = QApplication(["onnxscope"])
+    qInstallMessageHandler(None)
     application.setApplicationName("onnxscope")
     spare = JobProcess(preload=True)
 

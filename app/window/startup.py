@@ -36,7 +36,7 @@ class Startup(QObject):
         self, window: MainWindow, path: Path | None, request: Request, screenshot: Path | None, view: str, timings: bool
     ) -> None:
         super().__init__(window)
-        self.exit_status = 0
+        self._status = Status.DONE
         self._window, self._path, self._request = window, path, request
         self._screenshot, self._view, self._wants_timings = screenshot, view, timings
         self._timings: dict[str, float | None] = {"graph_s": None, "coloured_s": None}
@@ -46,6 +46,11 @@ class Startup(QObject):
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._advance)
         self._timer.start()
+
+    @property
+    def exit_status(self) -> int:
+        is_cut_short = self._window.is_unattended and self._timer.isActive()
+        return Status.CANCELLED if is_cut_short else self._status
 
     def report_fault(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         """For `sys.excepthook`: a fault in the window's own code is neither silent nor the end of the window."""
@@ -137,9 +142,9 @@ class Startup(QObject):
         if failure.kind in ("bug", "crash"):
             print(failure.detail, file=sys.stderr)
 
-    def _fail(self, message: str, status: int) -> None:
+    def _fail(self, message: str, status: Status) -> None:
         print(message, file=sys.stderr)
-        self.exit_status = min(self.exit_status or status, status)
+        self._status = min(self._status or status, status)
 
     def _save_screenshot(self, path: Path) -> None:
         picture = QBuffer()

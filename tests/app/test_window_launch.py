@@ -69,3 +69,10 @@ def test_every_generated_model_is_a_listed_sample():
 )
 def test_samples_show_their_lessons(name, provider, code):
     assert inspect(Request(SAMPLES_FOLDER / f"{name}.onnx", [provider])).runs[0].causes[0].code == code
+
+
+def test_a_qt_that_cannot_start_is_a_message_and_not_an_abort(monkeypatch):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "no-such-platform")
+    done = run_cli()
+    assert done.returncode == 2
+    assert "The window cannot be opened" in done.stderr
