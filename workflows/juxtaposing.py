@@ -31,15 +31,13 @@ def compare_runs(report: Report) -> Comparison:
 def combine_reports(reports: Sequence[tuple[Path, Report]]) -> Report:
     """One report with the runs of all, in the terms of the first one's model."""
     base, sources = reports[0][1], []
-    names = Counter(path.stem for path, _ in reports)
     for path, report in reports:
         if not report.runs:
             raise InputError(f"{path.name} holds no run to compare. Save it again once a provider has answered.")
-        name = path.stem if names[path.stem] == 1 else f"{path.absolute().parent.name}/{path.stem}"
         if report.model.sha256 == base.model.sha256 and _node_ids(report.graph) == _node_ids(base.graph):
             report = report.model_copy(update={"graph": base.graph})
         for run in report.runs:
-            sources.append(_Source(f"{name}: {_title(run)}" if len(reports) > 1 else _title(run), run, report))
+            sources.append(_Source(f"{path.stem}: {_title(run)}" if len(reports) > 1 else _title(run), run, report))
     if len(sources) < 2:
         raise InputError(f"{reports[0][0].name} holds one run, and a comparison needs two. Add another report.")
     comparison = _compare(_labelled(sources))

@@ -1,6 +1,7 @@
 """Values that do not fit the narrower types which accelerators compute in."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper
@@ -36,7 +37,7 @@ def with_peaks(proto: ModelProto, graph: Graph) -> ModelProto:
     nodes = watched.graph.node
     del nodes[:]
 
-    def add(op_type: str, source: str, **attributes: int) -> str:
+    def add(op_type: str, source: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(op_type, [source], [f"{source}_{op_type}"], **attributes))
         return nodes[-1].output[0]
 

@@ -102,7 +102,7 @@ class Reference:
         # Its operators raise whatever numpy does on a case that they do not cover.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             evaluator = ReferenceEvaluator(whole)
-            results = zip(evaluator.output_names, evaluator.run(None, feeds), strict=True)
+            results = zip((value.name for value in whole.graph.output), evaluator.run(None, feeds), strict=True)
             return {name: value if isinstance(value, list) else np.asarray(value) for name, value in results}
         return None
 

@@ -18,7 +18,8 @@ class Chooser(Popover):
         self.form.addWidget(plain_label("Run the same inputs on", bold=True))
         self._boxes: dict[str, QCheckBox] = {}
         for spec, title, tip in offered:
-            box = self._boxes[spec] = QCheckBox(menu_text(title), toolTip=plain_tip(tip))
+            box = self._boxes[spec] = QCheckBox(menu_text(title))
+            box.setToolTip(plain_tip(tip))
             box.setChecked(spec in chosen)
             box.toggled.connect(self._check)
             self.form.addWidget(box)

@@ -88,11 +88,13 @@ class NodeTable(QWidget):
         super().__init__()
         self.model = NodeRows()
         self._comparison, self._selected, self._is_following = Comparison(), set[str](), False
-        self.only_differences = QCheckBox("Only differences", checked=True)
+        self.only_differences = QCheckBox("Only differences")
         self.search = QLineEdit(placeholderText="Filter by name or op", clearButtonEnabled=True)
         self.search.setMaximumWidth(260)
         self._count = plain_label(muted=True)
-        self.table = table = QTableView(accessibleName="Nodes by run", wordWrap=False, tabKeyNavigation=False)
+        self.table = table = QTableView(wordWrap=False)
+        table.setAccessibleName("Nodes by run")
+        table.setTabKeyNavigation(False)
         table.setModel(self.model)
         table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         table.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
@@ -165,5 +167,6 @@ class NodeTable(QWidget):
 
     def _announce(self) -> None:
         if not self._is_following:
-            spans = self.table.selectionModel().selection()
+            selection = self.table.selectionModel().selection()
+            spans = map(selection.at, range(selection.count()))
             self.rows_selected.emit([row for span in spans for row in self.model.rows[span.top() : span.bottom() + 1]])

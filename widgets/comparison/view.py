@@ -26,7 +26,9 @@ class ComparisonView(QWidget):
         self.tabs = QTabWidget(documentMode=True)
         for widget, title in ((self.graphs, "Graphs"), (self.nodes, "Nodes"), (self.timelines, "Timelines")):
             self.tabs.addTab(widget, title)
-        self.widen = QToolButton(text="Hide side panels", checkable=True)
+        self.widen = QToolButton()
+        self.widen.setText("Hide side panels")
+        self.widen.setCheckable(True)
         self.tabs.setCornerWidget(self.widen)
         self._comparison: Comparison | None = None
         self._runs: list[Run | None] = []

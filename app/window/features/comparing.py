@@ -201,7 +201,8 @@ class Comparing:
 
     def _make_room(self) -> None:
         view = self._view if self._window.page == _PAGE else None
-        room = self._window.docks.centralWidget().width()
+        centre = self._window.docks.centralWidget()
+        room = centre.width() if centre else 0
         if view and not self._has_made_room and room < _LEAST_GRAPH_PX * len(view.graphs.panes):
             self._has_made_room = True
             view.widen.setChecked(True)

@@ -13,7 +13,8 @@ from ..values import feeds_for, load_values, save_values
 def _in_written_order(options: Any) -> None:
     # By default, side branches may wait until the end, and keep every tensor that they read alive.
     options.execution_order = ort.ExecutionOrder.PRIORITY_BASED
-    options.enable_cpu_mem_arena = False
+    # Planning memory takes quadratic time, and pays only over many runs.
+    options.enable_mem_pattern = options.enable_mem_reuse = False
 
 
 def run(host: Host, session: dict[str, Any], files: list[str]) -> dict[str, Any]:
