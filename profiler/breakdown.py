@@ -61,9 +61,13 @@ def _whole_runs(layouts: Sequence[Layout]) -> dict[str, float]:
 
 
 def _divided(time_ms: float, known: dict[str, float], shares: dict[str, float]) -> tuple[dict[str, float], float]:
-    """Profiling slows a run, so a profile gives proportions. What none of its events covers keeps its share too."""
+    """Profiling slows a run, so a profile gives proportions. What none of its events covers stays unexplained."""
     shares = {part: time for part, time in shares.items() if part != "profiler_overhead"}
-    scale = max(time_ms - sum(known.values()), 0) / (sum(shares.values()) or 1)
+    time_ms = max(time_ms - sum(known.values()), 0)
+    # A gap cannot have been in a plain run that was over without it.
+    slowdown = max(sum(shares.values()) - time_ms, 0)
+    shares["unexplained"] = max(shares.get("unexplained", 0) - slowdown, 0)
+    scale = time_ms / (sum(shares.values()) or 1)
     return _sum(known, {part: time * scale for part, time in shares.items()}), scale
 
 
@@ -72,7 +76,7 @@ def _closed(parts: dict[str, float], median_ms: float, device_ms: float) -> dict
     overlap = min(parts.get("host_dispatch", 0), max(device_ms - parts.get("device_work", 0), 0))
     parts = _sum(parts, {"device_work": overlap, "host_dispatch": -overlap})
     measured = {part: parts[part] for part in PART_TITLES if part != "unexplained" and parts.get(part, 0) > 1e-9}
-    return measured | {"unexplained": median_ms - sum(measured.values())}
+    return measured | {"unexplained": round(median_ms - sum(measured.values()), 9) + 0.0}
 
 
 def _sum(*summands: Mapping[str, float]) -> dict[str, float]:

@@ -52,9 +52,11 @@ def test_phases_that_do_not_add_up_to_a_run_are_set_aside_openly():
     assert breakdown.parts["output_readback"] == pytest.approx(0.4 * 9.9)
 
 
-def test_time_that_no_event_covers_stays_unexplained():
+@pytest.mark.parametrize(("plain_ms", "unexplained_ms"), [(20.0, 8), (10.0, 4), (7.0, 1), (3.0, 0)])
+def test_time_that_no_event_covers_stays_unexplained_unless_profiling_added_it(plain_ms, unexplained_ms):
     layout = Layout(10, kernel_parts={"cpu_kernels": 6.0, "unexplained": 4.0})
-    assert of_samples({"plain": [[5.0]], "empty": [[0.0]]}, [layout], 0.0, 0.0).parts["unexplained"] == pytest.approx(2)
+    parts = of_samples({"plain": [[plain_ms]], "empty": [[0.0]]}, [layout], 0.0, 0.0).parts
+    assert parts["unexplained"] == pytest.approx(unexplained_ms)
 
 
 @pytest.mark.parametrize(
