@@ -73,6 +73,7 @@ def speed() -> None:
 
 def scrub(report: Report) -> None:
     """From the key press to the finished paint, in the real window, forwards through every step and back."""
+    from onnxscope.app.window.launch import tune_interpreter
     from onnxscope.app.window.main_window import MainWindow
     from onnxscope.widgets.passes.scrubber import Scrubber
     from PySide6.QtCore import Qt
@@ -80,7 +81,7 @@ def scrub(report: Report) -> None:
     from PySide6.QtWidgets import QApplication
 
     application = QApplication([])
-    sys.setswitchinterval(0.001)
+    tune_interpreter()
     window = MainWindow()
     window.is_unattended = True
     window.show()
@@ -91,12 +92,16 @@ def scrub(report: Report) -> None:
         until = time.perf_counter() + seconds
         application.processEvents()
         while window.graph.view.is_busy or time.perf_counter() < until:
-            time.sleep(0.001)
+            time.sleep(0.002)
             application.processEvents()
 
     wait()
     window.hooks.views["passes"]()
-    wait(5)
+    while True:  # Until the steps have been laid out ahead, which shows in the process going idle.
+        used = time.process_time()
+        wait(1)
+        if time.process_time() - used < 0.06:
+            break
     scrubber, count = window.findChild(Scrubber), len(report.runs[0].passes or ())
     assert scrubber
     times, work = [], []

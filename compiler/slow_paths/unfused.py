@@ -51,8 +51,8 @@ def _reason(run: Execution, pattern: Pattern, running: list[Node], nodes: list[N
         _reduces_inner_axis(final, final.node[n.id], run.graph) for n in means if n.id in final.node
     ):
         return (
-            "TransposeOptimizer moved it off the last axis before it could be fused. Switch that pass off, or export "
-            "at opset 17 or later."
+            "A pass moved it off the last axis before it could be fused. Export at opset 17 or later, or switch off "
+            "TransposeOptimizer and TransposeOptimizer_CPUExecutionProvider."
         )
     return pattern.limits
 

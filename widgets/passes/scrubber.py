@@ -51,7 +51,7 @@ class Scrubber(QWidget):
         self._partitions = _button("Partitions", "Show the partitions as a graph of their own")
         changes = _button("Changes", "List all that this step changed, beside the fusion headroom")
         changes.clicked.connect(self.list_requested)
-        earlier, later = _button("‹", "Previous step ([)"), _button("›", "Next step (])")
+        earlier, later = _button("‹", "Previous step (,)"), _button("›", "Next step (.)")
         close = _button("Close", "Back to the file's graph")
         set_icon(close, "close")
 

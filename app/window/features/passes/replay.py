@@ -92,10 +92,9 @@ class Replay:
                 and list(map(_key, run.passes[: len(history.steps)])) == list(map(_key, history.steps))
             ):
                 history.steps += run.passes[len(history.steps) :]
-            elif self._state.has_model or self._fits(History(graph, run.passes)):
-                self.history, self._basis = History(graph, run.passes), basis
             else:
-                self.history = None
+                history, self._basis = History(graph, run.passes), basis
+                self.history = history if self._state.has_model or self._fits(history) else None
         self.changed.emit()
 
     def _fits(self, history: History) -> bool:

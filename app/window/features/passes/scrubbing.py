@@ -7,8 +7,10 @@ from PySide6.QtCore import QTimer
 
 from .....compiler.passes.catalogue import PARTITIONING
 from .....compiler.passes.colouring import marks_after, marks_before, stage_placement
-from .....compiler.passes.history import ENDINGS, Stage
+from .....compiler.passes.history import ENDINGS, History, Stage
 from .....compiler.passes.results import Change
+from .....compiler.results import Crossing, PlacedNode
+from .....report.document import Run
 from .....widgets.parts import LazyWidget
 from ...state import Selection
 from .replay import Replay
@@ -35,6 +37,7 @@ class Scrubbing:
         self._stage: Stage | None = None
         self._painted: tuple[object, ...] = ()
         self._listed: tuple[object, ...] = ()
+        self._placements: dict[int, tuple[list[PlacedNode], list[Crossing]]] = {}
         self._described = (False, 0)
         self._prepared = 0
         self._scrubber: Scrubber | None = None
@@ -65,8 +68,8 @@ class Scrubbing:
         )  # fmt: skip
         self._action.setCheckable(True)
         self._moves = [
-            commands.add("Previous step", lambda: self.go_to(self.number - 1), order=111, shortcut="["),
-            commands.add("Next step", lambda: self.go_to(self.number + 1), order=112, shortcut="]"),
+            commands.add("Previous step", lambda: self.go_to(self.number - 1), order=111, shortcut=","),
+            commands.add("Next step", lambda: self.go_to(self.number + 1), order=112, shortcut="."),
         ]
 
     def open(self) -> None:
@@ -161,29 +164,34 @@ class Scrubbing:
         is_before = self.number > 0 and self._scrubber.before.isChecked()
         number = self.number - is_before
         stage = history.stage(number)
-        if not self._painted or self._painted[0] is not history:
-            self._prepared = 0
+        if not self._painted or self._painted[0] is not history or self._painted[3] is not run.nodes:
+            self._prepared, self._placements = 0, {}
         painted = (history, stage, is_before, run.nodes)
         if list(map(id, painted)) != list(map(id, self._painted)):
             self._stage, self._painted = stage, painted
             self._window.graph.take_over()
             self._view.set_graph(stage.graph, keep_view=True)
-            if any(step.name == PARTITIONING for step in history.steps[:number]):
-                placed, kernels = {each.id: each for each in run.nodes}, {each.id: each for each in run.kernels}
-                self._view.set_placement(*stage_placement(stage, placed, kernels, run.crossings), run.causes)
-            else:
-                self._view.set_placement([])
+            self._view.set_placement(*self._placement(history, run, number), run.causes)
             marks = marks_before if is_before else marks_after
             self._view.set_marks(marks(history.steps[self.number - 1]) if self.number else None)
             self._show_selection()
         self._ahead.start()
 
+    def _placement(self, history: History, run: Run, number: int) -> tuple[list[PlacedNode], list[Crossing]]:
+        if not any(step.name == PARTITIONING for step in history.steps[:number]):
+            return [], []
+        if number not in self._placements:
+            placed, kernels = {each.id: each for each in run.nodes}, {each.id: each for each in run.kernels}
+            self._placements[number] = stage_placement(history.stage(number), placed, kernels, run.crossings)
+        return self._placements[number]
+
     def _prepare_next(self) -> None:
         """One stage in each turn of the event loop, and then all their layouts on the view's thread."""
-        history = self._replay.history
-        if self._stage and history and self._prepared < len(history.steps):
+        history, run = self._replay.history, self._state.run
+        if self._stage and history and run and self._prepared < len(history.steps):
             self._prepared += 1
             history.stage(self._prepared)
+            self._placement(history, run, self._prepared)
             if self._prepared < len(history.steps):
                 self._ahead.start()
             else:
