@@ -39,8 +39,8 @@ def effect_of(before: Standing, after: Standing) -> str:
         return "It still fails." if before.failure else f"It now fails. {after.failure}"
     parts = ["it now runs"] if before.failure else []
     if "differs" in (before.accuracy, after.accuracy) and after.accuracy in _JUDGED:
-        still = "still" if before.accuracy == "differs" else "now"
-        parts.append(f"its outputs are {still} wrong" if after.accuracy == "differs" else "its outputs are now right")
+        still = "still " if before.accuracy == "differs" else "" if before.failure else "now "
+        parts.append(f"its outputs are {still}wrong" if after.accuracy == "differs" else "its outputs are now right")
     if before.median_ms and after.median_ms:
         ratio = before.median_ms / after.median_ms
         change = f"{ratio:.2f}× as fast" if abs(ratio - 1) > 0.03 else "no change"

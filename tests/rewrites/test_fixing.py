@@ -10,6 +10,9 @@ import pytest
 import rig
 from onnxscope.compiler.rewrites.results import FixChoices
 from onnxscope.model.errors import InputError
+from onnxscope.profiler.latency import latency_of
+from onnxscope.runtime.providers.base import BoundDevice
+from onnxscope.runtime.providers.webgpu import WebGpu
 from onnxscope.workflows.fixing import fix
 from onnxscope.workflows.request import Request
 from rewriting import ops, parse, run
@@ -156,3 +159,19 @@ def test_a_model_that_the_cpu_has_no_kernel_for_is_narrowed(tmp_path):
 def test_bad_requests_are_refused_before_any_work(output, choices, message):
     with pytest.raises(InputError, match=message):
         fixed("external_data", "cpu", output, **choices)
+
+
+@pytest.mark.provider("webgpu")
+@pytest.mark.parametrize(("gain", "is_kept"), [(0.5, True), (0.01, False)])
+def test_on_hardware_only_the_clock_decides(monkeypatch, gain, is_kept):
+    """The provider is real. Its evidence and times are set, since a software adapter's say nothing."""
+
+    def latencies(worker, subjects, seconds):
+        return [latency_of([ms] * 9) for ms in (10.0, 10.0 * (1 - gain))[: len(subjects)]]
+
+    monkeypatch.setattr(WebGpu, "identify", lambda *_: BoundDevice("hardware", "GPU"))
+    monkeypatch.setattr("onnxscope.workflows.repair.bench.measure_latencies", latencies)
+    outcome = fixed("opset_gap", "webgpu", only=["change-opset"])
+    assert bool(outcome.steps) == is_kept
+    assert outcome.after.median_ms == (5.0 if is_kept else 10.0)
+    assert is_kept or "no faster" in outcome.remaining[0].attempts[0].reason

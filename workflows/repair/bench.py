@@ -92,7 +92,8 @@ class Bench:
         is_measured = base.run.evidence == "hardware"
         is_cheaper = candidate.cost_ms < base.cost_ms * (1 - _LEAST_ESTIMATED_GAIN)
         if not candidate.run.error:
-            if base.health == Health.RIGHT and not (is_cheaper or is_measured):
+            is_worth_timing = is_measured and candidate.stray_nodes < base.stray_nodes
+            if base.health == Health.RIGHT and not (is_cheaper or is_worth_timing):
                 return "the estimated cost of what falls back does not drop"
             if objection := self.fidelity.objection(candidate):
                 return objection

@@ -48,6 +48,10 @@ class Candidate:
         return Health.FAILS if self.run.error else Health.WRONG if self.is_wrong else Health.RIGHT
 
     @property
+    def stray_nodes(self) -> int:
+        return sum(node.path in ("fallback", "slow") for node in self.run.nodes)
+
+    @property
     def price_ms(self) -> float:
         return self.latency.median_ms if self.latency else self.cost_ms
 

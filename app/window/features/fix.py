@@ -166,6 +166,9 @@ class Fixing:
         commands = []
         if outcome.changes_model:
             commands.append(Command("Save as…", self._choose_destination))
+        elif outcome.python:
+            use = partial(self._window.session.change_request, settings=outcome.settings)
+            commands.append(Command("Use these settings", use, "Inspect the model again with them"))
         if outcome.changes_model and not self._others:
             commands.append(Command("Check all providers", self._check_everywhere, "See what it does on the others"))
         if self._choices.causes is not None and outcome.remaining:
