@@ -62,7 +62,7 @@ class _Replay:
     def add_run(self) -> Run:
         study = self.study
         study.report.runs.append(self.run)
-        cache = replayed = basic = replayer = None
+        cache = replayed = basic = None
         if not study.model.info.problems:
             # Placing the model meets the same failure, and explains it.
             with suppress(ProviderError):
@@ -76,9 +76,9 @@ class _Replay:
                     self._show(basic := BasicSteps(replayer, self.recorder))
         self._place()
         run = self.run
-        if cache and replayer and basic and not run.error:
+        if cache and basic and not run.error:
             with study.recording_failure(run):
-                self._show(later := DeviceSteps(replayer, self.recorder, basic, study.placer(run), run.kernels))
+                self._show(later := DeviceSteps(self.recorder, basic, study.placer(run), run.kernels))
                 steps = self.recorder.history.steps
                 cache.store(replayed := Replayed(steps, later.uncompiled_steps or len(steps)))
         if replayed and not run.error:

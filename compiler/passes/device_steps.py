@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...model.graph import Graph
 from ..ort_log import CPU_PROVIDER
-from ..placers.general import Placer
+from ..placers.general import Placer, placer_for
 from ..results import Kernel
 from . import catalogue
 from .basic_steps import BasicSteps
@@ -30,10 +30,9 @@ _FROM_THE_LOG = "ONNX Runtime cannot save this graph, so the step is rebuilt fro
 
 
 class DeviceSteps:
-    def __init__(
-        self, replayer: Replayer, recorder: Recorder, basic: BasicSteps, placer: Placer, kernels: list[Kernel]
-    ) -> None:
-        self._replayer, self._recorder, self._basic, self._placer = replayer, recorder, basic, placer
+    def __init__(self, recorder: Recorder, basic: BasicSteps, placer: Placer, kernels: list[Kernel]) -> None:
+        self._recorder, self._basic, self._placer = recorder, basic, placer
+        self._replayer = Replayer(placer.model, placer.worker, placer.target, placer.model_file)
         self._kernels = kernels
         self._compiled = [kernel for kernel in kernels if kernel.compiled]
         self._groups: dict[str, str] = {}
@@ -150,19 +149,38 @@ class DeviceSteps:
     def _without_saved_graphs(self) -> Iterator[PassStep]:
         if self._compiled:
             yield self._compile(self._assigned())
-        log, stage = self.log, self._recorder.history.last
-        later = (*self._unshown, *log.extended, *log.casts, *log.late, *[catalogue.COPIES] * log.copies)
+        log = self.log
+        later = (*log.extended, *sorted(log.casts, key=CAST_PASSES.index), *log.late, *[catalogue.COPIES] * log.copies)
         names = [name for name in dict.fromkeys(later) if name != catalogue.DML_GRAPH_FUSION]
+        extended = list(dict.fromkeys(log.extended)) if self._placer.provider.compiles else []
+        shown: Counter[str] = Counter()
+        for count, name in enumerate(extended[: len(names) - 1], 1):
+            kernels, fired = self._kernels_with_only(extended[:count])
+            yield from self._rebuilt([name, *(fired - shown)], kernels)
+            shown = fired
+        again = Counter(log.extended) - shown
+        yield from self._rebuilt([*(name for name in names if name not in shown), *again], self._kernels)
+
+    def _kernels_with_only(self, names: list[str]) -> tuple[list[Kernel], Counter[str]]:
+        """The kernels of a session with only these of the later passes on, and how often each of them fired."""
+        target, off = self._placer.target, self.log.tried_later - {*names, *self.log.basic}
+        settings = replace(target.settings, disabled_passes=[*target.settings.disabled_passes, *sorted(off)])
+        placer = placer_for(self._placer.model, self._placer.worker, target.with_settings(settings))
+        kernels = [*self._compiled, *(kernel for kernel in placer.place().kernels if not kernel.compiled)]
+        return kernels, Counter(parse_passes(placer.raw_log).extended)
+
+    def _rebuilt(self, names: list[str], kernels: list[Kernel]) -> Iterator[PassStep]:
+        stage = self._recorder.history.last
         present = {(node.id, node.op_type) for node in stage.graph.nodes}
-        fresh = [kernel for kernel in self._kernels if (kernel.id, kernel.op_type) not in present]
-        untouched = dict.fromkeys({kernel.id for kernel in self._kernels} - {kernel.id for kernel in fresh})
-        if not fresh and len(untouched) == len(present):
+        fresh = [kernel for kernel in kernels if (kernel.id, kernel.op_type) not in present]
+        untouched = dict.fromkeys({kernel.id for kernel in kernels} - {kernel.id for kernel in fresh})
+        if not (fresh or names) and len(untouched) == len(present):
             return
         graph, changes = collapse(self._recorder.saved, group_by_kernel(stage, fresh, untouched), fresh)
-        graph = with_loose_kernels(graph, changes, fresh, stage)
-        graph = with_only_kernels(graph, changes, self._kernels)
-        name = names[0] if names else catalogue.EXPANSION
-        yield self._recorder.record(name, graph, True, names[1:], _FROM_THE_LOG, changes)
+        graph = with_only_kernels(with_loose_kernels(graph, changes, fresh, stage), changes, kernels)
+        name, *merged = dict.fromkeys((*(names or [catalogue.EXPANSION]), *self._unshown))
+        self._unshown = []
+        yield self._recorder.record(name, graph, True, merged, _FROM_THE_LOG, changes)
 
     def _assigned(self) -> dict[str, str | None]:
         """The compiled kernel of each node that the partitioner listed."""

@@ -90,9 +90,9 @@ class Replay:
 class Replayer:
     """Makes the target's session with some passes off."""
 
-    def __init__(self, model: Model, worker: Worker, target: Target) -> None:
+    def __init__(self, model: Model, worker: Worker, target: Target, file: ModelFile | None = None) -> None:
         self._model, self.worker, self.target = model, worker, target
-        self._model_file = send_model(worker, model.proto, model.weights_dir)
+        self._model_file = file or send_model(worker, model.proto, model.weights_dir)
 
     @property
     def basic_level(self) -> str:
