@@ -8,8 +8,9 @@ from onnx import helper, numpy_helper
 from onnxscope.model.protos import copy_of, numpy_type
 from onnxscope.profiler.accuracy.baseline import make_baseline
 from onnxscope.profiler.accuracy.precision import Arithmetic, float32_on_device
-from onnxscope.profiler.accuracy.reference import Runner
+from onnxscope.profiler.accuracy.reference import Reference, Runner
 from onnxscope.profiler.accuracy.trial import Trial
+from onnxscope.profiler.accuracy.variants import own
 from onnxscope.profiler.accuracy.verdicts import judge
 from onnxscope.workflows.accuracy import cpu_reference
 
@@ -113,35 +114,45 @@ class Fault:
     """What its values are multiplied by."""
     only_when_fused: bool = False
     """It goes away when the tensor is an output, as the fault of a fusion does."""
+    only_with_pass: str = ""
+    in_reference: bool = False
+    """The CPU has it, and not the provider."""
 
-
-class FaultyRunner(Runner):
-    def __init__(self, placer, fault):
-        super().__init__(placer.worker, placer.target, placer.model.weights_dir)
-        self.fault, self.dtype = fault, numpy_type(placer.model.graph.tensors[fault.tensor].dtype)
-
-    def run(self, proto, feeds, settings=None):
-        tensor, broken = self.fault.tensor, copy_of(proto)
-        if self.fault.only_when_fused and any(output.name == tensor for output in proto.graph.output):
-            return super().run(proto, feeds, settings)
+    def planted_in(self, proto, dtype):
+        if self.only_when_fused and any(output.name == self.tensor for output in proto.graph.output):
+            return proto
+        broken = copy_of(proto)
         for index, node in enumerate(broken.graph.node):
-            if tensor in node.output:
-                node.output[list(node.output).index(tensor)] = "sound"
-                broken.graph.node.insert(index + 1, helper.make_node("Mul", ["sound", "factors"], [tensor]))
-                factors = self.fault.factors.astype(self.dtype)
-                broken.graph.initializer.append(numpy_helper.from_array(factors, "factors"))
+            if node.output[0] in (self.tensor, own(self.tensor)):
+                broken.graph.node.insert(index + 1, helper.make_node("Mul", ["sound", "factors"], node.output[:1]))
+                broken.graph.initializer.append(numpy_helper.from_array(self.factors.astype(dtype), "factors"))
+                node.output[0] = "sound"
                 break
-        return super().run(broken, feeds, settings)
+        return broken
 
 
 def check_with_fault(study, run, feeds, fault):
     """The accuracy and findings of a run whose provider has this fault."""
     placer = study.placer(run)
-    model, provider, reference = placer.model, FaultyRunner(placer, fault), cpu_reference(study, placer.model)
+    model = placer.model
+    dtype = numpy_type(model.graph.tensors[fault.tensor].dtype)
+
+    class FaultyRunner(Runner):
+        def run(self, proto, feeds, settings=None):
+            is_spared = fault.in_reference or (settings and fault.only_with_pass in settings.disabled_passes)
+            return super().run(proto if is_spared else fault.planted_in(proto, dtype), feeds, settings)
+
+    class FaultyReference(Reference):
+        def run_each(self, proto, feed_sets):
+            return super().run_each(fault.planted_in(proto, dtype) if fault.in_reference else proto, feed_sets)
+
+    provider = FaultyRunner(placer.worker, placer.target, model.weights_dir)
+    reference = FaultyReference(cpu_reference(study, model).cpu)
     baseline = make_baseline(model, feeds, reference)
     arithmetic = Arithmetic(model.graph, run.nodes, float32_on_device(placer.provider.id, run.device))
     trial = Trial(
         baseline.proto, model.graph, baseline.feeds, model.graph.outputs, baseline.expected, provider, reference,
         arithmetic, study.observer.progress,
     )  # fmt: skip
-    return judge(trial, baseline, provider.run(baseline.proto, baseline.feeds), [], "in doubt")
+    passes = [fault.only_with_pass, "ConstantFolding"] if fault.only_with_pass else []
+    return judge(trial, baseline, provider.run(baseline.proto, baseline.feeds), passes, "in doubt")

@@ -5,7 +5,8 @@ from onnxscope.widgets.comparison.chooser import Chooser
 from onnxscope.workflows.comparing import compare
 from onnxscope.workflows.request import Request
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QTextDocumentFragment
+from PySide6.QtGui import QAction, QTextDocumentFragment
+from PySide6.QtWidgets import QFileDialog
 from support import case
 from window_support import button, drop, open_model, settle, window  # noqa: F401
 
@@ -76,3 +77,14 @@ def test_the_compare_button_finds_a_wrong_answer_and_colours_by_error(qtbot, win
     assert window.state.graph.label(window.state.selection.nodes[0]) == "clip"
     button(window.verdict, "Colour by error").click()
     assert (window.page, window.graph.colour_mode) == ("graph", "error")
+
+
+@pytest.mark.provider("qnn")
+def test_an_open_model_is_compared_with_a_saved_report(qtbot, window, saved):  # noqa: F811
+    open_model(qtbot, window, case("odd_names"), "cpu")
+    next(each for each in window.findChildren(QAction) if each.text().startswith("Compare with")).trigger()
+    window.findChild(QFileDialog).filesSelected.emit([str(saved)])
+    settle(qtbot, window)
+    assert (window.page, len(window.state.report.runs), window.state.has_model) == ("compare", 3, False)
+    button(window.notices, "Back to the model").click()
+    assert window.state.has_model

@@ -158,10 +158,24 @@ def test_a_planted_fault_is_found_in_a_sound_network(study, tmp_path, provider, 
 def test_a_fault_that_probing_hides_is_found_and_said_so(study, tmp_path):
     text = "g (float[4,8] x) => (float[4,8] y) { a = Abs(x) b = Tanh(a) c = Neg(b) d = Exp(c) y = Sqrt(d) }"
     run, feeds = place(study, write_model(tmp_path / "m.onnx", text), "cpu")
-    fault = Fault(tensor_of(study, run, "c").id, np.array(2), only_when_fused=True)
+    fault = Fault(tensor_of(study, run, "c").id, np.array(2), only_when_fused=True, only_with_pass="GeluFusionL2")
     accuracy, _ = check_with_fault(study, run, feeds, fault)
     assert (accuracy.fault, name_of(run, accuracy.first_divergent_node)) == ("fusion", "Neg")
-    assert accuracy.probing_changed_result
+    assert (accuracy.probing_changed_result, accuracy.culprit_pass) == (True, "GeluFusionL2")
+
+
+def test_onnx_reference_decides_when_the_cpu_is_the_one_that_is_off(study):
+    run, feeds = place(study, case("dynamic_quantization"), "cpu")
+    fault = Fault(tensor_of(study, run, "matmul_out").id, np.array(2), in_reference=True)
+    accuracy, _ = check_with_fault(study, run, feeds, fault)
+    assert (accuracy.verdict, name_of(run, accuracy.cpu_off_node)) == ("match", "matmul")
+    assert "The CPU is the one that is off" in accuracy.text
+
+
+@WEBGPU
+def test_onnx_reference_stands_in_where_the_cpu_has_no_kernel(study, tmp_path):
+    text = "g (bool[4] c, uint32[4] a, uint32[4] b) => (uint32[4] y) { y = Where(c, a, b) }"
+    assert checked(study, write_model(tmp_path / "m.onnx", text), "webgpu").accuracy.verdict == "match"
 
 
 @WEBGPU
