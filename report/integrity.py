@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from ..compiler.passes.history import History
 from ..model.graph import MAIN_GRAPH, Graph
 from ..model.limits import MAX_NESTING, MAX_NODES, MAX_RANK
+from ..profiler.comparison.results import Comparison
 from ..profiler.results import Timing
 from .document import Report, Run
 
@@ -21,16 +23,21 @@ def _report_damage(report: Report) -> Iterator[str]:
         yield from _run_damage(run, graph)
     if report.reduction:
         yield from _unknown("the reduced model", report.reduction.nodes, graph)
-    if comparison := report.comparison:
-        count = len(comparison.entries)
-        if count != len(report.runs) or any(len(row.cells) != count for row in comparison.rows):
-            yield "the comparison does not match the runs"
-        if comparison.winner is not None and not 0 <= comparison.winner < count:
-            yield "the comparison's winner is not in it"
-        for other in filter(None, (entry.other for entry in comparison.entries)):
-            yield from _graph_damage(other.graph)
-            if other.timing:
-                yield from _timing_damage(other.timing, other.graph)
+    if report.comparison:
+        yield from _comparison_damage(report.comparison, graph)
+
+
+def _comparison_damage(comparison: Comparison, graph: Graph) -> Iterator[str]:
+    count = len(comparison.entries)
+    if any(len(row.cells) != count for row in comparison.rows):
+        yield "the comparison's rows do not match its columns"
+    if comparison.winner is not None and not 0 <= comparison.winner < count:
+        yield "the comparison's winner is not in it"
+    for index, entry in enumerate(comparison.entries):
+        if entry.other:
+            yield from _graph_damage(entry.other.graph)
+        named = (cell.node for row in comparison.rows if (cell := row.cells[index]))
+        yield from _unknown("the comparison", named, entry.other.graph if entry.other else graph)
 
 
 def _graph_damage(graph: Graph) -> Iterator[str]:
@@ -79,6 +86,11 @@ def _run_damage(run: Run, graph: Graph) -> Iterator[str]:
         yield from _unknown("the accuracy check", named, graph)
     if run.timing:
         yield from _timing_damage(run.timing, graph)
+    if run.passes:
+        try:
+            History(graph, run.passes).stage(len(run.passes))
+        except (KeyError, IndexError):
+            yield "a pass changes a node that is not there"
 
 
 def _timing_damage(timing: Timing, graph: Graph) -> Iterator[str]:
