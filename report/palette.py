@@ -113,7 +113,8 @@ class Palette:
 
     def mark(self, name: str) -> str:
         """For what a pass or a rewrite did to a node."""
-        return {"added": self.good, "removed": self.bad, "merged": self.selection}.get(name, self.warning)
+        colours = {"added": self.good, "removed": self.bad, "wrong": self.bad, "merged": self.selection}
+        return colours.get(name, self.warning)
 
 
 LIGHT = Palette(
