@@ -17,6 +17,7 @@ _WIDTH = 104
 _TALLEST = 300
 _PADDING = 6
 _MOST_BOXES = 1500
+_NARROWEST_CANVAS = 420
 
 
 class Minimap(QWidget):
@@ -40,7 +41,8 @@ class Minimap(QWidget):
     def _follow(self) -> None:
         canvas = self._canvas
         seen = canvas.camera.visible(canvas.size()).adjusted(-20, -20, 20, 20)
-        self.setVisible(canvas.colouring is not None and not seen.contains(area_of([canvas.colouring.scene.root])))
+        colouring = canvas.colouring if canvas.width() >= _NARROWEST_CANVAS else None
+        self.setVisible(colouring is not None and not seen.contains(area_of([colouring.scene.root])))
         self.update()
 
     def _scales(self, root: Box) -> tuple[float, float]:

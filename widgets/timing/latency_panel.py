@@ -23,7 +23,9 @@ class LatencyPanel(TimingPanel):
         self._budget_ms: float | None = None
         self.figures, self._diagnosis, self._notes = sentence_label(), sentence_label(), sentence_label(muted=True)
         self.breakdown = TimeBars()
-        self._plot = make_plot(bottom=TimeAxis("bottom"), left=UnitAxis("left", lambda count: f"{count:g}"))
+        self._plot = make_plot(
+            bottom=TimeAxis("bottom"), left=UnitAxis("left", lambda count: f"{count:g}" if count % 1 == 0 else "")
+        )
         self._plot.setMouseEnabled(x=True, y=False)
         self._plot.setLabel("left", "runs")
         self._legend = self._plot.addLegend(offset=(-8, 4))
