@@ -169,7 +169,11 @@ class Worker:
             with suppress(OSError):  # A dead worker is noticed while waiting.
                 self._process.stdin.write(request.name.encode() + b"\n")
                 self._process.stdin.flush()
-        return self._await_reply(stage, timeout or self.timeout, log_start, on_event)
+        reply = self._await_reply(stage, timeout or self.timeout, log_start, on_event)
+        if (words := self.target.provider.fatal_words) and words in reply.log:
+            said = words + reply.log.partition(words)[2].partition("\n")[0].partition("\x1b")[0]
+            raise ProviderError(Failure(stage, said, detail=said), reply.log)
+        return reply
 
     def _launch(self) -> None:
         binding = self.target.binding()

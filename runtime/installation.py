@@ -148,6 +148,7 @@ class _Downloads:
 def _why_failed(lines: list[str]) -> str:
     start = next((index for index, line in enumerate(lines) if line.startswith(("error", "×"))), max(len(lines) - 3, 0))
     words = " ".join(" ".join(line.lstrip("×╰├─▶│ ") for line in lines[start:]).split()).removeprefix("error: ")
+    words = words.rpartition("cause: ")[2] if words.startswith("No solution") else words
     if any(sign in words for sign in ("Failed to fetch", "Request failed", "Failed to download", "network")):
         return f"The package index could not be reached: {words[:400]}"
     return words[:600] or "uv failed without a word."

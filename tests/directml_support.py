@@ -45,8 +45,18 @@ MODELS = {
             else_branch = e () => (float[4] q) { [neg] q = Neg(a) }> }""",
         17,
     ),
+    "overridable_shape": (
+        "g (float[2,4] x, int64[1] s) => (float[8] y) <int64[1] s = {8}> { a = Abs(x) r = Reshape(a, s) y = Neg(r) }",
+        17,
+    ),
+    "quantized_product": (
+        """g (float[n,4] x) => (float[n,1] y) <float s = {0.1}, uint8 z = {0}, uint8[4,1] w = {1, 2, 3, 4}> {
+            q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) k = DequantizeLinear(w, s, z)
+            y = MatMul(d, k) }""",
+        17,
+    ),
     "half_precision": (
-        "g (float16[4] x) => (float16[4] y) { [abs] a = Abs(x) [exp] e = Exp(a) [det] y = Mish(e) }",
+        "g (float16[4] x) => (float16[4] y) { [abs] a = Abs(x) [exp] e = Exp(a) [mish] y = Mish(e) }",
         18,
     ),
 }

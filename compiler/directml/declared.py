@@ -36,6 +36,7 @@ class Declared:
                 if value.HasField("type") and not self.is_static(name):
                     self.shapes[name] = _shape(value)
             self.shapes.update((tensor.name, list(tensor.dims)) for tensor in body.initializer)
+        for body in all_graphs(proto.graph):
             constants = {tensor.name for tensor in body.initializer}
             constants.update(name for node in body.node if node.op_type == "Constant" for name in node.output)
             self.own_constants.update((node.name, constants) for node in body.node)
@@ -70,6 +71,10 @@ def _with_inferred_shapes(proto: onnx.ModelProto) -> onnx.ModelProto:
         typed = [value for value in graph.value_info if value.HasField("type")]
         del graph.value_info[:]
         graph.value_info.extend(typed)
+    defaults = {value.name for value in proto.graph.input} if proto.ir_version >= 4 else set()
+    constants = [tensor for tensor in proto.graph.initializer if tensor.name not in defaults]
+    del proto.graph.initializer[:]
+    proto.graph.initializer.extend(constants)
     with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
         return onnx.shape_inference.infer_shapes(proto)
     return proto

@@ -15,7 +15,7 @@ from ...runtime.client import ModelFile
 from ...runtime.execution import send_model
 from ...runtime.results import Environment, Evidence, ProviderError
 from ..causes.inquiry import Inquiry, Reason
-from ..directml.absorption import merged_scales
+from ..directml.absorption import absorbed_nodes
 from ..directml.assignment import predict
 from ..directml.culprit import find_refused_node
 from ..directml.declared import COPIES, Declared, asking_for_shapes
@@ -188,9 +188,9 @@ class PredictedPlacer(_FusingPlacer):
         prediction = predict(graph)
         self.log = replace(self.log, forced_to_cpu=prediction.forced_to_cpu, copied_tensors=prediction.copied_tensors)
         self._adopt(graph, self._after_basic_passes[1], self.lineage, prediction.on_device)
-        for scale, product in merged_scales(graph).items():
-            if product in self._obstacles and scale in prediction.on_device:
-                self._obstacles[scale] = self._obstacles[product]
+        for absorbed, host in absorbed_nodes(graph).items():
+            if host in self._obstacles and absorbed in prediction.on_device:
+                self._obstacles.setdefault(absorbed, self._obstacles[host])
         return self._placement(self._fused_graphs())
 
     @cached_property

@@ -24,8 +24,8 @@ class Binding:
     """Which of those devices: its position, or part of its name."""
     choosing_options: tuple[str, ...] = ()
     """Provider options by which the provider picks a device itself."""
-    virtual_devices: bool = False
-    """Ask the plugin for devices that are not there, too."""
+    virtual_devices_on: str = ""
+    """The `sys.platform` on which the plugin is also asked for devices that are not there."""
     stand_in: bool = False
     """The CPU stands in for a provider that is absent, and serves only sessions that ask for the CPU."""
     needs_model_file: bool = False
@@ -72,6 +72,8 @@ class Provider:
     in_catalog: bool = False
     """Windows ML can download it."""
     catalog_note: str = ""
+    fatal_words: str = ""
+    """What it logs when it gives up on its device, after which ONNX Runtime carries on with the CPU."""
     needs: str = ""
     """Ends the sentence 'It needs …', for when it is installed but does not start."""
     variants: tuple[str, ...] = ()

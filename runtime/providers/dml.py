@@ -63,7 +63,8 @@ class DirectMl(Provider):
     def binding(self) -> Binding:
         # Asked for by name, it keeps each session's Direct3D device until the process ends.
         choosing = ("device_id", "performance_preference", "device_filter")
-        return replace(super().binding(), exact_device=True, choosing_options=choosing)
+        # It lists only GPUs as devices, also where its options can reach an NPU.
+        return replace(super().binding(), device_type="GPU", exact_device=True, choosing_options=choosing)
 
     def is_in(self, contents: Contents) -> bool:
         if contents.execution_providers:

@@ -51,8 +51,8 @@ class OpenVino(Provider):
         return platforms.get(name, name) or super().choose_adapter(chosen)
 
     def binding(self) -> Binding:
-        # Its Linux package has no NPU compiler, but a runtime may be Windows where the app is not.
-        return replace(super().binding(), virtual_devices=True, exact_device=True, needs_model_file=True)
+        # Only its Windows package has the NPU compiler.
+        return replace(super().binding(), virtual_devices_on="win32", exact_device=True, needs_model_file=True)
 
     def provider_options(self, chosen: dict[str, str]) -> dict[str, str]:
         return {key: value for key, value in chosen.items() if key not in ("chip", "device_type")}

@@ -46,6 +46,7 @@ class Qnn(Provider):
     plugin_module = "onnxruntime_qnn"
     recipe = "qnn"
     in_catalog = True
+    fatal_words = "QNN SetupBackend failed"
     needs = "a Snapdragon, or an x64 machine for its emulator"
     options = (
         Option("chip", "Chip", tuple((name, chip.title) for name, chip in CHIPS.items())),
@@ -70,6 +71,11 @@ class Qnn(Provider):
                 "Qualcomm's compiler and emulator: placement is real, times say nothing about the chip."
             )
         return device
+
+    def explain_error(self, text: str) -> str | None:
+        if "QNN_DEVICE_ERROR_INVALID_CONFIG" in text:
+            return "it does not know this chip. Check soc_model and htp_arch, or name one with the option chip."
+        return None
 
 
 PROVIDER = Qnn()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
 from types import ModuleType
 from typing import Any
 
@@ -39,7 +40,9 @@ def register_plugin(binding: dict[str, Any]) -> tuple[ModuleType | None, list[An
         raise RuntimeError(f"This runtime {lack}. {overwritten_builds(ort.__file__)}".strip())
     # A library names its provider itself, whatever name it is registered under.
     before = {device.ep_name for device in ort.get_ep_devices()}
-    ort.register_execution_provider_library(name + ".virtual" * binding["virtual_devices"], library)
+    ort.register_execution_provider_library(
+        name + ".virtual" * (binding["virtual_devices_on"] == sys.platform), library
+    )
     devices = ort.get_ep_devices()
     return package, [each for each in devices if each.ep_name not in before] or devices_of(name)
 
@@ -61,11 +64,17 @@ def in_order_of_preference(offered: list[Any], device_type: str, exact: bool) ->
     """Those of the wanted type if there are any: real ones first, and the faster GPU before the slower."""
     named = [each for each in offered if not each.ep_name.endswith(".AUTO")]
     wanted = [each for each in named if each.device.type.name == device_type] or ([] if exact else named)
-    return sorted(wanted, key=lambda d: (is_virtual(d), int(d.device.metadata.get("DxgiHighPerformanceIndex", 0))))
+    return sorted(wanted, key=_preference)
 
 
-def choose_device(devices: list[Any], adapter: int | str, provider: str) -> Any:
-    """`adapter` is a position in `devices`, part of a device's name, or a value in the provider's metadata."""
+def _preference(device: Any) -> tuple[bool, int, str]:
+    speed_rank = int(device.device.metadata.get("DxgiHighPerformanceIndex", 0))
+    return is_virtual(device), speed_rank, device.ep_metadata.get("npu_platform", "")
+
+
+def choose_device(devices: list[Any], binding: dict[str, Any]) -> Any:
+    """The binding's `adapter` is a position in `devices`, part of a device's name, or a value in the provider's metadata."""
+    adapter, provider = binding["adapter"], binding["execution_provider"]
     if isinstance(adapter, int):
         matches = devices[adapter : adapter + 1]
     else:
@@ -74,6 +83,6 @@ def choose_device(devices: list[Any], adapter: int | str, provider: str) -> Any:
     if matches:
         return matches[0]
     if not devices:
-        raise RuntimeError(f"{provider} offers no device on this machine.")
+        raise RuntimeError(f"{provider} offers no {binding['device_type']} on this machine.")
     offer = "; ".join(f"{index}: {device_name(each)}" for index, each in enumerate(devices))
     raise RuntimeError(f"{provider} has no device {adapter!r} on this machine. It offers {offer}.")

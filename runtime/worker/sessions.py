@@ -60,7 +60,7 @@ class Host:
         self.devices = in_order_of_preference(offered, binding["device_type"], binding["exact_device"])
         # Some providers that are built in list no devices, and find their own.
         is_unlisted = self.is_built_in and not offered and not binding["adapter"]
-        self.device = None if is_unlisted else choose_device(self.devices, binding["adapter"], self.name)
+        self.device = None if is_unlisted else choose_device(self.devices, binding)
         self.name = self.device.ep_name if self.device else self.name
         self.compiles_only = self.device is not None and is_virtual(self.device)
         if not self.compiles_only:  # Some providers look for their device only when a session is made.

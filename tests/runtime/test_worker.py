@@ -50,6 +50,13 @@ def test_a_provider_that_is_not_there_fails_and_is_not_replaced_by_the_cpu():
     assert {node.device for node in run.nodes} == {None}
 
 
+@pytest.mark.provider("qnn")
+def test_a_provider_that_gives_up_on_its_device_is_not_replaced_by_the_cpu():
+    [run] = inspect(Request(case("clean_cnn"), ["qnn,soc_model=9999"])).runs
+
+    assert "soc_model" in run.error.message
+
+
 @pytest.mark.provider("webgpu")
 def test_a_device_that_is_not_there_is_refused_with_those_that_are():
     with Worker(resolve_target("webgpu:7"), 60) as worker, pytest.raises(ProviderError, match=r"no device 7.*offers 0"):
@@ -68,7 +75,7 @@ def test_a_runtime_whose_program_has_gone_says_so(tmp_path):
 def test_a_native_crash_is_reported_and_the_next_task_gets_a_fresh_process():
     class VirtualWebGpu(WebGpu):
         def binding(self):
-            return replace(super().binding(), virtual_devices=True)
+            return replace(super().binding(), virtual_devices_on="linux")
 
     with Worker(replace(resolve_target("webgpu"), provider=VirtualWebGpu()), 60) as worker:
         if not worker.describe()["device"]["virtual"]:

@@ -83,6 +83,6 @@ def test_a_hung_worker_is_ended_by_its_timeout_and_by_its_owners_death(windows, 
     shutil.copy(case("never_finishes"), folder)
     shutil.copy(Path(__file__).with_name("end_workers.py"), folder)
 
-    done = windows("end_workers")
+    done = windows("end_workers", WINEDML="0")  # The CPU needs none of the rig's help with Direct3D.
 
     assert done.stdout.split() == [b"timeout", b"ended", b"ended"], done.stderr

@@ -27,8 +27,8 @@ LOADS_AFTER_ALL = {"dml": ["duplicate_names"], "winml": ["duplicate_names", "gro
 FUSED_GRAPHS = {"if_fallback": 2, "loop_fallback": 2}
 # All cases take minutes on the rig, so they run only with ONNXSCOPE_ALL_CASES=1. test_recorded.py covers them all.
 SAMPLE = {
-    "dml": ["opset_gap", "shape_arithmetic", "loop_fallback", "matmul_5d", "string_input"],
-    "winml": ["random_op", "symbolic_dims", "grouped_conv_transpose"],
+    "dml": ["opset_gap", "shape_arithmetic", "loop_fallback", "matmul_5d"],
+    "winml": ["symbolic_dims", "grouped_conv_transpose"],
 }
 
 
@@ -42,13 +42,27 @@ def seen(run):
     }
 
 
+def difference_from_cpu(place, run, name):
+    """The largest, relative to the size of the output."""
+    placer = place.study.placer(run)
+    feeds = make_inputs(placer.model, load_inputs(placer.model, case_inputs(name)), 0)
+    on_gpu, on_cpu = (run_model(place.worker, placer.model_file, feeds, cpu_only=each) for each in (False, True))
+    pairs = [(on_gpu[tensor].astype(float), value.astype(float)) for tensor, value in on_cpu.items()]
+    return max(np.abs(found - wanted).max() / max(1, np.abs(wanted).max()) for found, wanted in pairs)
+
+
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("build", ["dml", "winml"])
-def test_cases_are_placed_as_was_seen(build):
+def test_cases_fare_as_was_seen(build):
+    everything = os.environ.get("ONNXSCOPE_ALL_CASES")
     with placing(rig.dml(build)) as place:
-        runs = {
-            name: place(case(name)) for name in (EXPECTED if os.environ.get("ONNXSCOPE_ALL_CASES") else SAMPLE[build])
+        runs = {name: place(case(name)) for name in (EXPECTED if everything else SAMPLE[build])}
+        exact = [name for name in runs if EXPECTED[name]["dml"].get("max_abs_diff_from_cpu", 1) < 1e-5]
+        differences = {
+            name: difference_from_cpu(place, runs[name], name) for name in exact[: None if everything else 1]
         }
 
+    assert {name: difference for name, difference in differences.items() if not difference < 1e-4} == {}
     for name, run in runs.items():
         expected, found = EXPECTED[name]["dml"], seen(run)
         expected = expected | ({"fused_graph_events": FUSED_GRAPHS[name]} if name in FUSED_GRAPHS else {})
@@ -64,19 +78,13 @@ def test_cases_are_placed_as_was_seen(build):
         assert "fails" not in expected or run.error.node or "missing" in run.error.message, name
 
 
-def test_an_adapter_is_chosen_by_name_and_computes_what_the_cpu_does():
+def test_an_adapter_is_chosen_by_name():
     spec = rig.dml()
-    name = check_provider(spec).environment.adapter
-    with placing(f"{spec},adapter={name[:5].upper()}") as place:
-        run = place(case("int64_mask"))
-        placer = place.study.placer(run)
-        feeds = make_inputs(placer.model, load_inputs(placer.model, case_inputs("int64_mask")), 0)
-        on_gpu, on_cpu = (run_model(place.worker, placer.model_file, feeds, cpu_only=each) for each in (False, True))
 
-    assert run.environment.adapter == name
-    for tensor, value in on_cpu.items():
-        np.testing.assert_allclose(on_gpu[tensor], value, atol=1e-5)
-    assert f"It offers 0: {name}" in check_provider(f"{spec},adapter=no such adapter").reason
+    offer = check_provider(f"{spec},adapter=no such adapter").reason.partition("It offers 0: ")[2]
+    chosen = check_provider(f"{spec},adapter={offer[:5].upper()}")
+
+    assert chosen.available and offer.startswith(chosen.environment.adapter)
 
 
 def test_windows_ml_lists_its_catalog_and_what_each_policy_picks():

@@ -84,6 +84,17 @@ def test_the_prediction_is_what_the_real_provider_did(predict, tmp_path, name):
         assert sorted(node.op_type for node in run.nodes if node.device == "cpu") == EXPECTED[name]["dml"]["cpu_ops"]
 
 
+def test_the_recorded_fused_graphs_are_as_many_as_profiles_showed():
+    counted = {name: EXPECTED[name]["dml"].get("fused_graph_events") for name in EXPECTED if name in OUTCOMES}
+    # A branch that is not taken and a loop make the graphs that run differ from those that there are.
+    counted = {name: count for name, count in counted.items() if count is not None} | {
+        "if_fallback": 2,
+        "loop_fallback": 2,
+    }
+
+    assert {name: len(OUTCOMES[name]["fused"]) for name in counted} == counted
+
+
 def test_a_prediction_says_so_and_runs_nothing(predict):
     run = predict(case("dynamic_batch"))
 
