@@ -25,10 +25,9 @@ from pydantic import TypeAdapter
 
 from ...model.errors import InputError
 from ...report.document import Report
-from ...runtime.processes import kill_family
 from ...runtime.results import ProviderError
-from ...runtime.scratch import remove_folder
 from ...workflows.request import Observer, Request
+from .cleanup import clear_away, own_children
 from .codec import Decoder, Encoder, is_record
 
 _NAMESPACE = __spec__.name.partition(".")[0] if __spec__ else "onnxscope"
@@ -56,7 +55,7 @@ class Channel(Observer):
 
     def send(self, event: str, value: Iterable[bytes] = (), **details: object) -> None:
         # A broken pipe means that the window has gone, which `_watch` deals with.
-        with self._lock, suppress(BrokenPipeError):
+        with self._lock, suppress(OSError):
             self._output.write(b"!" + json.dumps({"event": event, **details}).encode() + b"\n")
             for line in value:
                 self._output.write(line + b"\n")
@@ -84,19 +83,19 @@ def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
 
 
 def _watch(orders: Iterator[bytes], folder: Path) -> None:
-    for _cancel in orders:
-        if sys.platform == "win32":
-            _thread.interrupt_main()
-        else:
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    with suppress(OSError):
+        for _cancel in orders:
+            if sys.platform == "win32":
+                _thread.interrupt_main()
+            else:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
     _leave(folder)
 
 
 def _leave(folder: Path) -> None:
     """The pipe closes however the window ends, so this also runs after a kill."""
     try:
-        kill_family(os.getpid())
-        remove_folder(folder)
+        clear_away(own_children(), folder)
     finally:
         os._exit(0)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, QTimer, Signal
 
+from .cleanup import clear_away
+
 _SLICE_S = 0.012
 """How long one turn of the event loop spends on a job's lines."""
 _ERROR_TAIL_BYTES = 8000
@@ -69,7 +71,8 @@ class JobProcess(QObject):
         self.hear = None
         self._outgoing.clear()
         if self._reaper is None:
-            self._reaper = threading.Thread(target=_reap, args=(self.pid, self.folder), name="onnxscope-reaper")
+            victims = [self.pid] if self.pid else []
+            self._reaper = threading.Thread(target=clear_away, args=(victims, self.folder), name="onnxscope-reaper")
             self._reaper.start()
 
     def wait(self) -> None:
@@ -117,16 +120,3 @@ class JobProcess(QObject):
         elif self.hear:
             self.hear(line)
         return True
-
-
-def _reap(pid: int, folder: Path | None) -> None:
-    from ...runtime.processes import kill_family
-    from ...runtime.scratch import remove_folder
-
-    if pid:
-        kill_family(pid)
-    # Windows lets go of a killed process's files a moment after it has gone.
-    for delay in (0, 0.1, 0.4, 1):
-        if folder and folder.exists():
-            time.sleep(delay)
-            remove_folder(folder)

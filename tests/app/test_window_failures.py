@@ -66,7 +66,11 @@ def hang(qtbot, window, sabotage):
 
 
 def wait_for_clean_up(qtbot, family, temporary):
-    qtbot.waitUntil(lambda: all(map(is_gone, family)) and not any(temporary.iterdir()), timeout=PATIENCE_MS)
+    def is_clean():
+        assert [process for process in family if not is_gone(process)] == []
+        assert list(temporary.rglob("*")) == []
+
+    qtbot.waitUntil(is_clean, timeout=30_000)
 
 
 def test_a_worker_crash_keeps_the_graph_and_the_next_try_works(qtbot, window, sabotage, tmp_path):
@@ -142,19 +146,19 @@ def test_a_fault_in_a_workflow_is_a_notice_with_details(qtbot, window):
 
 def test_a_worker_that_dies_while_the_model_runs_keeps_the_colours(qtbot, window, temporary):
     open_model(qtbot, window, case("never_finishes"))
-    job = window.session.analyse("workflows.profiling.profile", "Running")
-    stages = []
-    job.progressed.connect(lambda: stages.append(job.stage))
-    qtbot.waitUntil(lambda: "Finding causes" in stages[:-1], timeout=PATIENCE_MS)
+    job = window.session.analyse("workflows.profiling.profile", "Profiling")
+    cpu_at_last_stage = {}
+    job.progressed.connect(cpu_at_last_stage.clear)
 
-    def kill_workers():
+    def kill_a_worker_that_is_stuck():
         with suppress(psutil.Error, AttributeError):
             for process in psutil.Process(job.process.pid).children(recursive=True):
-                if any("worker" in word for word in process.cmdline()[1:]) and sum(process.cpu_times()[:2]) > 1:
+                cpu = sum(process.cpu_times()[:2])
+                if job.stage == "Timing runs" and cpu > cpu_at_last_stage.setdefault(process, cpu) + 1.5:
                     process.kill()
         return job.is_over
 
-    qtbot.waitUntil(kill_workers, timeout=PATIENCE_MS)
+    qtbot.waitUntil(kill_a_worker_that_is_stuck, timeout=PATIENCE_MS)
     run = window.state.run
     assert (run.error.kind, run.error.stage, window.verdict.level) == ("crash", "run", "bad")
     assert all(node.path for node in run.nodes)
