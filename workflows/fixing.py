@@ -1,5 +1,6 @@
 """Rewrite a model until it runs as well as it can on the first provider, and see what that does on the others."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -153,8 +154,12 @@ def _require_known_steps(ids: list[str]) -> None:
 
 
 def _require_free(output: Path, model: Model) -> None:
+    if output.suffix.lower() in (".json", ".html", ".md", ".zip"):
+        raise InputError(f"The result is a model, so {output.name} should end in .onnx. For the report, use --json.")
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"Cannot write {output}: give the name of a file in a folder that exists.")
+    if not os.access(output.parent, os.W_OK):
+        raise InputError(f"Cannot write {output}: the folder is read-only.")
     for path in (output, output.with_name(f"{output.name}.data")):
         if path.exists() and any(file.exists() and path.samefile(file) for file in model.stamps):
             raise InputError(f"Writing {path} would overwrite the original. Choose another name.")

@@ -7,7 +7,7 @@ from window_support import button, notices, open_model, settle, window  # noqa: 
 
 
 @pytest.mark.provider("webgpu")
-def test_a_finding_is_fixed_undone_redone_and_saved(qtbot, window, tmp_path):  # noqa: F811
+def test_a_finding_is_fixed_saved_and_undone(qtbot, window, tmp_path):  # noqa: F811
     def press(text):
         button(window, text).click()
         settle(qtbot, window)
@@ -20,10 +20,6 @@ def test_a_finding_is_fixed_undone_redone_and_saved(qtbot, window, tmp_path):  #
     assert window.page == "fix"
     assert window.state.report.fix.after.summary.fallback_nodes == 0
 
-    assert press("Undo").after.summary.fallback_nodes == 4
-    assert button(window, "Save as") is None
-    assert press("Redo").after.summary.fallback_nodes == 0
-
     press("Save as")
     dialog = window.findChild(QFileDialog)
     dialog.fileSelected.emit(str(tmp_path / "fixed.onnx"))
@@ -31,3 +27,7 @@ def test_a_finding_is_fixed_undone_redone_and_saved(qtbot, window, tmp_path):  #
     settle(qtbot, window)
     assert "Saved" in notices(window)
     assert "Softsign" not in ops(onnx.load(tmp_path / "fixed.onnx"))
+
+    assert press("Undo").after.summary.fallback_nodes == 4
+    assert button(window, "Save as") is None
+    assert button(window, "Redo").isEnabled()

@@ -31,15 +31,16 @@ def fixed(name, provider, output=None, dims=None, **choices):
     return fix(request, output=output, choices=FixChoices(**choices)).fix
 
 
-@pytest.mark.parametrize(
-    ("name", "provider"),
-    [
-        on(provider, name)
-        for name, facts in EXPECTED.items()
-        for provider in ("webgpu", "qnn")
-        if facts[provider].get("twin_removes_fallback")
-    ],
-)
+# One provider for each case; benchmarks/fixes.py runs every pair.
+CURABLE = {
+    name: provider
+    for name, facts in EXPECTED.items()
+    for provider in ("qnn", "webgpu")
+    if facts[provider].get("twin_removes_fallback")
+}
+
+
+@pytest.mark.parametrize(("name", "provider"), [on(provider, name) for name, provider in CURABLE.items()])
 def test_cases_with_a_twin_end_with_no_fallback(name, provider, tmp_path):
     output = tmp_path / "fixed.onnx"
     outcome = fixed(name, provider, output, PINS.get(name), allow_approximate=True, freeze=FROZEN.get(name, []))
@@ -151,6 +152,7 @@ def test_a_model_that_the_cpu_has_no_kernel_for_is_narrowed(tmp_path):
         (case("external_data"), {}, "overwrite the original"),
         (case("external_data").with_suffix(".onnx.data"), {}, "overwrite the original"),
         (case("missing") / "fixed.onnx", {}, "folder that exists"),
+        (case("report").with_suffix(".json"), {}, "should end in .onnx"),
         (None, {"freeze": ["x"]}, "needs its value"),
         (None, {"freeze": ["y"]}, "no input called y"),
         (None, {"skip": ["magic"]}, "no rewrite called magic"),

@@ -9,12 +9,12 @@ from ...compiler.rewrites.catalogue import all_rewrites
 from ...compiler.rewrites.editing.draft import Draft
 from ...compiler.rewrites.editing.refusal import Refusal, require
 from ...compiler.rewrites.results import Attempt, FixChoices, Offer
-from ...compiler.rewrites.rewrite import KNOWN_FAULT, Problem
+from ...compiler.rewrites.rewrite import Problem
 from ...compiler.rewrites.rules.freeze_inputs import FreezeInputs
 from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
 from ...model.errors import InputError
 from .bench import Bench, input_shapes
-from .candidates import Candidate
+from .candidates import Candidate, Health
 from .proposals import Edit, Proposal, proposals_for
 
 _ASKED_FOR = (PinDimensions.name, FreezeInputs.name)
@@ -108,9 +108,8 @@ class Search:
         known = {each.text for each in base.problems()} - {problem.text}
         helpful: list[Candidate] = []
         leads: list[tuple[Candidate, Problem]] = []
-        for step_id, candidate in self._candidates(
-            parent, problem, needing_consent=self._is_offering and parent is base
-        ):
+        needing_consent = self._is_offering and parent is base
+        for step_id, candidate in self._candidates(parent, problem, needing_consent):
             if isinstance(candidate, Refusal):
                 attempts.append(Attempt(step_id, str(candidate)))
                 continue
@@ -118,7 +117,7 @@ class Search:
             reason = self.bench.shortcoming(candidate, base)
             left = candidate.problems()
             new = [each for each in left if each.text not in known]
-            if not reason and (not new or problem.code in KNOWN_FAULT):
+            if not reason and (not new or base.health < candidate.health == Health.RIGHT):
                 return candidate
             if not reason:
                 helpful.append(candidate)
