@@ -83,7 +83,7 @@ def generated(providers: list[str], seeds: range) -> None:
                     tally.update(planted=1, found=is_found)
                     tally["at the right node"] += found.first_divergent_node == node.id
                     tally["missed though over 5%"] += is_missed
-                    if is_missed or (is_found and found.first_divergent_node != node.id):
+                    if found.first_divergent_node != node.id:
                         print(f"seed {seed} on {target.spec}, planted in {node.name}: {found.text}", file=sys.stderr)
     print_row("Provider", "Model", *COLUMNS)
     print("|---" * (len(COLUMNS) + 2) + "|")
