@@ -73,7 +73,7 @@ def _preference(device: Any) -> tuple[bool, int, str]:
 
 
 def choose_device(devices: list[Any], binding: dict[str, Any]) -> Any:
-    """The binding's `adapter` is a position in `devices`, part of a device's name, or a value in the provider's metadata."""
+    """The binding's `adapter` is a position in `devices`, part of a name, or a value in the provider's metadata."""
     adapter, provider = binding["adapter"], binding["execution_provider"]
     if isinstance(adapter, int):
         matches = devices[adapter : adapter + 1]
