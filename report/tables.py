@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from ..compiler.rewrites.results import FixOutcome
+from ..compiler.rewrites.wording import comparison_rows, kind_of, step_notes
 from ..model.graph import Graph, ModelInfo
 from ..model.units import counted, format_bytes, format_flops, format_ms, format_share
 from ..profiler.kernel_groups import leaf_kernels
@@ -149,6 +151,20 @@ def passes_table(run: Run) -> Table:
         for step in run.passes or ()
     ]
     return Table("Passes", ["Pass", "Nodes", "Bytes moved (estimate)", "What it does"], rows)
+
+
+def fix_tables(outcome: FixOutcome) -> list[Table]:
+    steps = [
+        [step.text, kind_of(step), " ".join([*step_notes(step), *step.interface_changes])] for step in outcome.steps
+    ]
+    remaining = [[problem.text, problem.advice] for problem in outcome.remaining]
+    return [
+        Table(
+            "Before and after", ["", "Before", "After"], [*map(list, comparison_rows(outcome.before, outcome.after))]
+        ),
+        Table("Changes", ["Change", "Kind", "Effect"], steps),
+        Table("What remains", ["Problem", "At export"], remaining),
+    ]
 
 
 def _timed(title: str, timing: Timing) -> str:

@@ -46,6 +46,7 @@ def render(report: Report) -> str:
         dark=DARK,
         model=tables.model_table(report.model, report.graph),
         comparison=[tables.comparison_table(report), tables.differences_table(report, _MOST_DIFFERENCES)],
+        fix=tables.fix_tables(report.fix) if report.fix else [],
         runs=[_run_view(report, run, axis_ms) for run in report.runs],
         ticks=[format_ms(axis_ms * step / 4) if step else "0" for step in range(5)],
     )
