@@ -16,6 +16,8 @@ COPIES = "MemcpyTransformer"
 DML_OPERATOR_FUSION = "DmlOperatorFusionTransformer"
 DML_GRAPH_FUSION = "DmlGraphFusionTransformer"
 
+COMPILED_OPS = ("Partition", "DmlFusedGraph")
+
 _ALWAYS_ON = {
     LOADING: "Turns Constant nodes into stored weights, and puts each local function's body in place of its call.",
     PARTITIONING: "Offers the nodes to the provider, which takes all that it can run. The CPU gets the rest.",

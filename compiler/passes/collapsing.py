@@ -20,8 +20,13 @@ def group_by_kernel(stage: Stage, kernels: Iterable[Kernel], known: Mapping[str,
         if node.id not in known and (kernel := next(filter(None, map(owner.get, stage.origins[node.id])), None)):
             found[node.id] = kernel
     for node, insertion in stage.inserted.items():
-        is_open = node not in known and graph.node[node].op_type not in COPY_OPS
-        if is_open and (kernel := next(filter(None, map(owner.get, insertion.because)), None)):
+        if node in known or graph.node[node].op_type in COPY_OPS:
+            continue
+        wired = graph.node[node]
+        beside = [graph.producer[name] for name in wired.inputs if name in graph.producer]
+        beside += [reader for name in wired.outputs for reader in graph.consumers.get(name, ())]
+        candidates = (*map(owner.get, insertion.because), *(found.get(each.id) for each in beside))
+        if kernel := next(filter(None, candidates), None):
             found[node] = kernel
     return found
 

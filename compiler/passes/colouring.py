@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..results import Crossing, Kernel, NodePath, PlacedNode
+from .catalogue import COMPILATION, DML_GRAPH_FUSION
 from .history import ENDINGS, Stage
 from .results import PassStep
 
@@ -34,6 +35,20 @@ def stage_placement(
         if maker and targets:
             present.append(replace(crossing, source=maker.id, targets=targets))
     return list(nodes.values()), present
+
+
+def compiles(step: PassStep) -> bool:
+    return step.name in (COMPILATION, DML_GRAPH_FUSION)
+
+
+def with_members_grouped(before: Stage, step: PassStep) -> Stage:
+    """The graph before a step that `compiles`, with each partition as a module around its members."""
+    home = {node: f"Partition {number}" for number, each in enumerate(step.changes, 1) for node in each.before}
+    nodes = [
+        replace(node, module=f"{home[node.id]}/{node.module}".rstrip("/")) if node.id in home else node
+        for node in before.graph.nodes
+    ]
+    return replace(before, graph=replace(before.graph, nodes=nodes))
 
 
 def marks_after(step: PassStep) -> dict[str, str]:

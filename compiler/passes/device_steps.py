@@ -25,7 +25,7 @@ from .undoing import (
 )
 
 _LAYOUT_SENSITIVE = ("Conv", "Pool", "Norm", "Resize", "LRN", "Space", "GridSample", "RoiAlign", "Upsample")
-_INSIDE_UNSEEN = "What happens inside is not shown, so only its inputs, weights and outputs count as bytes moved."
+_INSIDE_UNSEEN = "It does not show what it fuses inside, so bytes moved stay as they were."
 _FROM_THE_LOG = "ONNX Runtime cannot save this graph, so the step is rebuilt from the list of kernels."
 
 
@@ -111,7 +111,7 @@ class DeviceSteps:
             replay = self._with_only(log.extended, log) if log.late else whole
             yield self._record(always_on, self._before_casts(replay, replay.graph or final))
         if self._compiled:
-            yield self._compile({})
+            yield self._compile({kernel.id: None for kernel in self._kernels if not kernel.compiled})
         yield from self._last_steps(whole, final)
 
     def _last_steps(self, whole: Replay, final: Graph) -> Iterator[PassStep]:

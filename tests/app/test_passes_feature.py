@@ -81,6 +81,7 @@ def test_switching_a_pass_off_is_summarised_and_can_be_copied(qtbot, window, gel
 def test_islands_can_be_forced_onto_the_cpu(qtbot, window):
     open_model(qtbot, window, case("ping_pong"), "webgpu")
     page = window.show_page("partitions")
+    settle(qtbot, window)
     qtbot.waitUntil(lambda: button(page, "Try it") is not None, timeout=120_000)
     assert len(page.view.graph.nodes) == 9
     button(page, "Try it").click()

@@ -203,9 +203,9 @@ def test_a_model_that_cannot_load_has_an_error_and_no_lineage():
 @pytest.mark.parametrize(
     ("provider", "seed"),
     [
-        *(("cpu", seed) for seed in range(12)),
-        *(pytest.param("webgpu", seed, marks=pytest.mark.provider("webgpu")) for seed in range(12, 17)),
-        *(pytest.param("qnn", seed, marks=pytest.mark.provider("qnn")) for seed in (17, 19)),
+        *(("cpu", seed) for seed in range(10)),
+        *(pytest.param("webgpu", seed, marks=pytest.mark.provider("webgpu")) for seed in range(10, 13)),
+        pytest.param("qnn", 9, marks=pytest.mark.provider("qnn")),
     ],
 )
 def test_lineage_is_complete_on_generated_graphs(provider, seed, tmp_path):

@@ -97,7 +97,8 @@ class Scrubber(QWidget):
             f"{wording.bytes_effect(step)} moved, from shapes"
         )
         kind = "device-aware" if step.device_aware else "device-agnostic"
-        self._say(step.name, kind, figures, f"{wording.caveat(step)} {step.description}".strip())
+        said = (step.description, wording.caveat(step))
+        self._say(step.name, kind, figures, " ".join(reversed(said) if step.merged_with else said))
         self.kind.setToolTip(_AWARE if step.device_aware else _AGNOSTIC)
 
     def set_abilities(self, can_change: bool, has_partitions: bool) -> None:

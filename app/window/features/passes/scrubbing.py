@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer
 
 from .....compiler.passes.catalogue import PARTITIONING
-from .....compiler.passes.colouring import marks_after, marks_before, stage_placement
+from .....compiler.passes.colouring import compiles, marks_after, marks_before, stage_placement, with_members_grouped
 from .....compiler.passes.history import ENDINGS, History, Stage
 from .....compiler.passes.results import Change
 from .....compiler.results import Crossing, PlacedNode
@@ -37,6 +37,7 @@ class Scrubbing:
         self._stage: Stage | None = None
         self._painted: tuple[object, ...] = ()
         self._listed: tuple[object, ...] = ()
+        self._stages: dict[int, Stage] = {}
         self._placements: dict[int, tuple[list[PlacedNode], list[Crossing]]] = {}
         self._described = (False, 0)
         self._prepared = 0
@@ -106,7 +107,9 @@ class Scrubbing:
             self.open()
         is_loss = all(change.kind in ENDINGS for change in changes)
         self.go_to(number, before=is_loss)
-        nodes = [node for change in changes for node in (change.before if is_loss else [change.after])]
+        shown = self._stage.graph.node if self._stage else {}
+        made = (([each.after] if each.after in shown and not is_loss else each.before) for each in changes)
+        nodes = [node for some in made for node in some]
         self._select_nodes(nodes)
         self._view.set_selection(nodes)
         self._view.fly_to(nodes)
@@ -163,9 +166,9 @@ class Scrubbing:
         assert history and run and self._scrubber
         is_before = self.number > 0 and self._scrubber.before.isChecked()
         number = self.number - is_before
-        stage = history.stage(number)
         if not self._painted or self._painted[0] is not history or self._painted[3] is not run.nodes:
-            self._prepared, self._placements = 0, {}
+            self._prepared, self._stages, self._placements = 0, {}, {}
+        stage = self._stage_to_show(history, number)
         painted = (history, stage, is_before, run.nodes)
         if list(map(id, painted)) != list(map(id, self._painted)):
             self._stage, self._painted = stage, painted
@@ -177,12 +180,22 @@ class Scrubbing:
             self._show_selection()
         self._ahead.start()
 
+    def _stage_to_show(self, history: History, number: int) -> Stage:
+        """A compiled partition is shown with its members, in the step that makes it."""
+        if not (number and compiles(history.steps[number - 1])):
+            return history.stage(number)
+        if number not in self._stages:
+            self._stages[number] = with_members_grouped(history.stage(number - 1), history.steps[number - 1])
+        return self._stages[number]
+
     def _placement(self, history: History, run: Run, number: int) -> tuple[list[PlacedNode], list[Crossing]]:
         if not any(step.name == PARTITIONING for step in history.steps[:number]):
             return [], []
         if number not in self._placements:
             placed, kernels = {each.id: each for each in run.nodes}, {each.id: each for each in run.kernels}
-            self._placements[number] = stage_placement(history.stage(number), placed, kernels, run.crossings)
+            self._placements[number] = stage_placement(
+                self._stage_to_show(history, number), placed, kernels, run.crossings
+            )
         return self._placements[number]
 
     def _prepare_next(self) -> None:
@@ -195,7 +208,9 @@ class Scrubbing:
             if self._prepared < len(history.steps):
                 self._ahead.start()
             else:
-                self._view.prepare([history.stage(number).graph for number in range(self._prepared, -1, -1)])
+                self._view.prepare(
+                    [self._stage_to_show(history, number).graph for number in range(self._prepared, -1, -1)]
+                )
 
     def _update_panel(self) -> None:
         history, run = self._replay.history if self.is_open else None, self._state.run
