@@ -54,7 +54,7 @@ class Call:
         return self.attributes.get(name, default_attributes(self.op_type, self.opset).get(name, default))
 
     def typed_attributes(self) -> list[ir.Attr]:
-        specs = self.schema.attributes
+        specs: Any = self.schema.attributes
         if unknown := self.attributes.keys() - specs.keys():
             raise Refusal(f"{self.op_type} has no attribute `{min(unknown)}` at opset {self.opset}")
         return [ir.Attr(name, ir.AttributeType[specs[name].type.name], item) for name, item in self.attributes.items()]
