@@ -17,7 +17,7 @@ _BY_CODE = {
     ROUNDING: "The model magnifies small rounding errors from {ops} on. Check whether that matters, on real inputs.",
     UNLOCATED: _REPORT_IT,
 }
-_DATA_DEPENDENT = "Replace the selection by a mask or a TopK of fixed size, or split the model at {ops}."
+_DATA_DEPENDENT = "Give the result of {ops} a fixed upper size and a mask, or split the model there."
 
 
 def export_advice(problem: Problem, ops: str) -> str:
