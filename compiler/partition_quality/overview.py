@@ -27,14 +27,13 @@ def partition_graph(
         for target in {home[node].id for node in crossing.targets if node in home} if crossing.source in home else ():
             key = (home[crossing.source].id, target)
             links[key] = links.get(key, 0) + guessed_bytes(graph.tensors[crossing.tensor]) * crossing.times
-    paths = {node.id: node.path for node in placed}
+    by_id = {node.id: node for node in placed}
     nodes, shown = {}, {}
     for each in partitions:
         title = f"{each.device.upper()}: {counted(len(each.nodes), 'node')}"
         nodes[each.id] = Node(each.id, f"{each.id}, {format_flops(each.flops)}", title, [], [])
-        found = {paths[node] for node in each.nodes}
-        path = next((path for path in WORST_FIRST if path in found), None)
-        shown[each.id] = PlacedNode(each.id, each.id, title, "main", each.device, path)
+        worst = min((by_id[node] for node in each.nodes), key=lambda node: WORST_FIRST.index(node.path))
+        shown[each.id] = PlacedNode(each.id, each.id, title, "main", each.device, worst.path)
     tensors, copies = {}, []
     for (source, target), size in links.items():
         name = f"{source} to {target}"
