@@ -30,6 +30,7 @@ from .results import Timing
 
 _MOST_RUNS, _MOST_RUNS_USED = 24, 12
 _WANTED_EVENTS = 40_000
+_MOST_QUIET_SPREAD = 1.2
 # As multiples of the time for sampling.
 _ISOLATION_LIMIT, _EMULATED_ISOLATION_LIMIT = 10, 3
 _EMULATED = "These are an emulator's times. They say nothing about the speed of a real device."
@@ -93,7 +94,8 @@ class Measurer:
         if not (timing.emulated and provider.compiles):
             self._progress("Measuring the device's rates", None)
             dtypes = {row.dtype for row in table.rows if row.flops and row.device == provider.device}
-            timing.rates = device_rates(self.bench, environment, dtypes, timing.emulated)
+            is_quiet = timing.host_io is None or timing.host_io.p90_ms < _MOST_QUIET_SPREAD * timing.median_ms
+            timing.rates = device_rates(self.bench, environment, dtypes, timing.emulated, is_quiet)
         is_untimed = any(row.source == "dispatch" for row in table.rows)
         if table.subject.is_queued and not provider.compiles and (is_untimed if isolate is None else isolate):
             limit = self.seconds * (_EMULATED_ISOLATION_LIMIT if timing.emulated else _ISOLATION_LIMIT)

@@ -28,8 +28,13 @@ _VECTOR_BYTES = (2**20, 2**22, 2**25, 120 * 2**20)
 _TRANSFER_BYTES = 2**24
 
 
-def device_rates(bench: Bench, environment: Environment, dtypes: set[str], is_emulated: bool = False) -> DeviceRates:
-    """`dtypes` are those whose roof is wanted besides float32's. What the provider refuses is left out."""
+def device_rates(
+    bench: Bench, environment: Environment, dtypes: set[str], is_emulated: bool = False, is_quiet: bool = True
+) -> DeviceRates:
+    """`dtypes` are those whose roof is wanted besides float32's. What the provider refuses is left out.
+
+    Rates measured on a machine that is not quiet are too low, so they are not kept.
+    """
     path = _cache_path(bench, environment)
     rates = _load(path)
     before = asdict(rates)
@@ -40,7 +45,7 @@ def device_rates(bench: Bench, environment: Environment, dtypes: set[str], is_em
         _measure_overheads(bench, rates)
     for dtype in sorted(({"float32"} | dtypes) & {"float32", "float16", "int8"} - rates.flops.keys()):
         rates.flops[dtype] = _compute_rate(bench, dtype, _MATRIX_SIDES[sizes])
-    if asdict(rates) != before:
+    if asdict(rates) != before and (is_quiet or is_emulated):
         with suppress(OSError, InputError):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, json.dumps(asdict(rates)))
