@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....model.units import counted, format_shape
 from ....report.document import Run
+from ....widgets.findings_panel import ranked
 from ....widgets.parts import Command
 from ....widgets.text_view import show_text
 from ...jobs.job import Job, JobFailure
@@ -57,6 +58,8 @@ def _show_verdict(window: "MainWindow") -> None:
             banner.show_message("What is shown is from before your last change.", "warning", commands=commands)
         else:
             banner.show_message("The inspection did not finish.", "warning", commands=commands)
+    elif run and (serious := ranked(run)[""]):
+        banner.show_message(serious[0].text, "warning", serious[0].advice)
     else:
         banner.show_message("This report has no verdict.")
 

@@ -133,7 +133,7 @@ class Describer:
     def _group(self, nodes: list[Node]) -> Description:
         ids = [node.id for node in nodes]
         chosen = set(ids)
-        placed = Counter(
+        placed = Counter[tuple[Device | None, NodePath | None]](
             [(each.device, each.path) for each in (self._run.nodes if self._run else ()) if each.id in chosen]
         )
         places = [Row("", f"{count:,} × {_where(*where)}") for where, count in placed.most_common()]
