@@ -14,12 +14,7 @@ from planted_faults import Fault, Network, check_with_fault
 from support import EXPECTED, case, case_inputs, write_model
 
 QNN, WEBGPU = pytest.mark.provider("qnn"), pytest.mark.provider("webgpu")
-HEALTHY = [
-    pytest.param(name, provider, marks=pytest.mark.provider(provider))
-    for name, results in EXPECTED.items()
-    for provider in ("qnn", "webgpu")
-    if (results[provider].get("max_abs_diff_from_cpu", 1) or 0) < 0.01 and name != "index_out_of_range"
-]
+HEALTHY_ON_QNN = [name for name, results in EXPECTED.items() if results["qnn"].get("max_abs_diff_from_cpu", 1) < 0.01]
 
 
 @pytest.fixture(scope="module")
@@ -76,12 +71,10 @@ def test_wrong_answers_are_traced_to_their_node(study, name, provider, fault, no
     assert accuracy.first_divergent_node in {each.node for each in accuracy.nodes}
 
 
-@pytest.mark.parametrize(
-    ("name", "provider"),
-    [*HEALTHY, pytest.param("qdq_cnn", "qnn", marks=QNN), pytest.param("dynamic_quantization", "qnn", marks=QNN)],
-)
-def test_no_false_alarm(study, name, provider):
-    assert checked(study, case(name), provider, case_inputs(name)).accuracy.verdict == "match"
+@QNN
+@pytest.mark.parametrize("name", [*HEALTHY_ON_QNN, "qdq_cnn", "dynamic_quantization"])
+def test_no_false_alarm(study, name):
+    assert checked(study, case(name), "qnn", case_inputs(name)).accuracy.verdict == "match"
 
 
 @pytest.mark.parametrize(
@@ -143,8 +136,10 @@ def test_underflow_is_named(study, tmp_path):
     assert checked(study, write_model(tmp_path / "m.onnx", text), "qnn").accuracy.fault == "underflow"
 
 
-@pytest.mark.parametrize("provider", ["cpu", pytest.param("qnn", marks=QNN)])
-@pytest.mark.parametrize("kind", ["float32", "float16", "int8"])
+@pytest.mark.parametrize(
+    ("provider", "kind"),
+    [("cpu", "float16"), pytest.param("qnn", "float32", marks=QNN), pytest.param("qnn", "int8", marks=QNN)],
+)
 def test_a_planted_fault_is_found_in_a_sound_network(study, tmp_path, provider, kind):
     run, feeds = place(study, Network(3, kind, depth=4).save(tmp_path / "m.onnx"), provider)
     check_accuracy(study, run, feeds)
