@@ -27,6 +27,12 @@ _NO_KERNEL = re.compile(
 )
 _NEWER_IR = re.compile(r"Unsupported model IR version: (\d+), max supported IR version: (\d+)")
 _NEWER_OPSET = re.compile(r"Opset (\d+) is under development.*?is till opset (\d+)", re.DOTALL)
+_REFUSED_AFTER_LAYOUT = re.compile(r"OpType:(\w+) with domain:\S+ was inserted using the NHWC format")
+# numpy stores the types that it lacks as raw bytes, which ONNX Runtime takes for text.
+_NO_NUMPY_TYPE = re.compile(
+    r"Actual: \(tensor\(string\)\) , expected: \(tensor\((?!string)|No corresponding Numpy type"
+)
+_ONNX_DOMAIN = "ai.onnx."
 _MOST_CHARACTERS = 500
 
 
@@ -37,7 +43,7 @@ def explain_failure(error: ProviderError, graph: Graph, provider: Provider) -> F
     doing = _DOING.get(failure.stage, failure.stage)
     known = provider.explain_error(f"{failure.detail}\n{error.log[-4000:]}") or _common_error(failure.detail, graph)
     if failure.kind == "crash":
-        message = f"{provider.title} crashed while {doing}{where}. {known or failure.message}"
+        message = f"{provider.title} crashed while {doing}{where}" + (f": {known}" if known else f". {failure.message}")
     elif failure.kind == "timeout":
         advice = "If the model is only slow, raise --timeout."
         message = f"{provider.title} timed out while {doing}. {failure.message} {advice}"
@@ -61,8 +67,20 @@ def _common_error(text: str, graph: Graph) -> str | None:
         name = f"{found[1]}.{found[2]}" if found[1] else found[2] or found[3]
         if found[3]:
             return f"this ONNX Runtime does not know {name} at opset {graph.opsets.get('')}. Export at another opset."
+        if name.startswith(_ONNX_DOMAIN):
+            return f"this ONNX Runtime does not implement {name}. Export the model without it."
         return f"no provider has the custom operator {name}. Name the library that implements it with --custom-ops."
-    if found := _NO_KERNEL.search(text):
+    if found := _REFUSED_AFTER_LAYOUT.search(text):
+        return (
+            f"it accepted {found[1]}, then refused it once ONNX Runtime had changed its layout to channels-last, "
+            "which is too late to leave it to the CPU. Change its type, rank or attributes: `onnxscope fix` tries that."
+        )
+    if _NO_NUMPY_TYPE.search(text):
+        return (
+            "ONNX Runtime cannot exchange bfloat16, 8-bit floats or 4-bit numbers with numpy. "
+            "To run the model here, cast such inputs and outputs to float32 inside it."
+        )
+    if (found := _NO_KERNEL.search(text)) and not found[1].endswith("EPContext"):
         return f"neither it nor the CPU has a kernel for {found[1]} at this opset with these types."
     for pattern, what in ((_NEWER_IR, "IR version"), (_NEWER_OPSET, "opset")):
         if found := pattern.search(text):
@@ -70,7 +88,8 @@ def _common_error(text: str, graph: Graph) -> str | None:
                 f"the model has {what} {found[1]}, and this ONNX Runtime reads up to {found[2]}. "
                 f"Export at a lower {what}, or add a newer runtime."
             )
-    if "EPContext" in text:
+    # Qualcomm's provider logs that word for every model.
+    if "EPContext" in text and any(node.op_type == "EPContext" for node in graph.nodes):
         return (
             "the model was already compiled (EPContext) for another provider or chip, or its compiled file is missing. "
             "Open the model that it was compiled from."

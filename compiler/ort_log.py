@@ -17,12 +17,15 @@ _COPY = re.compile(r"Add Memcpy(?:FromHost after|ToHost before) (\S+) for")
 _PASS = re.compile(r"GraphTransformer (\S+) modified: 1")
 _VALIDATED_NODE = re.compile(r"Node name: (.*?) Node index")
 _BACKEND_COMPLAINT = re.compile(r"(?:<E>|\[ ?ERROR ?\]) *(.+)")
+_BACKEND_REJECTION = re.compile(r"ValidateOpConfig\(\) failed for node `[^`]*` of type `(\w+)` with error code (\d+)")
+_OPSET_SHUT_OUT = "cannot be used with this model due to its ONNX opset"
 _WORTH_KEEPING = re.compile(
     r"modified: 1|placed on|^  \S+ \(|Validation FAILED|kernel not found|Force fallback|Add Memcpy"
 )
 _MOST_DIGEST_LINES = 4000
 
 NO_KERNEL_FOUND = "kernel not found"
+NOT_ADDED = "Failed to add node."
 
 
 class LoggedKernel(NamedTuple):
@@ -43,6 +46,8 @@ class SessionLog:
     copied_tensors: set[str] = field(default_factory=set)
     passes: list[str] = field(default_factory=list)
     """Those that changed the graph, in order, once for each time."""
+    refuses_opset: bool = False
+    """The provider was offered nothing, because ORT cannot change layouts at the model's opset."""
     digest: str = ""
 
 
@@ -55,7 +60,7 @@ def messages(text: str) -> list[tuple[str, str]]:
 def parse_log(text: str) -> SessionLog:
     log, kept = SessionLog(), []
     listing: str | None = None
-    complaint = ""
+    complaint = rejection = ""
     for severity, message in messages(text):
         first_line = message.partition("\n")[0]
         if severity in "WEF" or _WORTH_KEEPING.search(first_line):
@@ -77,10 +82,15 @@ def parse_log(text: str) -> SessionLog:
         elif first_line.startswith("Validation "):
             if first_line.startswith("Validation FAILED"):
                 reason = complaint or message.partition("REASON :")[2].strip().partition("\n")[0]
+                reason = rejection if reason == NOT_ADDED and rejection else reason
                 log.refusals.update(dict.fromkeys(_VALIDATED_NODE.findall(message), reason))
-            complaint = ""
+            complaint = rejection = ""
+        elif _OPSET_SHUT_OUT in first_line:
+            log.refuses_opset = True
         elif not complaint and (found := _BACKEND_COMPLAINT.search(message)):
             complaint = found[1].strip()
+        elif found := _BACKEND_REJECTION.search(first_line):
+            rejection = f"{found[1]} failed validation with error code {found[2]}"
     log.digest = _digest(kept)
     return log
 

@@ -22,6 +22,21 @@ def test_opset_gap_names_both_versions():
     )
 
 
+@webgpu
+def test_a_model_too_old_for_layout_changes_is_never_offered(tmp_path):
+    path = write_model(tmp_path / "old.onnx", "g (bool[3, 4] x) => (bool[3, 4] y) { y = Not(x) }", opset=1)
+    (cause,) = run_of(path, "webgpu").causes
+    assert (cause.code, cause.advice) == ("opset", "Export at opset 7 or later.")
+
+
+@qnn
+def test_a_refusal_without_words_quotes_the_backends_error_code(tmp_path):
+    path = write_model(tmp_path / "asin.onnx", "g (float[3, 4, 5] x) => (float[3, 4, 5] y) { y = Asin(x) }")
+    (cause,) = run_of(path, "qnn").causes
+    assert cause.code == "provider-rule"
+    assert "failed validation with error code" in cause.text
+
+
 @qnn
 def test_symbolic_dimension_is_one_cause_and_pinning_cures_it():
     free = run_of(case("dynamic_batch"), "qnn")

@@ -2,12 +2,12 @@
 
 from ....model.graph import Node
 from ...names import in_file_names
-from ...ort_log import NO_KERNEL_FOUND
+from ...ort_log import NO_KERNEL_FOUND, NOT_ADDED
 from ..inquiry import OPS, Inquiry, Reason
 
 ORDER = 90
 
-_EMPTY_WORDS = ("", NO_KERNEL_FOUND, "Failed to add node.")
+_EMPTY_WORDS = ("", NO_KERNEL_FOUND, NOT_ADDED)
 
 
 def explain(inquiry: Inquiry, node: Node) -> Reason | None:
