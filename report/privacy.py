@@ -12,8 +12,7 @@ from ..model.graph import Node, Tensor
 from .document import Report
 from .walking import field_names, records
 
-_SHAPE_TYPES = ("int64", "int32", "bool")
-_TENSOR_SUMMARY = re.compile(r"^((?:b?float|u?int8|u?int16|u?int4|string)\w* [^:]*): .*", re.DOTALL)
+_TENSOR_SUMMARY = re.compile(r"^((?:b?float|u?int|bool|string)\w* [^:]*): .*", re.DOTALL)
 _WINDOWS_FOLDERS = r"(?<![A-Za-z0-9])(?:[A-Za-z]:|\\\\[\w.$-]+)(?:[\\/]+[^\\/:*?\"'<>|\r\n]+(?=[\\/]))*[\\/]+"
 # Exporters name nodes like paths, so on Unix only the roots that real files live under count.
 _UNIX_ROOTS = ("home", "Users", "root", "tmp", "var", "private", "usr", "opt", "mnt", "media", "Volumes", "srv", "run")
@@ -47,7 +46,7 @@ def shareable(report: Report, scrub: Callable[[str], str]) -> Report:
     report = report.model_copy(deep=True)
     report.model.metadata = {}
     for record in records(report):
-        if isinstance(record, Tensor) and record.dtype not in _SHAPE_TYPES:
+        if isinstance(record, Tensor):
             record.values = None
         elif isinstance(record, Node):
             record.attributes = {name: _without_values(record, value) for name, value in record.attributes.items()}
