@@ -159,9 +159,11 @@ def test_a_fault_that_probing_hides_is_found_and_said_so(study, tmp_path):
     assert (accuracy.probing_changed_result, accuracy.culprit_pass) == (True, "GeluFusionL2")
 
 
-def test_onnx_reference_decides_when_the_cpu_is_the_one_that_is_off(study):
-    run, feeds = place(study, case("dynamic_quantization"), "cpu")
-    fault = Fault(tensor_of(study, run, "matmul_out").id, np.array(2), in_reference=True)
+def test_onnx_reference_decides_when_the_cpu_is_the_one_that_is_off(study, tmp_path):
+    # Floats, because a CPU without VNNI has a fault of its own in integer products.
+    text = "g (float[8,8] x, float[8,8] w) => (float[8,8] y) { [matmul] product = MatMul(x, w)  y = Neg(product) }"
+    run, feeds = place(study, write_model(tmp_path / "m.onnx", text), "cpu")
+    fault = Fault(tensor_of(study, run, "product").id, np.array(2), in_reference=True)
     accuracy, _ = check_with_fault(study, run, feeds, fault)
     assert (accuracy.verdict, name_of(run, accuracy.cpu_off_node)) == ("match", "matmul")
     assert "The CPU is the one that is off" in accuracy.text
