@@ -14,7 +14,8 @@ class BundleDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Bundle for a bug report")
         self._items = items
-        self.files = QTreeWidget(rootIsDecorated=False)
+        self.files = QTreeWidget()
+        self.files.setRootIsDecorated(False)
         self.files.setHeaderLabels(["File", "Size", "What it is"])
         for item in items:
             row = QTreeWidgetItem(self.files, [item.name, format_bytes(item.size), item.about])

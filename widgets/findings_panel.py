@@ -3,9 +3,9 @@
 import heapq
 from collections.abc import Callable, Iterable, Sequence
 
-from PySide6.QtCore import QRectF, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
-from PySide6.QtWidgets import QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QScrollArea, QVBoxLayout, QWidget
 
 from ..compiler.results import Cause, Device, Finding
 from ..model.graph import Graph
@@ -142,8 +142,11 @@ class FindingsPanel(QScrollArea):
         for _ in range(_CARDS_PER_TURN):
             if (widget := next(self._waiting, None)) is None:
                 self._filling.stop()
-                return
+                break
             self._layout.addWidget(widget)
+            widget.show()
+        # Left to itself, Qt makes room some turns later, and squeezes the cards into the old height until then.
+        QApplication.sendEvent(self, QEvent(QEvent.Type.LayoutRequest))
 
     def _show_more(self) -> None:
         self._most *= 3
@@ -216,9 +219,8 @@ def _summary(run: Run) -> Iterable[QWidget]:
     summary, device = run.summary, run.device.upper()
     assert summary
     known = ", predicted" if run.evidence == "predicted" else ""
-    share = plain_label(
-        f"{format_share(summary.accelerated_share)} of the compute on the {device}{known}", bold=True, wrap=True
-    )
+    amount = format_share(summary.accelerated_share).capitalize()
+    share = plain_label(f"{amount} of the compute on the {device}{known}", bold=True, wrap=True)
     share.setToolTip(plain_tip("Operations counted from shapes, not measured time."))
     yield share
     yield _ShareBar(run, summary.accelerated_share)

@@ -5,10 +5,14 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from ..resources.samples import SAMPLES_FOLDER
+
 
 def choose_destination(parent: QWidget, title: str, suggested: Path, use: Callable[[Path], object]) -> QFileDialog:
     """A name typed without a suffix gets that of `suggested`."""
-    dialog = QFileDialog(parent, f"Save: {title}", str(suggested.parent), f"{title} (*{suggested.suffix})")
+    # Samples lie inside the installation, where nobody would look for their own files.
+    folder = Path.home() if suggested.parent == SAMPLES_FOLDER else suggested.parent
+    dialog = QFileDialog(parent, f"Save: {title}", str(folder), f"{title} (*{suggested.suffix})")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix("trace.json" if suggested.name.endswith(".trace.json") else suggested.suffix[1:])
     dialog.selectFile(suggested.name)

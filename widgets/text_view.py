@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QFontDatabase, QShowEvent
+from PySide6.QtGui import QFontDatabase, QShowEvent, QTextCursor
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
@@ -80,8 +80,12 @@ class TextView(QWidget):
         self._shown_lines += len(lines)
         self._count.setText(counted(self._shown_lines, "line"))
         position = self.editor.verticalScrollBar().value()
+        is_first = self.editor.document().isEmpty()
         if lines:
             self.editor.appendPlainText("\n".join(shortened(line, _LONGEST_LINE) for line in lines))
+        if is_first:
+            # An editor scrolls to its cursor when it is first shown.
+            self.editor.moveCursor(QTextCursor.MoveOperation.Start)
         self.editor.verticalScrollBar().setValue(position)
         self.editor.horizontalScrollBar().setValue(0)
         if self._waiting:

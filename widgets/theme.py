@@ -98,6 +98,7 @@ def _style_sheet(c: Palette) -> str:
     QToolButton:hover, QPushButton:hover {{ background: {hover}; }}
     QToolButton:pressed, QToolButton:checked, QPushButton:pressed, QPushButton:checked {{ background: {pressed}; }}
     QPushButton {{ background: {c.raised}; border: 1px solid {c.border}; border-radius: 4px; padding: 4px 12px; }}
+    QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
     QPushButton:focus {{ border-color: {c.accent}; }}
     *[primary="true"] {{ background: {c.accent}; border-color: {c.accent}; color: {text_on(c.accent)}; }}
     *[primary="true"]:hover {{ background: {mix(c.accent, c.text, 0.15)}; }}

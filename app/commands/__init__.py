@@ -4,12 +4,10 @@
 """
 
 from enum import IntEnum
-from pathlib import Path
 
-_ORDER = (
+COMMANDS = (
     "open", "providers", "runtimes", "inspect", "passes", "profile", "compare", "fix", "reduce", "check", "export",
 )  # fmt: skip
-COMMANDS = tuple(name for name in _ORDER if Path(__file__).with_name(f"{name}.py").exists())
 
 
 class Status(IntEnum):

@@ -28,6 +28,7 @@ from .session import Session
 from .state import Selection, State
 
 GRAPH_PAGE = "graph"
+_LEAST_PAGE_PX = 480
 
 
 class MainWindow(QMainWindow):
@@ -63,7 +64,9 @@ class MainWindow(QMainWindow):
         self._tabs = QTabWidget(documentMode=True)
         self._closed_tabs = ClosedTabs()
         self._tab_places: list[tuple[int, str]] = []
+        self._has_lent_bottom = False
         self._lay_out()
+        self.page_changed.connect(self._make_room_for_page)
         self._show_page_tabs()
         self.state.opened.connect(self._on_opened)
         for feature in find_features():
@@ -154,6 +157,18 @@ class MainWindow(QMainWindow):
 
     def _show_page_tabs(self) -> None:
         self._pages.tabBar().setVisible(any(map(self._pages.isTabVisible, range(1, self._pages.count()))))
+
+    def _make_room_for_page(self, name: str) -> None:
+        """On a low screen the bottom panel would leave a page only a strip, so it waits for the graph's return."""
+        dock = self.bottom_dock
+        if name == GRAPH_PAGE and self._has_lent_bottom:
+            self._has_lent_bottom = False
+            self.docks.reveal(dock)
+        elif (
+            name != GRAPH_PAGE and dock.isVisible() and not dock.isFloating() and self._pages.height() < _LEAST_PAGE_PX
+        ):
+            self._has_lent_bottom = True
+            dock.hide()
 
     def _on_opened(self) -> None:
         path = self.state.path

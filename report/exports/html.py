@@ -34,9 +34,8 @@ def sentence(text: str) -> Markup:
 
 
 def render(report: Report) -> str:
-    spans = [
-        run.timing.iterations[run.timing.typical_iteration].duration_ms for run in report.runs if _has_timeline(run)
-    ]
+    timings = [run.timing for run in report.runs if run.timing and _has_timeline(run)]
+    spans = [timing.iterations[timing.typical_iteration].duration_ms for timing in timings]
     axis_ms = max(spans, default=0) or 1
     templates = environment(escaping=True)
     templates.filters["sentence"] = sentence

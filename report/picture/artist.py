@@ -1,5 +1,7 @@
 """Draws the part of a scene that is in view, in as much detail as the zoom can show."""
 
+from typing import NamedTuple
+
 from ...model.layout.labels import NOTE_SIZE, SHAPE_SIZE, shape_label, shortened, text_width
 from ...model.layout.outline import Edge
 from ...model.layout.plan import HEADER, LABEL_WIDTH, Branch, Route
@@ -11,6 +13,7 @@ from .faces import DETAIL_ZOOM, OUTLINE_ZOOM, Faces, corner_radius
 from .highlight import Highlight
 from .surface import Bounds, Surface
 
+_TAG_WIDTH = 52
 _WIRE = 1.15
 _SMALLEST_FRAME = 9
 """In pixels: a frame that is thinner on screen is drawn as one block."""
@@ -21,6 +24,25 @@ _OVERHANG = (LABEL_WIDTH, 36.0)
 """How far labels and tags reach beyond what they belong to."""
 _SIGN_ZOOM = 0.5
 _SIGN_WIDTH = 150
+
+
+class _Tag(NamedTuple):
+    branch: Branch
+    edges: list[Edge]
+    costly: bool
+
+
+def _merged(tags: list[_Tag]) -> list[_Tag]:
+    """Tags that would overlap become one, which counts the bytes of them all."""
+    rows: dict[float, list[_Tag]] = {}
+    for tag in sorted(tags, key=lambda tag: not tag.costly):
+        x, y = tag.branch.points[-1]
+        row = rows.setdefault(y, [])
+        if near := next((other for other in row if abs(x - other.branch.points[-1][0]) <= _TAG_WIDTH), None):
+            near.edges.extend(tag.edges)
+        else:
+            row.append(tag)
+    return [tag for row in rows.values() for tag in row]
 
 
 class Artist:
@@ -113,7 +135,7 @@ class Artist:
                 if route.label_room:
                     self._shape(frame, route, wire)
         crossings, lit = self._colouring.crossings, self._highlight.edges
-        tags = []
+        tags: list[_Tag] = []
         for route, wire in wires if crossings or lit else ():
             for index, edges in enumerate(wire.branches):
                 crossing = [edge for edge in edges if edge in crossings]
@@ -123,13 +145,9 @@ class Artist:
                 elif costly:
                     surface.route(route, index, frame.x, frame.y, palette.device("cpu"), 2.2)
                 if crossing and zoom >= DETAIL_ZOOM and route.branches[index].has_arrow:
-                    tags.append((route.branches[index], crossing, costly))
-        last: dict[float, list[float]] = {}
-        for branch, crossing, costly in sorted(tags, key=lambda tag: not tag[2]):
-            x, y = branch.points[-1]
-            if all(abs(x - other) > 52 for other in last.setdefault(y, [])):
-                last[y].append(x)
-                self._bytes(frame, branch, crossing, costly)
+                    tags.append(_Tag(route.branches[index], crossing, costly))
+        for branch, crossing, costly in _merged(tags):
+            self._bytes(frame, branch, crossing, costly)
 
     def _shape(self, frame: Box, route: Route, wire: Wire) -> None:
         tensors = {edge[2] for edges in wire.branches for edge in edges}

@@ -7,9 +7,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractSlider,
     QHBoxLayout,
-    QLabel,
     QMenu,
-    QSizePolicy,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -19,7 +17,7 @@ from ...compiler.passes import wording
 from ...compiler.passes.results import PassStep
 from ...model.units import counted, format_bytes
 from ..icons import set_icon
-from ..parts import plain_label, plain_tip
+from ..parts import ElidedLabel, plain_label, plain_tip
 from ..theme import theme
 from .track import StepTrack
 
@@ -39,8 +37,9 @@ class Scrubber(QWidget):
         super().__init__()
         self.track = StepTrack()
         self._step: PassStep | None = None
-        self.title, self.kind = plain_label(bold=True), plain_label(muted=True)
-        self.figures, self.sentence = _line(), _line(muted=True)
+        self.title, self.kind = plain_label(bold=True), ElidedLabel(muted=True)
+        # These never wrap, because the graph below must not move from step to step.
+        self.figures, self.sentence = ElidedLabel(), ElidedLabel(muted=True)
         self.before = _button("Before", "Show the graph before this step, with what it takes away marked")
         self.before.setCheckable(True)
         self._switch_off = _button("Switch off", "See what the session is like without this pass")
@@ -62,7 +61,6 @@ class Scrubber(QWidget):
         middle.addWidget(self.title)
         middle.addSpacing(6)
         middle.addWidget(self.kind, 1)
-        self.kind.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         for widget in (self.before, changes, self._switch_off, self._what_if, self._partitions):
             middle.addWidget(widget)
         layout = QVBoxLayout(self)
@@ -114,13 +112,6 @@ class Scrubber(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme().palette.panel))
             painter.fillRect(0, self.height() - 1, self.width(), 1, QColor(theme().palette.border))
-
-
-def _line(muted: bool = False) -> QLabel:
-    """It never wraps, because the graph below must not move from step to step."""
-    label = plain_label(muted=muted)
-    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-    return label
 
 
 def _button(text: str, tip: str) -> QToolButton:

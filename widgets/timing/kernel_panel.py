@@ -12,8 +12,8 @@ from PySide6.QtCore import (
     QPersistentModelIndex,
     Qt,
 )
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QComboBox, QHeaderView, QLineEdit, QTableView
+from PySide6.QtGui import QColor, QResizeEvent
+from PySide6.QtWidgets import QComboBox, QLineEdit, QTableView
 
 from ...model.units import counted, format_bytes, format_flops, format_ms, format_share
 from ...profiler.kernel_groups import Grouping, KernelGroup, group_kernels
@@ -24,6 +24,7 @@ from .plots import kernel_colour
 
 _GROUPINGS: dict[str, Grouping] = {"By node": "node", "By operator": "op_type", "By module": "module"}
 _TIME_COLUMN = 4
+_LEAST_NAME_LETTERS = 30
 _MOST_MARKED_ROWS = 2000
 _NO_PARENT = QModelIndex()
 
@@ -112,6 +113,16 @@ def _alignment(column: _Column) -> Qt.AlignmentFlag:
     ) | Qt.AlignmentFlag.AlignVCenter
 
 
+class _KernelTable(QTableView):
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Names get the room that is left. Where that is too little to read them, the table scrolls."""
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            others = self.horizontalHeader().length() - self.columnWidth(0)
+            least = self.fontMetrics().averageCharWidth() * _LEAST_NAME_LETTERS
+            self.setColumnWidth(0, max(least, self.viewport().width() - others))
+
+
 class KernelPanel(TimingPanel):
     def __init__(self) -> None:
         super().__init__()
@@ -120,7 +131,8 @@ class KernelPanel(TimingPanel):
         self.grouping = QComboBox()
         self.grouping.addItems(list(_GROUPINGS))
         self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
-        self.table = table = QTableView(showGrid=False, wordWrap=False, frameShape=QTableView.Shape.NoFrame)
+        self.table = table = _KernelTable(showGrid=False, wordWrap=False)
+        table.setFrameShape(QTableView.Shape.NoFrame)
         table.setModel(self._model)
         table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -131,7 +143,7 @@ class KernelPanel(TimingPanel):
         header.setHighlightSections(False)
         for index, column in enumerate(self._model.columns):
             header.resizeSection(index, self.fontMetrics().horizontalAdvance(column.sample) + 18)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         header.setSortIndicator(_TIME_COLUMN, Qt.SortOrder.DescendingOrder)
         table.setSortingEnabled(True)
         self.bar.addWidget(self.filter)

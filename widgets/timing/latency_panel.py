@@ -82,6 +82,7 @@ class LatencyPanel(TimingPanel):
         if not series:
             return
         self._legend.setLabelTextColor(palette.text)
+        self._legend.setBrush(palette.canvas)
         low = min(min(latency.samples_ms) for _, latency, _ in series)
         high = max(latency.p99_ms for _, latency, _ in series)
         edges = np.linspace(low - (high - low) * 0.04, high + max(high - low, high * 0.01, 1e-6) * 0.08, _BINS + 1)
@@ -104,7 +105,7 @@ class LatencyPanel(TimingPanel):
         if budget_ms:
             label = {"label": "budget", "labelOpts": {"color": palette.bad, "position": 0.6}}
             plot.addItem(pg.InfiniteLine(budget_ms, pen=pg.mkPen(palette.bad, style=Qt.PenStyle.DashLine), **label))
-        plot.setRange(xRange=(edges[0], edges[-1]), yRange=(0, tallest * 1.35), padding=0)
+        plot.getViewBox().setRange(xRange=(edges[0], edges[-1]), yRange=(0, tallest * 1.5), padding=0)
 
 
 def _figures(title: str, latency: Latency) -> str:

@@ -2,10 +2,10 @@
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QStackedLayout, QVBoxLayout, QWidget
 
 from ...profiler.results import Timing
-from ..parts import plain_label, plain_tip
+from ..parts import ElidedLabel, plain_label, plain_tip
 from .plots import EMULATED
 
 
@@ -21,8 +21,7 @@ class TimingPanel(QWidget):
         self.timing: Timing | None = None
         self._shown: Timing | None = None
         self._selection: tuple[tuple[str, ...], str | None] = ((), None)
-        self.headline = plain_label()
-        self.headline.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.headline = ElidedLabel()
         self._emulated = plain_label("Emulated times", bold=True)
         self._emulated.setToolTip(plain_tip(EMULATED))
         self.bar = QHBoxLayout()

@@ -59,4 +59,7 @@ def kernel_colour(kernel: KernelTime) -> str:
 
 
 def main_device(kernels: Sequence[KernelTime]) -> Device:
-    return next((kernel.device for kernel in kernels if kernel.device != "cpu"), "cpu")
+    for kernel in kernels:
+        if kernel.device != "cpu":
+            return kernel.device
+    return "cpu"

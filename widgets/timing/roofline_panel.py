@@ -43,8 +43,10 @@ class RooflinePanel(TimingPanel):
             left=DecadeAxis("left", lambda exponent: f"{format_flops(_power_of_ten(exponent))}/s"),
         )
         self._plot.setLabel("bottom", "FLOP per byte, from shapes")
+        self._plot.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("100 MFLOP/s") + 16)
         self._marks = pg.ScatterPlotItem()
-        self.tops = QDoubleSpinBox(maximum=100_000, decimals=1, suffix=" TOPS", specialValueText="not given")
+        self.tops = QDoubleSpinBox(maximum=100_000, decimals=1, suffix=" TOPS")
+        self.tops.setSpecialValueText("not given")
         self.tops.setToolTip("The rate on the chip's data sheet, in trillions of operations a second")
         self.promise, self._about = sentence_label(), sentence_label(muted=True)
         self.gap = TimeBars()
@@ -95,7 +97,9 @@ class RooflinePanel(TimingPanel):
         if places:
             places += self._draw_roofs(timing.rates, min(x for x, _ in places) - 0.5, max(x for x, _ in places) + 0.7)
             across, up = zip(*places, strict=True)
-            plot.setRange(xRange=(min(across), max(across)), yRange=(min(up) - 0.3, max(up) + 0.5), padding=0.03)
+            plot.getViewBox().setRange(
+                xRange=(min(across), max(across)), yRange=(min(up) - 0.3, max(up) + 0.5), padding=0.03
+            )
         self.set_headline(
             "Bound by: "
             + "   ".join(f"{sign} {bound}" for bound, (_, sign) in list(_SYMBOLS.items())[:3])

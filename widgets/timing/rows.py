@@ -84,7 +84,7 @@ class RowsItem(pg.GraphicsObject):
         self.prepareGeometryChange()
         self.update()
 
-    def paint(self, painter: QPainter, *_: object) -> None:
+    def paint(self, painter: QPainter, option: object, /, widget: object = None) -> None:
         view, transform = self.boundingRect(), painter.transform()
         if view.width() <= 0:
             return

@@ -88,6 +88,8 @@ class TimelinePlot(QWidget):
         rows = rows_of(self._iteration, self._with_tracks)
         self._rows.show_rows(rows, timing)
         self.plot.getAxis("left").setTicks([[(row.top + row.height / 2, row.title) for row in rows]])
+        if self._with_tracks:  # Any lower, and the rows' titles would run into each other.
+            self.plot.setMinimumHeight(round((sum(row.height for row in rows) + 2) * self.fontMetrics().ascent()))
         self._peak.setPos(self._iteration.peak_at_ms or 0)
         self._fit_rows()
         self._show_selected()
@@ -122,8 +124,8 @@ class TimelinePlot(QWidget):
 
     def fit(self) -> None:
         end = max([self._iteration.duration_ms, *(float(row.spans.end.max(initial=0)) for row in self._lanes())]) or 1
-        if self._budget.isVisible() and end < self._budget.value() < 2 * end:
-            end = self._budget.value() * 1.08
+        if self._budget.isVisible() and end < self._budget.x() < 2 * end:
+            end = self._budget.x() * 1.08
         self._box.setLimits(minXRange=1e-4)
         self.set_visible_range(-0.005 * end, 1.005 * end)
 

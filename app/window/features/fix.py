@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QFileDialog
-
 from ....compiler.results import Cause, Finding
 from ....compiler.rewrites.results import FixChoices, FixOutcome, FixStep, Offer
 from ....report.document import Report, Run
 from ....runtime.scratch import make_scratch_folder, remove_folder
 from ....widgets.parts import Command
+from ....widgets.save_dialog import choose_destination
 from ....workflows.request import Request
 from ...jobs.job import Job
 
@@ -155,6 +154,8 @@ class Fixing:
         self._view.show_outcome(outcome, self._undone, editable=self._finished is not None)
         if job and is_busy:
             banner.show_message(f"{job.stage or 'Waiting for its turn'}…")
+        elif outcome and self._finished and self._undone and not outcome.steps:
+            banner.show_message("Every change is undone: this is the model as it was.")
         elif outcome and (self._finished or not self._window.state.has_model):
             level = "bad" if outcome.after.failure else "warning" if outcome.remaining else "good"
             note = "Your file is untouched until you save a copy." if self._finished and outcome.changes_model else ""
@@ -177,13 +178,7 @@ class Fixing:
 
     def _choose_destination(self) -> None:
         original = self._window.state.request.model
-        dialog = QFileDialog(self._window, "Save the fixed model", str(original.parent), "ONNX models (*.onnx)")
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("onnx")
-        dialog.selectFile(f"{original.stem}.fixed.onnx")
-        dialog.fileSelected.connect(lambda name: self._save(Path(name)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        choose_destination(self._window, "Fixed model", original.with_name(f"{original.stem}.fixed.onnx"), self._save)
 
     def _save(self, output: Path) -> None:
         window, report = self._window, self._finished
@@ -196,7 +191,7 @@ class Fixing:
         job = window.session.start_job("workflows.fixing.save_draft", Path, f"Saving {output.name}", arguments)
         request = replace(window.session.blank_request(), settings=replace(settings, force_cpu=[]))
         reopen = Command("Open it", partial(window.session.open, output, request))
-        job.succeeded.connect(lambda _: window.notify(f"Saved `{output.name}`.", "good", [reopen], key=_PAGE))
+        job.succeeded.connect(lambda _: window.notify(f"Saved `{output.name}`.", "good", [reopen], key="saved"))
 
     def _forget_if_outdated(self) -> None:
         if self._request and self._request != self._window.state.request:

@@ -38,9 +38,10 @@ def _show_verdict(window: "MainWindow") -> None:
     elif run and run.verdict and not state.is_outdated:
         commands = _commands(window, run)
         is_step_a_button = run.verdict.pin and state.has_model
-        banner.show_message(
-            run.verdict.text, run.verdict.level, "" if is_step_a_button else run.verdict.next_step, commands
-        )
+        notes = ["" if is_step_a_button else run.verdict.next_step]
+        if run.device != "cpu" and not run.error and run.accuracy and run.accuracy.verdict == "match":
+            notes.append("The outputs were checked, and match.")
+        banner.show_message(run.verdict.text, run.verdict.level, " ".join(filter(None, notes)), commands)
     elif state.has_model and not state.provider:
         banner.show_message("Looking for this machine's best device…")
     elif window.session.is_analysing:

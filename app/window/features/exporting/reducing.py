@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .....report.document import Report
-from .....widgets.parts import Command
+from .....widgets.parts import Command, Section
 from .....widgets.save_dialog import choose_destination
+from ...state import Selection
 
 if TYPE_CHECKING:
     from ...main_window import MainWindow
@@ -39,9 +40,17 @@ def install_reducing(window: "MainWindow") -> None:
         reduction = report.reduction
         if reduction and reduction.fault:
             text = f"{reduction.text} Saved `{path.name}`, with its inputs beside it."
-            window.notify(text, "good", [Command("Open it", lambda: window.session.open(path))], key="reduce")
+            window.notify(text, "good", [Command("Open it", lambda: window.session.open(path))], key="saved")
         else:
-            window.notify(reduction.text if reduction else report.model.problems[0], "note", key="reduce")
+            window.notify(reduction.text if reduction else report.model.problems[0], "note", key="saved")
 
+    def describe(selection: Selection) -> list[Section]:
+        reduction = state.report.reduction if state.report else None
+        if selection or reduction is None:
+            return []
+        show = Command("Show what is left", lambda: window.reveal(Selection(tuple(reduction.nodes))))
+        return [Section("Reduction", text=reduction.text, commands=[show] if reduction.nodes else [], order=5)]
+
+    window.hooks.details.append(describe)
     tip = "Shrink the model to the fewest nodes that keep its fault"
     window.commands.add("Reduce…", ask, order=140, icon="reduce", tip=tip, needs="model")

@@ -36,7 +36,8 @@ def install_saving(window: "MainWindow") -> None:
     menu = QMenu("Export", window)
     menu.aboutToShow.connect(partial(saving.fill, menu))
     commands.place(menu, menu="File", order=210, needs="run")
-    button = QToolButton(text="Export", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    button.setText("Export")
     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     button.setMenu(menu)
     button.setShortcut("Ctrl+E")
@@ -56,7 +57,7 @@ def install_saving(window: "MainWindow") -> None:
 def announce_saved(window: "MainWindow", path: Path, text: str = "") -> None:
     folder = QUrl.fromLocalFile(str(path.parent))
     show = Command("Show in folder", lambda: QDesktopServices.openUrl(folder))
-    window.notify(f"{text} Saved `{path.name}`.".strip(), "good", [show], key="export")
+    window.notify(f"{text} Saved `{path.name}`.".strip(), "good", [show], key="saved")
 
 
 class Saving:
@@ -96,7 +97,7 @@ class Saving:
     def copy_issue(self) -> None:
         def copy(text: str) -> None:
             QApplication.clipboard().setText(text)
-            self._window.notify("Copied. Paste it into a new issue on GitHub.", "good", key="export")
+            self._window.notify("Copied. Paste it into a new issue on GitHub.", "good", key="saved")
 
         arguments = {"report": self._window.state.report}
         self._window.session.start_job(
@@ -127,7 +128,7 @@ class Saving:
                 write_atomically(path, contents[0])
             except InputError as error:
                 again = Command("Save elsewhere…", lambda: choose_destination(window, "Bundle", suggested, keep))
-                window.notify(str(error), "bad", [again], key="export")
+                window.notify(str(error), "bad", [again], key="saved")
             else:
                 announce_saved(window, path)
 

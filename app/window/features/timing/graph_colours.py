@@ -13,9 +13,8 @@ if TYPE_CHECKING:
 
 
 def _time_title(timing: Timing) -> str:
-    sources = {each.source for each in leaf_kernels(timing) if each.kind == "kernel"}
-    sources = sources - {"host"} or sources
-    known = ["emulated"] * timing.emulated + sorted(SOURCE_TITLES[source] for source in sources)
+    sources = {SOURCE_TITLES[each.source] for each in leaf_kernels(timing) if each.kind == "kernel"}
+    known = ["emulated"] * timing.emulated + sorted(sources - {SOURCE_TITLES["host"]} or sources)
     return f"Time ({', '.join(known)})"
 
 

@@ -1,0 +1,33 @@
+"""The window on a small screen."""
+
+from onnxscope.resources.samples import SAMPLES_FOLDER
+from onnxscope.widgets.findings_panel import FindingsPanel
+from onnxscope.widgets.save_dialog import choose_destination
+from window_support import settle
+
+
+def test_a_low_window_keeps_its_views_readable(qtbot, window):
+    window.resize(1280, 720)
+    window.open_files([SAMPLES_FOLDER / "upscaler_540p.json"])
+    settle(qtbot, window)
+
+    table = window.show_tab("kernels").table
+    qtbot.waitUntil(table.isVisible)
+    assert table.columnWidth(0) > table.fontMetrics().horizontalAdvance("/features/Conv")
+
+    findings = window.findChild(FindingsPanel)
+    findings.show_run(window.state.report, window.state.run)
+    assert findings.cards
+    assert all(card.isVisible() and card.height() >= card.heightForWidth(card.width()) for card in findings.cards)
+
+    qtbot.waitUntil(lambda: window.graph.height() < 480)
+    window.show_page("compare")
+    assert window.bottom_dock.isHidden()
+    window.show_page("graph")
+    assert window.bottom_dock.isVisible()
+
+
+def test_nothing_is_saved_among_the_samples(window):
+    dialog = choose_destination(window, "Report", SAMPLES_FOLDER / "upscaler.json", print)
+    assert not SAMPLES_FOLDER.samefile(dialog.directory().absolutePath())
+    dialog.reject()
