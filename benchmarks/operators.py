@@ -2,7 +2,7 @@
 
     python benchmarks/operators.py [PROVIDER...] [--every N] [--log FILE]
 
-It passes if nothing raises, and every node of every model that loads has a path. It takes about half an hour.
+It passes if nothing raises, and every node of every model that loads has a path. It takes about ten minutes.
 """
 
 import argparse

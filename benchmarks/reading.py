@@ -1,9 +1,8 @@
 """Time to read a model and to infer its shapes, beside the onnx package doing the same.
 
-python benchmarks/reading.py [MODEL.onnx ...]
+python benchmarks/reading.py
 """
 
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from models import SOURCES, real_model
 from onnx import TensorProto, helper
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
+from synthetic import write_transformer
 
 LAYERS, REPEATS = 1000, 3
 
@@ -56,9 +56,9 @@ def row(path: Path) -> str:
 def main() -> None:
     print("| Model | Nodes | Read, s | Shapes, s | onnx.load and infer_shapes, s | Run shapes known |")
     print("|---|---|---|---|---|---|")
-    for path in [*map(real_model, SOURCES), *map(Path, sys.argv[1:])]:
-        print(row(path), flush=True)
     with tempfile.TemporaryDirectory() as folder:
+        for path in [*map(real_model, SOURCES), *(write_transformer(Path(folder), size) for size in (10_000, 50_000))]:
+            print(row(path), flush=True)
         paths = [external_chain(Path(folder), width) for width in (32, 1000)]
         small, large = (fastest(lambda path=path: read_model(path)) for path in paths)
     print(f"\n{LAYERS:,} external weights: 4 MB in {small:.3f} s, 4 GB in {large:.3f} s, ratio {large / small:.2f}")
