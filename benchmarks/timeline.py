@@ -10,6 +10,7 @@ import numpy as np
 from onnxscope.profiler.results import Iteration, KernelTime, Lane, Timing, Track
 from onnxscope.widgets.theme import theme
 from onnxscope.widgets.timing.timeline_plot import TimelinePlot
+from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QApplication
 
 _FRAMES, _KERNELS = 60, 400
@@ -34,14 +35,24 @@ def synthetic_timing(events: int) -> Timing:
     return Timing(length, {}, kernels=kernels, iterations=[Iteration(length, lanes, tracks)])
 
 
+class PaintWatch(QObject):
+    has_painted = False
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        self.has_painted |= event.type() == QEvent.Type.Paint
+        return False
+
+
 def frame_times(app: QApplication, plot: TimelinePlot, length_ms: float, zoom: int) -> list[float]:
-    times, width = [], length_ms / zoom
+    """Each from the change of range until the event loop has painted it and put it on the screen."""
+    times, width, watch = [], length_ms / zoom, PaintWatch()
+    plot.plot.viewport().installEventFilter(watch)
     for frame in range(_FRAMES):
         first = (length_ms - width) / 2 + (frame - _FRAMES / 2) * width / 100
-        started = time.perf_counter()
+        started, watch.has_painted = time.perf_counter(), False
         plot.set_visible_range(first, first + width)
-        app.processEvents()
-        plot.plot.viewport().repaint()
+        while not watch.has_painted:
+            app.processEvents()
         times.append((time.perf_counter() - started) * 1000)
     return times
 

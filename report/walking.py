@@ -1,5 +1,6 @@
 """Visiting every record inside a report, whichever section it belongs to."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -8,7 +9,12 @@ from pydantic import BaseModel
 
 
 def field_names(record: Any) -> list[str]:
-    return list(type(record).model_fields) if isinstance(record, BaseModel) else [each.name for each in fields(record)]
+    return _names_of(type(record))
+
+
+@functools.cache
+def _names_of(kind: Any) -> list[str]:
+    return list(kind.model_fields) if issubclass(kind, BaseModel) else [each.name for each in fields(kind)]
 
 
 def records(value: Any) -> Iterator[Any]:

@@ -20,7 +20,7 @@ from .theme import theme
 Item = Cause | Finding
 
 _FIRST_CARDS = 20
-_CARDS_PER_TURN = 4
+_CARDS_PER_TURN = 2
 _TITLES = {
     "no-kernel": "No kernel",
     "opset": "Opset version",

@@ -3,9 +3,9 @@
 Both ends walk the value by its declared type. A line is one character and then JSON:
 
     o ["a", "b"]   a record; the values of these fields follow
-    [ or {         a list or a dict; its parts follow, up to a line `]`
-    + [...]        a part of a list or dict
-    >              one item of a list follows, as a value of its own
+    [ or { or "    a list, a dict or a long text; its parts follow, up to a line `]`
+    + [...]        one of those parts
+    > "key"        one large item of a dict follows, as a value of its own; of a list, with no key
     v [value]      a whole value
     = digest       the same `v` or `+` line as last time, which is not sent again
 
@@ -95,12 +95,17 @@ class Encoder:
             yield b"[" if container is list else b"{"
             yield from self._parts(value, kind, path)
             yield b"]"
+        elif kind is str and value and len(value) > _PART_BYTES:
+            yield b'"'
+            for index, start in enumerate(range(0, len(value), _PART_BYTES)):
+                yield self._piece(b"+", _adapter(str).dump_json(value[start : start + _PART_BYTES]), f"{path}/{index}")
+            yield b"]"
         else:
             yield self._piece(b"v", _adapter(list[declared]).dump_json([value]), path)
 
     def _parts(self, value: Any, kind: Any, path: str) -> Iterator[bytes]:
         is_list = typing.get_origin(kind) is list
-        item_kind = typing.get_args(kind)[0]
+        item_kind = typing.get_args(kind)[-1]
         items = value if is_list else list(value.items())
         start = index = 0
         most = 1 if _is_model(item_kind) else _PART_ITEMS
@@ -110,9 +115,10 @@ class Encoder:
             if text is not None and len(text) > _PART_BYTES and len(part) > 1:
                 most = max(1, len(part) * _PART_BYTES // (2 * len(text)))
                 continue
-            if text is None or (len(text) > _PART_BYTES and is_list):
-                yield b">"
-                yield from self._value(part[0], item_kind, f"{path}/{index}")
+            if text is None or len(text) > _PART_BYTES:
+                key, item = ("", part[0]) if is_list else (json.dumps(part[0][0]), part[0][1])
+                yield b">" + key.encode()
+                yield from self._value(item, item_kind, f"{path}/{index}{key}")
             else:
                 yield self._piece(b"+", text, f"{path}/{index}")
             start, index = start + len(part), index + 1
@@ -154,7 +160,7 @@ class Decoder:
 
     def _value(self, line: bytes, declared: Any, path: str) -> Generator[None, bytes, Any]:
         kind, mark = _required(declared), line[:1]
-        if mark not in (b"o", b"[", b"{"):
+        if mark not in (b"o", b"[", b"{", b'"'):
             return self._piece(line, list[declared], path)[0]
         parts: list[Any] = []
         names: list[str] = json.loads(line[1:]) if mark == b"o" else []
@@ -164,9 +170,10 @@ class Decoder:
         else:
             while (line := (yield)) != b"]":
                 part_path = f"{path}/{len(parts)}"
-                if line == b">":
-                    item = yield from self._value((yield), typing.get_args(kind)[0], part_path)
-                    parts.append(self._joined(f"{part_path}>", [item], lambda items: items))
+                if line.startswith(b">"):
+                    key = line[1:].decode()
+                    item = yield from self._value((yield), typing.get_args(kind)[-1], part_path + key)
+                    parts.append(self._joined(f"{part_path}{key}>", [item], functools.partial(_lone_item, key)))
                 else:
                     parts.append(self._piece(line, kind, part_path))
         return self._joined(path, parts, functools.partial(_assemble, mark, kind, names))
@@ -187,7 +194,13 @@ class Decoder:
         return piece.value
 
 
+def _lone_item(key: str, items: list[Any]) -> Any:
+    return {json.loads(key): items[0]} if key else items
+
+
 def _assemble(mark: bytes, kind: Any, names: list[str], parts: list[Any]) -> Any:
+    if mark == b'"':
+        return "".join(parts)
     if mark == b"[":
         return functools.reduce(operator.iadd, parts, [])
     if mark == b"{":

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import PurePath
 from typing import Any, Generic, Literal, TypeVar
 
@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from PySide6.QtCore import QTimer
 
 from ...report.document import Report
+from ...report.walking import field_names
 from ...runtime.scratch import make_scratch_folder
 from ...workflows.request import Request
 from ..events import Event
@@ -171,5 +172,5 @@ def _plain(value: Any) -> object:
     if isinstance(value, PurePath):
         return str(value)
     if is_dataclass(value):
-        return {each.name: getattr(value, each.name) for each in fields(value)}
+        return {name: getattr(value, name) for name in field_names(value)}
     return to_jsonable_python(value)

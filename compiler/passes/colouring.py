@@ -11,6 +11,10 @@ from .results import PassStep
 WORST_FIRST: tuple[NodePath | None, ...] = ("fallback", "slow", "fast", "host", "removed", None)
 
 
+def _badness(node: PlacedNode) -> int:
+    return WORST_FIRST.index(node.path)
+
+
 def stage_placement(
     stage: Stage, placed: Mapping[str, PlacedNode], kernels: Mapping[str, Kernel], crossings: Sequence[Crossing]
 ) -> tuple[list[PlacedNode], list[Crossing]]:
@@ -21,7 +25,7 @@ def stage_placement(
         beside = [
             placed[each] for each in (insertion.because if insertion else stage.origins[node.id]) if each in placed
         ]
-        like = min(beside, key=lambda each: WORST_FIRST.index(each.path), default=None)
+        like = beside[0] if len(beside) == 1 else min(beside, key=_badness, default=None)
         shown = nodes[node.id] = PlacedNode(node.id, node.name, node.op_type, node.graph)
         if like:
             shown.device, shown.path, shown.cause = like.device, like.path, like.cause

@@ -143,7 +143,10 @@ def _about_the_cpu(trial: Trial, accuracy: Accuracy, saturating: str | None, cos
     text = f"The CPU is the one that is off, at {name_node(trial.graph, node)}: {reason}"
     if saturating:
         text += f" That gives this run an error of {format_error(cost)}."
-        accuracy.error, accuracy.text = cost, f"{text} With the saturation off: {accuracy.text}"
+        accuracy.error, accuracy.text = (
+            cost,
+            f"{text} With the saturation off, {accuracy.text[0].lower()}{accuracy.text[1:]}",
+        )
     else:
         accuracy.text += f" {text}"
     accuracy.cpu_off_node = node

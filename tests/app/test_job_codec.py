@@ -19,8 +19,9 @@ def chain(count):
 def test_a_large_report_arrives_whole_in_short_lines():
     report = chain(5000)
     report.runs[0].causes = [Cause("c0", "dtype", "text", downstream=[f"n{i}" for i in range(50_000)])]
+    report.runs[0].attachments = {"small": "", 'a "long"\none': "x" * 900_000 + "名前"}
     lines = list(Encoder().lines(report, Report))
-    assert max(map(len, lines)) <= 200_001
+    assert max(map(len, lines)) <= 200_003
     assert not any(b"\n" in line or line.startswith(b"!") for line in lines)
     assert Decoder().decode(lines, Report) == report
 

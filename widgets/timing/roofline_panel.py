@@ -75,12 +75,14 @@ class RooflinePanel(TimingPanel):
         self.points = sorted(timed, key=lambda each: -each.time_ms)[:_MOST_POINTS]
         places = [_place(each.flops or 0, each.bytes or 0, each.time_ms) for each in self.points]
         longest = max((each.time_ms for each in self.points), default=1)
+        # pyqtgraph draws one stamp for each distinct size and brush, so both are kept few.
+        brushes = {colour: pg.mkBrush(QColor(f"#b0{colour[1:]}")) for colour in set(map(kernel_colour, self.points))}
         scatter = pg.ScatterPlotItem(
             pos=places or None,
             data=list(range(len(places))),
-            size=[6 + 10 * math.sqrt(each.time_ms / longest) for each in self.points],
+            size=[6 + round(10 * math.sqrt(each.time_ms / longest)) for each in self.points],
             symbol=[_SYMBOLS.get(each.bound or "", "o")[0] for each in self.points],
-            brush=[QColor(f"#b0{kernel_colour(each)[1:]}") for each in self.points],
+            brush=[brushes[kernel_colour(each)] for each in self.points],
             pen=pg.mkPen(palette.canvas, width=0.5),
             hoverable=True,
             tip=lambda x, y, data: plain_tip(_describe(self.points[data])),

@@ -117,7 +117,8 @@ class RowsItem(pg.GraphicsObject):
         pixel_ms = edges[1] - edges[0]
         busy = spans.busy(edges) / pixel_ms
         # However short an event is, its pixel shows.
-        _paint_columns(painter, area, colour, np.where(busy > 1e-9, _FAINTEST + (1 - _FAINTEST) * busy, 0)[None])
+        opacity = np.where(busy > 1e-9, _FAINTEST + (1 - _FAINTEST) * busy, 0)
+        _paint_pixels(painter, area, _tinted(colour, opacity)[None])
         part = spans.between(edges[0], edges[-1])
         wide = np.flatnonzero(spans.duration[part] >= _NARROWEST_BAR_PX * pixel_ms)[: len(edges)] + part.start
         lefts, rights = (
@@ -138,17 +139,21 @@ class RowsItem(pg.GraphicsObject):
     def _paint_track(self, painter: QPainter, row: TrackRow, area: QRectF, edges: np.ndarray) -> None:
         palette = theme().palette
         height = max(1, round(area.height()))
-        levels = row.steps.highest(edges) / (row.steps.peak or 1) * height
-        above_base = np.arange(height - 1, -1, -1)[:, None]
-        depth = levels - above_base
-        _paint_columns(painter, area, palette.muted, np.where(depth > 0, np.where(depth <= 1.5, 0.9, 0.28), 0))
+        levels = np.ceil(row.steps.highest(edges) / (row.steps.peak or 1) * height).astype(int)
+        # One column is made for each level, and each pixel of the width picks its own.
+        depth = np.arange(height + 1) - np.arange(height - 1, -1, -1)[:, None]
+        columns = _tinted(palette.muted, np.select([depth > 2, depth > 0], [0.28, 0.9]))
+        _paint_pixels(painter, area, columns.take(levels, axis=1, mode="clip"))
         painter.setPen(QColor(palette.text))
         known = "ONNX Runtime's figure" if row.track.kind == "allocator" else "from shapes"
         corner = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop
         painter.drawText(area.adjusted(0, 0, -6, 0), corner, f"peak {row.describe(row.steps.peak)}, {known}")
 
 
-def _paint_columns(painter: QPainter, area: QRectF, colour: str, opacity: np.ndarray) -> None:
-    pixels = ((np.clip(opacity, 0, 1) * 255).astype(np.uint32) << 24) | (QColor(colour).rgb() & 0xFFFFFF)
+def _tinted(colour: str, opacity: np.ndarray) -> np.ndarray:
+    return ((np.clip(opacity, 0, 1) * 255).astype(np.uint32) << 24) | (QColor(colour).rgb() & 0xFFFFFF)
+
+
+def _paint_pixels(painter: QPainter, area: QRectF, pixels: np.ndarray) -> None:
     height, width = pixels.shape
-    painter.drawImage(area, QImage(pixels.tobytes(), width, height, 4 * width, QImage.Format.Format_ARGB32).copy())
+    painter.drawImage(area, QImage(pixels.data, width, height, 4 * width, QImage.Format.Format_ARGB32))

@@ -13,20 +13,29 @@ if TYPE_CHECKING:
 
 _IDLE_MS = 700
 _MOST_NODES_TO_COLLECT = 3000
+_VIEWS = (
+    "timing.timeline_panel", "timing.latency_panel", "timing.kernel_panel", "timing.roofline_panel",
+    "passes.scrubber", "comparison.view",
+)  # fmt: skip
 
 
-def _load_plotting(owner: QtCore.QObject) -> Iterator[bool]:
+def _load_views(owner: QtCore.QObject) -> Iterator[bool]:
     """Importing pyqtgraph takes a third of a second, which the first plot would otherwise wait for."""
     # It touches every Qt class, and PySide makes each on first use: that must happen on this thread.
     for module in (QtCore, QtGui, QtWidgets):
         for name in dir(module):
             getattr(module, name)
             yield True
-    import_then("pyqtgraph", owner, lambda: None)
+    _import_each([f"onnxscope.widgets.{name}" for name in _VIEWS], owner)
+
+
+def _import_each(modules: list[str], owner: QtCore.QObject) -> None:
+    if modules:
+        import_then(modules[0], owner, lambda: _import_each(modules[1:], owner))
 
 
 def install(window: "MainWindow") -> None:
-    loading = _load_plotting(window)
+    loading = _load_views(window)
 
     def do_one() -> None:
         graph = window.state.graph

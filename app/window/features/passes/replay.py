@@ -53,7 +53,7 @@ class Replay:
 
     def start(self, measure: bool = False) -> None:
         state = self._state
-        timing = state.run.timing if state.run and not state.is_outdated else None
+        timing = state.run.timing if state.run and self._measured() is not None else None
         self._asked = copy.deepcopy(state.request), self._measured()
         arguments = {"times": {state.provider: timing.kernels} if timing else None, "measure": measure}
         self._job = self._window.session.analyse("workflows.passes.passes", "Replaying passes", arguments)
