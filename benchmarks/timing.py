@@ -84,6 +84,7 @@ def measure(name: str, provider: str, is_emulated: bool, folder: Path, keep: Pat
         f"{timing.median_ms / median - 1:+.1%}",
         format_ms(timing.device_io.median_ms) if timing.device_io else "–",
         f"{timing.breakdown_ms['unexplained'] / timing.median_ms:+.1%} ({timing.breakdown_from})",
+        f"{1 - timing.stopwatch_ms / timing.median_ms:+.1%}" if timing.stopwatch_ms else "–",
         isolation_score(timing),
         timing.diagnosis.text if timing.diagnosis else "–",
     ]
@@ -96,7 +97,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the reports")
     options = parser.parse_args()
     titles = ["Model", "Reported", "Bare loop (p10 to p90)", "Off by", "I/O on device", "Unexplained"]
-    titles += ["Isolated within 25%", "Diagnosis"]
+    titles += ["Left by the stopwatch", "Isolated within 25%", "Diagnosis"]
     with tempfile.TemporaryDirectory() as folder:
         for provider in options.providers or ["cpu", "webgpu"]:
             with Worker(resolve_target(provider), 120) as worker:

@@ -29,6 +29,7 @@ def fill_in(
     layouts = [lay_out(run, table, timing.rates) for run in runs]
     breakdown = break_down(layouts, _device_ms(table, timing.rates))
     timing.breakdown_ms, timing.breakdown_from, timing.kernels = breakdown.parts, breakdown.source, table.rows
+    timing.stopwatch_ms = breakdown.stopwatch_ms
     _time_rows(table, layouts, breakdown)
     for row in table.rows:
         rates = timing.rates if row.device == subject.device else None

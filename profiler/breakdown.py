@@ -24,6 +24,7 @@ class Breakdown:
     scale: float = 1.0
     """What turns a time in a profiled run into one in a plain run."""
     source: Literal["stopwatch", "profile"] = "profile"
+    stopwatch_ms: float | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -36,7 +37,7 @@ def of_samples(samples: Samples, layouts: Sequence[Layout], empty_profiled_ms: f
     """`empty_profiled_ms` is what a profiled call with nothing to do takes."""
     median_ms = statistics.median(sum(run) for run in samples["plain"])
     call = {"call_overhead": min(_phases(samples["empty"])[0], median_ms)}
-    notes = []
+    notes, total_ms = [], None
     if "staged" in samples:
         upload, kernels_ms, drain, readback = _phases(samples["staged"])
         # Reading back pays for a round trip to the device, so the one that ended the wait is not counted again.
@@ -45,7 +46,7 @@ def of_samples(samples: Samples, layouts: Sequence[Layout], empty_profiled_ms: f
         if abs(total_ms - median_ms) < _MOST_STAGING_ERROR * median_ms:
             parts, scale = _divided(kernels_ms, call, _typical([layout.kernel_parts for layout in layouts]))
             parts = _sum(parts, {"input_upload": upload, "device_work": wait, "output_readback": readback})
-            return Breakdown(_closed(parts, median_ms, device_ms), scale, "stopwatch")
+            return Breakdown(_closed(parts, median_ms, device_ms), scale, "stopwatch", total_ms)
         notes.append(
             f"Timed phase by phase, a run took {format_ms(total_ms)}, too far from a whole one: "
             "the breakdown has the proportions of profiled runs instead."
@@ -53,7 +54,7 @@ def of_samples(samples: Samples, layouts: Sequence[Layout], empty_profiled_ms: f
     shares = _whole_runs(layouts)
     shares["call_overhead"] = max(shares.get("call_overhead", 0) - empty_profiled_ms, 0)
     parts, scale = _divided(median_ms, call, shares)
-    return Breakdown(_closed(parts, median_ms, device_ms), scale, notes=notes)
+    return Breakdown(_closed(parts, median_ms, device_ms), scale, "profile", total_ms, notes)
 
 
 def _whole_runs(layouts: Sequence[Layout]) -> dict[str, float]:

@@ -192,6 +192,8 @@ class Timing:
     """By the keys of `PART_TITLES`. It adds up to `median_ms`; `unexplained` is negative where the rest exceed that."""
     breakdown_from: Literal["stopwatch", "profile"] = "profile"
     """Whether the phases of a run were timed one by one without the profiler, or are the spans of profiled runs."""
+    stopwatch_ms: float | None = None
+    """What the phases added up to, also where that was too far from `median_ms` to use them."""
     emulated: bool = False
     """The times are an emulator's or a software adapter's: say so wherever one is shown, and judge none."""
     creation_ms: float | None = None

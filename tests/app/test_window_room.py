@@ -17,7 +17,7 @@ def test_a_low_window_keeps_its_views_readable(qtbot, window):
 
     findings = window.findChild(FindingsPanel)
     findings.show_run(window.state.report, window.state.run)
-    assert findings.cards
+    qtbot.waitUntil(lambda: bool(findings.cards))
     assert all(card.isVisible() and card.height() >= card.heightForWidth(card.width()) for card in findings.cards)
 
     qtbot.waitUntil(lambda: window.graph.height() < 480)

@@ -48,6 +48,7 @@ def test_queuing_while_the_device_works_is_not_counted_twice():
 def test_phases_that_do_not_add_up_to_a_run_are_set_aside_openly():
     breakdown = staged([1.0, 2.1, 3.2, 9.0])
     assert breakdown.source == "profile"
+    assert breakdown.stopwatch_ms == pytest.approx(15.1)
     assert "15.1 ms" in breakdown.notes[0]
     assert breakdown.parts["output_readback"] == pytest.approx(0.4 * 9.9)
 
