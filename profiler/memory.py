@@ -113,8 +113,8 @@ def _named(life: _Life, graph: Graph, file_graph: Graph) -> LiveTensor:
         return LiveTensor(known.name, life.bytes, life.tensor)
     maker = graph.producer.get(life.tensor)
     if maker and (nodes := nodes_named_in(maker.id, file_graph)):
-        return LiveTensor(f"The result of {file_graph.label(nodes[0])}", life.bytes)
-    return LiveTensor(f"The result of {in_file_names(maker.id, file_graph)}" if maker else life.tensor, life.bytes)
+        return LiveTensor(f"the result of {file_graph.label(nodes[0])}", life.bytes)
+    return LiveTensor(f"the result of {in_file_names(maker.id, file_graph)}" if maker else life.tensor, life.bytes)
 
 
 def _tick(time: float) -> float:

@@ -96,7 +96,11 @@ def latency_table(timing: Timing) -> Table:
 
 def breakdown_table(timing: Timing) -> Table:
     rows = [
-        [PART_TITLES.get(part, part), format_ms(time), f"{time / timing.median_ms:.0%}" if timing.median_ms else ""]
+        [
+            PART_TITLES.get(part, part),
+            format_ms(time),
+            format_share(time / timing.median_ms) if timing.median_ms else "",
+        ]
         for part, time in timing.breakdown_ms.items()
     ]
     return Table(_timed("Where the time goes", timing), ["Part", "Time", "Share"], rows, timing.notes)

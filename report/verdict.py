@@ -28,7 +28,7 @@ def _placement_verdict(run: Run, summary: PlacementSummary, model: ModelInfo) ->
     device = run.device.upper()
     prefix = "Predicted: " if run.evidence == "predicted" else ""
     if run.device == "cpu":
-        removed = f"; {summary.removed_nodes:,} are folded away" if summary.removed_nodes else ""
+        removed = f", with {summary.removed_nodes:,} more folded away" if summary.removed_nodes else ""
         return Verdict(text=f"Everything runs on the CPU, as asked: {counted(summary.device_nodes, 'node')}{removed}.")
     worst = next((cause for cause in run.causes if cause.path != "host"), None)
     if worst is None and summary.host_nodes and not summary.device_nodes:

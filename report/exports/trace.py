@@ -6,7 +6,7 @@ from typing import Any
 
 from ...model.errors import InputError
 from ...model.graph import Graph
-from ...profiler.results import LANE_TITLES, SOURCE_TITLES, KernelTime, Timing
+from ...profiler.results import LANE_TITLES, SOURCE_TITLES, KernelTime, Lane, Timing
 from ..document import Report
 
 SUFFIX, TITLE, ORDER = ".trace.json", "Timeline for Perfetto", 50
@@ -33,6 +33,17 @@ def _span(start_ms: float, duration_ms: float) -> dict[str, Any]:
     return {"ph": "X", "ts": start / 1000, "dur": max(0, end - start - 1) / 1000}
 
 
+def _durations_that_nest(lane: Lane) -> list[float]:
+    """An event may hold later ones. Where one sticks out of it, as rounded times can, it ends where that one starts."""
+    durations, running = list(lane.duration_ms), []
+    for index, start in enumerate(lane.start_ms):
+        while running and lane.start_ms[running[-1]] + durations[running[-1]] < start + durations[index]:
+            earlier = running.pop()
+            durations[earlier] = min(durations[earlier], start - lane.start_ms[earlier])
+        running.append(index)
+    return durations
+
+
 def _events(timing: Timing, graph: Graph) -> Iterator[dict[str, Any]]:
     threads = {kind: number for number, kind in enumerate(LANE_TITLES, 2)}
     used = {lane.kind for iteration in timing.iterations for lane in iteration.lanes}
@@ -46,7 +57,7 @@ def _events(timing: Timing, graph: Graph) -> Iterator[dict[str, Any]]:
         yield {"name": f"Run {number}", "cat": "run", "tid": 1} | _span(origin, iteration.duration_ms)
         end = iteration.duration_ms
         for lane in iteration.lanes:
-            for start, duration, index in zip(lane.start_ms, lane.duration_ms, lane.kernel, strict=True):
+            for start, duration, index in zip(lane.start_ms, _durations_that_nest(lane), lane.kernel, strict=True):
                 name, args = (timing.kernels[index].name, details[index]) if index >= 0 else ("Waiting", {})
                 yield {"name": name, "cat": lane.kind, "tid": threads[lane.kind], "args": args} | _span(
                     origin + start, duration

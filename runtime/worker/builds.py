@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-_PREFIXES = ("onnxruntime", "windowsml", "numpy")
+_PREFIXES = ("onnxruntime", "windowsml", "numpy-")
 # These all install the folder `onnxruntime`, as onnxruntime-qnn did before it became a plugin in version 2.
 _BUILDS = frozenset(
     f"onnxruntime{suffix}"

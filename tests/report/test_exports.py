@@ -11,6 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from onnxscope.compiler.results import Cause
 from onnxscope.model.errors import InputError
+from onnxscope.profiler.results import Iteration, Lane
 from onnxscope.report.exports import bundle, format_for, html, kernel_csv, markdown, png, svg, trace
 from onnxscope.report.palette import LIGHT
 from onnxscope.report.privacy import text_scrubber
@@ -103,6 +104,15 @@ def test_trace_has_every_event_and_none_overlap_on_a_thread(hostile_report):
     lanes = [lane for each in hostile_report.runs[0].timing.iterations for lane in each.lanes if lane.kind == "cpu"]
     assert len(slices) == sum(len(lane.kernel) for lane in lanes) > 0
     assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(slices))
+
+
+def test_trace_cuts_an_event_that_another_sticks_out_of(hostile_report):
+    report = hostile_report.model_copy(deep=True)
+    lane = Lane("control", "", [0, 1, 1.9, 5], [4, 1, 2, 1], [0] * 4)
+    report.runs[0].timing.iterations = [Iteration(6, [lane])]
+    events = json.loads(trace.render(report))["traceEvents"]
+    durations = [each["dur"] for each in events if each.get("cat") == "control" and each["pid"] == 1]
+    assert durations == pytest.approx([4000, 900, 2000, 1000], abs=0.01)
 
 
 def test_trace_of_a_report_with_no_run_says_what_to_do(hostile_report):
