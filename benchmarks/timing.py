@@ -1,4 +1,4 @@
-"""Is the timing true? `python benchmarks/timing.py [-p ID]... [--model NAME]... [--keep FOLDER]`
+"""Is the timing true? `python benchmarks/timing.py [-p ID]... [--model NAME]... [--seconds S] [--keep FOLDER]`
 
 For each model it holds the reported median against a bare ONNX Runtime loop, shows how much of a run the breakdown
 leaves unexplained, and holds isolated kernel times against GPU timestamps where the runtime has them. Without `-p` it
@@ -33,7 +33,6 @@ BUILDERS = {
     "upscaler_selu": lambda small: upscaler("Selu", *((68, 120) if small else ())),
 }
 LEAST_COMPARED_MS = 0.05
-BARE_SECONDS = 1.5
 
 
 def model_path(name: str, small: bool, folder: Path) -> Path:
@@ -45,11 +44,11 @@ def model_path(name: str, small: bool, folder: Path) -> Path:
     return path
 
 
-def bare_loop(study: Study, folder: Path) -> list[float]:
+def bare_loop(study: Study, folder: Path, seconds: float) -> list[float]:
     target, inputs = study.targets[0], folder / "inputs.npz"
     np.savez(inputs, **{study.model.graph.tensors[name].name: value for name, value in study.feeds.items()})
     arguments = (Path(__file__).with_name("bare_loop.py"), study.model.path, inputs, target.provider.execution_provider)
-    command = [*target.runtime.command, *map(str, arguments), str(BARE_SECONDS)]
+    command = [*target.runtime.command, *map(str, arguments), str(seconds)]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
 
 
@@ -63,13 +62,13 @@ def isolation_score(timing: Timing) -> str:
     return f"{close} of {len(pairs)}" if pairs else "–"
 
 
-def measure(name: str, provider: str, is_emulated: bool, folder: Path, keep: Path | None) -> list[str]:
+def measure(name: str, provider: str, is_emulated: bool, folder: Path, seconds: float, keep: Path | None) -> list[str]:
     sizes = {"batch_size": 1, "sequence_length": 16 if is_emulated else 128} if name == "minilm_int8" else {}
     with Study(Request(model_path(name, is_emulated, folder), [provider], run_dims=sizes)) as study:
         run = study.add_run(study.targets[0])
-        bare = bare_loop(study, folder)
-        time_run(study, run, isolate=None if is_emulated else True)
-        bare += bare_loop(study, folder)
+        bare = bare_loop(study, folder, seconds)
+        time_run(study, run, seconds, isolate=None if is_emulated else True)
+        bare += bare_loop(study, folder, seconds)
         if keep:
             keep.mkdir(parents=True, exist_ok=True)
             (keep / f"{name}.{provider}.json").write_text(report_json(study.report), encoding="utf-8")
@@ -94,6 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-p", dest="providers", action="append")
     parser.add_argument("--model", dest="models", action="append", choices=BUILDERS)
+    parser.add_argument("--seconds", type=float, default=2, help="of sampling, for each side")
     parser.add_argument("--keep", type=Path, help="a folder for the reports")
     options = parser.parse_args()
     titles = ["Model", "Reported", "Bare loop (p10 to p90)", "Off by", "I/O on device", "Unexplained"]
@@ -105,7 +105,7 @@ def main() -> None:
             print(f"\n{provider}: {environment.adapter} [{evidence}], ONNX Runtime {environment.ort_version}\n")
             print(f"| {' | '.join(titles)} |\n|{'---|' * len(titles)}")
             for name in options.models or BUILDERS:
-                row = measure(name, provider, evidence == "emulated", Path(folder), options.keep)
+                row = measure(name, provider, evidence == "emulated", Path(folder), options.seconds, options.keep)
                 print(f"| {' | '.join(row)} |", flush=True)
 
 
