@@ -109,6 +109,7 @@ def read_flow(graph: Graph) -> Flow:
                 tensor = constant.inputs[0] if constant.inputs else ""
     _break_cycles(flow)
     _adopt_strays(flow)
+    _move_weights_to_readers(flow)
     return flow
 
 
@@ -172,6 +173,11 @@ def _shared(first: Scope, second: Scope) -> Scope:
     return first if len(first) <= len(second) else second
 
 
+def _shared_if_named(first: Scope, second: Scope) -> Scope:
+    """A residual that starts or ends outside every module must not keep all the nodes along it outside too."""
+    return _shared(first, second) if first and second else first or second
+
+
 def _break_cycles(flow: Flow) -> None:
     flow.sources = [[source for source, _ in edges] for edges in flow.inflow]
     flow.order = postorder(flow.sources, range(len(flow.leaves)))
@@ -194,15 +200,31 @@ def _adopt_strays(flow: Flow) -> None:
     above: dict[int, Scope | None] = {}
     for leaf in strays:
         found = [scope for source in flow.sources[leaf] if (scope := above.get(source, scopes[source])) is not None]
-        above[leaf] = reduce(_shared, found) if found else None
+        above[leaf] = reduce(_shared_if_named, found) if found else None
     below: dict[int, Scope] = {}
     for leaf in reversed(flow.order):
         scope = below.get(leaf, scopes[leaf])
         for source in flow.sources[leaf]:
             if source in above:
-                below[source] = _shared(below.get(source, scope), scope)
+                below[source] = _shared_if_named(below.get(source, scope), scope)
     for leaf, upper in above.items():
         lower = below.get(leaf, ())
-        scope = lower if upper is None else _shared(upper, lower)
-        # A node of the main graph stays outside the subgraphs that read it.
-        scopes[leaf] = scope[: next((index for index, part in enumerate(scope) if part in flow.owned), len(scope))]
+        scopes[leaf] = _in_main_graph(flow, lower if upper is None else _shared(upper, lower))
+
+
+def _move_weights_to_readers(flow: Flow) -> None:
+    """A node that reads only constants is named after its weight, or after the first of the layers that share it."""
+    scopes = flow.scopes
+    below: dict[int, Scope] = {}
+    for leaf, sources in enumerate(flow.sources):
+        for source in sources:
+            if not flow.sources[source]:
+                below[source] = _shared(below.get(source, scopes[leaf]), scopes[leaf])
+    for leaf, scope in below.items():
+        if flow.leaves[leaf].kind == "node" and _in_main_graph(flow, scopes[leaf]) == scopes[leaf]:
+            scopes[leaf] = _in_main_graph(flow, scope)
+
+
+def _in_main_graph(flow: Flow, scope: Scope) -> Scope:
+    """A node of the main graph stays outside the subgraphs that read it."""
+    return scope[: next((index for index, part in enumerate(scope) if part in flow.owned), len(scope))]

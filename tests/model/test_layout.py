@@ -247,3 +247,23 @@ def test_names_of_dimensions_shrink_to_fit_and_sizes_never_do():
     tensor = replace(Sketch("x").tensors["x"], shape=["batch_size", "sequence_length", "unk__7", 384])
     labels = [shape_label(tensor, room) for room in (400, 120, 85, 20)]
     assert labels == ["batch_size×sequence_length×?×384", "batch×seq×?×384", "BS×SL×?×384", ""]
+
+
+def test_fused_nodes_on_a_residual_do_not_split_the_module_around_them():
+    sketch = Sketch("x")
+    x = sketch.op("", "Embed", "x")
+    for layer in range(3):
+        hidden = sketch.op(f"encoder/layer.{layer}", "Relu", sketch.op(f"encoder/layer.{layer}", "MatMul", x))
+        x = sketch.op("", "SkipNorm", x, hidden)
+    assert titles(Outline(sketch.graph(x)).root)[1:-1] == ["Embed", "encoder", "SkipNorm"]
+
+
+def test_a_node_that_reads_only_constants_is_drawn_with_its_readers():
+    sketch = Sketch("x")
+    x, shared = "x", sketch.op("layer.0", "Where", sketch.weight(8))
+    for layer in range(2):
+        weight = sketch.op(f"weights.{layer}", "DequantizeLinear", sketch.weight(8, 8))
+        x = sketch.op(f"layer.{layer}", "Gemm", x, weight, shared)
+    root = Outline(sketch.graph(x)).root
+    assert titles(root)[1:-1] == ["Where", "layer.0", "layer.1"]
+    assert titles(root.children[2]) == ["DequantizeLinear", "Gemm"]
