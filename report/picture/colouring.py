@@ -46,7 +46,7 @@ class Tally(NamedTuple):
     places: list[tuple[Place, int]]
     """Of the nodes that run, best path first."""
     place: Place
-    """The one that stands for the whole."""
+    """The one that stands for the whole: where most of its nodes run, shape arithmetic aside."""
 
 
 class Colouring:
@@ -91,7 +91,8 @@ class Colouring:
             running = sorted(
                 (entry for entry in counts.items() if entry[0][1] not in (None, "removed")), key=_best_first
             )
-            self._tallies[item] = Tally(running, running[0][0] if running else next(iter(counts), _UNPLACED))
+            most = max(running or counts.items(), key=_weight, default=(_UNPLACED, 0))
+            self._tallies[item] = Tally(running, most[0])
         return self._tallies[item]
 
     def place(self, item: Item) -> Place:
@@ -156,6 +157,11 @@ class Colouring:
 def _best_first(entry: tuple[Place, int]) -> tuple[int, int]:
     (_, path), count = entry
     return _PATH_ORDER[path or "fast"], -count
+
+
+def _weight(entry: tuple[Place, int]) -> tuple[bool, int]:
+    (_, path), count = entry
+    return path != "host", count
 
 
 def place_title(place: Place) -> str:

@@ -73,6 +73,8 @@ class Faces:
         surface.rect(box.x, box.y, box.width, box.height, radius, swatch, item)
         if zoom < DETAIL_ZOOM:
             self._title_only(box, swatch)
+            if item.children and len(self._colouring.tally(item).places) > 1:
+                self._bar(item, box.x + TEXT_MARGIN, box.y + box.height - 12, box.width - 2 * TEXT_MARGIN, 7, swatch)
             return
         if item.children:
             self._group(box, swatch)
@@ -115,11 +117,12 @@ class Faces:
         surface.text(left + 13, y, box.label.title, TITLE_SIZE, swatch.text, room + 4, bold=True)
 
         room = right - left - 13
-        if (fallbacks := self._colouring.fallbacks_in(item)) and tally.place[1] != "fallback":
+        is_solid = swatch.fill == palette.device("cpu")
+        if (fallbacks := self._colouring.fallbacks_in(item)) and (len(tally.places) > 1 or not is_solid):
             text = counted(fallbacks, "fallback")
             if text_width(text, _TAG_SIZE) + text_width(box.label.notes[0], NOTE_SIZE) + 10 > room:
                 text = f"{fallbacks:,} CPU"
-            room -= self.tag(right + 3, y + 5, text, palette.device("cpu"), "end")
+            room -= self.tag(right + 3, y + 5, text, swatch.text if is_solid else palette.device("cpu"), "end")
         note = shortened(box.label.notes[0], NOTE_SIZE, room + 8)
         surface.text(left + 13, y + 16, note, NOTE_SIZE, faint, room + 2)
 
@@ -127,14 +130,20 @@ class Faces:
             text = f"{format_share(share).replace('under ', '<').replace('over ', '>')} of time"
             surface.text(right, y + 32, text, _TAG_SIZE, swatch.text, 76, share >= 0.1, "end")
             right -= 80
-        total = sum(count for _, count in tally.places)
+        self._bar(item, left, y + 26, right - left, 5, swatch)
+
+    def _bar(self, item: Item, x: float, y: float, width: float, height: float, swatch: Swatch) -> None:
+        """A group's share of nodes in each place."""
+        places = self._colouring.tally(item).places
+        total = sum(count for _, count in places)
         # Each part keeps a few pixels, so that one node in thousands still shows.
-        spare = right - left - 4 * len(tally.places)
-        for (device, path), count in tally.places:
-            hue = palette.device(device) if tally.place[1] != "fallback" else swatch.text
-            width = 3 + spare * count / total
-            surface.block(left, y + 26, width, 5, hue if path in ("fast", "fallback") else mix(hue, swatch.fill, 0.6))
-            left += width + 1
+        spare = width - height * len(places)
+        for (device, path), count in places:
+            hue = self._palette.device(device)
+            hue = swatch.text if hue == swatch.fill else hue
+            part = height - 1 + spare * count / total
+            self._surface.block(x, y, part, height, hue if path in ("fast", "fallback") else mix(hue, swatch.fill, 0.6))
+            x += part + 1
 
     def frame(self, box: Box, depth: int, titled: bool) -> None:
         assert box.plan

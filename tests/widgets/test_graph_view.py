@@ -269,3 +269,21 @@ def test_clearing_lets_go_of_the_graph_without_a_collection(user):
         assert reference() is None
     finally:
         gc.enable()
+
+
+def test_a_group_takes_the_colour_of_most_of_its_nodes(user):
+    for spared, place in ((["Relu"], ("cpu", "fallback")), (["Relu", "Gemm", "Sum"], ("gpu", "fast"))):
+        fallen = {node.id for node in user.graph.nodes if node.op_type not in spared}
+        user.view.set_placement(placement(user.graph, fallen))
+        user.wait()
+        assert user.canvas.colouring.place(user.box("layer.0–7").item) == place
+
+
+def test_the_legend_leaves_a_narrow_view_until_it_is_asked_for(user):
+    user.view.set_placement(placement(user.graph))
+    user.wait()
+    assert user.view.legend.isVisible()
+    user.view.resize(420, 400)
+    assert user.view.legend.isHidden()
+    user.press(Qt.Key.Key_L)
+    assert user.view.legend.isVisible()

@@ -1,6 +1,6 @@
 """The key to the colours that are in the graph."""
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QLinearGradient, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QWidget
 
@@ -14,6 +14,7 @@ from .qt_surface import QtSurface
 _LINE = 19
 _PADDING = 9
 _WIDEST_TEXT = 260
+_NARROWEST_VIEW = 500
 
 
 class Legend(QWidget):
@@ -23,7 +24,9 @@ class Legend(QWidget):
         self.lines: list[str] = []
         self._colouring: Colouring | None = None
         self._picture = QPixmap()
-        self._is_wanted = True
+        self._is_wanted: bool | None = None
+        """Until the user says, it is left out of a view so narrow that it would cover the graph."""
+        self._has_room = True
         theme().changed.connect(self._redraw)
 
     def present(self, colouring: Colouring | None) -> None:
@@ -31,8 +34,16 @@ class Legend(QWidget):
         self._redraw()
 
     def toggle(self) -> None:
-        self._is_wanted = not self._is_wanted
-        self._redraw()
+        self._is_wanted = self.isHidden()
+        self._show_if_wanted()
+
+    def place(self, view: QSize, inset: int) -> None:
+        self._has_room = view.width() >= _NARROWEST_VIEW
+        self.move(inset, view.height() - self.height() - inset)
+        self._show_if_wanted()
+
+    def _show_if_wanted(self) -> None:
+        self.setVisible(bool(self.lines) and (self._has_room if self._is_wanted is None else self._is_wanted))
 
     def _redraw(self) -> None:
         colouring, palette = self._colouring, theme().palette
@@ -41,17 +52,21 @@ class Legend(QWidget):
         if colouring:
             if colouring.crossings:
                 self.lines.append("Copied between devices")
-            if colouring.overlay.times:
+            if colouring.overlay.times and any(box.item.children for box in colouring.scene.closed_boxes()):
                 self.lines.append(f"Shares are of {colouring.overlay.time_title}")
             if colouring.overlay.heat:
                 self.lines.append(colouring.overlay.heat.title)
         self.setAccessibleName("Legend: " + "; ".join(self.lines))
-        self.setVisible(self._is_wanted and bool(self.lines))
+        self._show_if_wanted()
         if not colouring or not self.lines:
             return
-        widest = max(min(_WIDEST_TEXT, text_width(line, NOTE_SIZE)) for line in self.lines)
+        keyed = len(entries) + bool(colouring.crossings)
+        widths = (min(_WIDEST_TEXT, text_width(line, NOTE_SIZE)) for line in self.lines)
+        widest = max(width + 35 * (row < keyed) for row, width in enumerate(widths))
         rows = len(self.lines) + (2 if colouring.overlay.heat else 0)
-        self.resize(round(max(120, widest)) + 36 + 2 * _PADDING, rows * _LINE + 2 * _PADDING - 4)
+        self.resize(
+            round(max(widest, 156 if colouring.overlay.heat else 0)) + 2 * _PADDING, rows * _LINE + 2 * _PADDING - 4
+        )
         self._picture = QPixmap(self.size() * self.devicePixelRatioF())
         self._picture.setDevicePixelRatio(self.devicePixelRatioF())
         self._picture.fill(Qt.GlobalColor.transparent)

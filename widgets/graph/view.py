@@ -235,7 +235,7 @@ class GraphView(QWidget):
         room = (self.width() if self._buttons.isHidden() else self._buttons.x()) - 2 * _INSET
         self.search.setGeometry(_INSET, _INSET, min(220, room), self._buttons.height())
         self.search.setVisible(has_graph)
-        self.legend.move(_INSET, self.height() - self.legend.height() - _INSET)
+        self.legend.place(self.size(), _INSET)
         self.minimap.move(self.width() - self.minimap.width() - _INSET, self.height() - self.minimap.height() - _INSET)
         self._show_trail()
 
