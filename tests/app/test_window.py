@@ -3,10 +3,12 @@
 import shutil
 
 import pytest
+from onnxscope.app.window.features.exporting.saving import Saving
 from onnxscope.app.window.features.provider_choice import ProviderChoice
 from onnxscope.app.window.state import Selection
 from onnxscope.report.storage import save_report
 from onnxscope.resources.samples import SAMPLES_FOLDER
+from onnxscope.runtime.results import Failure
 from onnxscope.widgets.details_panel import DetailsPanel
 from onnxscope.widgets.dimension_editor import DimensionEditor
 from onnxscope.widgets.findings_panel import FindingsPanel
@@ -15,7 +17,7 @@ from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QAction, QColor
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QApplication, QLabel
 from support import case
 from window_support import PATIENCE_MS, button, drop, notices, open_model, settle
 
@@ -202,3 +204,33 @@ def test_a_refused_change_can_be_undone(qtbot, window):
     button(window.verdict, "Undo the change").click()
     assert (window.state.request.dims, window.verdict.text) == ({}, report.runs[0].verdict.text)
     assert not window.runner.jobs and not notices(window)
+
+
+def test_missing_weights_offer_a_reload_and_no_bug_report(qtbot, window, tmp_path):
+    model = tmp_path / "external_data.onnx"
+    shutil.copy(case("external_data"), model)
+    open_model(qtbot, window, model)
+    assert window.verdict.level == "bad"
+    assert not button(window.verdict, "Report this") and not button(window.verdict, "Try workarounds")
+    shutil.copy(f"{case('external_data')}.data", tmp_path)
+    button(window.verdict, "Reload").click()
+    settle(qtbot, window)
+    assert window.verdict.level == "good"
+
+
+def test_an_npu_that_cannot_load_a_model_with_free_dimensions_offers_to_pin_them(qtbot, window):
+    report = open_model(qtbot, window, case("dynamic_batch"))
+    failed = window.state.run.model_copy(update={"device": "npu", "error": Failure("load", "No graph inputs.")})
+    window.state.show(report.model_copy(update={"runs": [failed]}))
+    button(window.verdict, "Pin to 1").click()
+    assert list(window.state.request.dims.values()) == [1]
+
+
+@pytest.mark.provider("webgpu")
+def test_an_issue_is_about_the_provider_on_screen(qtbot, window):
+    open_model(qtbot, window, case("ping_pong"), "webgpu")
+    window.session.choose_provider("cpu")
+    settle(qtbot, window)
+    Saving(window).copy_issue()
+    settle(qtbot, window)
+    assert "Everything runs on the CPU" in QApplication.clipboard().text().splitlines()[0]

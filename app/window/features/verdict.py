@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ....model.units import counted, format_shape
-from ....report.document import Run
+from ....report.document import Report, Run
 from ....widgets.findings_panel import ranked
 from ....widgets.parts import Command
 from ....widgets.text_view import show_text
@@ -68,15 +68,27 @@ def _show_verdict(window: "MainWindow") -> None:
 def _commands(window: "MainWindow", run: Run) -> list[Command]:
     state = window.state
     commands = _remedies(window, run.error.message) if run.error else []
-    if run.verdict and run.verdict.pin and state.has_model:
-        pin = partial(window.session.change_request, dims=state.request.dims | run.verdict.pin)
-        sizes = ", ".join(f"{name} = {size}" for name, size in run.verdict.pin.items())
-        commands.append(Command(f"Pin to {format_shape(list(run.verdict.pin.values()))}", pin, sizes))
+    if run.error and state.report and run.error.message in state.report.model.problems:
+        # The file is at fault, so there is nothing to work round or to report.
+        return [*commands, Command("Reload", window.session.reload)] if state.has_model else []
+    if state.report and state.has_model and (sizes := _worth_pinning(state.report, run)):
+        pin = partial(window.session.change_request, dims=state.request.dims | sizes)
+        tip = ", ".join(f"{name} = {size}" for name, size in sizes.items())
+        commands.append(Command(f"Pin to {format_shape(list(sizes.values()))}", pin, tip))
     if run.error and run.error.node and state.graph and run.error.node in state.graph.node:
         commands.append(Command("Show the node", partial(window.reveal, Selection((run.error.node,)))))
     if run.error and run.error.kind != "error" and run.error.stage in PLACING_STAGES and state.has_model:
         commands.append(Command("Inspect again", window.session.change_request))
     return commands + [command for hook in window.hooks.verdict_buttons for command in hook(run)]
+
+
+def _worth_pinning(report: Report, run: Run) -> dict[str, int]:
+    if run.verdict and run.verdict.pin:
+        return run.verdict.pin
+    # An NPU's compiler often fails on a model with free dimensions, in words that do not mention them.
+    if run.device == "npu" and run.error and run.error.stage == "load" and run.error.kind != "cancelled":
+        return {each.name: each.value for each in report.model.dimensions if not each.pinned}
+    return {}
 
 
 def _remedies(window: "MainWindow", message: str) -> list[Command]:

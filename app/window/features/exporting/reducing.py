@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .....compiler.results import Cause, Finding
 from .....report.document import Report
 from .....widgets.parts import Command, Section
 from .....widgets.save_dialog import choose_destination
@@ -51,6 +52,10 @@ def install_reducing(window: "MainWindow") -> None:
         show = Command("Show what is left", lambda: window.reveal(Selection(tuple(reduction.nodes))))
         return [Section("Reduction", text=reduction.text, commands=[show] if reduction.nodes else [], order=5)]
 
-    window.hooks.details.append(describe)
+    def finding_buttons(item: Cause | Finding) -> list[Command]:
+        return [Command("Reduce…", ask, tip)] if state.has_model and "onnxscope reduce" in item.advice else []
+
     tip = "Shrink the model to the fewest nodes that keep its fault"
+    window.hooks.details.append(describe)
+    window.hooks.finding_buttons.append(finding_buttons)
     window.commands.add("Reduce…", ask, order=140, icon="reduce", tip=tip, needs="model")

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QToolButton
 from .....model.errors import InputError
 from .....model.files import write_atomically
 from .....report.bundle_items import BundleItem
+from .....report.document import Report
 from .....runtime.scratch import make_scratch_folder, remove_folder
 from .....widgets.icons import set_icon
 from .....widgets.parts import Command, menu_text
@@ -19,7 +20,8 @@ from .....widgets.save_dialog import choose_destination
 if TYPE_CHECKING:
     from ...main_window import MainWindow
 
-_BUNDLE = ".zip"
+_BUNDLE, _ISSUE = ".zip", ".md"
+_ABOUT_ONE_RUN = (_BUNDLE, _ISSUE, ".svg", ".png")
 
 
 def install_saving(window: "MainWindow") -> None:
@@ -80,7 +82,7 @@ class Saving:
                 )
 
     def export(self, suffix: str, title: str) -> None:
-        report = self._window.state.report
+        report = self._report_for(suffix)
 
         def write(path: Path) -> None:
             job = self._window.session.start_job(
@@ -99,7 +101,7 @@ class Saving:
             QApplication.clipboard().setText(text)
             self._window.notify("Copied. Paste it into a new issue on GitHub.", "good", key="saved")
 
-        arguments = {"report": self._window.state.report}
+        arguments = {"report": self._report_for(_ISSUE)}
         self._window.session.start_job(
             "workflows.exporting.issue_text", str, "Writing the issue", arguments
         ).succeeded.connect(copy)
@@ -109,7 +111,7 @@ class Saving:
         window, state = self._window, self._window.state
         folder = make_scratch_folder()
         staged, suggested = folder / f"bundle{_BUNDLE}", self._suggested(_BUNDLE)
-        arguments = {"report": state.report, "path": staged, "has_model": state.has_model}
+        arguments = {"report": self._report_for(_BUNDLE), "path": staged, "has_model": state.has_model}
         job = window.session.start_job(
             "workflows.exporting.stage_bundle", list[BundleItem], "Making the bundle", arguments, in_turn=True
         )
@@ -134,6 +136,13 @@ class Saving:
 
         job.succeeded.connect(review)
         job.ended.connect(lambda: remove_folder(folder))
+
+    def _report_for(self, suffix: str) -> Report | None:
+        """A form that tells of one run would pick the worst, but the user means the one on screen."""
+        report, run = self._window.state.report, self._window.state.run
+        if report and run and suffix in _ABOUT_ONE_RUN and run is not report.main_run:
+            return report.model_copy(update={"runs": [run], "comparison": None})
+        return report
 
     def _suggested(self, suffix: str) -> Path:
         source = self._window.state.path or Path("report")
