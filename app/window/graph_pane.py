@@ -1,5 +1,7 @@
 """Keeps the graph view and the window's state in step."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget
 
@@ -23,6 +25,7 @@ class GraphPane(QWidget):
         self._state, self._hooks = state, hooks
         self._placement: tuple[object, ...] = ()
         self._has_heat = False
+        self._times: tuple[Mapping[str, float] | None, str] = (None, "")
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(0)
@@ -48,8 +51,16 @@ class GraphPane(QWidget):
         self._show_report()
         self.colour_mode_changed.emit()
 
+    def set_times(self, milliseconds: Mapping[str, float] | None, title: str) -> None:
+        """By node of the file, so they are not shown on a feature's own graphs."""
+        self._times = milliseconds, title
+        if not self.is_taken_over:
+            self.view.set_times(*self._times)
+
     def take_over(self) -> None:
         """Until `hand_back`, a feature shows graphs of its own in `view`, and translates the selection both ways."""
+        if not self.is_taken_over:
+            self.view.set_times(None)
         self.is_taken_over = True
         self._clear_heat()
 
@@ -57,6 +68,7 @@ class GraphPane(QWidget):
         if self.is_taken_over:
             self.is_taken_over, self._placement = False, ()
             self.view.set_marks(None)
+            self.view.set_times(*self._times)
             self._show_report()
             self._show_selection(None)
 

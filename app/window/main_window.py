@@ -29,6 +29,7 @@ from .state import Selection, State
 
 GRAPH_PAGE = "graph"
 _LEAST_PAGE_PX = 480
+_LEAST_GRAPH_PX = 180
 
 
 class MainWindow(QMainWindow):
@@ -58,6 +59,8 @@ class MainWindow(QMainWindow):
         self.page_changed: Event[[str]] = Event()
 
         self._pages = QTabWidget(documentMode=True)
+        # Qt would keep room for the tallest page even while it is hidden, and push the window off a low screen.
+        self._pages.setMinimumHeight(_LEAST_GRAPH_PX)
         self._page_names = [GRAPH_PAGE]
         self._pages.addTab(self.graph, "Graph")
         self._pages.currentChanged.connect(lambda index: self.page_changed.emit(self._page_names[index]))
@@ -66,7 +69,7 @@ class MainWindow(QMainWindow):
         self._tab_places: list[tuple[int, str]] = []
         self._has_lent_bottom = False
         self._lay_out()
-        self.page_changed.connect(self._make_room_for_page)
+        self.page_changed.connect(lambda name: self.make_room(name != GRAPH_PAGE))
         self._show_page_tabs()
         self.state.opened.connect(self._on_opened)
         for feature in find_features():
@@ -106,6 +109,7 @@ class MainWindow(QMainWindow):
 
     def show_tab(self, name: str) -> QWidget:
         self._tabs.setCurrentIndex([each for _, each in self._tab_places].index(name))
+        self._has_lent_bottom = False
         self.docks.reveal(self.bottom_dock)
         return _content(self._tabs.currentWidget())
 
@@ -152,23 +156,21 @@ class MainWindow(QMainWindow):
         """Ask the hooks again, because a feature now has other buttons or details to offer."""
         self.refresh_requested.emit()
 
+    def make_room(self, is_needed: bool) -> None:
+        """On a low screen the bottom panel would leave a page only a strip, so it waits until the room is free."""
+        dock = self.bottom_dock
+        if not is_needed and self._has_lent_bottom:
+            self._has_lent_bottom = False
+            self.docks.reveal(dock)
+        elif is_needed and dock.isVisible() and not dock.isFloating() and self._pages.height() < _LEAST_PAGE_PX:
+            self._has_lent_bottom = True
+            dock.hide()
+
     def open_files(self, paths: Sequence[Path]) -> None:
         open_files(self, list(paths))
 
     def _show_page_tabs(self) -> None:
         self._pages.tabBar().setVisible(any(map(self._pages.isTabVisible, range(1, self._pages.count()))))
-
-    def _make_room_for_page(self, name: str) -> None:
-        """On a low screen the bottom panel would leave a page only a strip, so it waits for the graph's return."""
-        dock = self.bottom_dock
-        if name == GRAPH_PAGE and self._has_lent_bottom:
-            self._has_lent_bottom = False
-            self.docks.reveal(dock)
-        elif (
-            name != GRAPH_PAGE and dock.isVisible() and not dock.isFloating() and self._pages.height() < _LEAST_PAGE_PX
-        ):
-            self._has_lent_bottom = True
-            dock.hide()
 
     def _on_opened(self) -> None:
         path = self.state.path

@@ -96,3 +96,16 @@ def test_the_command_prints_steps_and_python(gelu, tmp_path):
     assert (steps[0]["nodes_before"], steps[-1]["name"], steps[-1]["nodes_after"]) == (7, "GeluFusionL2", 2)
     refused = run_cli("passes", gelu, "-p", "cpu", "--profile", tmp_path / "r.json")
     assert refused.returncode == 2 and "has no times" in refused.stderr
+
+
+def test_the_steps_get_a_low_windows_room_and_none_of_the_files_times(qtbot, window, gelu):
+    window.resize(1280, 720)
+    open_model(qtbot, window, gelu)
+    window.graph.set_times({"n1": 1.0}, "time")
+    window.show_tab("log")
+    qtbot.waitUntil(lambda: window.graph.height() < 480)
+    scrubber, canvas = open_passes(qtbot, window), window.graph.view.canvas
+    assert window.bottom_dock.isHidden() and not canvas.colouring.overlay.times
+    scrubber.closed.emit()
+    settle(qtbot, window)
+    assert window.bottom_dock.isVisible() and canvas.colouring.overlay.times

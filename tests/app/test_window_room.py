@@ -31,3 +31,14 @@ def test_nothing_is_saved_among_the_samples(window):
     dialog = choose_destination(window, "Report", SAMPLES_FOLDER / "upscaler.json", print)
     assert not SAMPLES_FOLDER.samefile(dialog.directory().absolutePath())
     dialog.reject()
+
+
+def test_a_tall_page_that_is_hidden_does_not_grow_the_window(qtbot, window):
+    window.resize(1280, 720)
+    window.open_files([SAMPLES_FOLDER / "upscaler_540p.json"])
+    settle(qtbot, window)
+    window.show_page("fix").setMinimumHeight(500)
+    window.show_page("graph")
+    window.show_tab("timeline")
+    qtbot.wait(50)
+    assert window.height() == 720

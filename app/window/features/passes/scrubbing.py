@@ -81,10 +81,14 @@ class Scrubbing:
         self.is_open = True
         self._strip.content()
         self._window.show_page("graph")
+        if not (self._panel and self._panel.isVisible()):
+            self._window.make_room(True)
         self._replay.watch(self)
         self._update()
 
     def close(self) -> None:
+        if self.is_open and self._window.page == "graph":
+            self._window.make_room(False)
         self.is_open, self._wanted = False, None
         self._replay.unwatch(self)
         if self._scrubber:

@@ -37,7 +37,7 @@ def install_graph_colours(window: "MainWindow") -> None:
         if timing is not shown:
             shown = timing
             times = shares_by_node(timing, lambda kernel: kernel.time_ms) if timing else None
-            window.graph.view.set_times(times, "emulated time" if timing and timing.emulated else "kernel time")
+            window.graph.set_times(times, "emulated time" if timing and timing.emulated else "kernel time")
 
     for name, title, heat in (("time", "Time", _by_time), ("bytes", "Bytes moved", _by_bytes)):
         window.graph.add_colour_mode(name, ColourMode(title, lambda run: run.timing is not None, heat))
