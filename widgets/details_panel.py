@@ -74,7 +74,8 @@ class DetailsPanel(QTextBrowser):
         muted = theme().palette.muted
         page = f'<div style="margin-top:14px; margin-bottom:3px; font-weight:600">{_text(section.title)}</div>'
         if section.rows:
-            rows = "".join(map(self._row, section.rows[:_MOST_ROWS]))
+            share = self._label_share(section.rows[:_MOST_ROWS])
+            rows = "".join(self._row(row, share) for row in section.rows[:_MOST_ROWS])
             page += f'<table width="100%" cellspacing="0" cellpadding="0">{rows}</table>'
         if len(section.rows) > _MOST_ROWS:
             page += f'<div style="color:{muted}">and {len(section.rows) - _MOST_ROWS:,} more</div>'
@@ -87,14 +88,20 @@ class DetailsPanel(QTextBrowser):
         links = [self._link(command.text, command.run) for command in section.commands if command.enabled]
         return page + (f'<div style="margin-top:4px">{" · ".join(links)}</div>' if links else "")
 
-    def _row(self, row: Row) -> str:
+    def _label_share(self, rows: Sequence[Row]) -> int:
+        """In percent. The column widens for a long name, which would otherwise be broken anywhere."""
+        words = (word for row in rows for word in row.label[:_MOST_CHARACTERS].split())
+        widest = max(map(self.fontMetrics().horizontalAdvance, words), default=0)
+        return min(60, max(38, 100 * (widest + 14) // max(1, self.width() - 32)))
+
+    def _row(self, row: Row, share: int) -> str:
         muted, cell = theme().palette.muted, "padding-top:1px; padding-bottom:2px"
         value = self._link(row.text, row.link) if row.link else _text(row.text)
         note = f'<br><span style="color:{muted}">{_text(row.note)}</span>' if row.note else ""
         if not row.label:
             return f'<tr><td colspan="2" style="{cell}">{value}{note}</td></tr>'
-        label = f'<td width="38%" style="{cell}; padding-right:8px; color:{muted}">{_text(row.label)}</td>'
-        return f'<tr>{label}<td width="62%" style="{cell}">{value}{note}</td></tr>'
+        label = f'<td width="{share}%" style="{cell}; padding-right:8px; color:{muted}">{_text(row.label)}</td>'
+        return f'<tr>{label}<td width="{100 - share}%" style="{cell}">{value}{note}</td></tr>'
 
     def _link(self, text: str, run: Callable[[], object]) -> str:
         self._links.append(run)

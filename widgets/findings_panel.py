@@ -28,7 +28,15 @@ _TITLES = {
     "rank": "Tensor rank",
     "dynamic-shape": "Dynamic shape",
     "non-constant-input": "Input not constant",
+    "io-quantization": "Quantizing inputs and outputs",
+    "cpu-preferred": "Kept on the CPU",
+    "provider-rule": "Refused by the provider",
+    "forced": "Forced onto the CPU",
     "fp16-range": "Beyond float16",
+    "fp16-as-fp32": "Float16 computed as float32",
+    "int64-range": "Beyond 32 bits",
+    "unfused-qdq": "Unfused quantization",
+    "cpu-off": "The CPU is off",
     "unknown": "Cause unknown",
 }
 _FAILURES = {"error": "Failed", "crash": "Crashed", "timeout": "Timed out", "cancelled": "Cancelled"}

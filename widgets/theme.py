@@ -114,6 +114,9 @@ def _style_sheet(c: Palette) -> str:
     QTableView {{ gridline-color: {mix(c.panel, c.border, 0.5)}; }}
     QHeaderView::section {{
         background: {c.panel}; color: {c.muted}; border: 0; border-bottom: 1px solid {c.border}; padding: 4px 6px; }}
+    QHeaderView::down-arrow, QHeaderView::up-arrow {{ width: 9px; height: 9px; subcontrol-position: top center; }}
+    QHeaderView::down-arrow {{ image: url("{_ICONS}/control-down.svg"); }}
+    QHeaderView::up-arrow {{ image: url("{_ICONS}/control-up.svg"); }}
     QTabWidget::pane {{ border: 0; border-top: 1px solid {c.border}; }}
     QTabBar {{ qproperty-drawBase: 0; }}
     QTabBar::tab {{ color: {c.muted}; border: 0; border-bottom: 2px solid transparent; padding: 5px 12px; }}

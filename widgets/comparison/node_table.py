@@ -103,7 +103,6 @@ class NodeTable(QWidget):
         table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         table.horizontalHeader().setHighlightSections(False)
-        table.horizontalHeader().setStretchLastSection(True)
 
         bar = QHBoxLayout()
         bar.setContentsMargins(8, 6, 8, 6)

@@ -43,6 +43,7 @@ class ComparisonView(QWidget):
         for widget in (self.outcome, self.summary, self.notes):
             layout.addWidget(widget)
         layout.addWidget(self.tabs, 1)
+        layout.addStretch()  # Keeps the outcome at the top while there are no tabs.
         self.summary.entry_chosen.connect(self._choose)
         self.graphs.nodes_selected.connect(self.nodes_selected)
         self.graphs.edge_selected.connect(self.edge_selected)

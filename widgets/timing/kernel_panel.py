@@ -60,7 +60,7 @@ class _KernelModel(QAbstractTableModel):
             _Column("Share", lambda group: group.time_ms / self._total_ms, format_share, "under 1%"),
             _Column("Bytes", lambda group: group.bytes, format_bytes, tip="Read and written, from shapes"),
             _Column("Bytes/s", lambda group: _per_second(group.bytes, group), format_bytes, tip="From shapes"),
-            _Column("FLOP/s", lambda group: _per_second(group.flops, group), format_flops, "000 GFLOP", "From shapes"),
+            _Column("FLOP/s", lambda group: _per_second(group.flops, group), format_flops, "00.0 MFLOP", "From shapes"),
             _Column("Bound by", lambda group: group.common(lambda kernel: kernel.bound or "")),
             _Column("Time known from", lambda group: group.source, sample="measured in isolation"),
         )

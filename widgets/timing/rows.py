@@ -147,7 +147,12 @@ class RowsItem(pg.GraphicsObject):
         painter.setPen(QColor(palette.text))
         known = "ONNX Runtime's figure" if row.track.kind == "allocator" else "from shapes"
         corner = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop
-        painter.drawText(area.adjusted(0, 0, -6, 0), corner, f"peak {row.describe(row.steps.peak)}, {known}")
+        words = f"peak {row.describe(row.steps.peak)}, {known}"
+        place = painter.boundingRect(area.adjusted(0, 0, -6, 0), corner, words)
+        backing = QColor(palette.canvas)
+        backing.setAlpha(215)
+        painter.fillRect(place.adjusted(-3, 0, 3, 0), backing)
+        painter.drawText(place, corner, words)
 
 
 def _tinted(colour: str, opacity: np.ndarray) -> np.ndarray:

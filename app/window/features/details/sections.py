@@ -65,7 +65,9 @@ class Describer:
         uncounted = f"leaves out some {listed(model.uncounted_ops)}" if model.uncounted_ops else ""
         facts = _rows(("Nodes", f"{len(graph.nodes):,}"), ("Weights", format_bytes(model.weight_bytes)))
         facts += [Row("Compute", f"{format_flops(model.flops)}, from shapes", note=uncounted)] if model.flops else []
-        opsets = ", ".join(f"{domain or 'ai.onnx'} {version}" for domain, version in graph.opsets.items())
+        # ONNX Runtime's tools import every domain that they know of.
+        used = {"", "ai.onnx"} | {node.domain for node in graph.nodes}
+        opsets = ", ".join(f"{name or 'ai.onnx'} {version}" for name, version in graph.opsets.items() if name in used)
         facts += _rows(("Opsets", opsets), ("IR version", model.ir_version), ("Exported by", model.producer))
         sizes = [
             Row(each.name, f"pinned to {each.value}" if each.pinned else f"free, {each.value} for the run")
