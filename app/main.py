@@ -58,6 +58,11 @@ def _stop(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _refuse_misspelt_command(word: str) -> None:
+    if word.isalpha() and not os.path.exists(word):
+        _stop(f"'{word}' is neither a file nor a command. The commands are {', '.join(COMMANDS)}.", Status.BAD_INPUT)
+
+
 def _describe_bug(error: Exception) -> str:
     import traceback
     from contextlib import suppress
@@ -81,6 +86,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = sys.argv[1:]
     if not arguments or arguments[0] not in (*COMMANDS, *_ROOT_FLAGS):
+        _refuse_misspelt_command(arguments[0] if arguments else "")
         arguments.insert(0, "open")
     try:
         build_cli(COMMANDS if arguments[0] in _ROOT_FLAGS else (arguments[0],))(arguments, prog_name="onnxscope")

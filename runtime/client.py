@@ -106,7 +106,7 @@ class Worker:
             adapter=device.adapter,
             driver=device.driver,
             provider_options=target.session_arguments()["options"],
-            notes=[*device.notes, *filter(None, [description["overwritten"]])],
+            notes=[*device.notes, *filter(None, [description["overwritten"]]), *target.doubts_about_options()],
             **{key: description[key] for key in ("ort_version", "packages", "os", "architecture", "python")},
         )
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
 from ..model.errors import InputError
@@ -40,6 +41,12 @@ class Target:
 
     def binding(self) -> Binding:
         return replace(self.provider.binding(), adapter=self.adapter, plugin_library=self.library)
+
+    def doubts_about_options(self) -> list[str]:
+        """Providers ignore keys that they do not know, so a slip of the finger would pass for a result."""
+        known = [ADAPTER, *(option.key for option in self.provider.options)]
+        near = ((key, get_close_matches(key, known, 1, 0.85)) for key in self.settings.options if key not in known)
+        return [f"The option `{key}` may be ignored: did you mean `{meant[0]}`?" for key, meant in near if meant]
 
     def session_arguments(self) -> dict[str, Any]:
         """`settings` in the form that the worker's `open_session` takes."""

@@ -18,7 +18,7 @@ def command(
     budget_ms: Annotated[float | None, Option(metavar="N", help="Fail if the median run takes longer.")] = None,
     baseline: Annotated[Path | None, Option(metavar="REPORT", help="Fail on a regression against it.")] = None,
 ) -> None:
-    """For CI: exit with 1 on a wrong answer, and on what the flags forbid."""
+    """For CI: fail on a wrong answer, and on what the flags forbid."""
     from ...workflows.checking import check, is_failure
     from ..terminal.text import printable
 

@@ -24,7 +24,7 @@ def command(
         list[str] | None, Option(metavar="REWRITE", help="Leave out a rewrite, or one step by its id.")
     ] = None,
 ) -> None:
-    """Rewrite the model for the first provider, keeping only changes that help."""
+    """Try rewrites, and keep those that help. They are for the first provider named."""
     from ...compiler.rewrites.results import FixChoices
     from ...workflows.fixing import fix
 

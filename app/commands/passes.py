@@ -24,7 +24,7 @@ def command(
     ] = False,
     python: Annotated[bool, Option("--python", help="Also print Python that makes this session.")] = False,
 ) -> None:
-    """Show ONNX Runtime's passes one by one, with fusion headroom and partition quality."""
+    """Show ONNX Runtime's passes one by one. Also rates fusion headroom and partitions."""
     from ...workflows.passes import passes
 
     report = job.run(passes, times=_times(profile, job) if profile else None, measure=measure)

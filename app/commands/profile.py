@@ -23,7 +23,7 @@ def command(
         Path | None, Option(metavar="FILE", help="Read a profile that ONNX Runtime wrote, and run nothing.")
     ] = None,
 ) -> None:
-    """Run the model: its latency, where the time goes, and whether the answer is right."""
+    """Run the model: latency, timeline and accuracy."""
     from ...workflows.profiling import open_profile, profile
 
     if ort_profile:

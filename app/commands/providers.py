@@ -15,7 +15,7 @@ WindowsMlRuntime = Annotated[str, typer.Option("--runtime", metavar="NAME", help
 
 @command.callback()
 def list_all(context: typer.Context, as_json: AsJson = False) -> None:
-    """List what can be used here; for the rest, why not and how to get it."""
+    """List what can be used here, and how to get the rest."""
     if context.invoked_subcommand:
         return
     import json

@@ -5,7 +5,7 @@ import typer
 from .options import AsJson
 
 command = typer.Typer(
-    help="Keep builds of ONNX Runtime side by side, each in a Python of its own.", invoke_without_command=True
+    help="Keep builds of ONNX Runtime side by side. Each has a Python of its own.", invoke_without_command=True
 )
 
 

@@ -63,3 +63,15 @@ def test_help_imports_nothing_heavy():
         "print({'numpy', 'onnx', 'pydantic', 'PySide6', 'networkx', 'onnxruntime'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "set()"
+
+
+def test_a_misspelt_command_is_not_taken_for_a_model():
+    done = run_cli("insepct", case("clean_cnn"))
+    assert done.returncode == 2
+    assert "'insepct' is neither a file nor a command" in done.stderr
+
+
+def test_a_misspelt_option_is_pointed_out():
+    done = run_cli("inspect", case("clean_cnn"), "-p", "cpu", "--option", "adaptor=x", "--option", "session.x=1")
+    assert done.stdout.count("may be ignored") == 1
+    assert "did you mean adapter?" in done.stdout
