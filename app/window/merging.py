@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...compiler.results import Finding
+from ...profiler.results import Timing
 from ...report.document import Run
 
 PLACING_STAGES = ("start", "load")
@@ -15,9 +16,12 @@ def combine(runs: list[Run]) -> Run:
         return runs[0]
     # A workflow that is still placing nodes, or failed to, must not take away what is already on screen.
     placed = max(reversed(runs), key=lambda run: (bool(run.summary), bool(run.verdict), bool(run.causes)))
-    update: dict[str, object] = {"findings": _findings(runs)}
-    for section in _SECTIONS:
-        update[section] = next((value for run in runs[::-1] if (value := getattr(run, section)) is not None), None)
+    givers = {name: run for name in _SECTIONS for run in runs if getattr(run, name) is not None}
+    # A comparison measures again, but leaves out the slow timing of each kernel that Run did.
+    if thorough := [run for run in runs if run.timing and _has_isolated_times(run.timing)]:
+        givers["timing"] = thorough[-1]
+    update: dict[str, object] = {name: getattr(run, name) for name, run in givers.items()}
+    update["findings"] = _findings(runs, givers)
     runs = [run for at, run in enumerate(runs) if not _is_disproved(run, runs[at + 1 :])]
     failed = [run for run in runs if run.error]
     update["error"] = failed[-1].error if failed else None
@@ -33,8 +37,19 @@ def _is_disproved(run: Run, later: list[Run]) -> bool:
     return bool(run.error and run.error.stage in PLACING_STAGES and any(each.summary for each in later))
 
 
-def _findings(runs: list[Run]) -> list[Finding]:
-    distinct = {(finding.code, finding.text): finding for run in runs for finding in run.findings}
+def _has_isolated_times(timing: Timing) -> bool:
+    return any(kernel.source == "isolated" for kernel in timing.kernels)
+
+
+def _findings(runs: list[Run], givers: dict[str, Run]) -> list[Finding]:
+    """What was found by measuring goes with the measurement that is kept, or it would show twice with two figures."""
+    givers = {name: run for name, run in givers.items() if name in ("timing", "accuracy")}
+    distinct = {
+        (finding.code, finding.text): finding
+        for run in runs
+        for finding in run.findings
+        if givers.get(finding.id.partition("-")[0], run) is run
+    }
     by_id: dict[str, Finding] = {}
     for finding in distinct.values():
         if finding.id in by_id:

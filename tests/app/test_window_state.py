@@ -6,6 +6,7 @@ from onnxscope.app.window.state import Selection, State
 from onnxscope.compiler.passes.results import PassStep
 from onnxscope.compiler.results import Finding, Kernel, PlacementSummary
 from onnxscope.model.graph import Graph, ModelInfo, Node
+from onnxscope.profiler.results import KernelTime, Timing
 from onnxscope.report.document import Report, Run, Verdict
 from onnxscope.runtime.results import Failure, SessionSettings
 from onnxscope.workflows.request import Request
@@ -72,3 +73,14 @@ def test_a_kernel_is_selected_with_its_nodes_and_listeners_hear_it_once(state):
     state.select_kernel("k", source="table")
     state.select_kernel("k", source="timeline")
     assert (state.selection, heard) == (Selection(("n0", "n1"), kernel="k"), ["table"])
+
+
+def test_a_comparison_keeps_the_kernel_times_of_a_run_and_repeats_none_of_its_findings(state):
+    def measured(median_ms, source):
+        timing = Timing(median_ms, {}, kernels=[KernelTime("k", "a", "Relu", "npu", source=source)])
+        return report(timing=timing, findings=[Finding("timing-bound", "memory-bound", f"{median_ms} ms.")])
+
+    state.merge(measured(2, "isolated"), REQUEST, "profile")
+    state.merge(measured(3, "dispatch"), REQUEST, "compare")
+    assert state.run.timing.median_ms == 2
+    assert [finding.text for finding in state.run.findings] == ["A cast.", "2 ms."]
