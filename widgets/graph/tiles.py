@@ -65,7 +65,10 @@ class Tiles:
         painter.save()
         painter.scale(1 / ratio, 1 / ratio)
         painter.translate(-view.topLeft())
-        painter.fillRect(view, QColor(background))
+        # At 150% a widget can start on half a pixel, from where tiles would round both ways and leave a seam.
+        origin = painter.deviceTransform()
+        painter.translate(round(origin.dx()) - origin.dx(), round(origin.dy()) - origin.dy())
+        painter.fillRect(view.adjusted(-1, -1, 1, 1), QColor(background))
         if missing:
             self._stand_in(painter, view)
         for key in wanted:
