@@ -78,8 +78,10 @@ class PartitionsView(QWidget):
             for island in quality.islands[:_MOST_ISLANDS]
         ]
         self.islands.show_entries("These cost more in copies than they save in compute.", entries)
-        holding = self._holding([node for island in quality.islands for node in island.nodes])
-        self.view.set_marks(dict.fromkeys(holding, "island"))
+        # An island can be a few nodes at the edge of a partition that is well worth its copies.
+        stranded = {node for island in quality.islands for node in island.nodes}
+        whole = [partition for partition, members in self._members.items() if stranded.issuperset(members)]
+        self.view.set_marks(dict.fromkeys(whole, "island"))
 
     def _select_partitions(self, partitions: list[str]) -> None:
         self.nodes_selected.emit([node for each in partitions for node in self._members.get(each, ())])
