@@ -112,9 +112,10 @@ class Palette:
         return {"good": self.good, "warning": self.warning, "bad": self.bad, "error": self.bad}.get(name, self.muted)
 
     def mark(self, name: str) -> str:
-        """For what a pass or a rewrite did to a node."""
-        colours = {"added": self.good, "removed": self.bad, "wrong": self.bad, "merged": self.selection}
-        return colours.get(name, self.warning)
+        """For what a pass or a rewrite did to a node, or what went wrong in it."""
+        if name in ("removed", "wrong", "failed"):
+            return self.bad
+        return {"added": self.good, "merged": self.selection}.get(name, self.warning)
 
 
 LIGHT = Palette(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget
 
+from ...report.document import Run
 from ...widgets.graph.view import GraphView
 from ...widgets.parts import menu_text
 from ..events import Event
@@ -25,6 +26,7 @@ class GraphPane(QWidget):
         self._state, self._hooks = state, hooks
         self._placement: tuple[object, ...] = ()
         self._has_heat = False
+        self._marks: dict[str, str] = {}
         self._times: tuple[Mapping[str, float] | None, str] = (None, "")
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
@@ -66,14 +68,14 @@ class GraphPane(QWidget):
 
     def hand_back(self) -> None:
         if self.is_taken_over:
-            self.is_taken_over, self._placement = False, ()
+            self.is_taken_over, self._placement, self._marks = False, (), {}
             self.view.set_marks(None)
             self.view.set_times(*self._times)
             self._show_report()
             self._show_selection(None)
 
     def _forget(self) -> None:
-        self.is_taken_over, self._placement, self._has_heat = False, (), False
+        self.is_taken_over, self._placement, self._has_heat, self._marks = False, (), False, {}
         self.view.set_graph(None)
         self.set_colour_mode(BY_DEVICE)
 
@@ -95,6 +97,11 @@ class GraphPane(QWidget):
             self.view.set_heat(heat.values, heat.title, format=heat.format, combine=heat.combine, log=heat.log)
         else:
             self._clear_heat()
+        # A mark would take the place of the node's value.
+        marks = _faults(run) if run and not self._has_heat else {}
+        if marks != self._marks:
+            self._marks = marks
+            self.view.set_marks(marks or None)
 
     def _clear_heat(self) -> None:
         if self._has_heat:
@@ -121,3 +128,11 @@ class GraphPane(QWidget):
                 action = menu.addAction(menu_text(command.text))
                 action.setEnabled(command.enabled)
                 action.triggered.connect(lambda _checked=False, run=command.run: run())
+
+
+def _faults(run: Run) -> dict[str, str]:
+    if run.error and run.error.node:
+        return {run.error.node: "failed"}
+    if run.accuracy and run.accuracy.verdict == "differs" and run.accuracy.first_divergent_node:
+        return {run.accuracy.first_divergent_node: "wrong"}
+    return {}

@@ -234,3 +234,8 @@ def test_an_issue_is_about_the_provider_on_screen(qtbot, window):
     Saving(window).copy_issue()
     settle(qtbot, window)
     assert "Everything runs on the CPU" in QApplication.clipboard().text().splitlines()[0]
+
+
+def test_the_node_that_fails_is_marked_in_the_graph(qtbot, window):
+    open_model(qtbot, window, case("custom_op"))
+    assert window.graph.view.legend.lines == ["failed  1"]
