@@ -40,7 +40,8 @@ class TimeAxis(pg.AxisItem):
 def make_plot(parent: QWidget | None = None, view_box: Any = None, **axes: pg.AxisItem) -> pg.PlotWidget:
     plot = pg.PlotWidget(parent, viewBox=view_box, axisItems=axes, enableMenu=False)
     plot.hideButtons()
-    plot.plotItem.setContentsMargins(0, 6, 0, 0)  # For the upper half of the topmost tick's label.
+    item: Any = plot.getPlotItem()
+    item.setContentsMargins(0, 6, 0, 0)  # For the upper half of the topmost tick's label.
     plot.setFrameShape(plot.Shape.NoFrame)
     return plot
 
