@@ -46,7 +46,7 @@ class Target:
         """Providers ignore keys that they do not know, so a slip of the finger would pass for a result."""
         known = [ADAPTER, *(option.key for option in self.provider.options)]
         near = ((key, get_close_matches(key, known, 1, 0.85)) for key in self.settings.options if key not in known)
-        return [f"The option `{key}` may be ignored: did you mean `{meant[0]}`?" for key, meant in near if meant]
+        return [f"The option {key} may be ignored: did you mean {meant[0]}?" for key, meant in near if meant]
 
     def session_arguments(self) -> dict[str, Any]:
         """`settings` in the form that the worker's `open_session` takes."""
