@@ -14,6 +14,8 @@ _BATCH = re.compile(r"(?i)batch")
 _PAST = re.compile(r"(?i)past|cache|^kv_")
 _TOTAL = re.compile(r"(?i)total")
 _SEQUENCE = re.compile(r"(?i)^(?!.*encoder).*(seq|token)")
+_TOKEN_IDS = re.compile(r"(?i)^(?!.*encoder).*(ids|token)")
+_OWN_MASK = re.compile(r"(?i)^(attention_)?mask$")
 _AUDIO = re.compile(r"(?i)sample|audio|wav|signal")
 _TOKENS, _SAMPLES, _IMAGE_SIDE, _FEATURE_MAP_SIDE, _VOLUME_SIDE, _COLOURS = 128, 16_000, 224, 64, 32, 3
 _LONGEST_SOLVED = 10**5
@@ -49,10 +51,7 @@ class InputDimensions:
         parsed = {name: parse_expression(name, plain) for name in self._places}
         self.expressions: dict[str, Expression] = {name: found for name, found in parsed.items() if found}
         inner = [name for name in self._places if name not in self.expressions and not self._is_batch(name)]
-        self._past = next(filter(_PAST.search, inner), None)
-        others = [name for name in inner if not _PAST.search(name)]
-        self._totals = list(filter(_TOTAL.search, others))
-        self._new = next((name for name in others if _SEQUENCE.search(name) and name not in self._totals), None)
+        self._past, self._new, self._totals = self._decoder_lengths(inner)
         # Optimum gives a decoder's mask this name however many new tokens the decoder takes.
         misnamed = f"{self._past} + 1"
         if (
@@ -65,6 +64,20 @@ class InputDimensions:
             for term in expression.names:
                 self._places.setdefault(term, []).extend(self._places[name])
         self.names = [name for name in self._places if name not in self.expressions]
+
+    def _decoder_lengths(self, names: list[str]) -> tuple[str | None, str | None, list[str]]:
+        """The cache's, the new tokens' and their sums. Where the names do not tell, the inputs that have them do."""
+
+        def of_inputs(pattern: re.Pattern[str]) -> list[str]:
+            return [name for name in names if all(pattern.search(tensor.name) for tensor, _ in self._places[name])]
+
+        named = list(filter(_PAST.search, names))
+        caches = named or [name for name in of_inputs(_PAST) if len(self._places[name][0][0].shape or ()) > 2]
+        others = [name for name in names if name not in caches]
+        totals = list(filter(_TOTAL.search, others)) or [name for name in of_inputs(_OWN_MASK) if name in others]
+        others = [name for name in others if name not in totals]
+        tokens = (name for name in others if _TOKEN_IDS.search(self._places[name][0][0].name))
+        return next(iter(caches), None), next(filter(_SEQUENCE.search, others), next(tokens, None)), totals
 
     def uses(self, name: str) -> list[str]:
         return list(dict.fromkeys(axis_name(*place) for place in self._places[name]))

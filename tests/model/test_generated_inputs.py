@@ -114,3 +114,9 @@ def test_inputs_beyond_the_limit_are_refused_before_any_is_made():
     model = with_dimensions(read_model(case("dynamic_batch")), {"batch": 10**9})
     with pytest.raises(InputError, match="the limit is 4 GB"):
         make_inputs(model, {}, 0)
+
+
+def test_a_decoders_lengths_are_told_by_their_inputs_where_their_names_say_nothing(tmp_path):
+    text = DECODER.format(total="s2", attention=GROUPED).replace("past_sequence_length", "s1")
+    feeds = assert_runs_as_inferred(sized(tmp_path, text.replace("sequence_length", "s0"), table=(200, 16)))
+    assert (feeds["input_ids"].shape, feeds["attention_mask"].shape) == ((1, 1), (1, 128))
