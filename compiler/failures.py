@@ -75,6 +75,8 @@ def _common_error(text: str, graph: Graph) -> str | None:
             f"it accepted {found[1]}, then refused it once ONNX Runtime had changed its layout to channels-last, "
             "which is too late to leave it to the CPU. Change its type, rank or attributes: `onnxscope fix` tries that."
         )
+    if "Dynamic shape is not supported yet" in text:
+        return "it accepted a node whose shapes are not fixed, then could not compile it. Pin them with --dim NAME=N."
     if _NO_NUMPY_TYPE.search(text):
         return (
             "ONNX Runtime cannot exchange bfloat16, 8-bit floats or 4-bit numbers with numpy. "

@@ -1,10 +1,11 @@
 """From what a session revealed to a device and a path for every node of the file."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 
-from ..model.graph import Graph
+from ..model.graph import Graph, Node
 from .names import ids_in, nodes_named_in, without_token
 from .ort_log import CPU_PROVIDER, SessionLog
 from .results import Device, Kernel, PlacedNode
@@ -49,17 +50,33 @@ def unplaced_nodes(graph: Graph) -> list[PlacedNode]:
 def place_by_kernels(graph: Graph, final: Graph, log: SessionLog, device: Device) -> Placement:
     """For providers that run kernel by kernel: `final` is the graph that the session saved."""
     lineage = trace(graph, final)
-    on_cpu = {(kernel.name, kernel.op_type) for kernel in log.kernels if kernel.provider == CPU_PROVIDER}
+    on_cpu = left_to_the_cpu(final, log)
     kernels = [
-        Kernel(
-            node.id,
-            node.op_type,
-            "cpu" if log.sole_provider == CPU_PROVIDER or (node.name, node.op_type) in on_cpu else device,
-            lineage.members[node.id],
-        )
+        Kernel(node.id, node.op_type, "cpu" if node.id in on_cpu else device, lineage.members[node.id])
         for node in final.nodes
     ]
     return assemble(graph, kernels, lineage, device)
+
+
+def left_to_the_cpu(final: Graph, log: SessionLog) -> set[str]:
+    """The parts of an expanded operator have no names, so the log tells only how many of each type the CPU has."""
+    if log.sole_provider == CPU_PROVIDER:
+        return set(final.node)
+    logged = Counter((kernel.name, kernel.op_type) for kernel in log.kernels if kernel.provider == CPU_PROVIDER)
+    on_cpu = {node.id for node in final.nodes if node.name and (node.name, node.op_type) in logged}
+    nameless = [node for node in final.nodes if not node.name]
+    arithmetic = shape_values(final) if nameless else set()
+    on_host = {node.outputs[0] for node in final.nodes if node.op_type == "MemcpyToHost"}
+    on_host |= {node.inputs[0] for node in final.nodes if node.op_type == "MemcpyFromHost"}
+
+    def likelihood(node: Node) -> tuple[bool, bool]:
+        return not on_host.isdisjoint((*node.inputs[:1], *node.outputs)), node.outputs[0] in arithmetic
+
+    for node in sorted(nameless, key=likelihood, reverse=True):
+        if logged["", node.op_type]:
+            logged["", node.op_type] -= 1
+            on_cpu.add(node.id)
+    return on_cpu
 
 
 def place_by_partitions(
@@ -161,9 +178,9 @@ def _adopt_unlisted(graph: Graph, kernels: list[Kernel], lineage: Trace) -> None
 
 
 def assemble(graph: Graph, kernels: list[Kernel], lineage: Trace, device: Device) -> Placement:
-    """Give each node its kernel's device. Where a node was split, any part on the CPU decides."""
+    """Give each node its kernel's device. Where a node was split, any part that the CPU computes on data decides."""
     nodes = {node.id: node for node in unplaced_nodes(graph)}
-    for kernel in kernels:
+    for kernel in (each for each in kernels if each.id not in lineage.bookkeeping):
         for placed in map(nodes.__getitem__, kernel.nodes):
             if placed.device is None or (kernel.device == "cpu" and placed.device != "cpu"):
                 placed.device, placed.kernel = kernel.device, kernel.id

@@ -23,7 +23,7 @@ Ask = Callable[[onnx.ModelProto], set[str] | None]
 
 @dataclass(frozen=True)
 class Change:
-    kind: Literal["nothing", "dtype", "attribute", "constant", "rank", "opset"]
+    kind: Literal["nothing", "dtype", "attribute", "constant", "optional", "rank", "opset"]
     subject: str | int = ""
     """The type, attribute, input position, rank or opset."""
 
@@ -39,7 +39,7 @@ class _Variant:
 class Prober:
     def __init__(self, offered: Snapshot, ask: Ask) -> None:
         self._offered, self._ask = offered, ask
-        self._protos = {node.name: node for graph in all_graphs(offered.proto.graph) for node in graph.node}
+        self._protos = {tuple(node.output): node for graph in all_graphs(offered.proto.graph) for node in graph.node}
         self._answers: dict[str, list[Change] | None] = {}
         self._seconds = 0.0
 
@@ -59,7 +59,7 @@ class Prober:
         return self._answers[signature]
 
     def _probe(self, graph: Graph, node: Node, inputs: list[Tensor | None]) -> list[Change] | None:
-        proto = self._protos.get(node.name)
+        proto = self._protos.get(tuple(node.outputs))
         untyped = any(each and (not each.dtype or each.container != "tensor") for each in inputs)
         if proto is None or untyped or any(True for _ in subgraphs(proto)):
             return None
@@ -72,7 +72,7 @@ class Prober:
         if cures is None:  # One variant that cannot load spoils the batch.
             cures = [change for each in valid for change in self._taken([each]) or ()]
         if not cures:
-            others = (each for each in _other_opsets(plain, node) if self._is_valid(each))
+            others = filter(self._is_valid, (*_other_opsets(plain, node), *_without_inputs(plain, node)))
             cures = [change for each in others for change in self._taken([each]) or ()]
         return cures
 
@@ -185,6 +185,14 @@ def _variants(plain: _Variant, node: Node) -> Iterator[_Variant]:
             for each in plain.inputs
         ]
         yield replace(plain, change=Change("rank", rank), inputs=inputs)
+
+
+def _without_inputs(plain: _Variant, node: Node) -> Iterator[_Variant]:
+    """ONNX Runtime's own operators have many optional inputs, and providers take only some."""
+    for place in range(1, len(plain.inputs)) if node.domain else ():
+        if plain.inputs[place]:
+            inputs = [None if index == place else each for index, each in enumerate(plain.inputs)]
+            yield replace(plain, change=Change("optional", place), inputs=inputs)
 
 
 def _other_opsets(plain: _Variant, node: Node) -> Iterator[_Variant]:

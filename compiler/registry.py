@@ -70,7 +70,9 @@ def _typed_arguments(graph: Graph, node: Node) -> dict[str, Tensor]:
     """The first argument under each of the schema's type constraints. Operators outside ONNX mostly call theirs T."""
     schema = find_schema(node.op_type, node.domain, graph.opsets)
     if schema is None:
-        pairs = [("T", name) for name in node.inputs[:1]]
+        ends = [name for name in (*node.inputs[:1], *node.outputs[:1]) if name]
+        # One that starts from indices, such as an embedding, means the type that it computes in.
+        pairs = [("T", name) for name in sorted(ends, key=lambda name: "float" not in str(graph.tensors[name].dtype))]
     else:
         formal = [*zip(schema.inputs, node.inputs, strict=False), *zip(schema.outputs, node.outputs, strict=False)]
         pairs = [(label, name) for parameter, name in formal for label in (parameter.type_str, parameter.name)]

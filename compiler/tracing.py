@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..model.graph import Graph, Node
 from .names import ids_in, without_token
-from .shape_values import shape_values
+from .shape_values import SHAPE_READERS, shape_values
 
 # What ORT inserts to move or convert data. Such a kernel stands for a node of the file only if that is of its kind.
 PLUMBING = frozenset({
@@ -16,12 +16,13 @@ PLUMBING = frozenset({
     "Unsqueeze", "QuantizeLinear", "DequantizeLinear", "Identity",
 })  # fmt: skip
 CONTROL_FLOW = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+VIEWS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
 
 _EXPANDED = "_inlfunc_"
 _NO_OPS = frozenset({"Identity", "Dropout"})
 _EPILOGUES = frozenset({
-    "Add", "Sum", "Mul", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "Sigmoid", "HardSigmoid", "Tanh",
-    "QuantizeLinear",
+    "Add", "Sum", "Mul", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish",
+    "Tanh", "QuantizeLinear",
 })  # fmt: skip
 _TAKES_EPILOGUES = ("Conv", "Gemm", "MatMul")
 _TAKES_TRANSPOSES = ("MatMul", "Gemm", "Attention", "Depth")
@@ -37,10 +38,16 @@ class Trace:
     """By kernel, in the file's order; empty for an inserted one. A node that was split is in each of its parts."""
     stand_ins: dict[str, str] = field(default_factory=dict)
     """For the output of a removed node, the tensor that its readers get instead."""
+    bookkeeping: set[str] = field(default_factory=set)
+    """Kernels that only work out shapes for an operator that was expanded. They say nothing of where that runs."""
 
 
 def trace(before: Graph, after: Graph) -> Trace:
     return _Tracer(before, after).run()
+
+
+def _is_same_kind(node: Node, kernel: Node) -> bool:
+    return node.op_type == kernel.op_type or {node.op_type, kernel.op_type} <= VIEWS
 
 
 class _Tracer:
@@ -92,7 +99,7 @@ class _Tracer:
     def _claim_by_outputs(self) -> None:
         outputs = [(each, name, self._node_behind(name)) for each in self.after.nodes for name in each.outputs if name]
         for kernel, _, node in outputs:
-            if node and node.op_type == kernel.op_type and kernel.id not in self.claimants:
+            if node and _is_same_kind(node, kernel) and kernel.id not in self.claimants:
                 self._claim(node, kernel)
         for kernel, name, node in outputs:
             maker = self._behind_plumbing(kernel)
@@ -128,6 +135,7 @@ class _Tracer:
                 continue
             inputs = [name for name in node.inputs if name]
             is_folded = constant.issuperset(inputs) and node.op_type != "DequantizeLinear"
+            is_folded |= node.op_type in SHAPE_READERS and before.tensors[inputs[0]].is_static
             if node.op_type in CONTROL_FLOW:
                 removed.add(node.id)
             elif is_folded or not constant.isdisjoint(node.outputs):
@@ -139,9 +147,11 @@ class _Tracer:
         return removed | self._find_repeats(removed)
 
     def _changes_nothing(self, node: Node) -> bool:
-        if node.op_type not in ("Slice", "Expand"):
+        if node.op_type not in ("Slice", "Expand", "Cast"):
             return False
         source, result = self.before.tensors[node.inputs[0]], self.before.tensors[node.outputs[0]]
+        if node.op_type == "Cast":
+            return source.dtype is not None and source.dtype == result.dtype
         return source.run_shape is not None and source.run_shape == result.run_shape
 
     def _find_repeats(self, removed: set[str]) -> set[str]:
@@ -179,7 +189,9 @@ class _Tracer:
             open_ended = [
                 kernel
                 for kernel in kernels
-                if kernel and kernel.id not in self.anchored and kernel.op_type.endswith(_TAKES_EPILOGUES)
+                if kernel and kernel.id not in self.anchored
+                if kernel.op_type.endswith(_TAKES_EPILOGUES)
+                or (node.op_type == "QuantizeLinear" and kernel.op_type.startswith("QLinear"))
             ]
             if open_ended:
                 self._claim(node, max(open_ended, key=lambda kernel: len(kernel.inputs)))
@@ -208,6 +220,8 @@ class _Tracer:
 
     def _swallowed_by(self, node: Node, reader: Node) -> Node | None:
         kernel = self.kernel_of.get(reader.id)
+        if kernel and kernel.id not in self.before.node and {kernel.op_type, node.op_type} <= VIEWS:
+            return kernel
         # A kernel that is just its reader again has dropped the node, not absorbed it.
         if kernel and kernel.op_type == reader.op_type and node.op_type not in _PROLOGUES:
             return None
@@ -221,8 +235,18 @@ class _Tracer:
             if kernel := self.kernel_of.get(node.id):
                 members[kernel.id].append(node.id)
         # ORT expands an operator into its function body; only the last part keeps the output's name.
+        parts = []
         for kernel in reversed(self.after.nodes):
-            if not members[kernel.id] and any(_EXPANDED in name for name in kernel.outputs):
+            if not members[kernel.id] and _is_inner_part(kernel):
+                parts.append(kernel)
                 readers = (reader for name in kernel.outputs for reader in self.after.consumers.get(name, ()))
                 members[kernel.id] = list(next(filter(None, (members[reader.id] for reader in readers)), ()))
-        return Trace({node: kernel.id for node, kernel in self.kernel_of.items()}, members, self.stand_ins)
+        arithmetic = shape_values(self.after) if parts else set()
+        bookkeeping = {kernel.id for kernel in parts if kernel.outputs[0] in arithmetic}
+        kernel_of = {node: kernel.id for node, kernel in self.kernel_of.items()}
+        return Trace(kernel_of, members, self.stand_ins, bookkeeping)
+
+
+def _is_inner_part(kernel: Node) -> bool:
+    """Moving a Transpose through a part renames its output, but leaves it the only kind of node with no name."""
+    return not kernel.name or any(_EXPANDED in name for name in kernel.outputs)

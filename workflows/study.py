@@ -153,6 +153,7 @@ class Study:
             run.causes = rank_causes(graph, placement, run.crossings, placer.explain(placement))
             run.partitions = find_partitions(graph, placement, run.crossings)
             run.summary = summarise(graph, placement, provider.device, run.partitions, run.crossings, run.causes)
-            run.findings = find_slow_paths(graph, run.nodes, run.kernels, run.crossings, placer.final_graph, target)
+            run.findings = placer.findings(placement)
+            run.findings += find_slow_paths(graph, run.nodes, run.kernels, run.crossings, placer.final_graph, target)
         run.verdict = verdict_for(run, model.info)
         return run

@@ -70,8 +70,8 @@ def _own_origin(
     graph: Graph, node: Node, arithmetic: set[str], parameters: dict[str, tuple[str, ...]], is_downstream: bool
 ) -> Origin | None:
     if node.op_type in _DATA_DEPENDENT:
-        is_control = node.op_type in ("If", "Loop")
-        return None if is_control and is_downstream else Origin("data", node.id)
+        is_fixed = all(graph.tensors[name].is_static for name in node.outputs if name)
+        return None if node.op_type in ("If", "Loop") and (is_downstream or is_fixed) else Origin("data", node.id)
     places = (1,) if node.op_type.startswith("Reduce") else _SHAPE_INPUTS.get(node.op_type, ())
     tensors = [graph.tensors[node.inputs[place]] for place in places if place < len(node.inputs) and node.inputs[place]]
     open_values = [

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ...model.graph import Graph, Node
 from ...runtime.providers.base import Provider
+from ..declared import Declared
 from ..names import without_token
 from ..ort_log import SessionLog
 from ..placement import Placement
@@ -52,6 +53,8 @@ class Inquiry:
     registry: Registry
     prober: Prober | None = None
     forced_by_user: frozenset[str] = frozenset()
+    declared: Declared | None = None
+    """Given for providers that need fixed shapes."""
     _reasons: dict[str, Reason | None] = field(default_factory=dict)
     _analyses: dict[object, Any] = field(default_factory=dict)
 

@@ -30,7 +30,7 @@ def find_reasons(inquiry: Inquiry) -> dict[str, Reason]:
     nodes, reasons = inquiry.placement.nodes, {}
     for node in inquiry.graph.nodes:
         waiting = [each for each in inquiry.lineage.members[node.id] if nodes[each].path == "fallback"]
-        if waiting and (reason := inquiry.reason(node)):
+        if waiting and node.id not in inquiry.lineage.bookkeeping and (reason := inquiry.reason(node)):
             for each in waiting:
                 reasons.setdefault(each, reason)
     for kernel in inquiry.placement.kernels:
@@ -74,6 +74,8 @@ def rank_causes(
         if cause.path == "fallback" and cause.nodes and foldable.issuperset(cause.nodes):
             cause.advice = "They depend on shapes alone, so pinning the dimensions folds them away."
             cause.details["dimensions"] = dimensions
+        if cause.path == "host" and not dimensions:
+            cause.advice = ""
         if not cause.nodes:
             cause.nodes, cause.downstream = cause.downstream[:1], cause.downstream[1:]
         op_types = list(dict.fromkeys(graph.node[node].op_type for node in cause.nodes))

@@ -9,12 +9,18 @@ from ...runtime.client import Worker
 from ...runtime.execution import send_model
 from ...runtime.results import ProviderError
 from ...runtime.targets import Target
+from .faults import faulty_nodes
 
 _BUDGET_S = 30.0
 
 
 def find_refused_node(model: Model, worker: Worker, target: Target) -> str | None:
-    """A node that fails in the same way on its own, found by halving. None if time runs out or no one node does."""
+    """One with a known fault, or else one that fails on its own, found by halving. None if time runs out first."""
+    known = (
+        node for node in faulty_nodes(model.graph) if model.graph.tensors[model.graph.node[node].outputs[0]].is_static
+    )
+    if node := next(known, None):
+        return node
     deadline = time.monotonic() + min(_BUDGET_S, worker.timeout)
 
     def is_refused(nodes: list[str]) -> bool:

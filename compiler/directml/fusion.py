@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ...model.graph import MAIN_GRAPH, Graph, Node
-from .declared import COPIES, Declared
+from ..declared import COPIES, Declared
 from .table import rule_for
 
 Mode = Literal["static", "capture", "off"]

@@ -6,9 +6,9 @@ from ...model.graph import Graph, Node
 from ...model.protos import find_schema
 from ..causes.dynamic_shapes import Origin, describe_origin, find_origins, free_dimensions
 from ..causes.inquiry import OPS, Reason
+from ..declared import Declared
 from ..shape_values import SHAPE_READERS, nodes_computed_from_shapes
 from ..tracing import Trace
-from .declared import Declared
 from .fusion import Obstacle
 
 _CONSEQUENCE = "DirectML fuses only nodes whose shapes are fixed"
@@ -44,12 +44,15 @@ class Slowness:
         }
         self._origins = find_origins(graph, unresolved)
         self._foldable = nodes_computed_from_shapes(graph) if free_dimensions(file_graph) else set()
+        self._expanded = {member for kernel in lineage.bookkeeping for member in lineage.members[kernel]}
         self._described: dict[Origin, Reason] = {}
 
     def reasons(self, obstacles: dict[str, Obstacle]) -> dict[str, Reason]:
         """By file node."""
         found: dict[str, Reason] = {}
         for node_id, obstacle in obstacles.items():
+            if node_id in self._lineage.bookkeeping:
+                continue
             reason = replace(self._reason(self._graph.node[node_id], obstacle), path="slow")
             for member in self._lineage.members[node_id]:
                 found.setdefault(member, reason)
@@ -68,7 +71,9 @@ class Slowness:
         if obstacle.kind == "constant":
             maker = self._graph.producer.get(obstacle.subject)
             is_from_shapes = maker and maker.id in self._foldable
-            return self._unfixed_shape(node, Origin("symbolic")) if is_from_shapes else self._variable(node, obstacle)
+            if is_from_shapes:
+                return self._unfixed_shape(node, Origin("symbolic"))
+            return self._expanded_operator(node) or self._variable(node, obstacle)
         if obstacle.kind == "operator" and node.op_type == "If":
             return self._control_flow(node, node)
         # With fixed shapes, a Shape node is folded away; a NonZero is where the shapes came loose.
@@ -76,8 +81,23 @@ class Slowness:
             return self._unfixed_shape(node, origin)
         return _PLAIN[obstacle.kind]
 
+    def _expanded_operator(self, node: Node) -> Reason | None:
+        """For a part of one whose definition works out shapes."""
+        members = self._lineage.members[node.id]
+        if not members or members[-1] not in self._expanded:
+            return None
+        op_type = self._file.node[members[-1]].op_type
+        return Reason(
+            "no-kernel",
+            f"DirectML has no kernel for this {op_type}, and cannot fuse the parts that ONNX Runtime makes of it.",
+            "Write its definition into the model, with fixed shapes: `onnxscope fix` tries that.",
+            {"op_type": op_type},
+        )
+
     def _unfixed_shape(self, node: Node, origin: Origin) -> Reason:
         source = self._graph.node.get(origin.node)
+        if source and origin.kind == "inference" and (reason := self._expanded_operator(source)):
+            return reason if self._expanded_operator(node) else reason.inherited()
         if origin not in self._described:
             label = self._label(source) if source else ""
             self._described[origin] = describe_origin(origin, self._graph, label, _CONSEQUENCE)

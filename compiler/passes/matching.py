@@ -9,13 +9,12 @@ from collections.abc import Iterable
 
 from ...model.graph import Graph, Node
 from ..names import ids_in, without_token
-from ..tracing import CONTROL_FLOW, PLUMBING
+from ..tracing import CONTROL_FLOW, PLUMBING, VIEWS
 from .results import Change, ChangeKind
 from .undoing import PRECISION_CAST, is_expansion, plain_name
 
 _NO_OPS = frozenset({"Identity", "Dropout"})
-_VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Flatten"}
-_ALIKE = dict.fromkeys(_VIEWS, _VIEWS) | {"ReorderInput": {"Transpose"}, "ReorderOutput": {"Transpose"}}
+_ALIKE = dict.fromkeys(VIEWS, VIEWS) | {"ReorderInput": {"Transpose"}, "ReorderOutput": {"Transpose"}}
 # An operator that keeps its kind has made these unnecessary, and does not do their work.
 _DROPPED = _NO_OPS | CONTROL_FLOW | {"Transpose"}
 # Absorbed by the node that follows, which keeps its name and type.

@@ -15,19 +15,20 @@ from ...runtime.client import ModelFile
 from ...runtime.execution import send_model
 from ...runtime.results import Environment, Evidence, ProviderError
 from ..causes.inquiry import Inquiry, Reason
+from ..declared import COPIES, Declared, asking_for_shapes
 from ..directml.absorption import absorbed_nodes
 from ..directml.assignment import predict
 from ..directml.culprit import find_refused_node
-from ..directml.declared import COPIES, Declared, asking_for_shapes
+from ..directml.faults import fault_findings
 from ..directml.fusion import Mode, Obstacle, find_obstacles, fuse
-from ..directml.older_passes import idle_passes, with_twins_kept_apart
+from ..directml.older_passes import UNLIMITED_FOLDING, idle_passes, keep_transposes, with_twins_kept_apart
 from ..directml.slowness import Slowness
 from ..directml.table import table_registry, table_source
 from ..ort_log import CPU_PROVIDER, SessionLog, parse_log
-from ..placement import Placement, assemble
+from ..placement import Placement, assemble, left_to_the_cpu
 from ..registry import Registry
-from ..results import Kernel
-from ..snapshots import Snapshot, read_offered_graph
+from ..results import Finding, Kernel, NodePath
+from ..snapshots import read_offered_graph
 from ..tracing import Trace, trace
 from .general import Placer
 
@@ -52,6 +53,8 @@ class _Unfused:
 class _FusingPlacer(Placer):
     _unfused: _Unfused
     _obstacles: dict[str, Obstacle]
+    _untried: tuple[NodePath, ...] = ("fast", "slow")
+    """The paths of nodes that may yet fail to compile."""
 
     @cached_property
     def model_file(self) -> ModelFile:
@@ -65,6 +68,11 @@ class _FusingPlacer(Placer):
             slow = slowness.reasons(self._obstacles)
             reasons |= {node: reason for node, reason in slow.items() if placement.nodes[node].path == "slow"}
         return reasons
+
+    def findings(self, placement: Placement) -> list[Finding]:
+        return fault_findings(
+            self.model.graph, {node.id for node in placement.nodes.values() if node.path in self._untried}
+        )
 
     def copied_tensors(self) -> set[str]:
         return self.log.copied_tensors
@@ -99,7 +107,7 @@ class _FusingPlacer(Placer):
         for name in fused:
             kernels[name].nodes = sorted(set(kernels[name].nodes), key=order.__getitem__)
         placement = assemble(self.model.graph, list(kernels.values()), unfused.lineage, device)
-        for alone in self._obstacles:
+        for alone in (node for node in self._obstacles if node not in unfused.lineage.bookkeeping):
             for placed in map(placement.nodes.__getitem__, members[alone]):
                 if placed.path == "fast":
                     placed.path, placed.kernel = "slow", alone
@@ -108,6 +116,8 @@ class _FusingPlacer(Placer):
 
 class DirectMlPlacer(_FusingPlacer):
     """Saving a graph switches fusion off, so one session shows the kernels and another what became of them."""
+
+    _untried = ("slow",)  # Fused graphs are compiled while loading.
 
     def place(self) -> Placement:
         try:
@@ -138,13 +148,11 @@ class DirectMlPlacer(_FusingPlacer):
         except ProviderError:  # The real session loads, so this is no failure of the model's.
             graph = self.offered.graph
             left = {name for part in self.assignments if part.provider == CPU_PROVIDER for name, _ in part.nodes}
-            return graph, Declared(self.offered.proto, graph), self.lineage, graph.node.keys() - left
-        snapshot, declared = _read_saved(saved, self.model.graph)
+            return graph, self.declared, self.lineage, graph.node.keys() - left
+        self.final_graph = graph = read_offered_graph(saved, self.model.graph).graph
+        declared = Declared(parse_without_weights(saved)[0], graph)
         saved.unlink()
-        self.final_graph = graph = snapshot.graph
-        left = {(each.name, each.op_type) for each in log.kernels if each.provider == CPU_PROVIDER}
-        taken = {node.id for node in graph.nodes if (node.name, node.op_type) not in left}
-        return graph, declared, trace(self.model.graph, graph), set() if log.sole_provider == CPU_PROVIDER else taken
+        return graph, declared, trace(self.model.graph, graph), graph.node.keys() - left_to_the_cpu(graph, log)
 
     def _count_agrees(self) -> bool:
         """When one provider took everything, the log tells only how many kernels there are."""
@@ -166,12 +174,13 @@ class DirectMlPlacer(_FusingPlacer):
         return SessionLog()
 
     def _believe(self, listing: SessionLog) -> None:
-        """A kernel that the log still names was not fused, whatever our rules say."""
+        """A kernel that the log still names was not fused, whatever our rules say. They alone judge nameless ones."""
         named = {(each.name, each.op_type) for each in listing.kernels if each.op_type not in COPIES}
         self._obstacles = {
             node.id: self._obstacles.get(node.id, Obstacle("unknown"))
             for node in self._unfused.graph.nodes
             if node.id in self._unfused.on_device and (node.name, node.op_type) in named
+            if node.name or node.id in self._obstacles
         }
 
 
@@ -187,7 +196,8 @@ class PredictedPlacer(_FusingPlacer):
         graph = self.offered.graph
         prediction = predict(graph)
         self.log = replace(self.log, forced_to_cpu=prediction.forced_to_cpu, copied_tensors=prediction.copied_tensors)
-        self._adopt(graph, self._after_basic_passes[1], self.lineage, prediction.on_device)
+        keep_transposes(self.model.graph, graph, self.lineage)
+        self._adopt(graph, self.declared, self.lineage, prediction.on_device)
         for absorbed, host in absorbed_nodes(graph).items():
             if host in self._obstacles and absorbed in prediction.on_device:
                 self._obstacles.setdefault(absorbed, self._obstacles[host])
@@ -205,11 +215,7 @@ class PredictedPlacer(_FusingPlacer):
         return replace(super().inquiry(placement), prober=None)
 
     @cached_property
-    def offered(self) -> Snapshot:
-        return self._after_basic_passes[0]
-
-    @cached_property
-    def _after_basic_passes(self) -> tuple[Snapshot, Declared]:
+    def _offered_path(self) -> Path:
         saved = self.worker.new_path(".onnx")
         level = "none" if self.target.settings.level == "none" else "basic"
         try:
@@ -220,25 +226,20 @@ class PredictedPlacer(_FusingPlacer):
             snapshot = read_offered_graph(self.model_file.path, self.model.graph)
             if not lacking or lacking[1] not in predict(snapshot.graph).on_device:
                 raise
-            return snapshot, Declared(snapshot.proto, snapshot.graph)
+            return self.model_file.path
         # Where the CPU put the nodes says nothing about DirectML.
         self.log = SessionLog(
             passes=self.log.passes, digest="\n".join(f"{name} modified: 1" for name in self.log.passes)
         )
         self.assignments = []
-        return _read_saved(saved, self.model.graph)
+        return saved
 
     def _as_in_the_directml_build(self) -> dict[str, object]:
         arguments, opset = self.target.session_arguments(), self.model.graph.opsets.get("", 0)
         return {
-            "config": arguments["config"] | {"session.disable_prepacking": "1"},
+            "config": arguments["config"] | {"session.disable_prepacking": "1"} | UNLIMITED_FOLDING,
             "disabled_passes": [*arguments["disabled_passes"], *idle_passes(opset)],
         }
-
-
-def _read_saved(path: Path, file_graph: Graph) -> tuple[Snapshot, Declared]:
-    snapshot = read_offered_graph(path, file_graph)
-    return snapshot, Declared(parse_without_weights(path)[0], snapshot.graph)
 
 
 PLACERS = {"dml": DirectMlPlacer, "dml-predicted": PredictedPlacer}

@@ -12,17 +12,20 @@ import onnx
 
 from ...model.graph import Graph
 from ...model.reader import Model, read_graph
+from ...model.skeleton import parse_without_weights
 from ...runtime.client import ModelFile, Worker
 from ...runtime.execution import send_model
 from ...runtime.results import Environment, Evidence, ProviderError
 from ...runtime.targets import Target
 from ..causes.inquiry import Inquiry, Reason
 from ..causes.ranking import find_reasons
+from ..declared import Declared
 from ..names import ids_in
 from ..ort_log import CPU_PROVIDER, SessionLog, parse_log
 from ..placement import Assignment, Placement, place_by_kernels, place_by_partitions
 from ..probing import Prober
 from ..registry import Registry
+from ..results import Finding
 from ..snapshots import Snapshot, read_offered_graph
 from ..tracing import Trace, trace
 
@@ -71,6 +74,10 @@ class Placer:
             return {}
         return find_reasons(self.inquiry(placement))
 
+    def findings(self, placement: Placement) -> list[Finding]:
+        """What else is known of this provider and the model."""
+        return []
+
     def copied_tensors(self) -> set[str] | None:
         """None where the provider copies with no node to show for it."""
         return self.log.copied_tensors if self.final_graph else None
@@ -79,6 +86,7 @@ class Placer:
         return Inquiry(
             self.model.graph, self.offered.graph, self.lineage, placement, self.provider, self.log, self.registry(),
             Prober(self.offered, self._ask), frozenset(self.target.settings.force_cpu),
+            self.declared if self.provider.needs_static_shapes else None,
         )  # fmt: skip
 
     def registry(self) -> Registry:
@@ -92,7 +100,17 @@ class Placer:
 
     @cached_property
     def offered(self) -> Snapshot:
-        """The graph that the partitioner saw. A CPU session gives it, as the passes before are the same for all."""
+        """The graph that the partitioner saw."""
+        return read_offered_graph(self._offered_path, self.model.graph)
+
+    @cached_property
+    def declared(self) -> Declared:
+        """What the partitioner knew of its shapes."""
+        return Declared(parse_without_weights(self._offered_path)[0], self.offered.graph)
+
+    @cached_property
+    def _offered_path(self) -> Path:
+        """A CPU session gives the graph, as the passes before partitioning are the same for all."""
         saved = self.worker.new_path(".onnx")
         level = "none" if self.target.settings.level == "none" else "basic"
         source = self.traceable_file
@@ -101,7 +119,7 @@ class Placer:
         # The CPU may lack a kernel that the provider has; the file's own graph is then the best account there is.
         with suppress(ProviderError):
             self.worker.call("place", "load", session=session)
-        return read_offered_graph(saved if _is_written(saved) else source.path, self.model.graph)
+        return saved if _is_written(saved) else source.path
 
     @cached_property
     def lineage(self) -> Trace:

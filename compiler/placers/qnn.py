@@ -8,6 +8,7 @@ from ...model.graph import Graph
 from ...model.protos import all_graphs, copy_of, subgraphs
 from ...runtime.client import ModelFile
 from ...runtime.execution import send_model
+from ..declared import asking_for_shapes
 from .general import Placer
 
 
@@ -23,9 +24,9 @@ class QnnPlacer(Placer):
         proto = _renamed(self.model.proto, self._repeated) if self._repeated else self.model.proto
         return send_model(self.worker, proto, self.model.weights_dir)
 
-    @property
+    @cached_property
     def traceable_file(self) -> ModelFile:
-        return send_model(self.worker, self.model.proto, self.model.weights_dir) if self._repeated else self.model_file
+        return send_model(self.worker, asking_for_shapes(self.model.proto), self.model.weights_dir)
 
 
 def _names_shared_by_branches(proto: onnx.ModelProto, graph: Graph) -> dict[str, str]:

@@ -23,6 +23,8 @@ UNLOCATED = "unlocated"
 """The provider fails or is wrong, and no node can be blamed. The problem then lists every node."""
 KNOWN_FAULT = BROKEN | {UNLOCATED}
 """For rules that match only what providers are known to get wrong, and so are worth trying blindly."""
+FORESEEN = "known-fault"
+"""A prediction says that the provider would fail."""
 UNSUPPORTED = frozenset({"no-kernel", "opset", "attribute", "dtype", "rank", "non-constant-input", "unknown"})
 
 
@@ -88,7 +90,8 @@ class NodeRewrite(Rewrite):
         return node.domain == "" and node.op_type in self.op_types
 
     def targets(self, draft: Draft, problem: Problem) -> list[ir.Node]:
-        return [node for node in draft.nodes(problem.nodes) if self.matches(node, draft)]
+        nodes = draft.graph.all_nodes() if self.is_global else draft.nodes(problem.nodes)
+        return [node for node in nodes if self.matches(node, draft)]
 
     def variants(self, draft: Draft, problem: Problem) -> Sequence[Any]:
         return [None] if self.targets(draft, problem) else []

@@ -1,7 +1,9 @@
+import onnx
 import pytest
 from onnxscope.runtime.results import SessionSettings
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
+from rewriting import parse
 from support import case, write_model
 
 qnn, webgpu = pytest.mark.provider("qnn"), pytest.mark.provider("webgpu")
@@ -144,3 +146,45 @@ def test_unknown_custom_operator_names_its_node():
     run = run_of(case("custom_op"), "cpu")
     assert names(run, [run.error.node]) == ["mystery"]
     assert "--custom-ops" in run.verdict.text
+
+
+@webgpu
+def test_the_shape_arithmetic_of_an_expanded_operator_is_no_fallback(tmp_path):
+    text = """g (float[n, 4, 6, 6] x, float[4] gain, float[4] bias) => (float[n, 4, 6, 6] y) {
+        y = GroupNormalization<num_groups = 2>(x, gain, bias)
+    }"""
+    run = run_of(write_model(tmp_path / "groups.onnx", text, opset=21), "webgpu")
+    assert ([node.path for node in run.nodes], run.findings) == (["fast"], [])
+
+
+@webgpu
+def test_an_optional_input_that_is_refused_is_named(tmp_path):
+    text = """g (float[1, 4, 8] x, float[8, 24] w, float[24] b, int32[1] mask) => (float[1, 4, 8] y) {
+        y = com.microsoft.Attention<num_heads = 2>(x, w, b, mask)
+    }"""
+    onnx.save(parse(text), tmp_path / "masked.onnx")
+    (cause,) = run_of(tmp_path / "masked.onnx", "webgpu").causes
+    assert "`mask_index`" in cause.text
+
+
+@qnn
+def test_an_empty_tensor_is_a_cause(tmp_path):
+    text = """g (float[2, 8] x) => (float[2, 8] y) <int64[2] sizes = {8, 0}> {
+        all, none = Split<axis = 1>(x, sizes)  bent = Tanh(all)  y = Concat<axis = 1>(bent, none)
+    }"""
+    assert [cause.code for cause in run_of(write_model(tmp_path / "empty.onnx", text), "qnn").causes] == [
+        "empty-tensor"
+    ]
+
+
+@qnn
+def test_a_shape_that_a_loop_loses_is_blamed_on_the_loop(tmp_path):
+    text = """g (float[2, 8] x) => (float[] y) <int64 count = {3}, bool yes = {1}> {
+        last = Loop(count, yes, x) <body = b (int64 i, bool go, float[2, 8] h) => (bool on, float[2, 8] next) {
+            on = Identity(go)  next = Tanh(h)
+        }>
+        y = Sigmoid(last)
+    }"""
+    run = run_of(write_model(tmp_path / "loop.onnx", text), "qnn")
+    (cause,) = (each for each in run.causes if each.code == "dynamic-shape")
+    assert "cannot work out the shape of what Loop" in cause.text

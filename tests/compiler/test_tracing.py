@@ -75,3 +75,35 @@ def test_function_nodes_appear_once_for_each_call():
     run = inspect(Request(case("local_functions"), ["cpu"])).runs[0]
     assert [node.name for node in run.nodes] == ["conv_a", "block1", "tanh", "act", "block2", "tanh", "act", "conv_b"]
     assert [node.device for node in run.nodes if node.op_type == "Block"] == [None, None]
+
+
+def test_folded_shapes_and_idle_casts_are_no_part_of_the_fusion_beside_them(tmp_path):
+    path = write_model(
+        tmp_path / "scaled.onnx",
+        """g (float[4, 16] x, float[16, 4] w) => (float[4, 4] y) <int64 last = {1}> {
+            sizes = Shape(x)
+            depth = Gather(sizes, last)
+            number = Cast<to = 1>(depth)
+            scale = Sqrt(number)
+            product = MatMul(x, w)
+            same = Cast<to = 1>(product)
+            y = Div(same, scale)
+        }""",
+    )
+    assert kernels_and_removed(path) == (
+        [("FusedMatMul", ["MatMul", "Div"])],
+        ["Shape", "Gather", "Cast", "Sqrt", "Cast"],
+    )
+
+
+def test_hard_swish_between_convolutions_is_not_lost(tmp_path):
+    weights = ", ".join(["0.5"] * 256)
+    path = write_model(
+        tmp_path / "mobile.onnx",
+        f"""g (float[1, 16, 8, 8] x) => (float[1, 16, 8, 8] y) <float[16, 16, 1, 1] w = {{{weights}}}> {{
+            a = Conv(x, w)
+            b = HardSwish(a)
+            y = Conv(b, w)
+        }}""",
+    )
+    assert kernels_and_removed(path)[1] == []

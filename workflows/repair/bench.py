@@ -91,6 +91,7 @@ class Bench:
         """Why `candidate` is no improvement on `base`; empty if it is one. The cheap tests come first."""
         is_measured = base.run.evidence == "hardware"
         is_cheaper = candidate.cost_ms < base.cost_ms * (1 - _LEAST_ESTIMATED_GAIN)
+        is_cheaper |= len(candidate.foreseen_faults) < len(base.foreseen_faults)
         if not candidate.run.error:
             is_worth_timing = is_measured and candidate.stray_nodes < base.stray_nodes
             if base.health == Health.RIGHT and not (is_cheaper or is_worth_timing):

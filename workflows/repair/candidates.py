@@ -6,7 +6,7 @@ from enum import IntEnum
 import onnx
 
 from ...compiler.rewrites.results import FixStep, OutputError, Standing
-from ...compiler.rewrites.rewrite import FAILS, ROUNDING, UNLOCATED, WRONG, Problem
+from ...compiler.rewrites.rewrite import FAILS, FORESEEN, ROUNDING, UNLOCATED, WRONG, Problem
 from ...model.graph import Graph, Node
 from ...model.reader import Model
 from ...profiler.results import Latency
@@ -52,6 +52,12 @@ class Candidate:
         return sum(node.path in ("fallback", "slow") for node in self.run.nodes)
 
     @property
+    def foreseen_faults(self) -> list[Problem]:
+        """Where the provider can be run, the run is the judge."""
+        findings = self.run.findings if self.run.evidence == "predicted" else []
+        return [Problem(FORESEEN, each.nodes, each.text) for each in findings if each.code == FORESEEN]
+
+    @property
     def price_ms(self) -> float:
         return self.latency.median_ms if self.latency else self.cost_ms
 
@@ -81,7 +87,7 @@ class Candidate:
         run, graph = self.run, self.model.graph
         if run.error:
             return [_broken(FAILS, graph, run.error.node, run.error.message)]
-        found = [
+        found = self.foreseen_faults + [
             Problem(cause.code, cause.nodes, cause.text, cause.details, cause.advice)
             for cause in run.causes
             if cause.path != "host"

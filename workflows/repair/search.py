@@ -80,7 +80,8 @@ class Search:
                 for k, v in self.bench.fidelity.supplied.items()
                 if isinstance(parameters, list) and k in parameters
             }
-            shapes = input_shapes(current.model, for_run=True) if "dimensions" in problem.details and free else {}
+            may_pin = free and ("dimensions" in problem.details or current.health == Health.FAILS)
+            shapes = input_shapes(current.model, for_run=True) if may_pin else {}
             if better := self._cure(current, replace(problem, shapes=shapes, values=values), current, jointly=False):
                 steps = self.bench.steps(better, since=current)
                 ids = [step.id for step in steps]

@@ -10,8 +10,14 @@ _CONSEQUENCE = "this provider needs fixed shapes"
 
 
 def _origins(inquiry: Inquiry) -> dict[str, Origin]:
-    unresolved = {node.id for node in inquiry.graph.nodes if "Cannot get shape" in inquiry.refusal(node)}
-    return find_origins(inquiry.graph, unresolved)
+    graph, unresolved = inquiry.graph, set()
+    for node in reversed(graph.nodes):
+        if node.id in unresolved or "Cannot get shape" in inquiry.refusal(node):
+            unresolved.add(node.id)
+            # The shape may have been lost earlier, at a node that was refused in other words.
+            lost = (name for name in node.inputs if inquiry.declared and not inquiry.declared.is_static(name))
+            unresolved.update(graph.producer[name].id for name in lost if name in graph.producer)
+    return find_origins(graph, unresolved)
 
 
 def explain(inquiry: Inquiry, node: Node) -> Reason | None:

@@ -21,9 +21,12 @@ def explain(inquiry: Inquiry, node: Node) -> Reason | None:
     if not says_so and not (inquiry.registry and not inquiry.registry.kernels_for(node)):
         return None
     # With fixed shapes such a node is taken, or folded away, so the shapes are its real cause.
-    is_curable = node.op_type in _ONLY_IN_PATTERNS.get(inquiry.provider.id, ()) or node.id in inquiry.once(_from_shapes)
-    if is_curable and (reason := dynamic_shape.explain(inquiry, node)):
+    is_in_pattern = node.op_type in _ONLY_IN_PATTERNS.get(inquiry.provider.id, ())
+    if (is_in_pattern or node.id in inquiry.once(_from_shapes)) and (reason := dynamic_shape.explain(inquiry, node)):
         return reason
+    maker = inquiry.graph.producer.get(node.inputs[0]) if is_in_pattern else None
+    if maker and (reason := dynamic_shape.explain(inquiry, maker)):
+        return reason.inherited()
     if node.op_type in CONTROL_FLOW:
         advice = "Unroll it at export, or run it in your own program around the model."
         text = f"This provider cannot run {node.op_type}, so the CPU drives it."

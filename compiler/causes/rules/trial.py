@@ -11,6 +11,9 @@ from .opset import wrong_version
 
 ORDER = 70
 
+# ONNX has no schemas for ONNX Runtime's own operators.
+_OPTIONAL_INPUTS = {("Attention", 3): "mask_index", ("Attention", 4): "past", ("MatMulNBits", 4): "g_idx"}
+
 
 def explain(inquiry: Inquiry, node: Node) -> Reason | None:
     cures = inquiry.prober.cures(node) if inquiry.prober else None
@@ -32,6 +35,8 @@ def explain(inquiry: Inquiry, node: Node) -> Reason | None:
             return _attribute(node, str(subject))
         case "constant":
             return _non_constant(inquiry, node, int(subject))
+        case "optional":
+            return _optional_input(node, int(subject))
         case "rank":
             text = f"This provider takes {node.op_type} on tensors of rank 4, but not of rank {subject}."
             details = {"op_type": node.op_type, "rank": subject, "max_rank": 4}
@@ -48,6 +53,16 @@ def _attribute(node: Node, name: str) -> Reason:
         f"This provider has {node.op_type}, but not with {name}={shown}.",
         "Spell that behaviour out with other operators: `onnxscope fix` tries that.",
         {"op_type": node.op_type, "attribute": name, "value": str(value)},
+    )
+
+
+def _optional_input(node: Node, place: int) -> Reason:
+    formal = _OPTIONAL_INPUTS.get((node.op_type, place))
+    return Reason(
+        "attribute",
+        f"This provider has {node.op_type}, but not with its input {f'`{formal}`' if formal else f'number {place}'}.",
+        "Use the model as it was before its operators were fused, or fuse them for this provider.",
+        {"op_type": node.op_type, "input": place},
     )
 
 

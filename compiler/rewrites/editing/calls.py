@@ -11,6 +11,8 @@ import onnx_ir as ir
 from .refusal import Refusal
 from .values import constant_tensor, present
 
+# Before opset 16, ONNX infers no shapes for these.
+_INFERRED_LIKE = {"GreaterOrEqual": "Greater", "LessOrEqual": "Less"}
 _MOST_ELEMENTS_FOR_INFERENCE = 64
 
 
@@ -82,9 +84,10 @@ class Call:
                 and not isinstance(tensor, ir.ExternalTensor)
             }
             imports = [onnx.helper.make_opsetid("", self.opset)]
+            twin = Call(_INFERRED_LIKE.get(self.op_type, self.op_type), self.opset, self.inputs)
             try:
                 found = onnx.shape_inference.infer_node_outputs(
-                    self.schema, self.proto(), types | {"": onnx.TypeProto()}, data, opset_imports=imports
+                    twin.schema, self.proto(), types | {"": onnx.TypeProto()}, data, opset_imports=imports
                 )
             except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError) as error:
                 detail = str(error).strip().splitlines()[0]

@@ -66,6 +66,7 @@ _FORMULAS: dict[str, Callable[..., ir.Value]] = {
     **dict.fromkeys(("Max", "Mean", "Min", "Sum"), _pairwise),
     "Cosh": lambda b, x: b.Add(b.Mul(b.Exp(x), 0.5), b.Mul(b.Exp(b.Neg(x)), 0.5)),
     "Equal": _equal,
+    "IsNaN": lambda b, x: b.Not(b.Equal(x, x)),
     "Mod": _mod,
     "Neg": lambda b, x: b.Mul(x, -1),
     "Or": _or,

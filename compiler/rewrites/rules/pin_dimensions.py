@@ -9,12 +9,12 @@ from ..editing.draft import Draft
 from ..editing.folding import fold_constants
 from ..editing.refusal import require
 from ..editing.values import sizes_of
-from ..rewrite import Change, Problem, Rewrite
+from ..rewrite import FAILS, UNLOCATED, UNSUPPORTED, Change, Problem, Rewrite
 
 
 class PinDimensions(Rewrite):
     name = "pin-dimensions"
-    cures = ("dynamic-shape", "shape-arithmetic", "non-constant-input", "control-flow")
+    cures = UNSUPPORTED | {FAILS, UNLOCATED, "dynamic-shape", "shape-arithmetic", "control-flow", "cpu-preferred"}
     order = 20
     is_global = True
 

@@ -1,11 +1,11 @@
-"""What ONNX Runtime itself knows of a graph's shapes. Our own inference often knows more, but fusion goes by these."""
+"""What ONNX Runtime itself knows of a graph's shapes. Our own inference often knows more, but providers go by these."""
 
 from contextlib import suppress
 
 import onnx
 
-from ...model.graph import Graph
-from ...model.protos import all_graphs, copy_of
+from ..model.graph import Graph
+from ..model.protos import all_graphs, copy_of
 
 COPIES = ("MemcpyFromHost", "MemcpyToHost")
 _PRECISION_CAST = "InsertedPrecisionFreeCast_"
