@@ -95,7 +95,7 @@ def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
     if bound != "launch" and (roof_ms := sum(kernel.roof_ms or 0 for kernel in blamed)):
         amount = sum((each.flops if bound == "compute" else each.bytes) or 0 for each in blamed)
         rate = (format_flops if bound == "compute" else format_bytes)(amount / by_bound[bound] * 1000)
-        reached = format_share(roof_ms / by_bound[bound])
+        reached = format_share(roof_ms / by_bound[bound]) if roof_ms < by_bound[bound] else "all"
         text += f" Those bound by {title} reach {rate}/s, {reached} of the rate measured for the device."
     return Diagnosis(bound, text, advice, [kernel.id for kernel in _dearest(blamed)])
 

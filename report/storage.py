@@ -2,7 +2,12 @@
 
 import codecs
 import json
+import lzma
+import os
+import zipfile
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +22,23 @@ from .integrity import find_damage
 
 MAX_REPORT_BYTES = 1_000_000_000
 
+_IN_BUNDLE = "report.json"
+_ZIP_ERRORS = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+
 _MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
 """By format: what turns a report of that format into one of the next."""
 
 
 def is_report(path: Path) -> bool:
-    return path.suffix.lower() == ".json"
+    return path.suffix.lower() == ".json" or _is_bundle(path)
+
+
+def _is_bundle(path: Path) -> bool:
+    if path.suffix.lower() != ".zip" or not os.path.isfile(path):
+        return False
+    with suppress(*_ZIP_ERRORS), zipfile.ZipFile(path) as archive:
+        return _IN_BUNDLE in archive.namelist()
+    return False
 
 
 def report_json(report: Report) -> str:
@@ -66,9 +82,7 @@ def load_report(path: Path) -> Report:
 def _read_json(path: Path) -> object:
     require_file(path)
     try:
-        if path.stat().st_size > MAX_REPORT_BYTES:
-            raise InputError(f"{path.name} is larger than the {format_bytes(MAX_REPORT_BYTES)} that a report may be.")
-        content = path.read_bytes()
+        content = _read_bundle(path) if _is_bundle(path) else _read_file(path)
         # PowerShell's `>` writes UTF-16, and Notepad may add a byte order mark.
         is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return json.loads(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
@@ -79,6 +93,26 @@ def _read_json(path: Path) -> object:
         raise _damaged(path, "it is cut short" if is_cut else f"it is not JSON at line {error.lineno}") from error
     except (ValueError, RecursionError) as error:
         raise _damaged(path, "it is not JSON") from error
+
+
+def _read_file(path: Path) -> bytes:
+    _require_size(path, path.stat().st_size)
+    return path.read_bytes()
+
+
+def _read_bundle(path: Path) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(_IN_BUNDLE) as member:
+            size = archive.getinfo(_IN_BUNDLE).file_size
+            _require_size(path, size)
+            return member.read(size)
+    except _ZIP_ERRORS as error:
+        raise _damaged(path, f"its {_IN_BUNDLE} cannot be unpacked") from error
+
+
+def _require_size(path: Path, size: int) -> None:
+    if size > MAX_REPORT_BYTES:
+        raise InputError(f"{path.name} is larger than the {format_bytes(MAX_REPORT_BYTES)} that a report may be.")
 
 
 def _damaged(path: Path, how: str) -> InputError:

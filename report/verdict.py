@@ -3,17 +3,22 @@
 from ..compiler.results import PlacementSummary
 from ..model.graph import ModelInfo
 from ..model.units import counted, format_ms, format_share
+from ..profiler.results import Timing
 from .document import Run, Verdict
 
 
 def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
     if run.error:
-        return Verdict(text=run.error.message, level="bad")
+        # An NPU's compiler often fails on a model with free dimensions, in words that do not mention them.
+        may_need_pins = run.device == "npu" and run.error.stage == "load" and run.error.kind != "cancelled"
+        return Verdict(text=run.error.message, level="bad", pin=_free_sizes(model) if may_need_pins else {})
     if wrong := next((finding for finding in run.findings if finding.severity == "error"), None):
         return Verdict(text=wrong.text, level="bad", next_step=wrong.advice)
     placement = _placement_verdict(run, run.summary, model) if run.summary else None
-    if run.timing is None or (placement and placement.level != "good"):
+    if run.timing is None:
         return placement
+    if placement and placement.level != "good":
+        return placement.model_copy(update={"text": f"{placement.text}{_cost_of_fallbacks(run.timing)}"})
     diagnosis = run.timing.diagnosis
     if diagnosis is None:
         return placement or Verdict(text=f"A profiled run takes {format_ms(run.timing.median_ms)}.")
@@ -22,6 +27,18 @@ def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
         level="warning" if diagnosis.bound == "transfer" else "good",
         next_step=diagnosis.advice,
     )
+
+
+def _free_sizes(model: ModelInfo) -> dict[str, int]:
+    return {each.name: each.value for each in model.dimensions if not each.pinned}
+
+
+def _cost_of_fallbacks(timing: Timing) -> str:
+    time_ms = sum(timing.breakdown_ms.get(part, 0) for part in ("cpu_kernels", "device_copies"))
+    if timing.emulated or min(time_ms, timing.median_ms) <= 0:
+        return ""
+    share = format_share(min(time_ms / timing.median_ms, 1))
+    return f" The CPU's part and its copies take {share} of the {format_ms(timing.median_ms)} measured."
 
 
 def _placement_verdict(run: Run, summary: PlacementSummary, model: ModelInfo) -> Verdict:
@@ -36,13 +53,12 @@ def _placement_verdict(run: Run, summary: PlacementSummary, model: ModelInfo) ->
     if worst is None:
         host = f", but for {counted(summary.host_nodes, 'node')} of harmless shape arithmetic"
         return Verdict(text=f"{prefix}Everything runs on the {device}{host if summary.host_nodes else ''}.")
-    free = {each.name: each.value for each in model.dimensions if not each.pinned}
     why = worst.text[0].lower() + worst.text[1:] if worst.text.startswith(("This ", "The ", "These ")) else worst.text
     return Verdict(
         text=f"{prefix}{_extent(summary, device, worst.path == 'slow')}: {why}",
         level="bad" if summary.accelerated_share < 0.5 else "warning",
         next_step=worst.advice,
-        pin=free if worst.details.get("dimensions") else {},
+        pin=_free_sizes(model) if worst.details.get("dimensions") else {},
     )
 
 

@@ -13,6 +13,8 @@ from ..report.reduction import FaultKind
 from .request import Observer, Request
 
 _PREVIEW_BYTES = 60_000
+_REDUCING_S = 120
+"""Whoever asks for a bundle has not asked for a search that can take an hour."""
 
 
 def check_destination(path: Path) -> None:
@@ -65,7 +67,7 @@ def _complete(report: Report, request: Request, observer: Observer) -> None:
     again: Report | None = None
     with suppress(InputError):  # A bundle with no reduced model is still worth filing.
         if fault and not (report.reduction and report.reduction.model):
-            again = reduce(request, observer, fault=fault)
+            again = reduce(request, observer, fault=fault, seconds=_REDUCING_S)
             report.reduction = again.reduction
         elif "log.txt" not in run.attachments:
             again = inspect(request, observer)

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from onnxscope.model.errors import InputError
 from onnxscope.report.document import FORMAT
-from onnxscope.report.exports import formats
-from onnxscope.report.storage import load_report, report_json, report_schema, save_report
+from onnxscope.report.exports import bundle, formats
+from onnxscope.report.storage import is_report, load_report, report_json, report_schema, save_report
 
 SAMPLES = Path(__file__).parent.parent / "formats"
 SCHEMA = Path(__file__).parents[2] / "docs" / "report.schema.json"
@@ -94,3 +94,19 @@ def test_any_change_to_a_report_is_refused_or_harmless(tmp_path, sample, random)
     except InputError as error:
         outputs = [str(error)]
     assert all(outputs)
+
+
+def test_a_bundle_opens_as_its_report(hostile_report, tmp_path):
+    path = tmp_path / "bug.zip"
+    path.write_bytes(bundle.render(hostile_report))
+    assert is_report(path)
+    assert load_report(path).runs[0].nodes == hostile_report.runs[0].nodes
+
+    content = bytearray(path.read_bytes())
+    content[content.index(b"report.json") + 40] ^= 0xFF
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        load_report(path)
+
+    path.write_bytes(content[:100])
+    assert not is_report(path)

@@ -87,6 +87,12 @@ def test_cancel_keeps_the_best_so_far(chain, tmp_path):
     assert reduction.model == ""
 
 
+def test_a_search_that_runs_out_of_time_still_replaces_the_weights(chain):
+    reduction = reduce(Request(chain, ["cpu"]), seconds=-1).reduction
+    assert (reduction.is_complete, reduction.weights_replaced) == (False, True)
+    assert reduction.text.startswith("Stopped early")
+
+
 def test_original_is_never_overwritten(chain):
     with pytest.raises(InputError, match="overwrite"):
         reduce(Request(chain, ["cpu"]), output=chain)

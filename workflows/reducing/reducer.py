@@ -4,6 +4,7 @@ import base64
 import functools
 import io
 import math
+import time
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -39,8 +40,12 @@ def reduce(
     fault: FaultKind | None = None,
     keep_weights: bool = False,
     keep_names: bool = False,
+    seconds: float = math.inf,
 ) -> Report:
-    """Writes `output`, and its inputs beside it as an .npz. A cancel writes the smallest model found so far."""
+    """Writes `output`, and its inputs beside it as an .npz.
+
+    A cancel writes the smallest model found so far, and so does a search that is not done in `seconds`.
+    """
     if len(request.providers) != 1:
         raise InputError("Reducing needs exactly one provider.")
     if output:
@@ -59,7 +64,7 @@ def reduce(
             reducer = _Reducer(study, target, run, found)
             with suppress(KeyboardInterrupt):
                 study.publish()
-                reducer.search()
+                reducer.search(seconds)
                 if not keep_weights:
                     reducer.replace_values()
             study.report.reduction = reducer.finish(output and Path(output), keep_names)
@@ -85,6 +90,10 @@ def _check_output(output: Path, request: Request) -> None:
             raise InputError(f"Writing {written} would overwrite a file that is being read. Choose another name.")
 
 
+class _OutOfTimeError(Exception):
+    pass
+
+
 class _Reducer:
     def __init__(self, study: Study, target: Target, run: Run, fault: Fault) -> None:
         self._study, self._fault, self._title = study, fault, run.title
@@ -98,9 +107,17 @@ class _Reducer:
         self._best = Specimen(units(study.model.graph, self._cutter.folded), study.model.proto, feeds)
         self._result = Reduction(target.spec, fault.kind, "", len(self._with_bodies(self._best.nodes)))
 
-    def search(self) -> None:
-        shrink(self._study.model.graph, self._best.nodes, self._fault.suspect, self._attempt)
-        self._result.is_complete = True
+    def search(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+
+        def attempt(nodes: list[str]) -> bool:
+            if time.monotonic() > deadline:
+                raise _OutOfTimeError
+            return self._attempt(nodes)
+
+        with suppress(_OutOfTimeError):
+            shrink(self._study.model.graph, self._best.nodes, self._fault.suspect, attempt)
+            self._result.is_complete = True
 
     def replace_values(self) -> None:
         best, model = self._best, self._study.model
@@ -166,7 +183,7 @@ class _Reducer:
         result, graph = self._result, self._study.model.graph
         ops = listed(list(dict.fromkeys(graph.node[node].op_type for node in result.nodes)))
         size = f"{len(result.nodes):,} of {counted(result.nodes_before, 'node')} ({ops})"
-        opening = f"Reduced to {size}" if result.is_complete else f"Cancelled at {size}"
+        opening = f"Reduced to {size}" if result.is_complete else f"Stopped early, at {size}"
         if result.weights_replaced:
             privacy = "Its weights and inputs are random ones" + (
                 ", and its names are gone." if result.names_replaced else "."

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..main_window import MainWindow
 
 _WATCH_MS = 1000
-_KINDS = {"Models and reports": (".onnx", ".ONNX", ".json")}
+_KINDS = {"Models and reports": (".onnx", ".ONNX", ".json", ".zip")}
 
 
 def choose_and_open(window: "MainWindow") -> None:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ....model.units import counted, format_shape
-from ....report.document import Report, Run
+from ....report.document import Run
 from ....widgets.findings_panel import ranked
 from ....widgets.parts import Command
 from ....widgets.text_view import show_text
@@ -71,7 +71,7 @@ def _commands(window: "MainWindow", run: Run) -> list[Command]:
     if run.error and state.report and run.error.message in state.report.model.problems:
         # The file is at fault, so there is nothing to work round or to report.
         return [*commands, Command("Reload", window.session.reload)] if state.has_model else []
-    if state.report and state.has_model and (sizes := _worth_pinning(state.report, run)):
+    if state.has_model and run.verdict and (sizes := run.verdict.pin):
         pin = partial(window.session.change_request, dims=state.request.dims | sizes)
         tip = ", ".join(f"{name} = {size}" for name, size in sizes.items())
         commands.append(Command(f"Pin to {format_shape(list(sizes.values()))}", pin, tip))
@@ -80,15 +80,6 @@ def _commands(window: "MainWindow", run: Run) -> list[Command]:
     if run.error and run.error.kind != "error" and run.error.stage in PLACING_STAGES and state.has_model:
         commands.append(Command("Inspect again", window.session.change_request))
     return commands + [command for hook in window.hooks.verdict_buttons for command in hook(run)]
-
-
-def _worth_pinning(report: Report, run: Run) -> dict[str, int]:
-    if run.verdict and run.verdict.pin:
-        return run.verdict.pin
-    # An NPU's compiler often fails on a model with free dimensions, in words that do not mention them.
-    if run.device == "npu" and run.error and run.error.stage == "load" and run.error.kind != "cancelled":
-        return {each.name: each.value for each in report.model.dimensions if not each.pinned}
-    return {}
 
 
 def _remedies(window: "MainWindow", message: str) -> list[Command]:
