@@ -9,6 +9,7 @@ _TERMS = [
         (r"\bwith --inputs\b( \S+=FILE\.npy, or in an \.npz file)?", "under Model › Input files"),
         (r"\bwith --custom-ops\b", "under Model › Custom operator library"),
         (r"\braise --timeout\b", "allow it more time under Model › Provider options"),
+        (r": --disable \S+,", " under Passes › Switch off,"),
         (r"`onnxscope fix( --[\w -]+)?`", "`Fix`"),
         (r"`onnxscope reduce`", "`Reduce`"),
     )
