@@ -6,9 +6,9 @@ import onnx
 
 from ..model.graph import Graph
 from ..model.protos import all_graphs, copy_of
+from .names import PRECISION_CAST
 
 COPIES = ("MemcpyFromHost", "MemcpyToHost")
-_PRECISION_CAST = "InsertedPrecisionFreeCast_"
 
 Shape = list[int | None] | None
 
@@ -32,7 +32,7 @@ class Declared:
         """By node name, the initializers of the very graph that the node is in."""
         for body in all_graphs(_with_inferred_shapes(proto).graph):
             for value in (*body.value_info, *body.input, *body.output):
-                name = value.name.removeprefix(_PRECISION_CAST)
+                name = value.name.removeprefix(PRECISION_CAST)
                 if value.HasField("type") and not self.is_static(name):
                     self.shapes[name] = _shape(value)
             self.shapes.update((tensor.name, list(tensor.dims)) for tensor in body.initializer)

@@ -77,6 +77,11 @@ def _common_error(text: str, graph: Graph) -> str | None:
         )
     if "Dynamic shape is not supported yet" in text:
         return "it accepted a node whose shapes are not fixed, then could not compile it. Pin them with --dim NAME=N."
+    if "Having zero graph inputs is not supported" in text:
+        return (
+            "it made a partition of constants alone, which it cannot compile. That happens beside nodes that it "
+            "refuses, often for their symbolic dimensions: pin those with --dim NAME=N."
+        )
     if _NO_NUMPY_TYPE.search(text):
         return (
             "ONNX Runtime cannot exchange bfloat16, 8-bit floats or 4-bit numbers with numpy. "

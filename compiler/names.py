@@ -4,6 +4,9 @@ import re
 
 from ..model.graph import Graph
 
+PRECISION_CAST = "InsertedPrecisionFreeCast_"
+"""Begins the names of the casts that ORT puts round float16 nodes on the CPU, and of their tensors."""
+
 _ID = re.compile(r"(?<![A-Za-z0-9])[nt]\d+(?![0-9a-z])")
 _WHOLE_ID = re.compile(r"(?<![\w/\\.-])[nt]\d+(?:_token_\d+)?(?![\w-])")
 _TOKEN = re.compile(r"_token_\d+$")

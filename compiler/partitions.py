@@ -8,6 +8,7 @@ from .estimates import total_flops
 from .placement import Placement
 from .results import Crossing, Device, Partition
 from .shape_values import shape_values
+from .tracing import source_of
 
 
 def running_edges(graph: Graph, placement: Placement) -> Iterator[tuple[Node, str, Node]]:
@@ -16,11 +17,7 @@ def running_edges(graph: Graph, placement: Placement) -> Iterator[tuple[Node, st
     for reader in graph.nodes:
         if nodes[reader.id].device is None:
             continue
-        for tensor in dict.fromkeys(reader.inputs):
-            for _ in range(len(stand_ins)):
-                if tensor not in stand_ins:
-                    break
-                tensor = stand_ins[tensor]
+        for tensor in (source_of(name, stand_ins) for name in dict.fromkeys(reader.inputs)):
             maker = graph.producer.get(tensor)
             if maker and nodes[maker.id].device:
                 yield maker, tensor, reader

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -10,7 +11,7 @@ from .names import ids_in, nodes_named_in, without_token
 from .ort_log import CPU_PROVIDER, SessionLog
 from .results import Device, Kernel, PlacedNode
 from .shape_values import SHAPE_READERS, shape_values
-from .tracing import CONTROL_FLOW, PLUMBING, Trace, trace
+from .tracing import CONTROL_FLOW, PLUMBING, Trace, source_of, trace
 
 _PARTITION_NUMBER = re.compile(r"_(\d+)$")
 # An operator that occurs once in the pattern of each kind of fused kernel.
@@ -59,10 +60,9 @@ def place_by_kernels(graph: Graph, final: Graph, log: SessionLog, device: Device
 
 
 def left_to_the_cpu(final: Graph, log: SessionLog) -> set[str]:
-    """The parts of an expanded operator have no names, so the log tells only how many of each type the CPU has."""
     if log.sole_provider == CPU_PROVIDER:
         return set(final.node)
-    logged = Counter((kernel.name, kernel.op_type) for kernel in log.kernels if kernel.provider == CPU_PROVIDER)
+    logged = {(kernel.name, kernel.op_type) for kernel in log.kernels if kernel.provider == CPU_PROVIDER}
     on_cpu = {node.id for node in final.nodes if node.name and (node.name, node.op_type) in logged}
     nameless = [node for node in final.nodes if not node.name]
     arithmetic = shape_values(final) if nameless else set()
@@ -72,11 +72,16 @@ def left_to_the_cpu(final: Graph, log: SessionLog) -> set[str]:
     def likelihood(node: Node) -> tuple[bool, bool]:
         return not on_host.isdisjoint((*node.inputs[:1], *node.outputs)), node.outputs[0] in arithmetic
 
-    for node in sorted(nameless, key=likelihood, reverse=True):
-        if logged["", node.op_type]:
-            logged["", node.op_type] -= 1
-            on_cpu.add(node.id)
-    return on_cpu
+    return on_cpu | {node.id for node in _as_many_as_logged(sorted(nameless, key=likelihood, reverse=True), log)}
+
+
+def _as_many_as_logged(parts: list[Node], log: SessionLog) -> Iterator[Node]:
+    """The parts of an expanded operator have no names, so the log tells only how many of each type the CPU has."""
+    left = Counter(kernel.op_type for kernel in log.kernels if kernel.provider == CPU_PROVIDER and not kernel.name)
+    for part in parts:
+        if left[part.op_type]:
+            left[part.op_type] -= 1
+            yield part
 
 
 def place_by_partitions(
@@ -111,7 +116,8 @@ def place_by_partitions(
         for index, part in enumerate(compiled)
     ]
     left = {entry: members[entry] for part in assignments if part.provider == CPU_PROVIDER for entry in part.nodes}
-    kernels += _cpu_kernels(graph, left, log)
+    kernels += _cpu_kernels(graph, left, log, lineage)
+    kernels += _nameless_cpu_kernels(offered, lineage, log, {node for nodes in members.values() for node in nodes})
     _adopt_unlisted(graph, kernels, lineage)
     order = {node.id: index for index, node in enumerate(graph.nodes)}
     for kernel in kernels:
@@ -124,43 +130,80 @@ def _number(name: str) -> int:
     return int(found[1]) if found else 0
 
 
-def _cpu_kernels(graph: Graph, left: dict[tuple[str, str], list[str]], log: SessionLog) -> list[Kernel]:
+def _nameless_cpu_kernels(offered: Graph, lineage: Trace, log: SessionLog, listed: set[str]) -> list[Kernel]:
+    """The parts of expanded operators that the CPU has. `listed` has the nodes that a provider took whole."""
+    parts = [node for node in offered.nodes if not node.name and listed.isdisjoint(lineage.members[node.id])]
+
+    def likelihood(node: Node) -> tuple[bool, bool]:
+        tensors = (offered.tensors[name] for name in node.inputs if name)
+        return node.id in lineage.bookkeeping, not all(tensor.is_static for tensor in tensors)
+
+    chosen = _as_many_as_logged(sorted(parts, key=likelihood, reverse=True), log)
+    return [Kernel(node.id, node.op_type, "cpu", list(lineage.members[node.id])) for node in chosen]
+
+
+def _cpu_kernels(graph: Graph, left: dict[tuple[str, str], list[str]], log: SessionLog, lineage: Trace) -> list[Kernel]:
     """The CPU goes on fusing what it was left, and the log has only the names of the results."""
     logged = [(kernel.name, kernel.op_type) for kernel in log.kernels if kernel.provider == CPU_PROVIDER]
     if not logged:
         return [Kernel(name, op_type, "cpu", list(nodes)) for (name, op_type), nodes in left.items()]
-    kernels = [Kernel(name, op_type, "cpu", list(left.get((name, op_type), ()))) for name, op_type in logged]
-    loose = {node for nodes in left.values() for node in nodes} - {node for each in kernels for node in each.nodes}
-    fused: dict[str, Kernel] = {}
+    kernels = [Kernel(name, op_type, "cpu", list(left.get((name, op_type), ()))) for name, op_type in logged if name]
+    owner = {node: kernel for kernel in kernels for node in kernel.nodes}
+    loose = {node for nodes in left.values() for node in nodes} - owner.keys()
     waiting = [node for node in graph.nodes if node.id in loose]
-    for kernel in kernels:
-        if not kernel.nodes and kernel.op_type not in PLUMBING:
-            named = [node for node in nodes_named_in(kernel.id, graph) if node in loose]
-            # Fusions are made in the graph's order, so a nameless one is the first that is still open.
-            signs = next((ops for kind, ops in _TELLTALES.items() if kind in kernel.op_type), ())
-            first = (node.id for node in waiting if node.op_type in signs and node.id not in fused)
-            fused.update(dict.fromkeys(named or islice(first, 1), kernel))
-    for node in reversed(graph.nodes):
-        readers = (reader.id for name in node.outputs for reader in graph.consumers.get(name, ()))
-        if node.id in loose and node.id not in fused and (into := next(filter(None, map(fused.get, readers)), None)):
-            fused[node.id] = into
-    owner = {node: kernel for kernel in kernels for node in kernel.nodes} | fused
-    for node in graph.nodes:
-        if node.id in loose:
-            makers = [graph.producer[name].id for name in node.inputs if name in graph.producer]
-            makers.sort(key=lambda maker: maker not in loose)
-            into = owner.get(node.id) or next(filter(None, map(owner.get, makers)), None)
-            if into is None:
-                kernels.append(into := Kernel(node.id, node.op_type, "cpu"))
-            into.nodes.append(node.id)
-            owner[node.id] = into
+    makers = {node.id: _makers(graph, node, lineage) for node in waiting}
+    fused = _known_members(graph, [each for each in kernels if not each.nodes], makers)
+    # A fusion reaches back from its known node, then on to its end, and from there back along side branches.
+    for _ in range(2):
+        for node in (each for each in reversed(waiting) if each.id in fused):
+            fused.update((maker, fused[node.id]) for maker in makers[node.id] if maker in loose and maker not in fused)
+        for node in (each for each in waiting if each.id not in fused):
+            if into := next(filter(None, map(fused.get, makers[node.id])), None):
+                fused[node.id] = into
+    owner |= fused
+    for node in waiting:
+        nearest = sorted(makers[node.id], key=lambda maker: maker not in loose)
+        into = owner.get(node.id) or next(filter(None, map(owner.get, nearest)), None)
+        if into is None:
+            kernels.append(into := Kernel(node.id, node.op_type, "cpu"))
+        into.nodes.append(node.id)
+        owner[node.id] = into
     return kernels
+
+
+def _known_members(graph: Graph, kernels: list[Kernel], makers: dict[str, list[str]]) -> dict[str, Kernel]:
+    """A node or two of each fused kernel. `makers` is by node, for those that no kernel is called after."""
+    found: dict[str, Kernel] = {}
+    fusions = [kernel for kernel in kernels if kernel.op_type not in PLUMBING]
+    named = {kernel.id: [node for node in nodes_named_in(kernel.id, graph) if node in makers] for kernel in fusions}
+    for kernel in sorted(fusions, key=lambda kernel: not named[kernel.id]):
+        found.update(dict.fromkeys(named[kernel.id], kernel))
+        signs = next((ops for kind, ops in _TELLTALES.items() if kind in kernel.op_type), ())
+        # Fusions are made in the graph's order, so one with no id in its name is the first that is still open.
+        candidates = _upstream(named[kernel.id], makers) if named[kernel.id] else makers
+        free = (node for node in candidates if graph.node[node].op_type in signs and found.get(node, kernel) is kernel)
+        found.update(dict.fromkeys(islice(free, 1 if signs else 0), kernel))
+    return found
+
+
+def _upstream(nodes: list[str], makers: dict[str, list[str]]) -> Iterator[str]:
+    """`nodes`, then what leads to them, nearest first."""
+    reached = list(nodes)
+    for node in reached:
+        yield node
+        reached += [maker for maker in makers[node] if maker in makers and maker not in reached]
+
+
+def _makers(graph: Graph, node: Node, lineage: Trace) -> list[str]:
+    """The nodes that feed it, looking past removed ones."""
+    names = (source_of(name, lineage.stand_ins) for name in node.inputs)
+    return [graph.producer[name].id for name in names if name in graph.producer]
 
 
 def _adopt_unlisted(graph: Graph, kernels: list[Kernel], lineage: Trace) -> None:
     """Nodes that reached the partitioner but that no assignment names: those inside compiled control flow, and those
     that the partitioner expanded or the layout pass replaced."""
-    owner = {node: kernel for kernel in kernels for node in kernel.nodes}
+    owner = {node: kernel for kernel in kernels if kernel.id not in lineage.bookkeeping for node in kernel.nodes}
     for node in graph.nodes:
         if node.id in owner or node.id not in lineage.kernel_of:
             continue

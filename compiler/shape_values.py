@@ -20,7 +20,7 @@ def shape_values(graph: Graph) -> set[str]:
     # Shapes of shape values: what is built from one of these has as many elements as some tensor has axes.
     ranks: set[str] = set()
     for node in graph.nodes:
-        if node.is_call or node.op_type == "Constant" or node.op_type.startswith("Random"):
+        if node.is_call or node.op_type in ("Constant", "DequantizeLinear") or node.op_type.startswith("Random"):
             continue
         inputs = [graph.tensors[name] for name in node.inputs if name]
         if node.op_type in SHAPE_READERS:

@@ -11,8 +11,7 @@ from ..model.graph import Graph, Tensor
 from ..model.protos import all_graphs
 from ..model.reader import describe
 from ..model.skeleton import parse_without_weights
-
-_PRECISION_CAST = "InsertedPrecisionFreeCast_"
+from .names import PRECISION_CAST
 
 
 @dataclass
@@ -56,8 +55,8 @@ def _undo_precision_casts(proto: onnx.ModelProto) -> None:
     for graph in all_graphs(proto.graph):
         for index in reversed(range(len(graph.node))):
             node = graph.node[index]
-            if node.name.startswith(_PRECISION_CAST):
+            if node.name.startswith(PRECISION_CAST):
                 del graph.node[index]
-            elif any(name.startswith(_PRECISION_CAST) for name in (*node.input, *node.output)):
-                node.input[:] = [name.removeprefix(_PRECISION_CAST) for name in node.input]
-                node.output[:] = [name.removeprefix(_PRECISION_CAST) for name in node.output]
+            elif any(name.startswith(PRECISION_CAST) for name in (*node.input, *node.output)):
+                node.input[:] = [name.removeprefix(PRECISION_CAST) for name in node.input]
+                node.output[:] = [name.removeprefix(PRECISION_CAST) for name in node.output]

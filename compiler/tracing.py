@@ -16,6 +16,7 @@ PLUMBING = frozenset({
     "Unsqueeze", "QuantizeLinear", "DequantizeLinear", "Identity",
 })  # fmt: skip
 CONTROL_FLOW = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+QUANTIZE_STEPS = frozenset({"QuantizeLinear", "DequantizeLinear"})
 VIEWS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
 
 _EXPANDED = "_inlfunc_"
@@ -46,8 +47,18 @@ def trace(before: Graph, after: Graph) -> Trace:
     return _Tracer(before, after).run()
 
 
+def source_of(tensor: str, stand_ins: dict[str, str]) -> str:
+    """The tensor that is really read in its place."""
+    for _ in range(len(stand_ins)):
+        if tensor not in stand_ins:
+            break
+        tensor = stand_ins[tensor]
+    return tensor
+
+
 def _is_same_kind(node: Node, kernel: Node) -> bool:
-    return node.op_type == kernel.op_type or {node.op_type, kernel.op_type} <= VIEWS
+    kinds = {node.op_type, kernel.op_type}
+    return len(kinds) == 1 or kinds <= VIEWS or kinds == {"Transpose", "ReorderOutput"}
 
 
 class _Tracer:
@@ -111,15 +122,25 @@ class _Tracer:
         for kernel in self.after.nodes:
             if kernel.id not in self.claimants and kernel.op_type not in PLUMBING:
                 self._claim(self._node_behind(kernel.id), kernel)
+            if kernel.id not in self.claimants and not kernel.name:
+                self._claim(self._node_read_in_place_of(kernel), kernel)
         for node in self.nodes:  # A no-op at the end of a graph lends its output's name to the kernel before it.
             if node.op_type in _NO_OPS and node.id not in self.kernel_of and node.outputs[0] in self.after.producer:
                 maker = self._behind_plumbing(self.after.producer[node.outputs[0]])
                 if maker and maker.id not in self.claimants:
                     self._claim(self.before.producer.get(node.inputs[0]), maker)
 
+    def _node_read_in_place_of(self, kernel: Node) -> Node | None:
+        """For a kernel whose output has lost its name: what fed its reader in the file."""
+        for reader in self.after.consumers.get(kernel.outputs[0], ()):
+            old = self.before.node.get(reader.id)
+            if old and len(old.inputs) == len(reader.inputs):
+                return self.before.producer.get(old.inputs[reader.inputs.index(kernel.outputs[0])])
+        return None
+
     def _behind_plumbing(self, kernel: Node | None) -> Node | None:
         for _ in self.after.nodes:
-            if kernel is None or kernel.op_type not in PLUMBING or kernel.id in self.claimants:
+            if kernel is None or kernel.op_type not in PLUMBING or not kernel.name or kernel.id in self.claimants:
                 return kernel
             kernel = self.after.producer.get(kernel.inputs[0]) if kernel.inputs else None
         return None
@@ -248,5 +269,5 @@ class _Tracer:
 
 
 def _is_inner_part(kernel: Node) -> bool:
-    """Moving a Transpose through a part renames its output, but leaves it the only kind of node with no name."""
+    """Of an expanded operator. No other kernels are nameless."""
     return not kernel.name or any(_EXPANDED in name for name in kernel.outputs)

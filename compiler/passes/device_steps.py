@@ -70,6 +70,8 @@ class DeviceSteps:
         self._unshown = []
         if self._groups:
             graph = collapse(graph, self._groups, self._compiled)[0]
+            unwired = (node for node in self._recorder.saved.nodes if not node.inputs and not node.outputs)
+            graph = replace(graph, nodes=[*graph.nodes, *(node for node in unwired if node.id not in graph.node)])
         return self._recorder.record(name, graph, True, merged)
 
     def _layout(self, replay: Replay) -> Iterator[PassStep]:
@@ -172,8 +174,15 @@ class DeviceSteps:
     def _rebuilt(self, names: list[str], kernels: list[Kernel]) -> Iterator[PassStep]:
         stage = self._recorder.history.last
         present = {(node.id, node.op_type) for node in stage.graph.nodes}
-        fresh = [kernel for kernel in kernels if (kernel.id, kernel.op_type) not in present]
-        untouched = dict.fromkeys({kernel.id for kernel in kernels} - {kernel.id for kernel in fresh})
+        running = {kernel.id for kernel in kernels}
+        # A kernel may keep its name and type although it has taken in a neighbour.
+        fresh = [
+            kernel
+            for kernel in kernels
+            if (kernel.id, kernel.op_type) not in present
+            or not (kernel.compiled or running.issuperset(stage.nodes_for(kernel.nodes)))
+        ]
+        untouched = dict.fromkeys(running - {kernel.id for kernel in fresh})
         if not (fresh or names) and len(untouched) == len(present):
             return
         graph, changes = collapse(self._recorder.saved, group_by_kernel(stage, fresh, untouched), fresh)

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ...model.graph import Graph, Node
-from ..names import ids_in, without_token
+from ..names import PRECISION_CAST, ids_in, without_token
 from ..tracing import CONTROL_FLOW, PLUMBING, VIEWS
 from .results import Change, ChangeKind
-from .undoing import PRECISION_CAST, is_expansion, plain_name
+from .undoing import is_expansion, plain_name
 
 _NO_OPS = frozenset({"Identity", "Dropout"})
 _ALIKE = dict.fromkeys(VIEWS, VIEWS) | {"ReorderInput": {"Transpose"}, "ReorderOutput": {"Transpose"}}

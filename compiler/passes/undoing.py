@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...model.graph import MAIN_GRAPH, Graph, Node, Tensor
-from ..names import without_token
+from ..names import PRECISION_CAST, without_token
 from .results import Change
 
-PRECISION_CAST = "InsertedPrecisionFreeCast_"
 COPY_OPS = ("MemcpyFromHost", "MemcpyToHost")
 
 _EXPANDED = "_inlfunc_"

@@ -24,6 +24,7 @@ from ..directml.fusion import Mode, Obstacle, find_obstacles, fuse
 from ..directml.older_passes import UNLIMITED_FOLDING, idle_passes, keep_transposes, with_twins_kept_apart
 from ..directml.slowness import Slowness
 from ..directml.table import table_registry, table_source
+from ..names import PRECISION_CAST
 from ..ort_log import CPU_PROVIDER, SessionLog, parse_log
 from ..placement import Placement, assemble, left_to_the_cpu
 from ..registry import Registry
@@ -103,6 +104,9 @@ class _FusingPlacer(Placer):
             elif node.op_type != "Constant":
                 where = device if node.id in unfused.on_device else "cpu"
                 kernels[node.id] = Kernel(node.id, node.op_type, where, list(members[node.id]))
+        # They are put round the CPU's float16 nodes after fusion, so the graph that fusion works on lacks them.
+        casts = (each.name for each in self.log.kernels if each.name.startswith(PRECISION_CAST))
+        kernels.update((name, Kernel(name, "Cast", "cpu")) for name in casts)
         order = {node.id: index for index, node in enumerate(self.model.graph.nodes)}
         for name in fused:
             kernels[name].nodes = sorted(set(kernels[name].nodes), key=order.__getitem__)

@@ -24,7 +24,7 @@ class QnnPlacer(Placer):
         proto = _renamed(self.model.proto, self._repeated) if self._repeated else self.model.proto
         return send_model(self.worker, proto, self.model.weights_dir)
 
-    @cached_property
+    @property
     def traceable_file(self) -> ModelFile:
         return send_model(self.worker, asking_for_shapes(self.model.proto), self.model.weights_dir)
 

@@ -10,6 +10,7 @@ from ...model.units import format_bytes
 from ...runtime.results import SessionSettings
 from ..estimates import CPU_BYTES_PER_MS, cpu_ms
 from ..results import Crossing, Device, Finding, Kernel, PlacedNode
+from ..tracing import trace
 
 DEVICE_BYTES_PER_MS = 100e6
 _WORTH_A_WARNING = 0.1
@@ -30,6 +31,15 @@ class Execution:
 
     def kernel_of(self, node: Node) -> Kernel | None:
         return self.kernels.get(self.nodes[node.id].kernel or "")
+
+    def members(self, kernel: Node) -> list[Node]:
+        """The file's nodes behind a node of `final`, which may lie inside a compiled kernel."""
+        known = self.kernels.get(kernel.id)
+        return [self.graph.node[node] for node in (known.nodes if known else self._traced.get(kernel.id, ()))]
+
+    @cached_property
+    def _traced(self) -> dict[str, list[str]]:
+        return trace(self.graph, self.final).members if self.final else {}
 
     def runs_alone(self, node: Node) -> bool:
         """As a kernel of its own kind: not removed, not fused into another, and not compiled."""

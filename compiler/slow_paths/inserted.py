@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...model.cost import executions, guessed_bytes
 from ...model.graph import Node
 from ...model.units import counted, listed
-from ..passes.undoing import PRECISION_CAST
+from ..names import PRECISION_CAST
 from ..results import Finding
 from .execution import Execution
 
@@ -48,25 +48,20 @@ def precision_changes(run: Execution) -> Iterator[Finding]:
 
 
 def _widened(run: Execution) -> list[str]:
-    if run.final is None:
+    if run.final is None or not any(name.startswith(PRECISION_CAST) for name in run.final.tensors):
         names = {kernel.id.removeprefix(PRECISION_CAST) for kernel in run.kernels.values() if kernel.op_type == "Cast"}
         near = (node for node in run.graph.nodes if not names.isdisjoint((*node.inputs, *node.outputs)))
         return [node.id for node in near if run.nodes[node.id].device == "cpu" and node.op_type != "Cast"]
     kernels = (node for node in run.final.nodes if any(name.startswith(PRECISION_CAST) for name in node.outputs))
-    found = (each for node in kernels if node.op_type != "Cast" for each in _members(run, node))
+    found = (each for node in kernels if node.op_type != "Cast" for each in run.members(node))
     return list(dict.fromkeys(each.id for each in found if each.op_type != "Cast"))
-
-
-def _members(run: Execution, kernel: Node) -> list[Node]:
-    known = run.kernels.get(kernel.id)
-    return [run.graph.node[node] for node in known.nodes] if known else []
 
 
 def _inserted(run: Execution, op_types: tuple[str, ...]) -> tuple[int, int, list[str]]:
     """How many such kernels ORT added, the bytes that they read and write, and the file's nodes beside them."""
     count, moved, served = 0, 0, []
     for kernel in run.final.nodes if run.final else ():
-        if kernel.op_type in op_types and not _members(run, kernel):
+        if kernel.op_type in op_types and not run.members(kernel):
             size, beside = _converted(run, kernel)
             count, moved = count + 1, moved + 2 * size
             served += [node.id for node in beside]
@@ -77,11 +72,11 @@ def _converted(run: Execution, kernel: Node) -> tuple[int, list[Node]]:
     """The size of what an inserted kernel converts is that of the nearest result or input of the file before it."""
     final, graph = run.final, run.graph
     assert final is not None
-    readers = [each for reader in final.consumers.get(kernel.outputs[0], ()) for each in _members(run, reader)[:1]]
+    readers = [each for reader in final.consumers.get(kernel.outputs[0], ()) for each in run.members(reader)[:1]]
     for _ in range(_MOST_HOPS):
         source = kernel.inputs[0] if kernel.inputs else ""
         maker = final.producer.get(source)
-        if maker and (members := _members(run, maker)):
+        if maker and (members := run.members(maker)):
             return run.result_bytes(members[-1]), readers or members[-1:]
         if maker is None:
             tensor = graph.tensors.get(source) or final.tensors.get(source)

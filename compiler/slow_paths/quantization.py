@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from ...model.graph import Node
 from ...model.units import counted, listed
 from ..results import Finding
+from ..shape_values import SHAPE_READERS
+from ..tracing import QUANTIZE_STEPS
 from .execution import Execution
 from .switches import switched_off
 
@@ -15,7 +17,7 @@ def unfused_pairs(run: Execution) -> Iterator[Finding]:
     by_reason: dict[str, list[tuple[Node, list[Node]]]] = {}
     for node in run.graph.nodes:
         kernel = run.kernel_of(node)
-        if node.op_type in ("QuantizeLinear", "DequantizeLinear") or kernel is None or kernel.compiled:
+        if node.op_type in QUANTIZE_STEPS | SHAPE_READERS or kernel is None or kernel.compiled:
             continue
         makers = [run.graph.producer.get(name) for name in node.inputs]
         before = [

@@ -188,3 +188,14 @@ def test_a_shape_that_a_loop_loses_is_blamed_on_the_loop(tmp_path):
     run = run_of(write_model(tmp_path / "loop.onnx", text), "qnn")
     (cause,) = (each for each in run.causes if each.code == "dynamic-shape")
     assert "cannot work out the shape of what Loop" in cause.text
+
+
+@qnn
+def test_the_quantize_steps_of_a_refused_operator_share_its_cause(tmp_path):
+    text = """g (float[n, 2] x) => (float[n, 2] y)
+        <int8[2, 2] w = {1, 2, 3, 4}, float s = {0.5}, int8 z = {0}> {
+        q = QuantizeLinear(x, s, z)  a = DequantizeLinear(q, s, z)  weights = DequantizeLinear(w, s, z)
+        product = MatMul(a, weights)  r = QuantizeLinear(product, s, z)  y = DequantizeLinear(r, s, z)
+    }"""
+    (cause,) = run_of(write_model(tmp_path / "quantized.onnx", text), "qnn").causes
+    assert cause.details["dimensions"] == ["n"]

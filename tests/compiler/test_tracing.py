@@ -1,5 +1,6 @@
 """Kernels lead back to the file's nodes through ONNX Runtime's real passes."""
 
+import pytest
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
 from support import LIGHT_MODELS, case, write_model
@@ -107,3 +108,29 @@ def test_hard_swish_between_convolutions_is_not_lost(tmp_path):
         }}""",
     )
     assert kernels_and_removed(path)[1] == []
+
+
+@pytest.mark.provider("qnn")
+def test_what_the_cpu_fuses_and_expands_beside_a_compiled_partition_keeps_its_nodes(tmp_path):
+    path = write_model(
+        tmp_path / "beside.onnx",
+        """g (float[n, 4] x, float[2, 4] fixed) => (float[n, 4] y, float[2, 4] z)
+        <float two = {2}, float eps = {0.00001}, float[4] gain = {1, 2, 3, 4}> {
+            square = Pow(x, two)
+            mean = ReduceMean<axes = [-1]>(square)
+            padded = Add(mean, eps)
+            root = Sqrt(padded)
+            unit = Div(x, root)
+            same = Cast<to = 1>(unit)
+            scaled = Mul(same, gain)
+            y = HardSwish(scaled)
+            z = Tanh(fixed)
+        }""",
+    )
+    run = inspect(Request(path, ["qnn"])).runs[0]
+    assert {kernel.op_type: len(kernel.nodes) for kernel in run.kernels} == {
+        "Partition": 1,
+        "SimplifiedLayerNormalization": 6,
+        "HardSigmoid": 1,
+        "Mul": 1,
+    }

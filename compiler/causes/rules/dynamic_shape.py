@@ -1,6 +1,7 @@
 """The provider needs fixed shapes, and the node's are not."""
 
 from ....model.graph import Node
+from ...tracing import QUANTIZE_STEPS
 from ..dynamic_shapes import Origin, describe_origin, find_origins
 from ..inquiry import Inquiry, Reason
 
@@ -12,7 +13,9 @@ _CONSEQUENCE = "this provider needs fixed shapes"
 def _origins(inquiry: Inquiry) -> dict[str, Origin]:
     graph, unresolved = inquiry.graph, set()
     for node in reversed(graph.nodes):
-        if node.id in unresolved or "Cannot get shape" in inquiry.refusal(node):
+        # A quantize step gets the words of its operator. If its shape is lost, that operator leads here.
+        is_refused = node.op_type not in QUANTIZE_STEPS and "Cannot get shape" in inquiry.refusal(node)
+        if is_refused or node.id in unresolved:
             unresolved.add(node.id)
             # The shape may have been lost earlier, at a node that was refused in other words.
             lost = (name for name in node.inputs if inquiry.declared and not inquiry.declared.is_static(name))

@@ -2,6 +2,7 @@
 
 from ....model.graph import Node
 from ...probing import Change
+from ...tracing import QUANTIZE_STEPS
 from ..inquiry import Inquiry, Reason
 
 ORDER = 95
@@ -9,7 +10,7 @@ ORDER = 95
 
 def explain(inquiry: Inquiry, node: Node) -> Reason | None:
     # Providers drop a partition that holds nothing but a quantize or dequantize step.
-    if node.op_type not in ("QuantizeLinear", "DequantizeLinear") and Change("nothing") not in inquiry.cures(node):
+    if node.op_type not in QUANTIZE_STEPS and Change("nothing") not in inquiry.cures(node):
         return None
     graph = inquiry.graph
     neighbours = [graph.producer[name] for name in node.inputs if name in graph.producer]

@@ -3,6 +3,7 @@
 from ....model.graph import Node
 from ....model.protos import DTYPE_NAMES, find_schema
 from ...ort_log import NO_KERNEL_FOUND
+from ...tracing import QUANTIZE_STEPS
 from ..dynamic_shapes import overridable_initializers
 from ..inquiry import Inquiry, Reason
 from .dtype import wrong_type
@@ -22,7 +23,8 @@ def explain(inquiry: Inquiry, node: Node) -> Reason | None:
     if not cures:
         # With no registry and no other words from the provider, a node that is refused in every form is not there.
         is_absent = not inquiry.registry and inquiry.refusal(node) in ("", NO_KERNEL_FOUND)
-        return missing_operator(inquiry, node) if is_absent else None
+        # A quantize step is never taken alone.
+        return missing_operator(inquiry, node) if is_absent and node.op_type not in QUANTIZE_STEPS else None
     subject = cures[0].subject
     match cures[0].kind:
         case "nothing":
