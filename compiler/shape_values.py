@@ -22,7 +22,8 @@ def shape_values(graph: Graph) -> set[str]:
     for node in graph.nodes:
         if node.is_call or node.op_type in ("Constant", "DequantizeLinear") or node.op_type.startswith("Random"):
             continue
-        inputs = [graph.tensors[name] for name in node.inputs if name]
+        operands = node.inputs[:1] if node.op_type == "CastLike" else node.inputs  # The other gives only a type.
+        inputs = [graph.tensors[name] for name in operands if name]
         if node.op_type in SHAPE_READERS:
             found.update(node.outputs)
             if inputs and (inputs[0].id in found or inputs[0].role == "constant"):

@@ -7,6 +7,7 @@ tied to the file by its name and its outputs, and then takes the unclaimed nodes
 from dataclasses import dataclass, field
 
 from ..model.graph import Graph, Node
+from .inlining import branch_result
 from .names import ids_in, without_token
 from .shape_values import SHAPE_READERS, shape_values
 
@@ -58,7 +59,7 @@ def source_of(tensor: str, stand_ins: dict[str, str]) -> str:
 
 def _is_same_kind(node: Node, kernel: Node) -> bool:
     kinds = {node.op_type, kernel.op_type}
-    return len(kinds) == 1 or kinds <= VIEWS or kinds == {"Transpose", "ReorderOutput"}
+    return len(kinds) == 1 or kinds <= VIEWS or kinds in ({"Transpose", "ReorderOutput"}, {"Cast", "CastLike"})
 
 
 class _Tracer:
@@ -98,22 +99,30 @@ class _Tracer:
             if kernel.op_type not in PLUMBING and node.op_type not in CONTROL_FLOW:
                 self._claim(node, kernel)
 
-    def _node_behind(self, tensor: str) -> Node | None:
-        """The node of the file whose result a tensor of the optimized graph is."""
-        if node := self.before.producer.get(tensor):
-            return node
+    def _node_behind(self, tensor: str, kernel: Node) -> Node | None:
+        """The node of the file whose result is this tensor, which `kernel` makes in the optimized graph."""
+        producer = self.before.producer
         # The layout pass names a tensor after the node that makes it; other passes decorate the old name.
-        if node := self.before.node.get(without_token(tensor)):
+        if tensor not in producer and (node := self.before.node.get(without_token(tensor))):
             return node
-        return next(filter(None, map(self.before.producer.get, ids_in(tensor))), None)
+        old = next((name for name in (tensor, *ids_in(tensor)) if name in producer), None)
+        if old is None:
+            return None
+        # A branch that was moved out of its If ends under the If's name.
+        is_renamed_if = kernel.op_type == "If" and "_branch_" in tensor
+        if producer[old].op_type == "If" and producer[old].id not in self.kernel_of and not is_renamed_if:
+            return branch_result(self.before, old, kernel, self.kernel_of)
+        return producer[old]
 
     def _claim_by_outputs(self) -> None:
-        outputs = [(each, name, self._node_behind(name)) for each in self.after.nodes for name in each.outputs if name]
-        for kernel, _, node in outputs:
+        outputs = [(kernel, name) for kernel in self.after.nodes for name in kernel.outputs if name]
+        for kernel, name in outputs:
+            node = self._node_behind(name, kernel)
             if node and _is_same_kind(node, kernel) and kernel.id not in self.claimants:
                 self._claim(node, kernel)
-        for kernel, name, node in outputs:
+        for kernel, name in outputs:
             maker = self._behind_plumbing(kernel)
+            node = self._node_behind(name, maker or kernel)
             if node and maker:
                 if name in self.before.tensors:
                     self.anchored.add(maker.id)
@@ -121,7 +130,7 @@ class _Tracer:
                     self._claim(node, maker)
         for kernel in self.after.nodes:
             if kernel.id not in self.claimants and kernel.op_type not in PLUMBING:
-                self._claim(self._node_behind(kernel.id), kernel)
+                self._claim(self._node_behind(kernel.id, kernel), kernel)
             if kernel.id not in self.claimants and not kernel.name:
                 self._claim(self._node_read_in_place_of(kernel), kernel)
         for node in self.nodes:  # A no-op at the end of a graph lends its output's name to the kernel before it.

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ...model.graph import Graph, Node
+from ..inlining import is_inlined, original_of
 from ..names import PRECISION_CAST, ids_in, without_token
 from ..tracing import CONTROL_FLOW, PLUMBING, VIEWS
 from .results import Change, ChangeKind
@@ -124,6 +125,8 @@ class _Matcher:
         maker = next(filter(None, map(self._gone_maker, names)), None)
         if maker and is_same_operator(maker, node) and (is_expansion(maker) or maker.inputs == node.inputs):
             yield maker
+        if is_inlined(node) and (old := original_of(node, self.before)) and old.id in self.gone:
+            yield old
         if found := ids_in(node.id):
             stem = without_token(node.id)
             for name in (node.id, stem, stem.removesuffix("_nchwc"), *found):
@@ -157,6 +160,8 @@ class _Matcher:
 
     def _sources(self, node: Node) -> list[str]:
         seed = self.seeds.get(node.id)
+        if seed and is_inlined(node) and not is_inlined(seed):
+            return [seed.id]
         results = [old for name in node.outputs if name and (old := self._old(name))]
         inputs = self._computed(self.after, node.inputs)
         if seed and (seed.op_type == node.op_type or node.domain.endswith("nchwc")):

@@ -72,6 +72,8 @@ def with_cancelled_casts(graph: Graph, earlier: Graph, restore_no_ops: bool = Tr
         cast = earlier.producer.get(name)
         if cast is None or cast.op_type != "Cast" or cast.id in graph.node:
             return False
+        if cast.graph != MAIN_GRAPH and cast.graph not in graph.body:
+            return False
         is_no_op = earlier.tensors[cast.inputs[0]].dtype == earlier.tensors[name].dtype is not None
         if is_no_op and not restore_no_ops:
             return False
@@ -118,7 +120,8 @@ def without_expansions(graph: Graph, earlier: Graph) -> Graph:
             del missing[old.id]
             fresh = iter(name for name in outside if name not in old.inputs)
             inputs = [name if name in outside or not name else next(fresh, name) for name in old.inputs]
-            nodes.append(replace(old, inputs=inputs, outputs=node.outputs if len(old.outputs) == 1 else old.outputs))
+            outputs = node.outputs if len(old.outputs) == 1 else old.outputs
+            nodes.append(replace(old, inputs=inputs, outputs=outputs, graph=node.graph))
     return _with_nodes(graph, nodes, earlier)
 
 

@@ -3,6 +3,7 @@
 import pytest
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
+from pass_checks import replay_and_check
 from support import LIGHT_MODELS, case, write_model
 
 
@@ -134,3 +135,30 @@ def test_what_the_cpu_fuses_and_expands_beside_a_compiled_partition_keeps_its_no
         "HardSigmoid": 1,
         "Mul": 1,
     }
+
+
+SETTLED_IFS = """g (float[2, 8] x) => (float[2, 8] y) <int64 zero = {0}, int64 two = {2}, int64[1] axes = {0}> {
+    sizes = Shape(x)  rows = Gather(sizes, zero)  yes = Equal(rows, two)  no = Not(yes)
+    chosen = If(yes) <
+        then_branch = a () => (float[2, 8] last) {
+            bent = Tanh(x)
+            inner = If(no) <
+                then_branch = b () => (float[2, 8] dead) { dead = Elu(bent) },
+                else_branch = c () => (float[2, 8] flat) {
+                    deep = Unsqueeze(bent, axes)  soft = Softsign(deep)  flat = Squeeze(soft, axes)
+                }>
+            last = Selu(inner)
+        },
+        else_branch = d () => (float[2, 8] other) { other = Sigmoid(x) }>
+    y = Neg(chosen)
+}"""
+
+
+def test_the_branches_that_constant_ifs_take_keep_their_nodes(tmp_path):
+    path = write_model(tmp_path / "settled.onnx", SETTLED_IFS)
+    running = ["Tanh", "Unsqueeze", "Softsign", "Squeeze", "Selu", "Neg"]
+    assert kernels_and_removed(path)[0] == [(op_type, [op_type]) for op_type in running]
+
+    report, faults = replay_and_check(Request(path, ["cpu"]))
+    origins = report.runs[0].pass_analysis.kernels
+    assert (faults, [report.graph.node[node].op_type for each in origins for node in each.nodes]) == ([], running)

@@ -16,8 +16,10 @@ from onnxscope.model.inputs.loading import load_inputs
 from onnxscope.resources import resource
 from onnxscope.runtime.availability import check_provider
 from onnxscope.runtime.execution import run_model
+from onnxscope.workflows.request import Request
 from onnxscope.workflows.windows_ml import describe_catalog, download_provider
-from support import EXPECTED, case, case_inputs
+from pass_checks import replay_and_check
+from support import EXPECTED, case, case_inputs, write_model
 
 pytestmark = pytest.mark.rig
 
@@ -124,3 +126,15 @@ def test_the_rule_table_is_what_the_script_makes_of_the_wheel(tmp_path):
         json.loads(path.read_text()) for path in (tmp_path / "rules.json", resource("rules", "directml.json"))
     )
     assert made["kernels"] == kept["kernels"]
+
+
+@pytest.mark.timeout(1800)
+def test_the_lineage_holds_with_an_expanded_operator_and_a_float16_fallback(tmp_path):
+    text = """g (float16[1, 4, 4, 4] x, float16[4] gain) => (float16[1, 4, 8, 8] y) <float[4] scales = {1, 1, 2, 2}> {
+        normal = GroupNormalization<num_groups = 2>(x, gain, gain)
+        y = Resize<mode = "cubic">(normal, "", scales)
+    }"""
+    report, faults = replay_and_check(Request(write_model(tmp_path / "half.onnx", text, 21), [rig.dml()]))
+
+    assert (faults, [node.device for node in report.runs[0].nodes]) == ([], ["gpu", "cpu"])
+    assert [finding.code for finding in report.runs[0].findings] == ["fp16-as-fp32"]

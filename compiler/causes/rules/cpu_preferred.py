@@ -9,7 +9,7 @@ ORDER = 60
 
 
 def explain(inquiry: Inquiry, node: Node) -> Reason | None:
-    if node.name not in inquiry.log.forced_to_cpu:
+    if inquiry.log.forced_to_cpu.isdisjoint((node.name, node.id)):
         return None
     graph = inquiry.graph
     makers = [graph.producer[name] for name in node.inputs if name in graph.producer]
