@@ -1,8 +1,9 @@
-"""Valid nodes that DirectML takes, and then fails to compile with error 80070057."""
+"""Valid nodes that DirectML takes, and then fails to compile."""
 
 from ...model.graph import Graph, Node
 from ...model.units import counted
 from ..results import Finding
+from .absorption import absorbed_nodes
 
 _FREE_SIZE = "both allowzero=1 and a size of -1"
 _AXIS = "a one-element scale whose axis the tensor does not have"
@@ -10,7 +11,8 @@ _AXIS = "a one-element scale whose axis the tensor does not have"
 
 def faulty_nodes(graph: Graph) -> dict[str, str]:
     """By node, the words that end the sentence 'DirectML fails on Reshape with …'."""
-    return {node.id: fault for node in graph.nodes if (fault := _fault(graph, node))}
+    merged = absorbed_nodes(graph)  # These are never compiled on their own.
+    return {node.id: fault for node in graph.nodes if node.id not in merged and (fault := _fault(graph, node))}
 
 
 def fault_findings(graph: Graph, on_device: set[str]) -> list[Finding]:
@@ -22,7 +24,7 @@ def fault_findings(graph: Graph, on_device: set[str]) -> list[Finding]:
         Finding(
             f"known-fault-{index}",
             "known-fault",
-            f"DirectML 1.24 is known to fail with error 80070057 on {graph.node[nodes[0]].op_type} with {fault}, "
+            f"DirectML 1.24 is known to fail on {graph.node[nodes[0]].op_type} with {fault}, "
             f"as in {counted(len(nodes), 'node')} here.",
             "`onnxscope fix` rewrites them.",
             nodes=nodes,

@@ -32,6 +32,16 @@ def test_a_known_fault_is_foreseen_and_fixed(tmp_path, cure):
     assert ([step.id for step in report.fix.steps], report.fix.remaining) == ([cure], [])
 
 
+def test_a_bias_that_goes_into_a_quantized_convolution_is_no_fault(tmp_path):
+    text = """g (uint8[1, 1, 4, 4] x) => (uint8[1, 2, 4, 4] y)
+        <float s = {0.5}, uint8 z = {0}, uint8[2, 1, 1, 1] w = {1, 2}, int32[2] b = {1, 2}, float[1] t = {0.25}> {
+        data = DequantizeLinear(x, s, z)  weights = DequantizeLinear(w, s, z)  bias = DequantizeLinear(b, t)
+        result = Conv(data, weights, bias)  y = QuantizeLinear(result, s, z)
+    }"""
+
+    assert inspect(request_for(tmp_path, text)).runs[0].findings == []
+
+
 def test_comparisons_of_constants_are_folded_at_old_opsets(tmp_path):
     text = """g (float[3] x) => (float[3] y) <int64 zero = {0}, int64 one = {1}> {
         sizes = Shape(x)  size = Gather(sizes, zero)  places = Range(zero, size, one)
