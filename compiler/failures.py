@@ -88,7 +88,7 @@ def _common_error(text: str, graph: Graph) -> str | None:
             "To run the model here, cast such inputs and outputs to float32 inside it."
         )
     if (found := _NO_KERNEL.search(text)) and not found[1].endswith("EPContext"):
-        return f"neither it nor the CPU has a kernel for {found[1]} at this opset with these types."
+        return f"there is no kernel for {found[1]} at this opset with these types, not even on the CPU."
     for pattern, what in ((_NEWER_IR, "IR version"), (_NEWER_OPSET, "opset")):
         if found := pattern.search(text):
             return (

@@ -150,7 +150,9 @@ class Colouring:
         elif self.fallbacks:
             entries.append((Swatch(palette.canvas, palette.device("cpu"), palette.text, 2.0), "Holds a fallback"))
         for mark, count in Counter(filter(None, self._marks)).items():
-            entries.append((Swatch(palette.canvas, palette.mark(mark), palette.text, 2.0), f"{mark.capitalize()}  {count:,}"))
+            entries.append(
+                (Swatch(palette.canvas, palette.mark(mark), palette.text, 2.0), f"{mark.capitalize()}  {count:,}")
+            )
         return entries
 
 

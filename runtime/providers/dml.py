@@ -32,6 +32,8 @@ _ERRORS = {
     "8007000E": "the GPU ran out of memory (8007000E). Try smaller dimensions, or float16 weights.",
     "80070057": 'it accepted an operator, then refused its shapes or attributes (80070057, "the parameter is '
     "incorrect\"). If the model runs with -p cpu, the limit is DirectML's: `onnxscope fix` works around known ones.",
+    "8007023E": "an operator failed inside DirectML (8007023E), as it does when it refuses shapes that are known only "
+    "at run time. If the model runs with -p cpu, the limit is DirectML's: `onnxscope fix` works around known ones.",
     "Invalid Filter provided": "this build of ONNX Runtime offers DirectML for GPUs only. Leave device_filter out.",
     "No devices detected": "it found no adapter. It needs a GPU with Direct3D 12, and refuses the software one.",
     "IsSoftwareAdapter": "it refuses Windows' software adapter, and this machine has no other.",
