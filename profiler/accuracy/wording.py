@@ -10,7 +10,7 @@ ADVICE: dict[Fault, str] = {
     "overflow": "Scale the values down, or keep this part in float32: `onnxscope fix` tries that.",
     "underflow": "Scale the values up, or keep this part in float32 on the CPU.",
     "truncation": "Keep this node on the CPU, or keep its values within 32 bits.",
-    "rounding": "Keep the nodes up to this one in a wider type. With generated inputs, try real ones first: supply them with --inputs.",
+    "rounding": "Keep the nodes up to this one in a wider type. Or try real inputs first, given with --inputs.",
     "unknown": "`onnxscope reduce` shrinks the model to the nodes that show the fault.",
 }
 
