@@ -7,6 +7,7 @@ from onnxscope.app.window.features.exporting.saving import Saving
 from onnxscope.app.window.features.provider_choice import ProviderChoice
 from onnxscope.app.window.state import Selection
 from onnxscope.report.storage import save_report
+from onnxscope.report.verdict import verdict_for
 from onnxscope.resources.samples import SAMPLES_FOLDER
 from onnxscope.runtime.results import Failure
 from onnxscope.widgets.details_panel import DetailsPanel
@@ -221,6 +222,7 @@ def test_missing_weights_offer_a_reload_and_no_bug_report(qtbot, window, tmp_pat
 def test_an_npu_that_cannot_load_a_model_with_free_dimensions_offers_to_pin_them(qtbot, window):
     report = open_model(qtbot, window, case("dynamic_batch"))
     failed = window.state.run.model_copy(update={"device": "npu", "error": Failure("load", "No graph inputs.")})
+    failed.verdict = verdict_for(failed, report.model)
     window.state.show(report.model_copy(update={"runs": [failed]}))
     button(window.verdict, "Pin to 1").click()
     assert list(window.state.request.dims.values()) == [1]
@@ -238,4 +240,4 @@ def test_an_issue_is_about_the_provider_on_screen(qtbot, window):
 
 def test_the_node_that_fails_is_marked_in_the_graph(qtbot, window):
     open_model(qtbot, window, case("custom_op"))
-    assert window.graph.view.legend.lines == ["failed  1"]
+    assert window.graph.view.legend.lines == ["Failed  1"]

@@ -109,7 +109,9 @@ def test_nothing_is_downloaded_without_consent(home):
 
 
 @pytest.mark.provider("webgpu")
-def test_a_plugin_library_is_added_by_name_and_path(home):
+def test_a_plugin_library_is_added_by_name_and_path(home, monkeypatch):
+    # Under another name, the library does not get the variable that lets it use a software adapter.
+    monkeypatch.setenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
     library = importlib.import_module("onnxruntime_ep_webgpu").get_library_path()
     assert run_cli("providers", "add", "MyExecutionProvider", library).returncode == 0
 

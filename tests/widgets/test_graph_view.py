@@ -92,7 +92,7 @@ def test_colours_reach_the_screen_in_both_themes(user):
     user.view.set_marks({add: "added"})
     user.wait()
     assert (user.fill(softmax), user.fill(add)) == (LIGHT.heat(0.5), LIGHT.heat(1))
-    assert user.view.legend.lines == ["Holds a fallback", "added  1", "Time"]
+    assert user.view.legend.lines == ["Holds a fallback", "Added  1", "Time"]
 
 
 def test_a_fallback_shows_in_a_hidden_copy_and_from_far_out(qtbot, user):

@@ -156,7 +156,7 @@ class RowsItem(pg.GraphicsObject):
 
 
 def _tinted(colour: str, opacity: np.ndarray) -> np.ndarray:
-    return ((np.clip(opacity, 0, 1) * 255).astype(np.uint32) << 24) | (QColor(colour).rgb() & 0xFFFFFF)
+    return (np.rint(np.clip(opacity, 0, 1) * 255).astype(np.uint32) << 24) | (QColor(colour).rgb() & 0xFFFFFF)
 
 
 def _paint_pixels(painter: QPainter, area: QRectF, pixels: np.ndarray) -> None:
