@@ -1,5 +1,6 @@
 """Steps and their changes in words, for the terminal, the window and exports alike."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -47,6 +48,12 @@ def caveat(step: PassStep) -> str:
 
 def operators(op_types: Iterable[str], most: int = 8) -> str:
     """Such as '2 ReduceMean, Sub and Pow'."""
+    return _tally(tuple(op_types), most)
+
+
+# A step can have thousands of changes that read alike.
+@functools.lru_cache(maxsize=256)
+def _tally(op_types: tuple[str, ...], most: int) -> str:
     return listed([f"{count:,} {op}" if count > 1 else op for op, count in Counter(op_types).items()], most)
 
 

@@ -20,6 +20,9 @@ def kernel_sections(window: "MainWindow", selection: Selection) -> Iterator[Sect
     timing = window.state.run.timing if window.state.run else None
     if timing is None:
         return
+    if not selection:
+        yield from _peak_memory(window, timing)
+        return
     title = "Time (emulated)" if timing.emulated else "Time"
     wanted = set(selection.nodes)
     kernels = [each for each in timing.kernels if each.id == selection.kernel] or [
@@ -30,8 +33,6 @@ def kernel_sections(window: "MainWindow", selection: Selection) -> Iterator[Sect
     elif kernels:
         total = Row("Total", format_ms(sum(each.time_ms for each in kernels)), note=counted(len(kernels), "kernel"))
         yield Section(title, [total], order=_ORDER)
-    elif not selection:
-        yield from _peak_memory(window, timing)
 
 
 def _rows(kernel: KernelTime) -> list[Row]:
