@@ -38,7 +38,9 @@ QApplication.exec = until_painted
 main()
 """
 BARE_SESSION = """
-import importlib, sys, time
+import importlib, os, sys, time
+
+os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
 import onnxruntime as ort
 
 model, provider = sys.argv[1:]
