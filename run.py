@@ -91,6 +91,9 @@ def install(extras: list[str]) -> None:
     project = f".[{','.join(extras)}]" if extras else "."
     pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check"]
     run_step([*pip, "--constraint", "constraints.txt", "--editable", project], "onnxscope could not be installed.")
+    # pip compiles nothing of an editable install, and compiling it in each new process slows every start.
+    packages = [path.parent for path in ROOT.glob("*/__init__.py")]
+    subprocess.run([PYTHON, "-m", "compileall", "-qq", *packages], stdout=sys.stderr)
     for stamp in stamps:
         stamp.write_text(digest)
 
