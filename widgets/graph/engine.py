@@ -167,6 +167,7 @@ class _Ahead:
         self._graphs = {id(graph): graph for graph in graphs}
         known = dict(earlier._outlines) if earlier else {}
         self._outlines: dict[int, Outline] = {key: known[key] for key in self._graphs if key in known}
+        self._outlining = {key: threading.Lock() for key in self._graphs}
         self._scenes: dict[Outline, tuple[Scene, Scene]] = {}
 
     def work(self, chosen: Scene | None) -> None:
@@ -179,8 +180,14 @@ class _Ahead:
                 self.scene_like(chosen, outline)
 
     def outline(self, graph: Graph) -> Outline:
-        outline = self._outlines.get(id(graph)) or Outline(graph)
-        return self._outlines.setdefault(id(graph), outline) if id(graph) in self._graphs else outline
+        key = id(graph)
+        if key not in self._graphs:
+            return Outline(graph)
+        # Both layout threads may want it at once; one waits, and the window keeps its share of the interpreter.
+        with self._outlining[key]:
+            if key not in self._outlines:
+                self._outlines[key] = Outline(graph)
+            return self._outlines[key]
 
     def scene_like(self, chosen: Scene, outline: Outline) -> Scene:
         model, scene = self._scenes.get(outline, (None, None))

@@ -47,7 +47,7 @@ class Describer:
         self._model, self._graph, self._run, self._reveal = report.model, report.graph, run, reveal
 
     def describe(self, selection: Selection) -> Description:
-        nodes = list(filter(None, map(self._graph.node.get, selection.nodes)))
+        nodes = [self._graph.node[each] for each in selection.nodes if each in self._graph.node]
         if kernel := self._find_kernel(selection.kernel):
             title, subtitle, sections = self._kernel(kernel)
         elif selection.tensor in self._graph.tensors:
