@@ -85,6 +85,11 @@ class History:
         return self._stages[number]
 
     @property
+    def built(self) -> int:
+        """The highest stage that `stage` has at hand."""
+        return len(self._stages) - 1
+
+    @property
     def last(self) -> Stage:
         return self.stage(len(self.steps))
 

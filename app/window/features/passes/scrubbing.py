@@ -50,6 +50,8 @@ class Scrubbing:
         self._add_commands()
         self._ahead = QTimer(window, singleShot=True, interval=0)
         self._ahead.timeout.connect(self._prepare_next)
+        self._catch_up = QTimer(window, singleShot=True, interval=0)
+        self._catch_up.timeout.connect(self._update)
         # Rebuilding the details dock would hold up each step of a drag.
         self._details = QTimer(window, singleShot=True, interval=120)
         self._details.timeout.connect(window.refresh)
@@ -154,7 +156,11 @@ class Scrubbing:
         if self.is_open and self._scrubber:
             self._scrubber.show_stage(len(graph.nodes) if graph else 0, steps, self.number, self._replay.is_running)
             self._scrubber.set_abilities(self._state.has_model, bool(run and run.partitions and run.device != "cpu"))
-        if self.is_open and history:
+        if self.is_open and history and self._replay.is_running and not self._wanted and history.built < self.number:
+            # Several steps can arrive together, and building all their stages in one turn would stall the window.
+            history.stage(history.built + 1)
+            self._catch_up.start()
+        elif self.is_open and history:
             self._show_graph()
         elif self._stage:
             self._stage, self._painted, self._prepared = None, (), 0
