@@ -6,6 +6,9 @@ from ..model.units import counted, format_ms, format_share
 from ..profiler.results import Timing
 from .document import Run, Verdict
 
+# Other sentences may open with a name, which keeps its capital after a colon.
+_PLAIN_OPENINGS = ("This ", "The ", "These ", "Tensors ")
+
 
 def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
     if run.error:
@@ -62,7 +65,7 @@ def _placement_verdict(run: Run, summary: PlacementSummary, model: ModelInfo) ->
     if worst is None:
         host = f", but for {counted(summary.host_nodes, 'node')} of harmless shape arithmetic"
         return Verdict(text=f"{prefix}Everything runs on the {device}{host if summary.host_nodes else ''}.")
-    why = worst.text[0].lower() + worst.text[1:] if worst.text.startswith(("This ", "The ", "These ")) else worst.text
+    why = worst.text[0].lower() + worst.text[1:] if worst.text.startswith(_PLAIN_OPENINGS) else worst.text
     return Verdict(
         text=f"{prefix}{_extent(summary, device, worst.path == 'slow')}: {why}",
         level="bad" if summary.accelerated_share < 0.5 else "warning",
