@@ -7,8 +7,7 @@ import onnx
 from ..model.graph import Graph
 from ..model.protos import all_graphs, copy_of
 from .names import PRECISION_CAST
-
-COPIES = ("MemcpyFromHost", "MemcpyToHost")
+from .tracing import COPY_OPS
 
 Shape = list[int | None] | None
 
@@ -48,12 +47,12 @@ class Declared:
 
     def _fill_in(self, graph: Graph) -> None:
         for node in graph.nodes:
-            if node.op_type in COPIES and node.outputs[0] in self.shapes:
+            if node.op_type in COPY_OPS and node.outputs[0] in self.shapes:
                 self.shapes.setdefault(node.inputs[0], self.shapes[node.outputs[0]])
         for node in graph.nodes:
             for name in (name for name in node.outputs if name and name not in self.shapes):
                 ours = graph.tensors[name].shape
-                if node.op_type in COPIES:
+                if node.op_type in COPY_OPS:
                     self.shapes[name] = self.shapes.get(node.inputs[0])
                 elif ours is not None:
                     self.shapes[name] = [size if isinstance(size, int) else None for size in ours]

@@ -6,6 +6,8 @@ from ..model.graph import Graph
 
 PRECISION_CAST = "InsertedPrecisionFreeCast_"
 """Begins the names of the casts that ORT puts round float16 nodes on the CPU, and of their tensors."""
+EXPANDED = "_inlfunc_"
+"""Marks the names that ORT makes when it replaces an operator by its function body."""
 
 _ID = re.compile(r"(?<![A-Za-z0-9])[nt]\d+(?![0-9a-z])")
 _WHOLE_ID = re.compile(r"(?<![\w/\\.-])[nt]\d+(?:_token_\d+)?(?![\w-])")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..model.graph import Graph, Node
 from .inlining import branch_result
-from .names import ids_in, without_token
+from .names import EXPANDED, ids_in, without_token
 from .shape_values import SHAPE_READERS, shape_values
 
 # What ORT inserts to move or convert data. Such a kernel stands for a node of the file only if that is of its kind.
@@ -17,11 +17,11 @@ PLUMBING = frozenset({
     "Unsqueeze", "QuantizeLinear", "DequantizeLinear", "Identity",
 })  # fmt: skip
 CONTROL_FLOW = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+COPY_OPS = frozenset({"MemcpyFromHost", "MemcpyToHost"})
+NO_OPS = frozenset({"Identity", "Dropout"})
 QUANTIZE_STEPS = frozenset({"QuantizeLinear", "DequantizeLinear"})
 VIEWS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
 
-_EXPANDED = "_inlfunc_"
-_NO_OPS = frozenset({"Identity", "Dropout"})
 _EPILOGUES = frozenset({
     "Add", "Sum", "Mul", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish",
     "Tanh", "QuantizeLinear",
@@ -126,7 +126,7 @@ class _Tracer:
             if node and maker:
                 if name in self.before.tensors:
                     self.anchored.add(maker.id)
-                if node.op_type not in _NO_OPS | CONTROL_FLOW:
+                if node.op_type not in NO_OPS | CONTROL_FLOW:
                     self._claim(node, maker)
         for kernel in self.after.nodes:
             if kernel.id not in self.claimants and kernel.op_type not in PLUMBING:
@@ -134,7 +134,7 @@ class _Tracer:
             if kernel.id not in self.claimants and not kernel.name:
                 self._claim(self._node_read_in_place_of(kernel), kernel)
         for node in self.nodes:  # A no-op at the end of a graph lends its output's name to the kernel before it.
-            if node.op_type in _NO_OPS and node.id not in self.kernel_of and node.outputs[0] in self.after.producer:
+            if node.op_type in NO_OPS and node.id not in self.kernel_of and node.outputs[0] in self.after.producer:
                 maker = self._behind_plumbing(self.after.producer[node.outputs[0]])
                 if maker and maker.id not in self.claimants:
                     self._claim(self.before.producer.get(node.inputs[0]), maker)
@@ -171,7 +171,7 @@ class _Tracer:
             elif is_folded or not constant.isdisjoint(node.outputs):
                 removed.add(node.id)
                 constant.update(node.outputs)
-            elif node.op_type in _NO_OPS or self._changes_nothing(node):
+            elif node.op_type in NO_OPS or self._changes_nothing(node):
                 removed.add(node.id)
                 self.stand_ins[node.outputs[0]] = inputs[0]
         return removed | self._find_repeats(removed)
@@ -192,7 +192,7 @@ class _Tracer:
         }
         twins: dict[object, list[Node]] = {}
         for node in self.nodes:
-            if node.id in removed and node.op_type in _NO_OPS and node.inputs:
+            if node.id in removed and node.op_type in NO_OPS and node.inputs:
                 numbers[node.outputs[0]] = numbers.get(node.inputs[0], node.inputs[0])
             elif not node.op_type.startswith("Random") and node.op_type not in CONTROL_FLOW:
                 operands = tuple(numbers.get(name, name) for name in node.inputs)
@@ -279,4 +279,4 @@ class _Tracer:
 
 def _is_inner_part(kernel: Node) -> bool:
     """Of an expanded operator. No other kernels are nameless."""
-    return not kernel.name or any(_EXPANDED in name for name in kernel.outputs)
+    return not kernel.name or any(EXPANDED in name for name in kernel.outputs)

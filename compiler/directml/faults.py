@@ -3,6 +3,7 @@
 from ...model.graph import Graph, Node
 from ...model.units import counted
 from ..results import Finding
+from ..tracing import QUANTIZE_STEPS
 from .absorption import absorbed_nodes
 
 _FREE_SIZE = "both allowzero=1 and a size of -1"
@@ -36,7 +37,7 @@ def fault_findings(graph: Graph, on_device: set[str]) -> list[Finding]:
 def _fault(graph: Graph, node: Node) -> str | None:
     if node.op_type == "Reshape" and node.attributes.get("allowzero") and _holds_minus_one(graph, node.inputs[1]):
         return _FREE_SIZE
-    if node.op_type in ("QuantizeLinear", "DequantizeLinear") and (node.version or 0) >= 13:
+    if node.op_type in QUANTIZE_STEPS and (node.version or 0) >= 13:
         data, *parameters = (graph.tensors[name].shape for name in node.inputs if name)
         if data is not None and len(data) == 1 and [1] in parameters and node.attributes.get("axis", 1) == 1:
             return _AXIS

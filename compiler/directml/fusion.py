@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ...model.graph import MAIN_GRAPH, Graph, Node
-from ..declared import COPIES, Declared
+from ..declared import Declared
+from ..tracing import COPY_OPS
 from .table import rule_for
 
 Mode = Literal["static", "capture", "off"]
@@ -26,7 +27,7 @@ def find_obstacles(graph: Graph, declared: Declared, on_device: set[str], mode: 
     control_flow = {graph.node[body.owner].graph: body.owner for body in reversed(graph.bodies)}
     obstacles = {}
     for node in graph.nodes:
-        if node.id not in on_device or node.op_type in COPIES:
+        if node.id not in on_device or node.op_type in COPY_OPS:
             continue
         if mode == "off":
             obstacles[node.id] = Obstacle("off")
@@ -95,7 +96,7 @@ def _pieces(nodes: list[Node], fusable: set[str]) -> list[_Piece]:
     made_by: dict[str, _Piece] = {}
     for node in nodes:
         feeding = list(dict.fromkeys(made_by[name].root() for name in node.inputs if name in made_by))
-        if node.op_type in COPIES:  # These are inserted after fusion.
+        if node.op_type in COPY_OPS:  # These are inserted after fusion.
             made_by.update(zip(node.outputs, feeding, strict=False))
             continue
         joined = [piece for piece in feeding if piece.is_open and node.id in fusable]

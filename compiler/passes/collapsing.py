@@ -6,9 +6,9 @@ from dataclasses import replace
 from ...model.graph import MAIN_GRAPH, Graph, Node
 from ..names import nodes_named_in
 from ..results import Kernel
+from ..tracing import COPY_OPS
 from .history import Stage
 from .results import Change
-from .undoing import COPY_OPS
 
 
 def group_by_kernel(stage: Stage, kernels: Iterable[Kernel], known: Mapping[str, str | None]) -> dict[str, str]:

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..tracing import COPY_OPS
 from .sessions import PassLog, Replay
-from .undoing import COPY_OPS, is_expansion
+from .undoing import is_expansion
 
 # Loading such a graph afresh would not bring ONNX Runtime back to the state that it was saved in.
 _DEVICE_DOMAINS = ("com.ms.internal.nhwc", "com.microsoft.dml", "com.microsoft.nchwc")

@@ -10,14 +10,13 @@ from collections.abc import Iterable
 from ...model.graph import Graph, Node
 from ..inlining import is_inlined, original_of
 from ..names import PRECISION_CAST, ids_in, without_token
-from ..tracing import CONTROL_FLOW, PLUMBING, VIEWS
+from ..tracing import CONTROL_FLOW, NO_OPS, PLUMBING, VIEWS
 from .results import Change, ChangeKind
 from .undoing import is_expansion, plain_name
 
-_NO_OPS = frozenset({"Identity", "Dropout"})
 _ALIKE = dict.fromkeys(VIEWS, VIEWS) | {"ReorderInput": {"Transpose"}, "ReorderOutput": {"Transpose"}}
 # An operator that keeps its kind has made these unnecessary, and does not do their work.
-_DROPPED = _NO_OPS | CONTROL_FLOW | {"Transpose"}
+_DROPPED = NO_OPS | CONTROL_FLOW | {"Transpose"}
 # Absorbed by the node that follows, which keeps its name and type.
 _PROLOGUES = frozenset({"Pad", "Relu", "Clip", "Not"})
 
@@ -174,7 +173,7 @@ class _Matcher:
                 return [each.id for each in path if each is seed or each.op_type not in _DROPPED]
         stops = {old for name in inputs if (old := self._old(name))}
         found = self._upstream([*results, *(seed.outputs if seed else ())], stops, seed)
-        return [each.id for each in found if each.op_type not in _NO_OPS | CONTROL_FLOW or each is seed]
+        return [each.id for each in found if each.op_type not in NO_OPS | CONTROL_FLOW or each is seed]
 
     def _upstream(self, results: list[str], stops: set[str], seed: Node | None) -> list[Node]:
         found: dict[str, Node] = {}

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...model.graph import MAIN_GRAPH, Graph, Node, Tensor
-from ..names import PRECISION_CAST, without_token
+from ..names import EXPANDED, PRECISION_CAST, without_token
+from ..tracing import COPY_OPS
 from .results import Change
 
-COPY_OPS = ("MemcpyFromHost", "MemcpyToHost")
-
-_EXPANDED = "_inlfunc_"
 _DEVICE_SIDE = re.compile(r"_[A-Za-z]+ExecutionProvider(_token_\d+|_\d+)?$")
 _DML_PAIR = re.compile(r"fused op \(#\d+ '(.*)'\) \+ \(#\d+ '(.*)'\)")
 
@@ -100,7 +98,7 @@ def with_cancelled_casts(graph: Graph, earlier: Graph, restore_no_ops: bool = Tr
 
 def is_expansion(node: Node) -> bool:
     """Part of an operator that no provider took, so that its definition in simpler ones was used. Ours are named."""
-    return not node.name or node.name.startswith(_EXPANDED)
+    return not node.name or node.name.startswith(EXPANDED)
 
 
 def without_expansions(graph: Graph, earlier: Graph) -> Graph:
@@ -111,7 +109,7 @@ def without_expansions(graph: Graph, earlier: Graph) -> Graph:
     for node in graph.nodes:
         if not is_expansion(node):
             nodes.append(node)
-        elif not any(_EXPANDED in name for name in node.outputs):
+        elif not any(EXPANDED in name for name in node.outputs):
             parts, outside = _expansion_ending_in(node, graph)
             old = _expanded_node(parts, earlier, missing)
             if old is None:
@@ -130,7 +128,7 @@ def _expansion_ending_in(last: Node, graph: Graph) -> tuple[list[Node], list[str
     parts, outside = [last], []
     for part in parts:
         for name in filter(None, part.inputs):
-            if _EXPANDED not in name:
+            if EXPANDED not in name:
                 outside.append(name)
             elif (maker := graph.producer.get(name)) and maker not in parts:
                 parts.append(maker)
@@ -140,13 +138,13 @@ def _expansion_ending_in(last: Node, graph: Graph) -> tuple[list[Node], list[str
 def _expanded_node(parts: list[Node], earlier: Graph, missing: dict[str, Node]) -> Node | None:
     """Its inner tensors are named after its operator, and its result after its own or, in another layout, after it."""
     result = parts[0].outputs[0]
-    inner = [name for part in parts for name in part.inputs if _EXPANDED in name]
+    inner = [name for part in parts for name in part.inputs if EXPANDED in name]
     for node in (
         earlier.producer.get(result),
         missing.get(without_token(result)),
         *(missing.values() if inner else ()),
     ):
-        if node and node.id in missing and (not inner or any(f"{_EXPANDED}{node.op_type}_" in name for name in inner)):
+        if node and node.id in missing and (not inner or any(f"{EXPANDED}{node.op_type}_" in name for name in inner)):
             return node
     return None
 

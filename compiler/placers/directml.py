@@ -15,7 +15,7 @@ from ...runtime.client import ModelFile
 from ...runtime.execution import send_model
 from ...runtime.results import Environment, Evidence, ProviderError
 from ..causes.inquiry import Inquiry, Reason
-from ..declared import COPIES, Declared, asking_for_shapes
+from ..declared import Declared, asking_for_shapes
 from ..directml.absorption import absorbed_nodes
 from ..directml.assignment import predict
 from ..directml.culprit import find_refused_node
@@ -30,7 +30,7 @@ from ..placement import Placement, assemble, left_to_the_cpu
 from ..registry import Registry
 from ..results import Finding, Kernel, NodePath
 from ..snapshots import read_offered_graph
-from ..tracing import Trace, trace
+from ..tracing import COPY_OPS, Trace, trace
 from .general import Placer
 
 FUSED_GRAPH = "DmlFusedGraph"
@@ -90,7 +90,7 @@ class _FusingPlacer(Placer):
 
     def _fused_graphs(self) -> dict[str, list[str]]:
         graph = self._unfused.graph
-        working = {node for node in self._unfused.on_device if graph.node[node].op_type not in COPIES}
+        working = {node for node in self._unfused.on_device if graph.node[node].op_type not in COPY_OPS}
         return fuse(graph, working - self._obstacles.keys())
 
     def _placement(self, fused: dict[str, list[str]]) -> Placement:
@@ -179,7 +179,7 @@ class DirectMlPlacer(_FusingPlacer):
 
     def _believe(self, listing: SessionLog) -> None:
         """A kernel that the log still names was not fused, whatever our rules say. They alone judge nameless ones."""
-        named = {(each.name, each.op_type) for each in listing.kernels if each.op_type not in COPIES}
+        named = {(each.name, each.op_type) for each in listing.kernels if each.op_type not in COPY_OPS}
         self._obstacles = {
             node.id: self._obstacles.get(node.id, Obstacle("unknown"))
             for node in self._unfused.graph.nodes
