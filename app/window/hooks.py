@@ -7,7 +7,7 @@ from typing import Literal
 
 from ...compiler.results import Cause, Finding
 from ...diagram.painting.colouring import Heat
-from ...report.document import Run
+from ...report.document import Report, Run
 from ...widgets.parts import Command, Section
 from .state import Selection
 
@@ -38,5 +38,9 @@ class Hooks:
     """Get the first look at dropped or chosen files, and return True if they dealt with them."""
     views: dict[str, Callable[[], object]] = field(default_factory=dict)
     """By `--view` name: called once the file has been inspected. A screenshot then waits for every job to end."""
+    compare_files: Callable[[list[Path]], object] = lambda _: None
+    """Runs models, or reads saved reports, and holds each against the first."""
+    show_comparison: Callable[[Report], object] = lambda _: None
+    """Takes a report of several files, which stands apart from the open one."""
     offer_pins: Callable[[dict[str, int], str, Callable[..., object]], object] = lambda *_: None
     """Takes sizes and their caution, and calls back with `dims` and `run_dims`: after the editor, if there is one."""

@@ -8,6 +8,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEv
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QTabWidget, QWidget
 
 from ...model.discovery import modules_in
+from ...report.document import Report
 from ...widgets.banner import Banner, NoticeStack
 from ...widgets.graph.view import GraphView
 from ...widgets.icons import icon
@@ -61,6 +62,8 @@ class MainWindow(QMainWindow):
         self.reveal_requested: Event[[Selection]] = Event()
         """The user asked to be taken to the selection: each view scrolls to it."""
         self.page_changed: Event[[str]] = Event()
+        self.files_compared: Event[[Report]] = Event()
+        """A comparison of several files has finished."""
 
         self._pages = QTabWidget(documentMode=True)
         # Qt would keep room for the tallest page even while it is hidden, and push the window off a low screen.

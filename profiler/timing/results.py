@@ -142,6 +142,8 @@ class Memory:
     """The largest of those alive at the peak."""
     allocator_peak_bytes: int | None = None
     """ONNX Runtime's own figure, where it gives one."""
+    host_peak_bytes: int | None = None
+    device_peak_bytes: int | None = None
 
 
 @dataclass(slots=True)
@@ -202,9 +204,14 @@ class Timing:
     """The same for full speed, if that was not used."""
     creation_ms: float | None = None
     first_run_ms: float | None = None
+    paused_median_ms: float | None = None
+    new_shape_ms: float | None = None
+    energy_mj: float | None = None
     host_io: Latency | None = None
     device_io: Latency | None = None
     """With inputs and outputs resident on the device; None where it has no memory of its own."""
+    device_busy_ms: float | None = None
+    """How long the device works in one run."""
     budget_ms: float | None = None
     diagnosis: Diagnosis | None = None
     promise: Promise | None = None
