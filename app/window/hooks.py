@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from ...compiler.results import Cause, Finding
 from ...diagram.painting.colouring import Heat
 from ...report.document import Report, Run
 from ...widgets.parts import Command, Section
+from ...workflows.request import Request
 from .state import Selection
 
 Needs = Literal["nothing", "report", "run", "model"]
@@ -21,6 +22,13 @@ class ColourMode:
     title: str
     is_available: Callable[[Run], bool]
     heat: Callable[[Run], Heat]
+
+
+class ShowTensor(Protocol):
+    def __call__(
+        self, tensor: str, other_model: Path | None = None, other_tensor: str = "", request: Request | None = None
+    ) -> object:
+        """`tensor` is an id in the open model, or in that of `request`. It is what is expected of `other_tensor`."""
 
 
 @dataclass
@@ -42,5 +50,7 @@ class Hooks:
     """Runs models, or reads saved reports, and holds each against the first."""
     show_comparison: Callable[[Report], object] = lambda _: None
     """Takes a report of several files, which stands apart from the open one."""
+    show_tensor: ShowTensor = lambda *_, **__: None
+    """Opens the tensor viewer."""
     offer_pins: Callable[[dict[str, int], str, Callable[..., object]], object] = lambda *_: None
     """Takes sizes and their caution, and calls back with `dims` and `run_dims`: after the editor, if there is one."""
