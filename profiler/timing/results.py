@@ -1,7 +1,7 @@
 """What profiling yields, as plain data that reports hold."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from ...compiler.results import Device
 
@@ -37,6 +37,11 @@ LANE_TITLES: dict[LaneKind, str] = {
     "cpu": "CPU kernels",
     "transfer": "Transfers",
 }
+
+
+def _measured() -> Any:
+    """A field that is absent from the JSON unless it was measured. Pydantic reads the metadata."""
+    return field(default=None, metadata={"exclude_if": lambda value: value is None})
 
 
 @dataclass(slots=True)
@@ -142,8 +147,8 @@ class Memory:
     """The largest of those alive at the peak."""
     allocator_peak_bytes: int | None = None
     """ONNX Runtime's own figure, where it gives one."""
-    host_peak_bytes: int | None = None
-    device_peak_bytes: int | None = None
+    host_peak_bytes: int | None = _measured()
+    device_peak_bytes: int | None = _measured()
 
 
 @dataclass(slots=True)
@@ -204,13 +209,13 @@ class Timing:
     """The same for full speed, if that was not used."""
     creation_ms: float | None = None
     first_run_ms: float | None = None
-    paused_median_ms: float | None = None
-    new_shape_ms: float | None = None
-    energy_mj: float | None = None
+    paused_median_ms: float | None = _measured()
+    new_shape_ms: float | None = _measured()
+    energy_mj: float | None = _measured()
     host_io: Latency | None = None
     device_io: Latency | None = None
     """With inputs and outputs resident on the device; None where it has no memory of its own."""
-    device_busy_ms: float | None = None
+    device_busy_ms: float | None = _measured()
     """How long the device works in one run."""
     budget_ms: float | None = None
     diagnosis: Diagnosis | None = None
