@@ -29,6 +29,8 @@ class Verdict(BaseModel):
     """The one sentence to read first. Names from the model stand between backticks."""
 
     text: str
+    detail: str = ""
+    """The fuller account, which does not repeat `text`."""
     level: str = "good"
     """`good`, `warning` or `bad`."""
     next_step: str = ""

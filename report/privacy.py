@@ -161,7 +161,7 @@ class Cleaner:
             # Only an error's message is in the provider's words, and only after loading has it seen an input.
             has_run = error and error.stage not in ("start", "load")
             change = self._quoted if has_run and error and error.kind == "error" else self._described
-            _change_fields(record.verdict, ("text", "next_step"), change)
+            _change_fields(record.verdict, ("text", "detail", "next_step"), change)
             _change_fields(error, ("message", "blame_reason"), change)
             _change_fields(error, ("detail",), self._quoted if has_run else self._described)
         _change_fields(record, _QUOTING.get(type(record), ()), self._quoted)

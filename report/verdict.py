@@ -1,14 +1,20 @@
-"""The one sentence that sums a run up."""
+"""A run's headline: one short sentence with its largest real cost. The fuller account goes into `detail`."""
 
-from ..compiler.results import UNCHECKED, PlacementSummary
+import re
+from collections import defaultdict
+
+from ..compiler.results import UNCHECKED, Cause, PlacementSummary
 from ..model.graph import ModelInfo
 from ..model.pinning import offered_pins, pin_caution
-from ..model.units import counted, format_ms, format_share
+from ..model.units import counted, format_ms, format_share, listed
 from ..profiler.timing.results import Timing
 from .document import Run, Verdict
 
 # Other sentences may open with a name, which keeps its capital after a colon.
 _PLAIN_OPENINGS = ("This ", "The ", "These ", "Tensors ")
+# A full stop in a name from the model, which stands between backticks, ends nothing.
+_FIRST_SENTENCE = re.compile(r"((?:`[^`]*`|[^`])*?\.)\s+(?=[A-Z`])(.*)", re.DOTALL)
+_MINOR_SHARE = 0.1
 
 
 def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
@@ -16,43 +22,6 @@ def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
         pinned = [each.name for each in model.dimensions if each.pinned]
         verdict.pin_caution = pin_caution(model.dimensions, [*verdict.pin, *pinned])
     return verdict
-
-
-def _verdict(run: Run, model: ModelInfo) -> Verdict | None:
-    fault = next((each for each in model.faults if each.breaks_run), None)
-    if fault and run.evidence and (run.error is None or run.error.blame == "file") and not model.problems:
-        return Verdict(text=fault.text, level="bad", next_step=fault.advice)
-    if run.error:
-        # An NPU's compiler often fails on a model with free dimensions, in words that do not mention them.
-        may_need_pins = run.device == "npu" and run.error.stage == "load" and run.error.kind != "cancelled"
-        may_need_pins &= run.error.blame in ("provider", "unknown")
-        return Verdict(
-            text=run.error.message,
-            level="bad",
-            next_step=run.error.blame_reason,
-            pin=offered_pins(model) if may_need_pins else {},
-        )
-    if wrong := next((finding for finding in run.findings if finding.severity == "error"), None):
-        return Verdict(text=wrong.text, level="bad", next_step=wrong.advice)
-    placement = _placement_verdict(run, run.summary, model) if run.summary else None
-    foreseen = [finding for finding in run.findings if finding.code in ("known-fault", UNCHECKED)]
-    if placement and foreseen and not (run.timing or run.accuracy):
-        text = " ".join([placement.text, *{finding.code: finding.text for finding in reversed(foreseen)}.values()])
-        if placement.level == "good":
-            return Verdict(text=text, level="warning", next_step=foreseen[0].advice)
-        return placement.model_copy(update={"text": text})
-    if run.timing is None:
-        return placement
-    if placement and placement.level != "good":
-        return placement.model_copy(update={"text": f"{placement.text}{_cost_of_fallbacks(run.timing)}"})
-    diagnosis = run.timing.diagnosis
-    if diagnosis is None:
-        return placement or Verdict(text=f"A profiled run takes {format_ms(run.timing.median_ms)}.")
-    return Verdict(
-        text=f"{placement.text} {diagnosis.text}" if placement else diagnosis.text,
-        level="warning" if diagnosis.bound == "transfer" else "good",
-        next_step=diagnosis.advice,
-    )
 
 
 def is_providers_fault(run: Run, model: ModelInfo) -> bool:
@@ -63,47 +32,159 @@ def is_providers_fault(run: Run, model: ModelInfo) -> bool:
     return is_kernel_wrong and not any(each.breaks_run for each in model.faults)
 
 
-def _cost_of_fallbacks(timing: Timing) -> str:
-    time_ms = sum(timing.breakdown_ms.get(part, 0) for part in ("cpu_kernels", "device_copies"))
-    if timing.emulated or min(time_ms, timing.median_ms) <= 0:
-        return ""
-    share = format_share(min(time_ms / timing.median_ms, 1))
-    return f" The CPU's part and its copies take {share} of the {format_ms(timing.median_ms)} measured."
+def fallback_share_of_time(run: Run) -> float | None:
+    """What the CPU's kernels and the copies for them take of a run. None where no real device was timed."""
+    timing = run.timing
+    if timing is None or timing.emulated or timing.median_ms <= 0 or run.device == "cpu":
+        return None
+    # Without a split, the wait before a copy may be the device's own work.
+    if timing.breakdown_ms.get("waiting_or_copying", 0) > _MINOR_SHARE * timing.median_ms:
+        return None
+    return _share_of(timing, "cpu_kernels", "device_copies")
 
 
-def _placement_verdict(run: Run, summary: PlacementSummary, model: ModelInfo) -> Verdict:
+def _share_of(timing: Timing, *parts: str) -> float:
+    return min(sum(timing.breakdown_ms.get(part, 0) for part in parts) / timing.median_ms, 1)
+
+
+def _verdict(run: Run, model: ModelInfo) -> Verdict | None:
+    fault = next((each for each in model.faults if each.breaks_run), None)
+    if fault and run.evidence and (run.error is None or run.error.blame == "file") and not model.problems:
+        return _led_by(fault.text, "bad", fault.advice)
+    if run.error:
+        # It stays whole: a second sentence says what to do.
+        verdict = Verdict(text=run.error.message, level="bad", next_step=run.error.blame_reason)
+        # An NPU's compiler often fails on a model with free dimensions, in words that do not mention them.
+        may_need_pins = run.device == "npu" and run.error.stage == "load" and run.error.kind != "cancelled"
+        if may_need_pins and run.error.blame in ("provider", "unknown"):
+            verdict.pin = offered_pins(model)
+        return verdict
+    if wrong := next((finding for finding in run.findings if finding.severity == "error"), None):
+        return _led_by(wrong.text, "bad", wrong.advice)
+    if run.summary is None:
+        return _timing_verdict(run.timing) if run.timing else None
+    worst = _worst_cause(run)
+    verdict = _cause_verdict(run, run.summary, worst, model) if worst else _clear_verdict(run, run.summary)
+    if run.timing and run.timing.diagnosis and not _outweighs_the_rest(run, run.timing, worst):
+        timed = _timing_verdict(run.timing)
+        timed.detail, timed.pin = _joined(timed.detail, verdict.text, verdict.detail), verdict.pin
+        verdict = timed
+    if not (run.timing or run.accuracy):
+        verdict = _with_foresight(run, verdict)
+    if run.evidence == "predicted":
+        verdict.text = f"Predicted: {verdict.text}"
+    return verdict
+
+
+def _led_by(account: str, level: str, next_step: str) -> Verdict:
+    text, detail = _split(account)
+    return Verdict(text=text, detail=detail, level=level, next_step=next_step)
+
+
+def _split(text: str) -> tuple[str, str]:
+    """The first sentence, and the rest."""
+    found = _FIRST_SENTENCE.fullmatch(text)
+    return (found[1], found[2]) if found else (text, "")
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _timing_verdict(timing: Timing) -> Verdict:
+    if (diagnosis := timing.diagnosis) is None:
+        return Verdict(text=f"A profiled run takes {format_ms(timing.median_ms)}.")
+    return _led_by(diagnosis.text, "warning" if diagnosis.bound == "transfer" else "good", diagnosis.advice)
+
+
+def _outweighs_the_rest(run: Run, timing: Timing, worst: Cause | None) -> bool:
+    share = fallback_share_of_time(run)
+    if worst is None or worst.path == "slow" or share is None:
+        return worst is not None
+    return share >= max(_MINOR_SHARE, _share_of(timing, "input_upload", "output_readback"))
+
+
+def _with_foresight(run: Run, verdict: Verdict) -> Verdict:
+    """For a model that has not been run: known faults of the provider, and that its answers are unknown."""
+    foreseen = [finding for finding in run.findings if finding.code in ("known-fault", UNCHECKED)]
+    texts = {finding.code: finding.text for finding in reversed(foreseen)}
+    if verdict.level != "good":
+        verdict.detail = _joined(verdict.detail, *texts.values())
+    elif "known-fault" in texts:
+        placed = _joined(verdict.text, verdict.detail, texts.get(UNCHECKED, ""))
+        verdict = _led_by(texts["known-fault"], "warning", foreseen[0].advice)
+        verdict.detail = _joined(verdict.detail, placed)
+    elif foreseen:
+        verdict.level, verdict.next_step = "warning", foreseen[0].advice
+        verdict.detail = _joined(verdict.detail, *texts.values())
+    else:
+        verdict.detail = _joined(verdict.detail, "It has not been run, so its answers and speed are not known.")
+    return verdict
+
+
+def _worst_cause(run: Run) -> Cause | None:
+    """The first by the estimates, unless the CPU's kernels were timed and cost more than the copies for them."""
+    causes = [cause for cause in run.causes if cause.path != "host"]
+    timing = run.timing if fallback_share_of_time(run) else None
+    if causes and timing and _share_of(timing, "cpu_kernels") > max(_share_of(timing, "device_copies"), _MINOR_SHARE):
+        cause_of = {node.id: node.cause for node in run.nodes}
+        measured = defaultdict[str | None, float](float)
+        for kernel in timing.kernels:
+            if kernel.device == "cpu" and kernel.kind == "kernel" and kernel.nodes:
+                measured[cause_of.get(kernel.nodes[0])] += kernel.time_ms
+        return max(causes, key=lambda cause: measured[cause.id])
+    return next(iter(causes), None)
+
+
+def _clear_verdict(run: Run, summary: PlacementSummary) -> Verdict:
     device = run.device.upper()
-    prefix = "Predicted: " if run.evidence == "predicted" else ""
     if run.device == "cpu":
         removed = f", with {summary.removed_nodes:,} more folded away" if summary.removed_nodes else ""
         return Verdict(text=f"Everything runs on the CPU, as asked: {counted(summary.device_nodes, 'node')}{removed}.")
-    worst = next((cause for cause in run.causes if cause.path != "host"), None)
-    if worst is None and summary.host_nodes and not summary.device_nodes:
-        return Verdict(text=f"{prefix}Nothing runs on the {device}: it is all shape arithmetic.", level="warning")
-    if worst is None:
-        host = f", but for {counted(summary.host_nodes, 'node')} of harmless shape arithmetic"
-        runs = "may run" if any(finding.code == UNCHECKED for finding in run.findings) else "runs"
-        return Verdict(text=f"{prefix}Everything {runs} on the {device}{host if summary.host_nodes else ''}.")
-    why = worst.text[0].lower() + worst.text[1:] if worst.text.startswith(_PLAIN_OPENINGS) else worst.text
+    if summary.host_nodes and not summary.device_nodes:
+        return Verdict(text=f"Nothing runs on the {device}: it is all shape arithmetic.", level="warning")
+    runs = "may run" if any(finding.code == UNCHECKED for finding in run.findings) else "runs"
+    host = f"The CPU keeps only {counted(summary.host_nodes, 'node')} of harmless shape arithmetic."
+    return Verdict(text=f"Everything {runs} on the {device}.", detail=host if summary.host_nodes else "")
+
+
+def _cause_verdict(run: Run, summary: PlacementSummary, worst: Cause, model: ModelInfo) -> Verdict:
+    text = _headline(run, summary, worst)
+    is_told = text.lower().endswith(worst.text.lower())
+    others = sum(cause.path != "host" for cause in run.causes) - 1
+    more = f"There {'is' if others == 1 else 'are'} {counted(others, 'smaller cause')} too." if others else ""
     return Verdict(
-        text=f"{prefix}{_extent(summary, device, worst.path == 'slow')}: {why}",
+        text=text,
+        detail=_joined("" if is_told else worst.text, more),
         level="bad" if summary.accelerated_share < 0.5 else "warning",
         next_step=worst.advice,
         pin=offered_pins(model) if worst.details.get("dimensions") else {},
     )
 
 
-def _extent(summary: PlacementSummary, device: str, is_about_slow_nodes: bool) -> str:
-    share = summary.accelerated_share
+def _headline(run: Run, summary: PlacementSummary, worst: Cause) -> str:
+    device, left = run.device.upper(), 1 - summary.accelerated_share
     if not summary.device_nodes:
-        return f"Nothing runs on the {device}"
-    if is_about_slow_nodes:
-        slow = counted(summary.slow_nodes, "node is", "nodes are")
-        runs = "The model runs" if not summary.fallback_nodes else f"{format_share(share)} of the compute runs"
-        return f"{runs[0].upper()}{runs[1:]} on the {device}, but {slow} off its fast path"
-    if share < 0.001:
-        return f"Nothing runs on the {device} but {counted(summary.device_nodes, 'trivial node')}"
-    falling = f"{counted(summary.fallback_nodes, 'node falls', 'nodes fall')} back to the CPU"
-    if share > 0.9 and summary.device_partitions > 1:
-        return f"{falling}, cutting the {device}'s work into {summary.device_partitions:,} pieces"
-    return f"{falling}, with {format_share(1 - share)} of the compute"
+        return f"Nothing runs on the {device}: {_why(worst)}"
+    if worst.path == "slow":
+        return f"{counted(summary.slow_nodes, 'node is', 'nodes are')} off the {device}'s fast path: {_why(worst)}"
+    if left > 0.999:
+        return f"Almost nothing runs on the {device}: {_why(worst)}"
+    blamed = set(worst.nodes)
+    op_types = list(dict.fromkeys(node.op_type for node in run.nodes if node.id in blamed))
+    is_alone = len(op_types) == 1 and not worst.downstream and sum(each.path == "fallback" for each in run.causes) == 1
+    who = op_types[0] if is_alone else f"{summary.fallback_nodes:,} nodes, {listed(op_types, 2)} above all,"
+    falls = f"{who} {'falls' if is_alone else 'fall'} back to the CPU"
+    if (share := fallback_share_of_time(run)) and run.timing:
+        return f"{falls}, which takes {format_share(share)} of the {format_ms(run.timing.median_ms)} run."
+    if left < _MINOR_SHARE and summary.device_partitions > 1:
+        return f"{falls}, cutting the {device}'s work into {summary.device_partitions:,} pieces."
+    return f"{falls}, with {format_share(left)} of the compute."
+
+
+def _why(cause: Cause) -> str:
+    names = cause.details.get("dimensions")
+    if cause.code == "dynamic-shape" and isinstance(names, list) and names:
+        return f"{listed([f'`{name}`' for name in names], 3)} {'is' if len(names) == 1 else 'are'} symbolic."
+    why = _split(cause.text)[0]
+    return why[0].lower() + why[1:] if why.startswith(_PLAIN_OPENINGS) else why

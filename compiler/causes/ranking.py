@@ -4,6 +4,7 @@ from ...model.files import key_of
 from ...model.graph import Graph
 from ...model.units import listed
 from ..placement.estimates import cpu_ms, crossing_bytes, crossing_ms, total_flops
+from ..placement.partitions import running_edges
 from ..placement.paths import Placement
 from ..results import Cause, Crossing, Device, Partition, PlacementSummary
 from .context import OPS, CauseContext, Reason
@@ -68,12 +69,15 @@ def rank_causes(
         cause.flops += total_flops(graph, node)
         cause.cost_ms += _DISPATCH_MS if reason.path == "slow" else cpu_ms(graph, node)
         placed.path, cause_of[node.id] = reason.path, cause
+    sharers = _island_shares(graph, placement, cause_of)
     for crossing in crossings:
         on_cpu = crossing.targets if crossing.to_device == "cpu" else [crossing.source]
         blamed = [cause_of[node] for node in on_cpu if node in cause_of]
         if cause := min(blamed, key=lambda each: _PATH_ORDER[each.path], default=None):
             cause.crossing_bytes += crossing_bytes(graph, crossing)
-            cause.cost_ms += crossing_ms(graph, crossing)
+            island = next((sharers[node] for node in on_cpu if node in sharers), [(cause, 1.0)])
+            for each, share in island:
+                each.cost_ms += share * crossing_ms(graph, crossing)
 
     ranked = sorted(causes.values(), key=lambda cause: (cause.path == "host", -cause.cost_ms))
     dimensions = free_dimensions(graph)
@@ -96,6 +100,32 @@ def rank_causes(
         for node in (*cause.nodes, *cause.downstream):
             placement.nodes[node].cause = cause.id
     return ranked
+
+
+def _island_shares(
+    graph: Graph, placement: Placement, cause_of: dict[str, Cause]
+) -> dict[str, list[tuple[Cause, float]]]:
+    """For each node that falls back, the causes in its island, with their shares of the island's work.
+
+    Moving only the nodes at an island's edge to the device moves its copies and saves none, so all share their cost.
+    """
+    islands = {node: [node] for node, cause in cause_of.items() if cause.path == "fallback"}
+    for source, _, target in running_edges(graph, placement) if islands else ():
+        if source.id in islands and target.id in islands and islands[source.id] is not islands[target.id]:
+            smaller, larger = sorted((islands[source.id], islands[target.id]), key=len)
+            larger += smaller
+            islands.update(dict.fromkeys(smaller, larger))
+    shares: dict[str, list[tuple[Cause, float]]] = {}
+    for first, island in islands.items():
+        if first not in shares:
+            work: dict[int, tuple[Cause, float]] = {}
+            for node in island:
+                cause, so_far = work.get(id(cause_of[node]), (cause_of[node], 0.0))
+                work[id(cause)] = cause, so_far + cpu_ms(graph, graph.node[node])
+            total = sum(time_ms for _, time_ms in work.values()) or 1.0
+            parts = [(cause, time_ms / total) for cause, time_ms in work.values()]
+            shares |= dict.fromkeys(island, parts)
+    return shares
 
 
 def summarise(

@@ -29,7 +29,7 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
     ]
     columns = ("Output", "", "Error", "Worst element", "Largest difference", "")
     says_no_more = accuracy.verdict == "match" and len(outputs) == 1
-    is_the_verdict = run.verdict and run.verdict.text == accuracy.text
+    is_the_verdict = run.verdict and accuracy.text.startswith(run.verdict.text)
     blocks = [
         Sentence("" if is_the_verdict else accuracy.text, TONES[accuracy.verdict]),
         facts({"Precision": accuracy.precision}, detail=True),

@@ -8,6 +8,7 @@ from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_flops, format_share
 from ...runtime.results import Blame
 from ..document import Report, Run, Verdict
+from ..verdict import fallback_share_of_time
 from .blocks import MOST_ROWS, Code, Item, Items, Section, Sentence, Tone, sentences
 from .findings import some_nodes
 
@@ -44,6 +45,16 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
     yield Section(f"{run.title} ({run.provider}){bound}", blocks, run.evidence or "")
     causes = [_item(cause, report.graph) for cause in run.causes[:MOST_ROWS]]
     yield Section("Causes, worst first", [Items(causes, numbered=True, brief=12, total=len(run.causes))])
+
+
+def share_of_run(run: Run) -> tuple[float, str]:
+    """The part of the work that the device does, and that in words: by time once it is measured, else from shapes."""
+    device = run.device.upper()
+    if lost := fallback_share_of_time(run):
+        return 1 - lost, f"{format_share(lost).capitalize()} of the time goes to the CPU and its copies"
+    share = run.summary.accelerated_share if run.summary else 0.0
+    known = "predicted" if run.evidence == "predicted" else "from shapes"
+    return share, f"{format_share(share).capitalize()} of the compute on the {device}, {known}"
 
 
 def _counts(run: Run) -> str:

@@ -1,17 +1,49 @@
+import pytest
 from onnxscope.compiler.results import Finding
 from onnxscope.model.graph import FreeDimension
+from onnxscope.profiler.timing.results import Diagnosis
+from onnxscope.report.sections.placement import share_of_run
 from onnxscope.report.storage import load_report
 from onnxscope.report.verdict import verdict_for
 from onnxscope.resources.samples import SAMPLES_FOLDER
 from onnxscope.runtime.results import Failure
+from onnxscope.workflows.inspection import inspect
+from onnxscope.workflows.request import Request
 
 
 def test_a_measured_fallback_states_its_share_of_the_run_unless_emulated():
     report = load_report(SAMPLES_FOLDER / "upscaler_540p.json")
     (run,) = report.runs
-    assert verdict_for(run, report.model).text.endswith("take 83% of the 100 ms measured.")
+    assert verdict_for(run, report.model).text == "Selu falls back to the CPU, which takes 83% of the 100 ms run."
+    assert verdict_for(run, report.model).detail == "This provider has no kernel for Selu."
+    share, words = share_of_run(run)
+    assert (round(share, 2), words) == (0.17, "83% of the time goes to the CPU and its copies")
     run.timing.emulated = True
-    assert verdict_for(run, report.model).text.endswith("no kernel for Selu.")
+    assert verdict_for(run, report.model).text.endswith("cutting the GPU's work into 2 pieces.")
+    assert share_of_run(run)[1] == "Over 99% of the compute on the GPU, from shapes"
+
+
+def test_a_fallback_that_costs_little_gives_way_to_the_larger_cost():
+    report = load_report(SAMPLES_FOLDER / "upscaler_540p.json")
+    (run,) = report.runs
+    run.timing.breakdown_ms = {"cpu_kernels": 1, "device_copies": 2, "output_readback": 97}
+    run.timing.diagnosis = Diagnosis("transfer", "Reading `a. B` back takes 97%. It is 25 MB.", "Bind it.")
+    verdict = verdict_for(run, report.model)
+    assert (verdict.text, verdict.next_step) == ("Reading `a. B` back takes 97%.", "Bind it.")
+    assert verdict.detail.startswith("It is 25 MB. Selu falls back")
+
+
+def test_a_model_that_was_not_run_is_not_called_sound():
+    report = load_report(SAMPLES_FOLDER / "upscaler_540p.json")
+    run = report.runs[0].model_copy(update={"causes": [], "findings": [], "timing": None, "accuracy": None})
+    assert "has not been run" in verdict_for(run, report.model).detail
+
+
+@pytest.mark.provider("webgpu")
+def test_the_cause_with_most_of_an_islands_work_leads():
+    run = inspect(Request(SAMPLES_FOLDER / "int8_classifier.onnx", ["webgpu"])).runs[0]
+    assert [cause.details["op_types"] for cause in run.causes] == [["MatMulInteger"], ["DynamicQuantizeLinear"]]
+    assert "MatMulInteger" in run.verdict.text
 
 
 def test_an_npu_that_cannot_load_a_model_is_offered_its_free_dimensions_pinned():
@@ -28,4 +60,5 @@ def test_a_foreseen_fault_spoils_a_good_verdict_until_the_model_has_run():
     run = report.runs[0].model_copy(update={"causes": [], "findings": [fault]})
     assert verdict_for(run, report.model).text.count("It fails") == 0
     verdict = verdict_for(run.model_copy(update={"timing": None, "accuracy": None}), report.model)
-    assert (verdict.level, verdict.text) == ("warning", "Everything runs on the GPU. It fails on Reshape.")
+    assert (verdict.level, verdict.text) == ("warning", "It fails on Reshape.")
+    assert verdict.detail == "Everything runs on the GPU."

@@ -77,7 +77,7 @@ def test_a_refusal_is_foreseen_as_a_prediction(predict, name):
 
     assert run.error is None and len(having(run, WILL_NOT_LOAD)) == bool(words)
     if words:
-        assert run.verdict.level == "bad" and words in run.verdict.text
+        assert run.verdict.level == "bad" and words in f"{run.verdict.text} {run.verdict.detail}"
         assert run.verdict.text.startswith("Predicted: DirectML will not load")
 
 
@@ -122,7 +122,7 @@ def test_a_node_of_a_kind_that_was_not_checked_is_named_in_the_verdict(predict, 
 
     assert [finding.nodes for finding in having(run, UNCHECKED)] == [["n1"]]
     assert run.verdict.level == "warning"
-    assert "Everything may run" in run.verdict.text and "Abs on int16 (`odd`)" in run.verdict.text
+    assert "Everything may run" in run.verdict.text and "Abs on int16 (`odd`)" in run.verdict.detail
 
 
 def test_an_operator_that_is_newer_than_the_rules_is_unchecked(predict):
