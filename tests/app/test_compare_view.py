@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QTextDocumentFragment
 from PySide6.QtWidgets import QFileDialog
 from support import case
-from window_support import button, drop, open_model, settle, window  # noqa: F401
+from window_support import button, drop, notices, open_model, settle, window  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_dropping_two_reports_compares_them(qtbot, window, saved, tmp_path):  # 
     (tmp_path / "later.json").write_bytes(saved.read_bytes())
     drop(window, saved, tmp_path / "later.json")
     settle(qtbot, window)
-    assert window.show_page("compare").summary.rowCount() == len(window.state.report.runs) == 4
+    assert window.show_page("compare").summary.rowCount() == 4
 
 
 @pytest.mark.provider("qnn")
@@ -86,6 +86,5 @@ def test_an_open_model_is_compared_with_a_saved_report(qtbot, window, saved):  #
     next(each for each in window.findChildren(QAction) if each.text().startswith("Compare with")).trigger()
     window.findChild(QFileDialog).filesSelected.emit([str(saved)])
     settle(qtbot, window)
-    assert (window.page, len(window.state.report.runs), window.state.has_model) == ("compare", 3, False)
-    button(window.notices, "Back to the model").click()
-    assert window.state.has_model
+    assert (window.page, window.show_page("compare").summary.rowCount()) == ("compare", 3)
+    assert (len(window.state.report.runs), window.state.has_model, notices(window)) == (1, True, "")

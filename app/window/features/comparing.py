@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QDockWidget
 from ....report.document import Report, Run
 from ....report.storage import is_report
 from ....widgets.dialogs import choose_files
-from ....widgets.parts import Command
 from ....widgets.popovers import ComparisonChooser
 from ...jobs import tasks
 from ...jobs.job import Job
@@ -31,6 +30,8 @@ def install(window: MainWindow) -> None:
     window.add_page(_PAGE, "Compare", comparing.build_view)
     window.hooks.views[_PAGE] = comparing.show_or_start
     window.hooks.openers.append(comparing.open_several_reports)
+    window.hooks.compare_files = comparing.compare_files
+    window.hooks.show_comparison = comparing.show_files
 
 
 class Comparing:
@@ -38,6 +39,8 @@ class Comparing:
         self._window, self._state = window, window.state
         self._view: ComparisonView | None = None
         self._job: Job[Report] | None = None
+        self._files: Report | None = None
+        """A comparison of files. It stands apart from the open report, and has the page while it is set."""
         self._chosen: list[str] = []
         self._is_announced = self._has_made_room = False
         self._hidden: dict[QDockWidget, int] = {}
@@ -58,8 +61,8 @@ class Comparing:
         from ....widgets.comparison.view import ComparisonView
 
         view = self._view = ComparisonView()
-        view.nodes_selected.connect(lambda nodes: self._state.select(Selection(tuple(nodes))))
-        view.edge_selected.connect(lambda tensor: self._state.select(Selection(tensor=tensor)))
+        view.nodes_selected.connect(lambda nodes: self._select(Selection(tuple(nodes))))
+        view.edge_selected.connect(lambda tensor: self._select(Selection(tensor=tensor)))
         view.run_chosen.connect(self._show_run)
         view.widen.toggled.connect(lambda _: self._make_room())
         return view
@@ -76,7 +79,7 @@ class Comparing:
 
     def compare(self, providers: list[str], with_own_options: bool = False) -> None:
         """`with_own_options` gives each provider the options last chosen for it, not all of them those in use."""
-        self._chosen, request = providers, self._state.request
+        self._chosen, self._files, request = providers, None, self._state.request
         if with_own_options:
             providers = [self._with_options(provider) for provider in providers]
             request = replace(request, settings=replace(request.settings, options={}, force_cpu=[]))
@@ -86,28 +89,35 @@ class Comparing:
         self._show_page()
 
     def compare_with_saved(self, paths: list[Path]) -> None:
+        """The open report as it stands against saved ones. Nothing is run."""
         report, path = self._state.report, self._state.path
         if report and path:
-            job = self._window.controller.start(Job("Comparing", tasks.compare_with_saved, report, path, paths))
-            job.succeeded.connect(self._show_saved)
+            self._start(Job("Comparing", tasks.compare_with_saved, report, path, paths))
+
+    def compare_files(self, paths: list[Path]) -> None:
+        state = self._state
+        request = state.request if state.path in paths else self._window.controller.blank_request()
+        # Node ids mean other nodes in another file.
+        settings = replace(request.settings, force_cpu=[])
+        request = replace(request, model=paths[0], providers=request.providers or ["cpu"], settings=settings)
+        self._start(Job("Comparing", tasks.compare, request, others=paths[1:]))
+
+    def show_files(self, report: Report) -> None:
+        self._files = report
+        self._show_page()
+
+    def _start(self, job: Job[Report]) -> None:
+        self._job = job
+        job.succeeded.connect(self.show_files)
+        job.succeeded.connect(self._window.files_compared.emit)
+        job.ended.connect(self._update)
+        self._window.controller.start(job, in_turn=True)
 
     def open_several_reports(self, paths: list[Path]) -> bool:
         if len(paths) < 2 or not all(map(is_report, paths)):
             return False
         self._window.controller.open(paths[0]).succeeded.connect(lambda _: self.compare_with_saved(paths[1:]))
         return True
-
-    def _show_saved(self, report: Report) -> None:
-        """Runs from elsewhere must not be mistaken for answers about the open model, so the result stands alone."""
-        state, controller = self._state, self._window.controller
-        if state.has_model and state.path:
-            path, request = state.path, state.request
-            controller.close()
-            state.reset(path, False, request)
-            back = Command("Back to the model", lambda: controller.open(path, request))
-            self._window.notify("Saved reports are being compared, so nothing can be run.", commands=[back])
-        state.show(report)
-        self._show_page()
 
     def _usual_choice(self) -> list[str]:
         usable = [each for each in self._window.devices.statuses if each.available]
@@ -142,6 +152,8 @@ class Comparing:
         choose_files(self._window, "Compare with", {"Reports": [".json"]}, folder, self.compare_with_saved)
 
     def _show_run(self, run: Run) -> None:
+        if self._files:
+            return
         if not self._state.has_model:
             self._state.show_run(run)
         elif run.provider != self._state.provider and not self._window.controller.is_analysing:
@@ -153,13 +165,13 @@ class Comparing:
         self._update()
 
     def _forget(self) -> None:
-        self._job, self._is_announced, self._has_made_room = None, False, False
+        self._job, self._files, self._is_announced, self._has_made_room = None, None, False, False
         if self._view:
             self._view.widen.setChecked(False)
             self._view.show_report(None, None, False)
 
     def _update(self) -> None:
-        report = self._state.report
+        report = self._files or self._state.report
         if report and report.comparison and not self._is_announced and not self._window.is_unattended:
             self._show_page()
         elif self._view and self._window.page == _PAGE:
@@ -190,10 +202,22 @@ class Comparing:
                 dock.show()
             docks.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
 
+    @property
+    def _shares_selection(self) -> bool:
+        """Ids mean the same on the page as in the rest of the window only if its first model is the open one."""
+        shown, opened = self._files, self._state.report
+        return not shown or bool(opened and opened.model.sha256 == shown.model.sha256)
+
+    def _select(self, selection: Selection) -> None:
+        if self._shares_selection:
+            self._state.select(selection)
+        elif self._view:
+            self._view.set_selection(selection.nodes, selection.tensor)
+
     def _show_selection(self, _source: object) -> None:
-        if self._view and self._window.page == _PAGE:
+        if self._view and self._window.page == _PAGE and self._shares_selection:
             self._view.set_selection(self._state.selection.nodes, self._state.selection.tensor)
 
     def _reveal(self, selection: Selection) -> None:
-        if self._view and self._window.page == _PAGE and selection.nodes:
+        if self._view and self._window.page == _PAGE and selection.nodes and self._shares_selection:
             self._view.graphs.fly_to(selection.nodes)
