@@ -49,6 +49,7 @@ class Worker:
         self._description: Description | None = None
         self._weight_folders: dict[Path, str] = {}
         self._copied_weights: set[str] = set()
+        self._is_cancelled = False
         code = Path(__file__).with_name("worker")
         try:
             for path in filter(Path.is_file, code.rglob("*")):
@@ -77,6 +78,10 @@ class Worker:
                 self._process.stdin.close()
                 self._process.wait(3 if self.is_running else 0.2)
         self._kill()
+
+    def cancel(self) -> None:
+        """From another thread: the task in hand, and any later one, ends in `KeyboardInterrupt`."""
+        self._is_cancelled = True
 
     def describe(self) -> Description:
         """Wait until the provider has started, and return the worker's account of it."""
@@ -180,6 +185,8 @@ class Worker:
     def _next_event(self, timeout: float) -> Event | None:
         # Waiting in slices lets Ctrl+C through on Windows.
         while timeout > 0.25:
+            if self._is_cancelled:
+                raise KeyboardInterrupt
             with suppress(queue.Empty):
                 return self._events.get(timeout=0.25)
             timeout -= 0.25

@@ -17,6 +17,7 @@ from .providers.other import OtherProvider, id_of
 from .results import Environment, Evidence, SessionSettings
 from .runtimes import Runtime, find_runtime, list_runtimes
 from .survey import surveyed
+from .target_sets import ALL
 from .worker.messages import Binding, Description, SessionSpec
 
 _SPEC = re.compile(r"(?P<id>[\w.-]+)(:(?P<index>\d{1,3}))?(@(?P<runtime>[\w.-]+))?(:(?P<late_index>\d{1,3}))?")
@@ -181,5 +182,5 @@ def _locate(name: str, chosen: Runtime | None) -> tuple[Provider, Runtime, str]:
 
 def _no_such_provider(name: str) -> InputError:
     others = [provider.id for runtime in list_runtimes() for provider in other_providers(runtime)]
-    ids = dict.fromkeys([*known_providers(), *others, *(plugin.id for plugin in list_plugins())])
+    ids = dict.fromkeys([*known_providers(), *others, *(plugin.id for plugin in list_plugins()), ALL])
     return InputError(f"There is no provider called '{name}'. Choose from {', '.join(ids)}.")

@@ -7,17 +7,25 @@ from typing import Any
 from ..report.document import Report
 from ..runtime.availability import list_providers
 from ..runtime.default_provider import default_provider, remembered_default
+from ..runtime.target_sets import stands_for_many, with_all_spelt_out
 from .request import Observer, Request
 
 _log = logging.getLogger(__name__)
 
 
+def spell_out_all(request: Request, observer: Observer) -> None:
+    if any(map(stands_for_many, request.providers)):
+        observer.progress("Looking for providers")
+        request.providers = with_all_spelt_out(request.providers, list_providers())
+
+
 def with_a_provider(workflow: Callable[..., Report], request: Request, observer: Observer, **arguments: Any) -> Report:
-    """If `request` names no provider, the default is put into it.
+    """If `request` names no provider, the default is put into it, and `all` gives way to the providers it means.
 
     The remembered one is used on trust. If it does not start as it did, the providers are looked for again.
     """
     if request.providers:
+        spell_out_all(request, observer)
         return workflow(request, observer, **arguments)
     report = None
     if remembered := remembered_default():

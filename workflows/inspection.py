@@ -2,11 +2,11 @@
 
 from ..report.document import Report
 from .analysis import Analysis
+from .placing import place_all
 from .request import Observer, Request
 
 
 def inspect(request: Request, observer: Observer | None = None) -> Report:
     with Analysis(request, observer) as analysis:
-        for target in analysis.targets:
-            analysis.add_run(target).place()
+        place_all([analysis.add_run(target) for target in analysis.targets])
         return analysis.report

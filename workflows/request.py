@@ -18,7 +18,7 @@ DEFAULT_TIMEOUT_S = 300.0
 class Request:
     model: Path
     providers: list[str] = field(default_factory=list)
-    """`ID`, `ID:N` or `ID@RUNTIME`, each with optional `,KEY=VALUE` options of its own."""
+    """`ID`, `ID:N` or `ID@RUNTIME`, each with optional `,KEY=VALUE` options of its own; or `all`."""
     dims: dict[str, int] = field(default_factory=dict)
     """Pinned, for the partitioner too."""
     run_dims: dict[str, int] = field(default_factory=dict)

@@ -47,7 +47,8 @@ class ModelJob:
             print(f"onnxscope: {message}", file=sys.stderr)
             if progress.report is None:
                 raise typer.Exit(Status.CANCELLED) from None
-            for run in progress.report.runs[-1:]:
+            runs = progress.report.runs
+            for run in [each for each in runs if each.summary is None and each.error is None] or runs[-1:]:
                 run.error = run.error or Failure(progress.stage, message, kind="cancelled")
             self._deliver(progress.report, is_cancelled=True)
             raise typer.Exit(Status.CANCELLED) from None

@@ -38,7 +38,7 @@ def _many(*names: str, metavar: str, help: str) -> Any:
 def make_request(
     model: Path,
     provider: Annotated[
-        list[str] | None, _many("-p", "--provider", metavar="ID", help="ID[:N][@RUNTIME]; see `onnxscope providers`.")
+        list[str] | None, _many("-p", "--provider", metavar="ID", help="ID[:N][@RUNTIME], or all. See `providers`.")
     ] = None,
     dim: Annotated[list[str] | None, _many(metavar="NAME=N", help="Pin a dimension, for the partitioner too.")] = None,
     run_dim: Annotated[list[str] | None, _many(metavar="NAME=N", help="A free dimension's size for the run.")] = None,

@@ -11,6 +11,7 @@ ORDER = 10
 
 class View(StrEnum):
     graph = "graph"
+    targets = "targets"
     passes = "passes"
     timeline = "timeline"
     compare = "compare"
@@ -21,10 +22,17 @@ def command(
     flags: dict[str, Any],
     file: Annotated[Path | None, Argument(metavar="[MODEL|REPORT]", help="An ONNX file or a saved report.")] = None,
     screenshot: Annotated[Path | None, Option(metavar="F.png", help="Save the window once idle, then exit.")] = None,
-    view: Annotated[View, Option(help="The view to show.")] = View.graph,
+    view: Annotated[View | None, Option(help="The view to show. By default graph, or targets with -p all.")] = None,
     timings: Annotated[bool, Option("--timings", help="Print the seconds to each first paint, then exit.")] = False,
 ) -> None:
     """Open the window. The word `open` can be left out."""
+    from ...runtime.target_sets import stands_for_many, with_all_spelt_out
     from ..window.launch import launch
 
-    raise Exit(launch(file, make_request(file or Path(), **flags), screenshot, view.value, timings))
+    request = make_request(file or Path(), **flags)
+    if wants_all := any(map(stands_for_many, request.providers)):
+        from ...runtime.availability import list_providers
+
+        request.providers = with_all_spelt_out(request.providers, list_providers())
+    view = view or (View.targets if wants_all else View.graph)
+    raise Exit(launch(file, request, screenshot, view.value, timings))

@@ -12,6 +12,7 @@ from ..document import Report, Run
 from ..sections import closing_sections, run_sections
 from ..sections.blocks import MOST_ROWS, Items, lines
 from ..sections.model import model_sections
+from ..sections.targets import opening_sections
 from ..sections.timing import marked
 from . import printable_lines, templates
 from .svg import graph_svg
@@ -46,7 +47,7 @@ def render(report: Report) -> str:
         dark=DARK,
         most=MOST_ROWS,
         model=model_sections(report),
-        closing=closing_sections(report),
+        closing=[*opening_sections(report), *closing_sections(report)],
         runs=[_run_view(report, run, axis_ms) for run in report.runs],
         ticks=[format_ms(axis_ms * step / 4) if step else "0" for step in range(5)],
     )

@@ -11,6 +11,7 @@ from ..privacy import Cleaner
 from ..sections import closing_sections, environment, run_sections
 from ..sections.blocks import Block, Code, Facts, Item, Items, Listing, Section, Sentence, Table, lines
 from ..sections.model import model_sections
+from ..sections.targets import opening_sections
 from . import printable_lines
 from .repro import session_lines
 
@@ -94,7 +95,8 @@ def issue(report: Report) -> str:
     setup = [*model_sections(report), *environment.for_run(report, run)]
     # Whatever has to go for want of room goes from the end, so the other runs are last.
     others = (section for other in report.runs if other is not run for section in run_sections(report, other))
-    sections = [*(each for each in run_sections(report, run) if each not in setup), *closing_sections(report), *others]
+    sections = [*(each for each in run_sections(report, run) if each not in setup), *closing_sections(report)]
+    sections += [*opening_sections(report), *others]
     choices = [(most, len(sections)) for most in (_MOST_ROWS, 20, 10, 4)]
     choices += [(4, count) for count in range(len(sections) - 1, 1, -1)] + [(1, 1)]
     text = ""

@@ -9,6 +9,7 @@ from ...model.units import printable
 from ..sections import closing_sections, run_sections
 from ..sections.blocks import Block, Code, Facts, Items, Listing, Section, Sentence, Table, Tone, lines
 from ..sections.model import model_sections
+from ..sections.targets import compares_targets, in_brief
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -22,6 +23,7 @@ _INDENT = 4
 
 def print_report(report: "Report") -> None:
     runs = (section for run in report.runs for section in run_sections(report, run))
+    runs = in_brief(report) if compares_targets(report) else runs
     print_sections([*model_sections(report), *runs, *closing_sections(report)])
 
 

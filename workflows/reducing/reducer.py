@@ -62,7 +62,8 @@ def reduce(
     The report holds the model if it has nothing of the user's, or with `embed_own_values`.
     """
     if len(request.providers) != 1:
-        raise InputError("Reducing needs exactly one provider.")
+        choice = f" Name one of {', '.join(request.providers)} with -p." if request.providers else ""
+        raise InputError(f"Reducing needs exactly one provider.{choice}")
     with Analysis(request, observer) as analysis:
         if output:
             check_output(Path(output), analysis.report.sources.paths)

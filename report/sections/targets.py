@@ -1,0 +1,221 @@
+"""One model on several targets: a row for each, and each problem once, with the targets that have it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...compiler.results import WILL_NOT_LOAD, Cause
+from ...model.graph import Graph
+from ...model.pinning import pin_flags
+from ...model.units import counted, format_share, listed
+from ..document import Report, Run
+from . import findings, placement, run_sections
+from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, Tone, sentences
+
+COLUMNS = ("Target", "Accelerated", "Pieces", "Worst cause", "Evidence")
+LEGEND = (
+    "Accelerated is the share of the compute, from shapes. Pieces are the parts that the device's work is cut into."
+)
+
+_CAUSES = {
+    "no-kernel": "No kernel",
+    "opset": "Operator version",
+    "attribute": "Unsupported attribute",
+    "dtype": "Unsupported type",
+    "rank": "Unsupported rank",
+    "non-constant-input": "Input not constant",
+    "provider-rule": "Refused",
+    "dynamic-shape": "Shape not known",
+    "unfusable-op": "Not fused",
+    "cpu-preferred": "Left to the CPU",
+    "io-quantization": "Quantizing at the ends",
+    "forced": "Kept on the CPU",
+    "unknown": "Cause not found",
+}
+
+
+@dataclass(frozen=True)
+class TargetRow:
+    provider: str
+    title: str
+    evidence: str = ""
+    share: float | None = None
+    pieces: int | None = None
+    worst: str = ""
+    """In a few words."""
+    account: str = ""
+    """The same in a sentence."""
+    tone: Tone = "note"
+
+    @property
+    def is_predicted(self) -> bool:
+        return self.evidence == "predicted"
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        mark = "~" * self.is_predicted
+        share = UNKNOWN if self.share is None else mark + format_share(self.share)
+        pieces = UNKNOWN if self.pieces is None else f"{mark}{self.pieces:,}"
+        return self.title, share, pieces, self.worst, self.evidence or UNKNOWN
+
+
+@dataclass
+class SharedCause:
+    """One thing in the model, as each of the targets that it troubles tells it."""
+
+    title: str
+    causes: list[tuple[Run, Cause]] = field(default_factory=list)
+
+    @property
+    def nodes(self) -> list[str]:
+        return self.causes[0][1].nodes
+
+
+def compares_targets(report: Report) -> bool:
+    """A comparison that ran the model has a table of its own, and one of several files has no single model."""
+    entries = report.comparison.entries if report.comparison else []
+    has_own_table = any(each.other or each.median_ms or each.accuracy for each in entries)
+    return len({run.provider for run in report.runs}) == len(report.runs) > 1 and not has_own_table
+
+
+def opening_sections(report: Report) -> list[Section]:
+    """What a page begins with, before it goes into each run."""
+    if not compares_targets(report):
+        return []
+    shared = [each for each in shared_causes(report.runs, report.graph) if len(each.causes) > 1]
+    sections = [overview(report.runs, report.graph), _causes("Causes that targets share", shared, report.graph)]
+    return [each for each in sections if each.blocks]
+
+
+def in_brief(report: Report) -> Iterator[Section]:
+    """In place of every run's sections, for the terminal: what several runs have to say is said once."""
+    runs, graph = report.runs, report.graph
+    yield overview(runs, graph)
+    yield _causes("Causes, the most widely shared first", shared_causes(runs, graph), graph)
+    yield Section("", _pins(runs))
+    yield from _merged(report)
+    for run in runs:
+        said = [*placement.for_run(report, run), *findings.for_run(report, run)]
+        verdict, *sections = run_sections(report, run)
+        if (rest := [each for each in sections if each not in said and not each.detail]) or run.error:
+            yield from (verdict, *rest)
+
+
+def overview(runs: Sequence[Run], graph: Graph) -> Section:
+    rows = [target_row(run, graph) for run in runs]
+    table = Table([(row.provider, *row.cells) for row in rows], ("-p", *COLUMNS), (2, 3))
+    return Section("Targets", [headline(rows), table, Sentence(legend(rows), "note")])
+
+
+def legend(rows: Sequence[TargetRow]) -> str:
+    return LEGEND + " A figure with ~ is predicted from rules." * any(row.is_predicted for row in rows)
+
+
+def headline(rows: Sequence[TargetRow]) -> Sentence:
+    whole = [row for row in rows if row.tone == "good"]
+    predicted = sum(row.is_predicted for row in whole)
+    caveat = f" ({predicted} by prediction)" if predicted else ""
+    if len(whole) == len(rows):
+        targets = f"all {len(rows)} targets" if rows[1:] else listed([row.title for row in rows])
+        return Sentence(f"The whole model is on the fast path of {targets}{caveat}.", "good", headline=True)
+    worst = min(rows, key=lambda row: (row.tone == "note", row.tone != "bad", row.share or 0))
+    lead = f"The whole model is on the fast path of {len(whole) or 'none'} of {counted(len(rows), 'target')}{caveat}"
+    text = f"{lead} so far." if worst.tone in ("note", "good") else f"{lead}; {worst.title} fares worst."
+    return Sentence(text, "bad" if worst.tone == "bad" else "warning", headline=True)
+
+
+def target_row(run: Run, graph: Graph) -> TargetRow:
+    row = TargetRow(run.provider, run.title, run.evidence or "", account=run.verdict.text if run.verdict else "")
+    if summary := run.summary:
+        row = replace(row, share=summary.accelerated_share, pieces=summary.device_partitions)
+    if error := run.error:
+        endings = {"crash": "Crashed", "timeout": "Gave no answer in time", "cancelled": "Cancelled"}
+        stages = {"start": "Did not start", "load": "Refuses the model"}
+        worst = endings.get(error.kind) or stages.get(error.stage, "Fails to run it")
+        return replace(row, worst=worst, account=error.message, tone="note" if error.kind == "cancelled" else "bad")
+    if summary is None:
+        return row
+    if run.accuracy and run.accuracy.verdict == "differs":
+        return replace(row, worst="Wrong outputs", tone="bad")
+    if any(each.code == WILL_NOT_LOAD for each in run.findings):
+        return replace(row, share=None, pieces=None, worst="Would refuse the model", tone="bad")
+    if cause := next((each for each in run.causes if each.path != "host"), None):
+        tone = "bad" if summary.accelerated_share < 0.5 else "warning"
+        worst = cause_title(cause, graph) + " (slow path)" * (cause.path == "slow")
+        return replace(row, worst=worst, account=cause.text, tone=tone)
+    if not (run.timing or run.accuracy) and any(each.code == "known-fault" for each in run.findings):
+        return replace(row, worst="A known fault is foreseen", tone="warning")
+    if not summary.device_nodes:
+        return replace(row, worst="It is all shape arithmetic", tone="warning")
+    return replace(row, worst="None", tone="good")
+
+
+def cause_title(cause: Cause, graph: Graph) -> str:
+    if names := _free_dimensions(cause):
+        return f"Free dimensions: {listed(names)}"
+    what = _CAUSES.get(cause.code) or cause.code.replace("-", " ").capitalize()
+    return f"{what}: {_operators(cause, graph)}"
+
+
+def shared_causes(runs: Sequence[Run], graph: Graph) -> list[SharedCause]:
+    """Providers word and class a cause each in their own way, so causes are matched by the nodes at their root."""
+    groups: list[SharedCause] = []
+    homes: dict[str, SharedCause] = {}
+    for run in runs:
+        for cause in (each for each in run.causes if each.path != "host"):
+            # One cure, pinning, ends all that free dimensions cause, at whichever nodes that shows.
+            marks = [""] if _free_dimensions(cause) else cause.nodes
+            title = cause_title(cause, graph)
+            group = next((homes[mark] for mark in marks if mark in homes), None)
+            if group is None:
+                groups.append(group := SharedCause(title))
+            elif group.title != title and marks != [""]:
+                group.title = _operators(group.causes[0][1], graph)
+            if all(other is not run for other, _ in group.causes):
+                group.causes.append((run, cause))
+            homes |= dict.fromkeys(marks, group)
+    return sorted(groups, key=lambda each: (-len(each.causes), -sum(cause.cost_ms for _, cause in each.causes)))
+
+
+def _free_dimensions(cause: Cause) -> list[str]:
+    names = cause.details.get("dimensions")
+    return [str(name) for name in names] if isinstance(names, list) else []
+
+
+def _operators(cause: Cause, graph: Graph) -> str:
+    return listed(list(dict.fromkeys(graph.node[node].op_type for node in cause.nodes if node in graph.node)))
+
+
+def _causes(title: str, groups: Sequence[SharedCause], graph: Graph) -> Section:
+    items = []
+    for group in groups[:MOST_ROWS]:
+        (_, first), *others = group.causes
+        differing = {cause.text: run for run, cause in reversed(others) if cause.text != first.text}
+        notes = sentences("plain", *(f"{run.provider}: {text}" for text, run in reversed(differing.items())))
+        notes += sentences("advice", first.advice)
+        where = f"on {' + '.join(run.provider for run, _ in group.causes)}"
+        tone = "warning" if first.path == "slow" else "bad"
+        items.append(Item(first.text, first.code, tone, where, findings.some_nodes(graph, first.nodes), notes))
+    return Section(title, [Items(items, numbered=True, brief=12, total=len(groups))])
+
+
+def _pins(runs: Sequence[Run]) -> list[Sentence]:
+    verdicts = [run.verdict for run in runs if run.verdict and not run.error]
+    caution = next((each.pin_caution for each in verdicts if each.pin_caution), "")
+    pins = pin_flags({name: size for each in verdicts for name, size in each.pin.items()})
+    advice = pins and f"{'If these sizes suit you, try' if caution else 'Try'}: {pins}"
+    return [Sentence(caution, "warning"), Sentence(advice)]
+
+
+def _merged(report: Report) -> Iterator[Section]:
+    """The runs' findings and notes, each once."""
+    told: dict[str, dict[tuple[str, str], tuple[Item, list[str]]]] = {}
+    for run in report.runs:
+        notes = Section("Notes", [Items([Item(note, tone="note") for note in run.environment.notes])])
+        for section in (*findings.for_run(report, run), notes):
+            items = told.setdefault(section.title, {})
+            for item in (item for block in section.blocks if isinstance(block, Items) for item in block.rows):
+                items.setdefault((item.code, item.text), (item, []))[1].append(run.provider)
+    for title, items in told.items():
+        rows = [replace(item, tag=f"on {' + '.join(where)}") for item, where in items.values()]
+        rows.sort(key=lambda item: (item.tone != "bad", item.tone == "note"))
+        yield Section(title, [Items(rows, brief=12)])

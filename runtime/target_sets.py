@@ -1,0 +1,48 @@
+"""`-p all`: the accelerators that can be asked on this machine."""
+
+from collections.abc import Sequence
+
+from ..model.errors import InputError
+from .providers import find_known_provider
+from .results import ProviderStatus
+
+ALL = "all"
+
+
+def stands_for_many(spec: str) -> bool:
+    """`all`, or `all@RUNTIME` for those of one runtime."""
+    return spec.partition(",")[0].partition("@")[0].strip().lower() == ALL
+
+
+def every_accelerator(statuses: Sequence[ProviderStatus]) -> list[str]:
+    """Each device in each runtime, emulated ones too. A prediction counts only where the real provider is missing."""
+    usable = [each for each in statuses if each.available and each.device != "cpu"]
+    real = {provider_id(each.id) for each in usable}
+    return [each.id for each in usable if predicted_id(each.id) not in real]
+
+
+def with_all_spelt_out(specs: Sequence[str], statuses: Sequence[ProviderStatus]) -> list[str]:
+    """The order stays, and a provider that is also named by itself comes only once."""
+    spelt = (each for spec in specs for each in (_members(spec, statuses) if stands_for_many(spec) else [spec]))
+    return list(dict.fromkeys(spelt))
+
+
+def provider_id(spec: str) -> str:
+    """Without its device, runtime and options."""
+    return spec.partition(",")[0].partition("@")[0].partition(":")[0]
+
+
+def predicted_id(spec: str) -> str:
+    """The id of the real provider, if this one only predicts."""
+    return provider.predicts if (provider := find_known_provider(provider_id(spec))) else ""
+
+
+def _members(spec: str, statuses: Sequence[ProviderStatus]) -> list[str]:
+    if "," in spec:
+        raise InputError(f"'{spec}' gives options to every provider. Use --option, or name the provider they are for.")
+    runtime = spec.partition("@")[2].strip()
+    found = every_accelerator([each for each in statuses if runtime in ("", each.environment.runtime)])
+    if not found:
+        where = f"in a runtime called '{runtime}'" if runtime else "here"
+        raise InputError(f"No accelerator can be asked {where}. `onnxscope providers` says how to get one.")
+    return found
