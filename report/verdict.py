@@ -172,9 +172,10 @@ def _headline(run: Run, summary: PlacementSummary, worst: Cause) -> str:
         return f"Almost nothing runs on the {device}: {_why(worst)}"
     blamed = set(worst.nodes)
     op_types = list(dict.fromkeys(node.op_type for node in run.nodes if node.id in blamed))
-    is_alone = len(op_types) == 1 and not worst.downstream and sum(each.path == "fallback" for each in run.causes) == 1
-    who = op_types[0] if is_alone else f"{summary.fallback_nodes:,} nodes, {listed(op_types, 2)} above all,"
-    falls = f"{who} {'falls' if is_alone else 'fall'} back to the CPU"
+    named = op_types[:2]
+    others = summary.fallback_nodes - sum(node.id in blamed and node.op_type in named for node in run.nodes)
+    who = [*named, counted(others, "other node")] if others > 0 else named
+    falls = f"{listed(who)} {'falls' if len(who) == 1 else 'fall'} back to the CPU"
     if (share := fallback_share_of_time(run)) and run.timing:
         return f"{falls}, which takes {format_share(share)} of the {format_ms(run.timing.median_ms)} run."
     if left < _MINOR_SHARE and summary.device_partitions > 1:
@@ -183,8 +184,8 @@ def _headline(run: Run, summary: PlacementSummary, worst: Cause) -> str:
 
 
 def _why(cause: Cause) -> str:
-    names = cause.details.get("dimensions")
-    if cause.code == "dynamic-shape" and isinstance(names, list) and names:
-        return f"{listed([f'`{name}`' for name in names], 3)} {'is' if len(names) == 1 else 'are'} symbolic."
     why = _split(cause.text)[0]
+    if cause.code == "dynamic-shape":
+        # What follows says why the provider minds.
+        why = re.sub(r"(symbolic|on the data), and .*", r"\1.", why)
     return why[0].lower() + why[1:] if why.startswith(_PLAIN_OPENINGS) else why
