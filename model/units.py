@@ -69,8 +69,15 @@ def _tally(op_types: tuple[str, ...], most: int) -> str:
     return listed([f"{count:,} {op}" if count > 1 else op for op, count in Counter(op_types).items()], most)
 
 
+_MOST_CELL_CHARACTERS = 32_000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run a name that begins like a formula, also after a ';' where that separates columns."""
+    parts = printable(text)[:_MOST_CELL_CHARACTERS].split(";")
+    return ";".join(f"'{part}" if part.lstrip().startswith(("=", "+", "-", "@")) else part for part in parts)

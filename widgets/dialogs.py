@@ -23,6 +23,7 @@ from ..model.units import format_bytes
 from ..report.privacy import BundleOffer
 from ..report.reduction import FaultKind
 from ..resources.samples import SAMPLES_FOLDER
+from .copying import TableCopying
 from .layouts import DIALOG_MARGINS, hbox, vbox
 from .parts import Command, command_button, sentence_html, sentence_label
 from .text_view import TextView
@@ -98,6 +99,7 @@ class BundleDialog(Question):
         super().__init__(parent, "Bundle for a bug report", offers[0].promise, "Save…")
         self._offers = offers
         self.files = QTreeWidget()
+        TableCopying(self.files)
         self.files.setRootIsDecorated(False)
         self.files.setHeaderLabels(["File", "Size", "What it is"])
         self.preview = TextView("This file is not text.")

@@ -1,22 +1,19 @@
 """The findings of a run, worst first, with the harmless ones apart."""
 
-import heapq
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
-from PySide6.QtWidgets import QApplication, QHeaderView, QScrollArea, QSizePolicy, QTableView, QWidget
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
+from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
-from ..compiler.results import Cause, Device, Finding
-from ..diagram.palette import mix
-from ..model import faults
+from ..compiler.results import Device, Finding
 from ..model.graph import Graph
-from ..model.units import counted, format_bytes, format_share
+from ..model.units import counted, format_share
 from ..report.document import Report, Run
-from .icons import set_icon
-from .layouts import hbox, vbox
+from ..report.sections.blocks import Sentence
+from .finding_card import FindingCard
+from .finding_content import CardContent, Item, content_of, failure_content, ranked
+from .layouts import vbox
 from .parts import (
     Command,
     clear_layout,
@@ -25,201 +22,13 @@ from .parts import (
     plain_label,
     plain_tip,
     sentence_label,
-    shortened,
     side_panel_size,
-    tool_button,
 )
-from .row_table import Index, RowModel, RowTable
 from .text_view import show_text
 from .theme import theme
 
-_MOST_ROWS = 8
-_MOST_CHARACTERS = 900
-Item = Cause | Finding
-
 _FIRST_CARDS = 20
 _CARDS_PER_TURN = 2
-_TITLES = {
-    "no-kernel": "No kernel",
-    "opset": "Opset version",
-    "dtype": "Data type",
-    "rank": "Tensor rank",
-    "dynamic-shape": "Dynamic shape",
-    "non-constant-input": "Input not constant",
-    "io-quantization": "Quantizing inputs and outputs",
-    "cpu-preferred": "Kept on the CPU",
-    "provider-rule": "Refused by the provider",
-    "forced": "Forced onto the CPU",
-    "fp16-range": "Beyond float16",
-    "fp16-as-fp32": "Float16 computed as float32",
-    "int64-range": "Beyond 32 bits",
-    "unfused-qdq": "Unfused quantization",
-    "cpu-off": "The CPU is off",
-    "unknown": "Cause unknown",
-    faults.BAKED_SIZE: "In the file: a size is baked in",
-    faults.STALE_SHAPE: "In the file: stale shapes",
-    faults.STALE_TYPE: "In the file: types disagree",
-    faults.REUSED_DIMENSION: "In the file: one name, two sizes",
-    faults.FORMAT_TOO_NEW: "In the file: format too new",
-    faults.TOO_LARGE: "Too large at these sizes",
-    faults.ERASING_SCALE: "In the file: a scale erases values",
-}
-_FAILURES = {"error": "Failed", "crash": "Crashed", "timeout": "Timed out", "cancelled": "Cancelled"}
-
-
-@dataclass(frozen=True)
-class CardContent:
-    title: str
-    text: str
-    level: str
-    """`bad`, `warning` or `note`."""
-    advice: str = ""
-    figures: str = ""
-    nodes: Sequence[str] = ()
-    downstream: Sequence[str] = ()
-    commands: Sequence[Command] = ()
-
-
-class _NodeList(RowModel[str]):
-    def __init__(self, graph: Graph, nodes: Sequence[str]) -> None:
-        super().__init__(["Node"], nodes)
-        self._graph = graph
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
-            return None
-        node = self._graph.node.get(self.rows[index.row()])
-        if node is None:
-            return None
-        label = self._graph.label(node.id)
-        text = label if node.op_type in label else f"{label} ({node.op_type})"
-        return plain_tip(text) if role == Qt.ItemDataRole.ToolTipRole else text.replace("\n", " ")
-
-
-class NodeFold(QWidget):
-    """A heading that opens into a list of nodes."""
-
-    nodes_chosen = Signal(list)
-
-    def __init__(self, title: str, graph: Graph, nodes: Sequence[str]) -> None:
-        super().__init__()
-        self._graph, self._nodes = graph, nodes
-        self.table: QTableView | None = None
-        self.heading = tool_button(title, self._toggle, "expand")
-        self.heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.heading.setToolTip("")
-        self.heading.setStyleSheet("padding: 1px 4px 1px 0")
-        self._layout = vbox(self.heading, on=self, spacing=0)
-
-    def _toggle(self) -> None:
-        is_opening = self.table is None or self.table.isHidden()
-        self.table = self.table or self._make_table()
-        self.table.setVisible(is_opening)
-        set_icon(self.heading, "collapse" if is_opening else "expand", muted=True)
-
-    def _make_table(self) -> QTableView:
-        table = RowTable(_NodeList(self._graph, self._nodes))
-        table.setShowGrid(False)
-        table.setTabKeyNavigation(False)
-        table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        table.horizontalHeader().hide()
-        table.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        table.setFixedHeight(table.verticalHeader().defaultSectionSize() * min(len(self._nodes), _MOST_ROWS))
-        table.rows_chosen.connect(self._choose)
-        table.clicked.connect(table.announce)
-        self._layout.addWidget(table)
-        return table
-
-    def _choose(self, nodes: list[str]) -> None:
-        if nodes:
-            self.nodes_chosen.emit(nodes)
-
-
-class FindingCard(QWidget):
-    nodes_chosen = Signal(list)
-
-    def __init__(self, content: CardContent, graph: Graph) -> None:
-        super().__init__()
-        self.content = content
-        self._is_current = False
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setAccessibleName(f"{content.title}. {content.text}")
-        if content.nodes:
-            self.setCursor(Qt.CursorShape.PointingHandCursor)
-        title = plain_label(shortened(content.title, 120), bold=True, wrap=True)
-        layout = vbox(title, on=self, margins=(13, 8, 8, 8), spacing=4)
-        layout.addWidget(sentence_label(shortened(content.text, _MOST_CHARACTERS)))
-        for words in filter(None, (content.advice, content.figures)):
-            layout.addWidget(sentence_label(shortened(words, _MOST_CHARACTERS), muted=True))
-        for nodes, heading in (
-            (content.nodes, counted(len(content.nodes), "node")),
-            (content.downstream, f"{len(content.downstream):,} more downstream"),
-        ):
-            if nodes:
-                layout.addWidget(fold := NodeFold(heading, graph, nodes))
-                fold.nodes_chosen.connect(self.nodes_chosen)
-        if content.commands:
-            layout.addLayout(hbox(*map(command_button, content.commands), None))
-        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        policy.setHeightForWidth(True)
-        self.setSizePolicy(policy)
-
-    def set_current(self, is_current: bool) -> None:
-        if is_current != self._is_current:
-            self._is_current = is_current
-            self.update()
-
-    def _choose_all(self) -> None:
-        if self.content.nodes:
-            self.nodes_chosen.emit(list(self.content.nodes))
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton:
-            self._choose_all()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
-            self._choose_all()
-        else:
-            super().keyPressEvent(event)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        palette = theme().palette
-        outline = palette.selection if self._is_current else palette.accent if self.hasFocus() else palette.border
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(QColor(outline), 1))
-            painter.setBrush(QColor(mix(palette.panel, palette.selection, 0.06 if self._is_current else 0)))
-            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(palette.level(self.content.level)))
-            painter.drawRoundedRect(QRectF(4, 9, 3, self.height() - 18), 1.5, 1.5)
-
-
-def title_of(item: Item) -> str:
-    title = _TITLES.get(item.code) or item.code.replace("-", " ").capitalize()
-    if isinstance(item, Finding):
-        return title
-    if isinstance(subject := item.details.get("op_type"), str):
-        title += f": {subject}"
-    return f"{title} (slow path)" if item.path == "slow" else title
-
-
-def ranked(run: Run) -> dict[str, list[Item]]:
-    """By heading, with what matters most first and under none. Causes keep the report's order."""
-
-    def cheapness(item: Item) -> float:
-        return -(item.cost_ms or 0)
-
-    errors, warnings, notes = (
-        sorted((finding for finding in run.findings if finding.severity == severity), key=cheapness)
-        for severity in ("error", "warning", "note")
-    )
-    causes: list[Item] = [cause for cause in run.causes if cause.path != "host"]
-    harmless: list[Item] = [cause for cause in run.causes if cause.path == "host"]
-    serious = [*errors, *heapq.merge(causes, warnings, key=cheapness)]
-    return {"": serious, "Worth knowing": [*notes], "Harmless": harmless}
 
 
 class _ShareBar(QWidget):
@@ -308,73 +117,65 @@ class FindingsPanel(QScrollArea):
         self._most *= 3
         self._rebuild()
 
+    def _contents(
+        self, report: Report, run: Run | None, most: int | None
+    ) -> Iterator[CardContent | Sentence | str | int]:
+        """The cards in order. Text is a heading, and a number is the length of a list that was cut at `most`."""
+        for problem in report.model.problems[:most]:
+            yield CardContent("The model cannot run", problem, "bad")
+        for fault in report.model.faults[:most]:
+            severity = "error" if fault.breaks_run else "warning"
+            yield self._content(Finding(fault.code, fault.code, fault.text, fault.advice, severity, fault.nodes), run)
+        if run and (error := run.error) and error.message not in report.model.problems:
+            details = Command("Provider's message", lambda: show_text(self, run.title or run.provider, error.detail))
+            yield failure_content(error, [details] if error.detail else [])
+        for warning in report.model.warnings[:most]:
+            yield CardContent("The run may fail", warning, "warning")
+        groups = ranked(run) if run else {"": []}
+        model = report.model
+        if not (groups[""] or model.problems or model.faults or model.warnings or (run and (run.error or run.skipped))):
+            yield Sentence(self._placeholder or (run.verdict.text if run and run.verdict else ""))
+        for title, items in groups.items():
+            if title and items:
+                yield title
+            yield from (self._content(item, run) for item in items[:most])
+            if most and len(items) > most:
+                yield len(items)
+        if run and run.skipped:
+            yield "Skipped because something failed"
+            yield from (CardContent(each.analysis, each.reason, "warning") for each in run.skipped)
+
+    def _content(self, item: Item, run: Run | None) -> CardContent:
+        commands = list(self._commands_for(item))
+        self._offered.append((item, commands))
+        return content_of(item, run, commands)
+
     def _widgets(self, report: Report, run: Run | None) -> Iterable[QWidget]:
         if run and run.summary and run.device != "cpu":
             yield from _summary(run)
-        for problem in report.model.problems[: self._most]:
-            yield self._card(CardContent("The model cannot run", problem, "bad"), report.graph)
-        for fault in report.model.faults[: self._most]:
-            severity = "error" if fault.breaks_run else "warning"
-            finding = Finding(fault.code, fault.code, fault.text, fault.advice, severity, fault.nodes)
-            yield self._card(self._content(finding, run), report.graph)
-        if run and run.error and run.error.message not in report.model.problems:
-            yield self._card(self._failure(run), report.graph)
-        for warning in report.model.warnings[: self._most]:
-            yield self._card(CardContent("The run may fail", warning, "warning"), report.graph)
-        groups = ranked(run) if run else {}
-        if not groups.get("") and not self.cards and not (run and run.skipped):
-            yield plain_label(self._placeholder or "Nothing to fix.", muted=True, wrap=True)
-        if run:
-            yield from self._groups(groups, run, report.graph)
-        if run and run.skipped:
-            yield _heading("Skipped because something failed")
-            for each in run.skipped:
-                yield self._card(CardContent(each.analysis, each.reason, "warning"), report.graph)
-
-    def _groups(self, groups: dict[str, list[Item]], run: Run, graph: Graph) -> Iterable[QWidget]:
-        for title, items in groups.items():
-            if title and items:
-                yield _heading(title)
-            for item in items[: self._most]:
-                yield self._card(self._content(item, run), graph)
-            if len(items) > self._most:
-                yield command_button(Command(f"Show more of the {len(items):,}", self._show_more))
+        for each in self._contents(report, run, self._most):
+            match each:
+                case CardContent():
+                    yield self._card(each, report.graph)
+                case Sentence():
+                    yield sentence_label(each.text, muted=True)
+                case str():
+                    yield _heading(each)
+                case int():
+                    yield command_button(Command(f"Show more of the {each:,}", self._show_more))
 
     def _card(self, content: CardContent, graph: Graph) -> FindingCard:
         card = FindingCard(content, graph)
         card.set_current(self._holds_selection(content))
         card.nodes_chosen.connect(self.nodes_chosen)
+        card.copy_all_requested.connect(self._copy_all)
         self.cards.append(card)
         return card
 
-    def _failure(self, run: Run) -> CardContent:
-        error = run.error
-        assert error
-        details = Command("Provider's message", lambda: show_text(self, run.title or run.provider, error.detail))
-        return CardContent(
-            f"{_FAILURES[error.kind]} at stage “{error.stage}”",
-            error.message,
-            "bad",
-            nodes=[error.node] if error.node else [],
-            commands=[details] if error.detail else [],
-        )
-
-    def _content(self, item: Item, run: Run | None) -> CardContent:
-        commands = list(self._commands_for(item))
-        self._offered.append((item, commands))
-        if isinstance(item, Finding):
-            level = "bad" if item.severity == "error" else item.severity
-            return CardContent(title_of(item), item.text, level, item.advice, nodes=item.nodes, commands=commands)
-        figures = []
-        # Unlike the model's own count, causes and partitions include guesses for sizes that the data decides.
-        total = sum(partition.flops for partition in run.partitions) if run else 0
-        if item.path != "host" and item.flops and total:
-            figures.append(f"{format_share(min(1, item.flops / total))} of the compute")
-        if item.path != "host" and item.crossing_bytes:
-            figures.append(f"{format_bytes(item.crossing_bytes)} copied")
-        level = {"fallback": "bad", "slow": "warning"}.get(item.path, "note")
-        known = f"From shapes: {', '.join(figures)}." if figures else ""
-        return CardContent(title_of(item), item.text, level, item.advice, known, item.nodes, item.downstream, commands)
+    def _copy_all(self) -> None:
+        if report := self._report:
+            contents = (each for each in self._contents(report, self._run, None) if isinstance(each, CardContent))
+            QApplication.clipboard().setText("\n\n".join(each.as_text(report.graph) for each in contents))
 
 
 def _heading(title: str) -> QWidget:

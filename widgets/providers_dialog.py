@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 from ..report.sections.environment import catalog_state, package_versions, picked_device
 from ..runtime.recipes import RECIPES
 from ..runtime.results import Catalog, CatalogRow, ProviderStatus, RuntimeStatus
+from .copying import TableCopying
 from .layouts import DIALOG_MARGINS, hbox, vbox
 from .parts import Command, command_button, plain_label, plain_tip, sentence_html, sentence_label
 from .status import ProgressLine
@@ -33,6 +34,7 @@ class _Table(QTreeWidget):
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
         super().__init__()
+        TableCopying(self)
         self.setRootIsDecorated(False)
         self.setAllColumnsShowFocus(True)
         self.setAccessibleName(name)

@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 from PySide6.QtCore import QAbstractTableModel, QItemSelection, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtWidgets import QTableView
 
+from .copying import TableCopying
+
 T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
 
@@ -39,11 +41,12 @@ class RowTable(QTableView):
     rows_chosen = Signal(object)
     """The model's rows that the user selected."""
 
-    def __init__(self, model: RowModel[T]) -> None:
+    def __init__(self, model: RowModel[T], in_graph: bool = False) -> None:
+        """`in_graph` offers “Show in the graph”, for rows that become the window's selection when they are chosen."""
         super().__init__(wordWrap=False)
         self._model, self._is_marking = model, False
         self.setModel(model)
-        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.copying = TableCopying(self, in_graph)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.verticalHeader().hide()

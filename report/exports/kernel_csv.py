@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...model.errors import InputError
 from ...model.graph import Graph
-from ...model.units import printable
+from ...model.units import spreadsheet_text
 from ...profiler.timing.results import SOURCE_TITLES
 from ..document import Report, Run
 
@@ -16,7 +16,6 @@ _COLUMNS = (
     "provider", "evidence", "kernel", "op_type", "device", "nodes", "kind", "inside", "module", "calls", "time_ms",
     "time_source", "host_ms", "flops_from_shapes", "bytes_from_shapes", "bound", "shapes",
 )  # fmt: skip
-_MOST_CELL_CHARACTERS = 32_000
 
 
 def render(report: Report) -> str:
@@ -32,11 +31,7 @@ def render(report: Report) -> str:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run a name that begins like a formula, also after a ';' where that separates columns."""
-    if not isinstance(cell, str):
-        return cell
-    parts = printable(cell)[:_MOST_CELL_CHARACTERS].split(";")
-    return ";".join(f"'{part}" if part.lstrip().startswith(("=", "+", "-", "@")) else part for part in parts)
+    return spreadsheet_text(cell) if isinstance(cell, str) else cell
 
 
 def _rows(run: Run, graph: Graph) -> Iterator[list[object]]:

@@ -9,7 +9,7 @@ from ...runtime.providers import Provider, find_known_provider
 from ..document import Report, Run
 from ..privacy import Cleaner
 from ..sections import closing_sections, environment, run_sections
-from ..sections.blocks import Block, Code, Facts, Item, Items, Listing, Section, Sentence, Table, lines
+from ..sections.blocks import Block, Cell, Code, Facts, Item, Items, Listing, Section, Sentence, Table, lines
 from ..sections.model import model_sections
 from ..sections.targets import opening_sections
 from . import printable_lines
@@ -45,6 +45,12 @@ def sentence(text: str) -> str:
     return "".join(f"**{part.strip()}**" if index % 2 and part.strip() else part for index, part in enumerate(spaced))
 
 
+def table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], figures: Sequence[int] = ()) -> str:
+    rule = ["--:" if index in figures else "---" for index in range(len(columns))]
+    cells = ([" ".join(map(plain, lines(cell))) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (map(plain, columns), rule, *cells))
+
+
 def _fenced(text: str, language: str = "text") -> str:
     text = printable_lines(text[:_MOST_BLOCK_CHARACTERS])
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
@@ -73,9 +79,7 @@ def _paragraph(block: Block, most: int) -> str:
         case Items():
             return "\n".join(f"{'1.' if block.numbered else '-'} {_item(item)}" for item in block.rows[:most])
         case Table():
-            rule = ["--:" if index in block.figures else "---" for index in range(len(block.columns))]
-            cells = ([" ".join(map(plain, lines(cell))) for cell in row] for row in block.rows[:most])
-            return "\n".join(f"| {' | '.join(row)} |" for row in (map(plain, block.columns), rule, *cells))
+            return table(block.columns, block.rows[:most], block.figures)
     raise TypeError(block)
 
 

@@ -62,7 +62,7 @@ class NodeTable(QWidget):
         self.search = QLineEdit(placeholderText="Filter by name or op", clearButtonEnabled=True)
         self.search.setMaximumWidth(260)
         self._count = plain_label(muted=True)
-        self.table = table = RowTable(self.model)
+        self.table = table = RowTable(self.model, in_graph=True)
         table.setAccessibleName("Nodes by run")
         table.setTabKeyNavigation(False)
         table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)

@@ -8,6 +8,7 @@ from ...diagram.palette import mix
 from ...profiler.comparison.results import Comparison, Entry
 from ...report.sections.accuracy import TONES
 from ...report.sections.comparison import OUTPUTS, SUMMARY_NOTE, summary_table
+from ..copying import TableCopying
 from ..parts import plain_tip, shortened
 from ..theme import theme
 
@@ -31,7 +32,7 @@ class SummaryTable(QTableWidget):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        TableCopying(self)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
         self.setShowGrid(False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
+from ..copying import TableCopying
 from ..layouts import vbox
 from ..parts import plain_label, plain_tip
 
@@ -27,6 +28,7 @@ class ChoiceList(QWidget):
         self.summary = plain_label(wrap=True)
         self.summary.setContentsMargins(8, 6, 8, 6)
         self.tree = QTreeWidget()
+        TableCopying(self.tree, in_graph=True)
         self.tree.setUniformRowHeights(True)
         self.tree.setStyleSheet("QTreeView::item { padding: 2px 4px; }")
         self.tree.setHeaderLabels(list(columns))
@@ -57,5 +59,5 @@ class ChoiceList(QWidget):
         return item
 
     def _announce(self) -> None:
-        for item in self.tree.selectedItems():
+        for item in self.tree.selectedItems()[-1:]:
             self.chosen.emit(self._values[item.data(0, Qt.ItemDataRole.UserRole)])

@@ -103,7 +103,7 @@ class KernelPanel(TimingPanel):
         self.grouping = QComboBox()
         self.grouping.addItems(list(_GROUPINGS))
         self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
-        self.table = table = _KernelTable(self._model)
+        self.table = table = _KernelTable(self._model, in_graph=True)
         table.setShowGrid(False)
         table.setFrameShape(RowTable.Shape.NoFrame)
         table.setIconSize(QSize(9, 9))

@@ -7,7 +7,7 @@ from ....model.units import counted
 from ....report.document import Run, Verdict
 from ....report.runs import PLACING_STAGES
 from ....widgets.dimension_editor import pin_title
-from ....widgets.findings_panel import ranked
+from ....widgets.finding_content import ranked
 from ....widgets.parts import Command
 from ....widgets.text_view import show_text
 from ...jobs.job import Job, JobFailure
