@@ -1,18 +1,21 @@
-"""Sizes from the JSON files that Transformers, Diffusers and onnxruntime-genai leave beside a model."""
+"""What the JSON files that Transformers, Diffusers and onnxruntime-genai leave beside a model say of its inputs."""
 
 import json
 import logging
+import math
 import re
 from pathlib import Path
 from typing import Any
 
 from .dimensions import CACHE_NAME, InputDimensions, Template
 from .graph import Graph
+from .inputs.recipe import ImageRecipe
 
 _log = logging.getLogger(__name__)
 
 _MOST_BYTES = 8 * 2**20
 _LARGEST_SIZE = 8192
+_BICUBIC = 3
 _CROSS_ATTENTION = re.compile(r"(?i)encoder|cross")
 _ENCODER_STATES = re.compile(r"(?i)^encoder_(hidden_states?|outputs?)$")
 # Their text is always padded to the longest that they take.
@@ -37,6 +40,10 @@ class _Config:
     def size(self, *keys: str) -> int | None:
         return next(filter(None, (_as_size(self.get(key)) for key in keys)), None)
 
+    def numbers(self, key: str, above: float = -math.inf) -> tuple[float, ...]:
+        values = value if isinstance(value := self.get(key), list) else [value]
+        return tuple(values) if all(type(each) in (int, float) and above < each < 1e9 for each in values) else ()
+
     def sides(self, key: str) -> tuple[int, int] | None:
         match self.get(key):
             case {"height": height, "width": width} | [height, width]:
@@ -57,8 +64,38 @@ def _read(*places: Path) -> _Config:
         path = next((each for each in places if each.is_file()), None)
         return _Config(json.loads(path.read_bytes()) if path and path.stat().st_size <= _MOST_BYTES else None)
     except (OSError, ValueError, RecursionError) as error:
-        _log.warning("No sizes are taken from %s: %s", places[0].name, error)
+        _log.warning("Nothing is taken from %s: %s", places[0].name, error)
         return _Config(None)
+
+
+def _beside(model: Path, name: str) -> _Config:
+    # Not resolved: in the Hugging Face cache the model is a link, and its configs lie beside the link.
+    folder = model.absolute().parent
+    return _read(folder / name, *[folder.parent / name] * (folder.name.lower() == "onnx"))
+
+
+def configured_recipe(path: Path) -> ImageRecipe:
+    """How the `preprocessor_config.json` beside the model at `path` prepares an image."""
+    config = _beside(path, "preprocessor_config.json")
+    is_off = {step: config.get(f"do_{step}") is False for step in ("resize", "center_crop", "rescale", "normalize")}
+    crop = () if is_off["center_crop"] else config.sides("crop_size") or ()
+    shorter = config.part("size").size("shortest_edge")
+    if side := shorter or config.size("size"):
+        # ConvNeXt's and ResNet's processor states the share that it keeps, and from 384 pixels up keeps all.
+        if share := config.numbers("crop_pct", above=0.1):
+            shorter, crop = (int(side / share[0]) if side < 384 else None), (side, side)
+        elif crop:
+            shorter = side
+    resize = (shorter,) if shorter else config.sides("size") or crop
+    factor = (*config.numbers("rescale_factor", above=0), 1 / 255)[0]
+    return ImageRecipe(
+        () if is_off["normalize"] else config.numbers("image_mean"),
+        () if is_off["normalize"] else config.numbers("image_std", above=0),
+        () if is_off["resize"] else resize,
+        crop,
+        255 if is_off["rescale"] else 255 * factor,
+        config.get("resample") == _BICUBIC,
+    )
 
 
 def configured_sizes(path: Path, graph: Graph, dimensions: InputDimensions) -> dict[str, int]:
@@ -73,12 +110,9 @@ def configured_sizes(path: Path, graph: Graph, dimensions: InputDimensions) -> d
 
 class _Configs:
     def __init__(self, path: Path) -> None:
-        # Not resolved: in the Hugging Face cache the model is a link, and its configs lie beside the link.
         folder = path.absolute().parent
-        folders = [folder, folder.parent] if folder.name.lower() == "onnx" else [folder]
         self._model, self._preprocessor, genai = (
-            _read(*(each / name for each in folders))
-            for name in ("config.json", "preprocessor_config.json", "genai_config.json")
+            _beside(path, name) for name in ("config.json", "preprocessor_config.json", "genai_config.json")
         )
         self._decoder = genai.part("model").part("decoder")
         self._is_diffuser = self._model.get("_diffusers_version") is not None

@@ -32,8 +32,9 @@ class Analysis:
     """The model at the request's sizes, with its inputs."""
     report: Report
 
-    def __init__(self, request: Request, observer: Observer | None = None) -> None:
-        self.request = request
+    def __init__(self, request: Request, observer: Observer | None = None, prepared: Workload | None = None) -> None:
+        """`prepared` is the request's model where it has been read and given its sizes and inputs already."""
+        self.request, self._prepared = request, prepared
         self.observer = observer or Observer()
         self.targets = [
             resolve_target(spec, request.settings, request.custom_op_libraries) for spec in request.providers
@@ -59,7 +60,7 @@ class Analysis:
     def _open(self) -> None:
         request = self.request
         self.observer.progress("Reading the model")
-        model = read_model(Path(request.model))
+        model = self._prepared.model if self._prepared else read_model(Path(request.model))
         self.report = Report(
             version=importlib.metadata.version("onnxscope"),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -73,14 +74,16 @@ class Analysis:
         with ThreadPoolExecutor(1) as pool:
             digest = pool.submit(file_sha256, model.path)
             self.observer.progress("Inferring shapes")
-            supplied = load_inputs(model, request.inputs, pinned=request.dims)
-            self.workload = Workload(
-                with_dimensions(model, request.dims, request.run_dims, supplied), supplied, request.seed
-            )
+            self.workload = self._prepared or self._workload_for(model)
             self.model.info.faults = find_faults(self.model)
             self.model.info.sha256 = digest.result()
         self.report.model, self.report.graph = self.model.info, self.model.graph
         self.publish()
+
+    def _workload_for(self, model: Model) -> Workload:
+        request = self.request
+        supplied = load_inputs(model, request.inputs, request.dims, request.images)
+        return Workload(with_dimensions(model, request.dims, request.run_dims, supplied), supplied, request.seed)
 
     def publish(self) -> None:
         self.observer.publish(self.report)

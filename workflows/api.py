@@ -12,6 +12,7 @@ from typing import Any
 
 from ..compiler.rewrites.results import FixChoices
 from ..model.errors import InputError
+from ..model.inputs.recipe import ImageRecipe
 from ..report import storage
 from ..report.document import Report
 from ..runtime.results import SessionSettings
@@ -23,8 +24,8 @@ from .reducing import reducer
 from .request import Observer, Request
 
 __all__ = [
-    "InputError", "Report", "Request", "SessionSettings", "check", "compare", "export", "fix", "inspect",
-    "load_report", "passes", "profile", "reduce",
+    "ImageRecipe", "InputError", "Report", "Request", "SessionSettings", "check", "compare", "export", "fix",
+    "inspect", "load_report", "passes", "profile", "reduce",
 ]  # fmt: skip
 
 File = str | PathLike[str]

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from ..model.errors import InputError
+from ..model.inputs.recipe import ImageRecipe
 from ..runtime.results import SessionSettings
 from .request import Request
 
@@ -30,6 +31,7 @@ def checked_request(request: object) -> Request:
         raise InputError(f"The first argument must be a Request, such as Request('model.onnx'), not {request!r:.80}.")
     fields = _given(request)
     fields["settings"] = _settings(fields.get("settings", SessionSettings()))
+    fields["images"] = _given(request.images) if isinstance(request.images, ImageRecipe) else request.images
     fields["inputs"] = _input_files(request.inputs)
     fields |= {name: as_list(fields.get(name)) for name in ("providers", "custom_op_libraries")}
     return checked("request", fields, Request).require_valid()
@@ -42,7 +44,7 @@ def as_list(value: object) -> object:
     return [] if value is None else value
 
 
-def _given(holder: Request | SessionSettings) -> dict[str, Any]:
+def _given(holder: Request | SessionSettings | ImageRecipe) -> dict[str, Any]:
     return {name: value for name in holder.__dataclass_fields__ if (value := getattr(holder, name)) is not None}
 
 

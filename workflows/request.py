@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..model.errors import InputError
+from ..model.inputs.recipe import ImageRecipe
 from ..runtime.results import SessionSettings
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Request:
     timeout: float = DEFAULT_TIMEOUT_S
     """Seconds that one step of a provider may take."""
     seed: int = 0
+    images: ImageRecipe = field(default_factory=ImageRecipe)
+    """How image files among the inputs are prepared, where a config beside the model does not say or is overruled."""
 
     def require_valid(self) -> Self:
         """What can be refused before the model is read."""
@@ -40,6 +43,7 @@ class Request:
         for library in self.custom_op_libraries:
             if not os.path.isfile(library):
                 raise InputError(f"The custom operator library {library} does not exist.")
+        self.images.require_valid()
         return self
 
 

@@ -6,11 +6,12 @@ import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from typer import Argument, Option
 
 from ...model.errors import InputError
+from ...model.inputs.recipe import ImageRecipe
 from ...runtime.logs import log_about
 from ...runtime.results import OptimizationLevel, SessionSettings
 from ...workflows.request import DEFAULT_TIMEOUT_S, Request
@@ -18,6 +19,7 @@ from ...workflows.request import DEFAULT_TIMEOUT_S, Request
 if TYPE_CHECKING:
     from ._job import ModelJob
 
+Number = TypeVar("Number", int, float)
 Job: TypeAlias = "ModelJob"
 """By name, since importing it would slow every start."""
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
@@ -45,6 +47,9 @@ def make_request(
     inputs: Annotated[
         list[str] | None, _many(metavar="[NAME=]FILE", help="Input values: .npz, .npy, .pb or an image.")
     ] = None,
+    image_mean: Annotated[str, _many(metavar="R,G,B", help="Taken from an image's pixels, which are 0 to 1.")] = "",
+    image_std: Annotated[str, _many(metavar="R,G,B", help="What an image's pixels are then divided by.")] = "",
+    image_resize: Annotated[str, _many(metavar="N|H,W", help="An image's shorter side, or both, before a crop.")] = "",
     option: Annotated[list[str] | None, _many(metavar="KEY=VALUE", help="A provider or session option.")] = None,
     level: Annotated[
         OptimizationLevel | None, Option(help="ONNX Runtime's optimization level. For most providers it is all.")
@@ -64,6 +69,11 @@ def make_request(
         custom_op_libraries=custom_ops or [],
         timeout=timeout,
         seed=seed,
+        images=ImageRecipe(
+            _numbers("--image-mean", image_mean, float),
+            _numbers("--image-std", image_std, float),
+            _numbers("--image-resize", image_resize, int),
+        ),
     ).require_valid()
 
 
@@ -72,6 +82,15 @@ def _pair(flag: str, text: str) -> tuple[str, str]:
     if not (key.strip() and equals):
         raise InputError(f"{flag} takes KEY=VALUE, not '{text}'.")
     return key.strip(), value
+
+
+def _numbers(flag: str, text: str, kind: type[Number]) -> tuple[Number, ...]:
+    try:
+        return tuple(map(kind, text.split(","))) if text else ()
+    except ValueError as error:
+        raise InputError(
+            f"{flag} takes {'whole ' * (kind is int)}numbers with commas between, not '{text}'."
+        ) from error
 
 
 def _sizes(flag: str, texts: list[str] | None) -> dict[str, int]:

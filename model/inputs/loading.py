@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..configs import configured_recipe
 from ..dimensions import axis_name
 from ..errors import InputError
 from ..files import reading
@@ -18,18 +19,31 @@ from ..sniffing import lfs_advice
 from ..units import format_shape, listed
 from . import formats, images
 from .generation import InputValue, takes_sequence
+from .recipe import ImageRecipe
 
 _NUMBERED = re.compile(r"input_(\d{1,6})")
 _SEQUENCE_ITEM = re.compile(r"(?s)(.+)/(\d{1,6})")
 
 
-def load_inputs(model: Model, specs: Sequence[str], pinned: Mapping[str, int] | None = None) -> dict[str, InputValue]:
+def load_inputs(
+    model: Model, specs: Sequence[str], pinned: Mapping[str, int] | None = None, recipe: ImageRecipe | None = None
+) -> dict[str, InputValue]:
     """By tensor id. Each of `specs` is `PATH` or `NAME=PATH`, and later ones win. An image is resized to `pinned`."""
-    loader = _Loader(model.as_read or model, pinned or {})
+    loader = _Loader(model.as_read or model, pinned or {}, recipe)
     for spec in specs:
         tensor, path = loader.split(spec)
         with reading(path):
             loader.load_all(list(_files(path)), tensor)
+    return loader.values
+
+
+def load_files(
+    model: Model, files: list[Path], pinned: Mapping[str, int], recipe: ImageRecipe | None
+) -> dict[str, InputValue]:
+    """`load_inputs` for the files of one sample."""
+    loader = _Loader(model, pinned, recipe)
+    with reading(files[0]):
+        loader.load_all(files, None)
     return loader.values
 
 
@@ -45,12 +59,12 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 class _Loader:
-    def __init__(self, model: Model, pinned: Mapping[str, int]) -> None:
+    def __init__(self, model: Model, pinned: Mapping[str, int], recipe: ImageRecipe | None) -> None:
         tensors = model.graph.tensors
         self._required = [tensors[name] for name in model.graph.inputs]
         self._by_name = {tensors[value.name].name: tensors[value.name] for value in model.proto.graph.input}
         self._by_name = {name: each for name, each in self._by_name.items() if each.role == "input" or each.overridable}
-        self._model, self._pinned = model, pinned
+        self._model, self._pinned, self._recipe = model, pinned, recipe or ImageRecipe()
         self.values: dict[str, InputValue] = {}
 
     def split(self, spec: str) -> tuple[Tensor | None, Path]:
@@ -118,7 +132,8 @@ class _Loader:
         elif path.suffix.lower() in images.SUFFIXES:
             candidates = [each for each in self._required if images.channel_axis(each.shape)]
             tensor = tensor or self._meant_for(path, candidates)
-            self.values[tensor.id] = images.read_image(path, tensor, self._pinned_shape(tensor))
+            recipe = self._recipe.over(configured_recipe(self._model.path))
+            self.values[tensor.id] = images.read_image(path, tensor, self._pinned_shape(tensor), recipe)
         elif path.suffix.lower() == ".pb":
             tensor = tensor or self._by_name.get(formats.name_in_pb(path)) or self._meant_for(path, self._required)
             self._accept(tensor, formats.read_pb(path, tensor.container), path)
@@ -157,7 +172,7 @@ class _Loader:
         return values
 
     def _load_array(self, array: np.ndarray, path: Path, tensor: Tensor | None) -> None:
-        candidates = [each for each in self._required if _fits(each.shape, array.shape)]
+        candidates = [each for each in self._required if fits(each.shape, array.shape)]
         self._accept(tensor or self._meant_for(path, candidates), array, path)
 
     def _pinned_shape(self, tensor: Tensor) -> list[Dimension] | None:
@@ -180,7 +195,7 @@ class _Loader:
             self.values[tensor.id] = _checked(tensor, value, path)
 
 
-def _fits(declared: Sequence[Dimension] | None, shape: Sequence[int]) -> bool:
+def fits(declared: Sequence[Dimension] | None, shape: Sequence[int]) -> bool:
     if declared is None:
         return True
     sizes = zip(declared, shape, strict=False)
@@ -188,13 +203,13 @@ def _fits(declared: Sequence[Dimension] | None, shape: Sequence[int]) -> bool:
 
 
 def _checked(tensor: Tensor, array: np.ndarray, path: Path) -> np.ndarray:
-    if not tensor.overridable and not _fits(tensor.shape, array.shape):
-        hint = " Add a leading batch axis." if _fits(tensor.shape, (1, *array.shape)) else ""
+    if not tensor.overridable and not fits(tensor.shape, array.shape):
+        hint = " Add a leading batch axis." if fits(tensor.shape, (1, *array.shape)) else ""
         raise InputError(
             f"{tensor.name} in {path.name} has shape {format_shape(array.shape)}, "
             f"but the model takes {format_shape(tensor.shape)}.{hint}"
         )
-    converted = _converted(array, tensor.dtype or "")
+    converted = as_type(array, tensor.dtype or "")
     if converted is None:
         raise InputError(
             f"{tensor.name} in {path.name} is {'text' if array.dtype.kind in 'USO' else array.dtype}, but the model "
@@ -203,7 +218,7 @@ def _checked(tensor: Tensor, array: np.ndarray, path: Path) -> np.ndarray:
     return converted
 
 
-def _converted(array: np.ndarray, dtype: str) -> np.ndarray | None:
+def as_type(array: np.ndarray, dtype: str) -> np.ndarray | None:
     """`array` as `dtype`, if nothing is lost but the rounding of floats."""
     wanted = numpy_type(dtype)
     if dtype == "string":
