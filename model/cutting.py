@@ -77,7 +77,7 @@ def cut_for(source: ModelProto, outputs: Sequence[str], given: Mapping[str, np.n
     proto = assemble((node for node, _ in kept), inputs, outputs, opset_versions(source), source.ir_version)
     for node, (_, written) in zip(proto.graph.node, kept, strict=True):
         node.output[:] = written
-    _bring_initializers(source.graph, needed, proto.graph)
+    bring_initializers(source.graph, needed, proto.graph)
     return proto
 
 
@@ -138,7 +138,7 @@ def _pick(graph: GraphProto, chosen: set[str]) -> list[NodeProto]:
     return picked
 
 
-def _bring_initializers(source: GraphProto, wanted: set[str], target: GraphProto) -> None:
+def bring_initializers(source: GraphProto, wanted: set[str], target: GraphProto) -> None:
     target.initializer.extend(each for each in source.initializer if each.name in wanted)
     target.sparse_initializer.extend(each for each in source.sparse_initializer if each.values.name in wanted)
 
@@ -146,7 +146,7 @@ def _bring_initializers(source: GraphProto, wanted: set[str], target: GraphProto
 def _bring_constants(source: ModelProto, wanted: set[str], target: GraphProto) -> set[str]:
     """Into an empty graph, from any depth. Returns those that were found."""
     for graph in all_graphs(source.graph) if wanted else ():
-        _bring_initializers(graph, wanted, target)
+        bring_initializers(graph, wanted, target)
         target.node.extend(node for node in graph.node if node.op_type == "Constant" and wanted & {*node.output})
     stored = (*target.initializer, *(each.values for each in target.sparse_initializer))
     return {each.name for each in stored} | {name for node in target.node for name in node.output}

@@ -16,6 +16,7 @@ from ..profiler.comparison.results import Comparison
 from ..profiler.timing.results import Timing
 from ..runtime.results import Environment, Evidence, Failure, SessionSettings, Skipped
 from .reduction import Reduction
+from .splitting import Splitting
 
 FORMAT = 1
 
@@ -103,6 +104,7 @@ class Report(BaseModel):
     comparison: Comparison | None = _section()
     fix: FixOutcome | None = _section()
     reduction: Reduction | None = _section()
+    splitting: Splitting | None = _section()
     graph: Graph
     sources: SkipJsonSchema[Sources] = Field(default_factory=Sources, exclude=True)
     """Never saved."""

@@ -162,6 +162,15 @@ def choose_files(
     return dialog
 
 
+def choose_folder(parent: QWidget, title: str, folder: Path, use: Callable[[Path], object]) -> QFileDialog:
+    dialog = QFileDialog(parent, title, str(Path.home() if folder == SAMPLES_FOLDER else folder))
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.fileSelected.connect(lambda name: use(Path(name)))
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
+
+
 def choose_destination(parent: QWidget, title: str, suggested: Path, use: Callable[[Path], object]) -> QFileDialog:
     """A name typed without a suffix gets that of `suggested`."""
     # Samples lie inside the installation, where nobody would look for their own files.

@@ -16,7 +16,7 @@ from ..model.inputs.recipe import ImageRecipe
 from ..report import storage
 from ..report.document import Report
 from ..runtime.results import SessionSettings
-from . import checking, comparing, exporting, fixing, inspection, profiling
+from . import checking, comparing, exporting, fixing, inspection, profiling, splitting
 from . import passes as replaying
 from .arguments import as_list, checked, checked_request
 from .default_provider import with_a_provider
@@ -25,7 +25,7 @@ from .request import Observer, Request
 
 __all__ = [
     "ImageRecipe", "InputError", "Report", "Request", "SessionSettings", "check", "compare", "export", "fix",
-    "inspect", "load_report", "passes", "profile", "reduce",
+    "inspect", "load_report", "passes", "profile", "reduce", "split",
 ]  # fmt: skip
 
 File = str | PathLike[str]
@@ -76,6 +76,11 @@ def reduce(request: Request, output: File, *, keep_weights: bool = False, keep_n
         keep_weights=checked("keep_weights", keep_weights, bool),
         keep_names=checked("keep_names", keep_names, bool),
     )
+
+
+def split(request: Request, folder: File, *, at: Sequence[str]) -> Report:
+    places = checked("at", as_list(at), list[str])
+    return _run(splitting.split, request, at=places, folder=checked("folder", folder, Path))
 
 
 def export(report: Report, path: File) -> None:

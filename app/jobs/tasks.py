@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         remove_plugin,
         remove_runtime,
     )
+    from ...workflows.splitting import split
 
 
 def survey_machine() -> tuple[list[ProviderStatus], str]:

@@ -138,7 +138,7 @@ def describe_origin(origin: Origin, graph: Graph, label: str, consequence: str) 
         return Reason(
             "dynamic-shape",
             f"The size of what {op_type} {label} returns depends on the data, and {consequence}.",
-            "Export with a fixed upper size and a mask, or split the model at this node.",
+            "Export with a fixed upper size and a mask, or cut the model at this node with `onnxscope split`.",
             {"op_type": op_type, "data_dependent": True},
             subject=label,
         )

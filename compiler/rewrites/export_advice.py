@@ -19,7 +19,7 @@ _BY_RANGE_FAULT = {
     "underflow": "Scale values up so that float16 can tell them from zero.",
     "truncation": "Keep these values within int32.",
 }
-_DATA_DEPENDENT = "Give the result of {ops} a fixed upper size and a mask, or split the model there."
+_DATA_DEPENDENT = "Give the result of {ops} a fixed upper size and a mask, or cut there with `onnxscope split`."
 _AVOID_IT = "Build the source model without this form of {ops}."
 _REPORT_IT = "`onnxscope reduce` cuts out a small case to send to the provider's makers."
 

@@ -10,7 +10,7 @@ ORDER = 80
 
 def advice_for(node: Node) -> str:
     if node.op_type == "If":
-        return "Export only the branch that you need, or move the choice into your own program."
+        return "Export only the branch that you need, or make the choice in your own program with `onnxscope split`."
     return "Unroll it at export, or run it in your own program around the model."
 
 

@@ -1,0 +1,54 @@
+"""Splitting the model at a node or an edge."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from ....compiler.results import Cause, Finding
+from ....report.document import Report
+from ....widgets.dialogs import choose_folder
+from ....widgets.parts import Command
+from ...jobs import tasks
+from ...jobs.job import Job
+from ..main_window import MainWindow
+from ..state import Selection
+
+_TIP = "Write the model as parts. The later one begins here"
+
+
+def install(window: MainWindow) -> None:
+    window.hooks.graph_menu.append(partial(_graph_commands, window))
+    window.hooks.finding_buttons.append(partial(_finding_buttons, window))
+
+
+def _graph_commands(window: MainWindow, selection: Selection) -> Iterator[Command]:
+    graph = window.state.graph
+    if window.state.has_model and graph and len(selection.nodes) == 1:
+        yield Command("Split here…", partial(_ask, window, selection.nodes[0]), _TIP)
+    elif window.state.has_model and graph and selection.tensor in graph.producer:
+        yield Command("Split here…", partial(_ask, window, graph.tensors[selection.tensor].name), _TIP)
+
+
+def _finding_buttons(window: MainWindow, item: Cause | Finding) -> Iterator[Command]:
+    if window.state.has_model and "onnxscope split" in item.advice and item.nodes:
+        yield Command("Split here…", partial(_ask, window, item.nodes[0]), _TIP)
+
+
+def _ask(window: MainWindow, place: str) -> None:
+    beside = window.state.path or Path()
+    choose_folder(window, "Folder for the parts", beside.parent, partial(start_split, window, place))
+
+
+def start_split(window: MainWindow, place: str, folder: Path) -> None:
+    request = replace(window.state.request, providers=[window.state.provider])
+    job = Job("Splitting", tasks.split, request, at=[place], folder=folder)
+    window.controller.start(job, in_turn=True).succeeded.connect(partial(_announce, window, folder))
+
+
+def _announce(window: MainWindow, folder: Path, report: Report) -> None:
+    if splitting := report.splitting:
+        paths = [folder / part.file for part in splitting.parts]
+        commands = [Command("Open the parts", partial(window.open_files, paths))] if paths else []
+        level = "bad" if not paths else "warning" if splitting.error is None else "good"
+        window.notify(splitting.text, level, commands, key="saved")
