@@ -74,6 +74,7 @@ def scrub(report: Report) -> None:
     """From the key press to the finished paint, in the real window, forwards through every step and back."""
     from onnxscope.app.window.launch import tune_interpreter
     from onnxscope.app.window.main_window import MainWindow
+    from onnxscope.widgets.graph.view import GraphView
     from onnxscope.widgets.passes.scrubber import Scrubber
     from PySide6.QtCore import Qt
     from PySide6.QtTest import QTest
@@ -90,7 +91,7 @@ def scrub(report: Report) -> None:
     def wait(seconds: float = 0) -> None:
         until = time.perf_counter() + seconds
         application.processEvents()
-        while window.graph.view.is_busy or time.perf_counter() < until:
+        while any(view.is_busy for view in window.findChildren(GraphView)) or time.perf_counter() < until:
             time.sleep(0.002)
             application.processEvents()
 

@@ -24,8 +24,12 @@ def window(qtbot, home):
 
 def settle(qtbot, window):
     """Wait until every job has ended and the graph is painted."""
-    view = window.graph.view
-    qtbot.waitUntil(lambda: not window.runner.jobs and not (view.isVisible() and view.is_busy), timeout=PATIENCE_MS)
+    from onnxscope.widgets.graph.view import GraphView
+
+    def is_painted():
+        return not any(view.isVisible() and view.is_busy for view in window.findChildren(GraphView))
+
+    qtbot.waitUntil(lambda: not window.runner.jobs and is_painted(), timeout=PATIENCE_MS)
 
 
 def open_model(qtbot, window, path, *providers, **fields):

@@ -7,6 +7,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QWidget
 
 from ..diagram.palette import mix
+from ..model.units import counted
 from .icons import icon
 from .layouts import hbox, vbox
 from .parts import (
@@ -41,7 +42,10 @@ class Banner(QWidget):
         for label in (self._sentence, self._advice):
             label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         words = vbox(self._sentence, self._advice, spacing=1)
-        layout = hbox(self._icon, words, self._buttons, on=self, grow=words, margins=(12, 7, 10, 8), spacing=10)
+        self._next = hbox()
+        layout = hbox(
+            self._icon, words, self._buttons, self._next, on=self, grow=words, margins=(12, 7, 10, 8), spacing=10
+        )
         if dismiss:
             layout.addWidget(tool_button("Dismiss", dismiss, "close"))
         else:
@@ -61,6 +65,11 @@ class Banner(QWidget):
             self._buttons.addWidget(command_button(command, primary=self._has_primary_button and position == 0))
         self._recolour()
 
+    def offer_next(self, command: Command | None) -> None:
+        clear_layout(self._next)
+        if command:
+            self._next.addWidget(tool_button(command.text, command.run))
+
     def _recolour(self) -> None:
         picture = icon(self.level, theme().palette.level(self.level))
         self._icon.setPixmap(picture.pixmap(QSize(20, 20), self.devicePixelRatioF()))
@@ -74,25 +83,58 @@ class Banner(QWidget):
             painter.fillRect(0, self.height() - 1, self.width(), 1, QColor(palette.border))
 
 
-class NoticeStack(QWidget):
-    """Notices by key: a new one replaces the last with its key."""
+class BannerSlot(QWidget):
+    """Room for one banner. The newest notice has it, and the verdict when there is none. The rest queue."""
 
     def __init__(self) -> None:
         super().__init__()
+        self.verdict = Banner()
         self.banners: dict[str, Banner] = {}
-        self._layout = vbox(on=self, spacing=0)
+        """The notices by key, oldest first."""
+        self._waiting: set[str] = set()
+        self._has_verdict = False
+        self._layout = vbox(self.verdict, on=self, spacing=0)
 
-    def post(self, key: str, text: str, level: str, commands: Sequence[Command]) -> None:
-        if key not in self.banners:
-            self.banners[key] = Banner(lambda: self.dismiss(key))
-            self._layout.addWidget(self.banners[key])
-        self.banners[key].show_message(text, level, commands=commands)
+    @property
+    def front(self) -> Banner | None:
+        urgent = [banner for key, banner in self.banners.items() if key not in self._waiting]
+        queue = [*self.banners.values(), *[self.verdict] * self._has_verdict, *urgent]
+        return queue[-1] if queue else None
+
+    def show_verdict(self, is_shown: bool) -> None:
+        self._has_verdict = is_shown
+        self._arrange()
+
+    def post(self, key: str, text: str, level: str, commands: Sequence[Command], waits: bool = False) -> None:
+        banner = self.banners[key] = self.banners.pop(key, None) or Banner(lambda: self.dismiss(key))
+        self._layout.addWidget(banner)
+        banner.show_message(text, level, commands=commands)
+        (self._waiting.add if waits else self._waiting.discard)(key)
+        self._arrange()
 
     def dismiss(self, key: str) -> None:
         if banner := self.banners.pop(key, None):
             banner.hide()
             banner.deleteLater()
+            self._arrange()
 
     def dismiss_all(self) -> None:
         for key in list(self.banners):
             self.dismiss(key)
+
+    def _show_next(self) -> None:
+        key = next(iter(self.banners))
+        self.banners[key] = self.banners.pop(key)
+        self._waiting.discard(key)
+        self._arrange()
+
+    def _arrange(self) -> None:
+        front = self.front
+        for banner in (self.verdict, *self.banners.values()):
+            if banner is not front:
+                banner.hide()
+        if front:
+            others = sum(banner is not front for banner in self.banners.values())
+            text = counted(others, "notice" if front is self.verdict else "other notice")
+            front.offer_next(Command(text, self._show_next) if others else None)
+            front.show()

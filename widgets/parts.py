@@ -153,10 +153,11 @@ def add_to_menu(menu: QMenu, command: Command, checked: bool | None = None) -> Q
     return action
 
 
-def tool_button(text: str, run: Callable[[], object], icon: str = "") -> QToolButton:
+def tool_button(text: str, run: Callable[[], object], icon: str = "", small: bool = False) -> QToolButton:
     """With an `icon`, the text is its tooltip."""
     button = QToolButton()
     button.setText(text)
+    button.setProperty("small", small)
     button.clicked.connect(lambda: run())
     if icon:
         button.setToolTip(plain_tip(text))

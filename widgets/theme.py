@@ -82,7 +82,7 @@ def _style_sheet(c: Palette) -> str:
     hover, pressed = mix(c.window, c.text, 0.08), mix(c.window, c.text, 0.15)
     disabled, handle = mix(c.window, c.muted, 0.6), mix(c.window, c.muted, 0.45)
     return f"""
-    QMainWindow::separator {{ background: {c.border}; width: 1px; height: 1px; }}
+    QWidget[bar="true"] {{ background: {c.window}; border-bottom: 1px solid {c.border}; }}
     QSplitter::handle {{ background: {c.border}; }}
     QSplitter::handle:horizontal {{ width: 1px; }}
     QSplitter::handle:vertical {{ height: 1px; }}
@@ -90,9 +90,9 @@ def _style_sheet(c: Palette) -> str:
     QToolBar::separator {{ background: {c.border}; width: 1px; margin: 4px; }}
     QStatusBar {{ border-top: 1px solid {c.border}; color: {c.muted}; }}
     QStatusBar::item {{ border: 0; }}
-    QDockWidget::title {{ background: {c.window}; padding: 5px 8px; }}
     QToolTip {{ background: {c.panel}; color: {c.text}; border: 1px solid {c.border}; padding: 4px; }}
     QToolButton {{ border: 0; border-radius: 4px; padding: 4px 6px; }}
+    QToolButton[small="true"] {{ padding: 1px; qproperty-iconSize: 13px; }}
     QToolButton[popupMode="1"], QToolButton[popupMode="2"] {{ padding-right: 16px; }}
     QToolButton::menu-indicator {{ subcontrol-origin: padding; subcontrol-position: right center; right: 3px; }}
     QToolButton:hover, QPushButton:hover {{ background: {hover}; }}
@@ -121,6 +121,10 @@ def _style_sheet(c: Palette) -> str:
     QTabBar::tab {{ color: {c.muted}; border: 0; border-bottom: 2px solid transparent; padding: 5px 12px; }}
     QTabBar::tab:hover {{ color: {c.text}; }}
     QTabBar::tab:selected {{ color: {c.text}; border-bottom-color: {c.accent}; }}
+    QTabBar#views::tab {{ padding: 7px 12px; font-weight: 600; }}
+    QTabBar#pages::tab {{ border: 0; border-radius: 4px; padding: 4px 12px; margin-right: 2px; }}
+    QTabBar#pages::tab:hover {{ background: {hover}; }}
+    QTabBar#pages::tab:selected {{ background: {mix(c.window, c.accent, 0.2)}; }}
     QProgressBar {{ background: {pressed}; border: 0; border-radius: 2px; text-align: center; }}
     QProgressBar::chunk {{ background: {c.accent}; border-radius: 2px; }}
     QScrollBar {{ background: transparent; border: 0; }}

@@ -13,6 +13,9 @@ class View(StrEnum):
     graph = "graph"
     targets = "targets"
     passes = "passes"
+    performance = "performance"
+    accuracy = "accuracy"
+    improve = "improve"
     timeline = "timeline"
     compare = "compare"
 

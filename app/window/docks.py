@@ -1,72 +1,68 @@
-"""The panels around the graph. They are a window of their own inside the main one, so the verdict spans them all."""
+"""The panels on either side of a view. Each is open only where it helps, and unless the user has closed it."""
 
-from PySide6.QtCore import QByteArray, QSize, Qt
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QToolButton, QWidget
+from collections.abc import Callable
+from typing import Literal
 
-from ...widgets.layouts import hbox
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QSplitter, QWidget
+
+from ...widgets.layouts import hbox, vbox
 from ...widgets.parts import plain_label, tool_button
 
-_LAYOUT_VERSION = 1
-_BOTTOM_SHARE = 0.4
 
-
-def close_button(dock: QDockWidget, icon: str = "close") -> QToolButton:
-    button = tool_button(f"Hide {dock.windowTitle().lower()}", dock.close, icon)
-    button.setStyleSheet("QToolButton { padding: 2px }")
-    return button
-
-
-class Docks(QMainWindow):
-    def __init__(self) -> None:
+class Dock(QWidget):
+    def __init__(self, title: str, widget: QWidget, helps: Callable[[], bool]) -> None:
         super().__init__()
-        self.setWindowFlags(Qt.WindowType.Widget)
-        self.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
-        self.panels: dict[str, QDockWidget] = {}
-        self._defaults = QByteArray()
-        self._put_away: list[QDockWidget] = []
+        self._helps = helps
+        self.toggle = QAction(title, self, checkable=True, checked=True)
+        self.toggle.toggled.connect(self.refresh)
+        bar, label = QWidget(), plain_label(title, bold=True)
+        bar.setProperty("bar", True)
+        close = tool_button(f"Hide {title.lower()}", self.toggle.toggle, "close", small=True)
+        hbox(label, close, on=bar, grow=label, margins=(10, 7, 6, 8))
+        vbox(bar, widget, on=self, grow=widget, spacing=0)
 
-    def sizeHint(self) -> QSize:
-        return QSize(1440, 900)
+    def refresh(self) -> None:
+        helps = self._helps()
+        self.toggle.setEnabled(helps)
+        self.setVisible(helps and self.toggle.isChecked())
 
-    def add(self, name: str, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
-        dock = self.panels[name] = QDockWidget(title, self)
-        dock.setObjectName(name)
-        dock.setWidget(widget)
-        self.addDockWidget(area, dock)
-        if area == Qt.DockWidgetArea.BottomDockWidgetArea:
-            dock.hide()
-        else:
-            bar, label = QWidget(), plain_label(title, muted=True)
-            hbox(label, close_button(dock), on=bar, grow=label, margins=(10, 4, 4, 4))
-            dock.setTitleBarWidget(bar)
+
+class Docks(QSplitter):
+    def __init__(self, centre: QWidget) -> None:
+        super().__init__(Qt.Orientation.Horizontal, childrenCollapsible=False)
+        self.panels: dict[str, Dock] = {}
+        self.addWidget(centre)
+        self.setStretchFactor(0, 1)
+
+    def add(
+        self, name: str, title: str, widget: QWidget, side: Literal["left", "right"], helps: Callable[[], bool]
+    ) -> Dock:
+        """`helps` says whether it belongs beside the view on screen, and has something to show."""
+        dock = self.panels[name] = Dock(title, widget, helps)
+        self.insertWidget(0 if side == "left" else self.count(), dock)
         return dock
 
-    def reveal(self, dock: QDockWidget) -> None:
-        if dock.isHidden():
-            dock.show()
-            if self.dockWidgetArea(dock) == Qt.DockWidgetArea.BottomDockWidgetArea:
-                self.resizeDocks([dock], [round(self.window().height() * _BOTTOM_SHARE)], Qt.Orientation.Vertical)
-        dock.raise_()
-
-    def set_active(self, is_active: bool) -> None:
-        """Floating panels are windows of their own, which would stay on screen with no file open."""
-        if is_active:
-            while self._put_away:
-                self._put_away.pop().show()
-        else:
-            self._put_away += [dock for dock in self.panels.values() if dock.isFloating() and not dock.isHidden()]
-            for dock in self._put_away:
-                dock.hide()
-
-    def remember_defaults(self) -> None:
-        self._defaults = self.saveState(_LAYOUT_VERSION)
+    def refresh(self) -> None:
+        for dock in self.panels.values():
+            dock.refresh()
 
     def reset(self) -> None:
-        self.restoreState(self._defaults, _LAYOUT_VERSION)
+        for dock in self.panels.values():
+            dock.toggle.setChecked(True)
+        widths = [
+            each.sizeHint().width() if isinstance(each := self.widget(at), Dock) else 0 for at in range(self.count())
+        ]
+        self.setSizes([width or self.width() - sum(widths) for width in widths])
 
     def save(self) -> str:
-        self.set_active(True)
-        return bytes(self.saveState(_LAYOUT_VERSION).toBase64().data()).decode()
+        """The widths, and then the names of the panels that the user has closed."""
+        closed = [name for name, dock in self.panels.items() if not dock.toggle.isChecked()]
+        return " ".join([bytes(self.saveState().toBase64().data()).decode(), *closed])
 
     def restore(self, saved: str) -> None:
-        self.restoreState(QByteArray.fromBase64(saved.encode(errors="ignore")), _LAYOUT_VERSION)
+        widths, *closed = saved.split(" ")
+        self.restoreState(QByteArray.fromBase64(widths.encode(errors="ignore")))
+        for name, dock in self.panels.items():
+            dock.toggle.setChecked(name not in closed)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import QPoint
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QWidget
 
 from ...report.document import Report, Run
@@ -23,10 +24,9 @@ class GraphPane(QWidget):
         self.colour_modes: dict[str, ColourMode] = {}
         self.colour_mode = BY_DEVICE
         self.colour_mode_changed: Event[[]] = Event()
-        self.is_taken_over = False
         self._state, self._hooks = state, hooks
-        self._times: tuple[Mapping[str, float] | None, str] = (None, "")
-        self._layout = vbox(self.view, on=self, grow=self.view, spacing=0)
+        self._has_missed_selection = False
+        vbox(self.view, on=self)
 
         state.opened.connect(self._forget)
         state.changed.connect(self._show_report)
@@ -35,42 +35,32 @@ class GraphPane(QWidget):
         self.view.edge_selected.connect(self._select_edge)
         self.view.context_menu_requested.connect(self._extend_menu)
 
-    def add_strip(self, widget: QWidget) -> None:
-        """Above the graph. The feature shows and hides it."""
-        self._layout.insertWidget(self._layout.indexOf(self.view), widget)
-
     def set_colour_mode(self, name: str) -> None:
         self.colour_mode = name
         self._show_report()
         self.colour_mode_changed.emit()
 
     def set_times(self, milliseconds: Mapping[str, float] | None, title: str) -> None:
-        """By node of the file, so they are not shown on a feature's own graphs."""
-        self._times = milliseconds, title
-        if not self.is_taken_over:
-            self.view.set_times(*self._times)
+        self.view.set_times(milliseconds, title)
 
-    def take_over(self) -> None:
-        """Until `hand_back`, a feature shows graphs of its own in `view`, and translates the selection both ways."""
-        self.is_taken_over = True
-        self.view.set_times(None)
-        self.view.set_heat(None)
+    def extend_menu(self, menu: QMenu, selection: Selection) -> None:
+        menu.addSeparator()
+        for hook in self._hooks.graph_menu:
+            for command in hook(selection):
+                add_to_menu(menu, command)
 
-    def hand_back(self) -> None:
-        if self.is_taken_over:
-            self.is_taken_over = False
-            self.view.set_times(*self._times)
-            self._show_report()
-            self._show_selection(None)
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._has_missed_selection:
+            self._has_missed_selection = False
+            self.view.fly_to(self._state.selection.nodes)
 
     def _forget(self) -> None:
-        self.is_taken_over = False
         self.view.set_graph(None)
         self.set_colour_mode(BY_DEVICE)
 
     def _show_report(self) -> None:
         report, run = self._state.report, self._state.run
-        if self.is_taken_over or report is None:
+        if report is None:
             return
         if self.view.graph is not report.graph:
             self.view.set_graph(report.graph, keep_view=self.view.graph is not None)
@@ -85,23 +75,19 @@ class GraphPane(QWidget):
         self.view.set_marks(None if heat else _marks(report, run))
 
     def _show_selection(self, source: object) -> None:
-        if not self.is_taken_over and source is not self:
-            self.view.set_selection(self._state.selection.nodes, self._state.selection.tensor)
+        selection = self._state.selection
+        self._has_missed_selection = bool(selection.nodes) and not self.isVisible()
+        if source is not self:
+            self.view.set_selection(selection.nodes, selection.tensor)
 
     def _select_nodes(self, nodes: list[str]) -> None:
-        if not self.is_taken_over:
-            self._state.select(Selection(tuple(nodes)), source=self)
+        self._state.select(Selection(tuple(nodes)), source=self)
 
     def _select_edge(self, tensor: str) -> None:
-        if not self.is_taken_over:
-            self._state.select(Selection(tensor=tensor), source=self)
+        self._state.select(Selection(tensor=tensor), source=self)
 
     def _extend_menu(self, menu: QMenu, nodes: list[str], _position: QPoint) -> None:
-        selection = self._state.selection if self.is_taken_over else Selection(tuple(nodes))
-        menu.addSeparator()
-        for hook in self._hooks.graph_menu:
-            for command in hook(selection):
-                add_to_menu(menu, command)
+        self.extend_menu(menu, Selection(tuple(nodes)))
 
 
 def _marks(report: Report, run: Run | None) -> dict[str, str] | None:

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from ...compiler.results import Cause, Finding
 from ...diagram.painting.colouring import Heat
 from ...report.document import Report, Run
+from ...widgets.empty_state import Invitation
 from ...widgets.parts import Command, Section
 from ...workflows.request import Request
 from .state import Selection
@@ -44,6 +45,8 @@ class Hooks:
     """An empty selection stands for the model as a whole."""
     openers: list[Callable[[list[Path]], bool]] = field(default_factory=list)
     """Get the first look at dropped or chosen files, and return True if they dealt with them."""
+    invitations: dict[str, Callable[[], Invitation | None]] = field(default_factory=dict)
+    """By page or view: what stands in for it while it has nothing to show, or None once it has."""
     views: dict[str, Callable[[], object]] = field(default_factory=dict)
     """By `--view` name: called once the file has been inspected. A screenshot then waits for every job to end."""
     compare_files: Callable[[list[Path]], object] = lambda _: None

@@ -1,19 +1,20 @@
 """The frame of the window, and the places in it that features fill."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from ...model.discovery import modules_in
 from ...report.document import Report
-from ...widgets.banner import Banner, NoticeStack
+from ...widgets.banner import BannerSlot
 from ...widgets.graph.view import GraphView
 from ...widgets.icons import icon
 from ...widgets.layouts import hbox, vbox
-from ...widgets.parts import Command, LazyWidget, tool_button
+from ...widgets.parts import Command
 from ...widgets.theme import theme
 from ...workflows.request import Request
 from ..events import Event
@@ -24,15 +25,14 @@ from . import features
 from .actions import Actions
 from .controller import Controller
 from .devices import Devices
-from .docks import Docks, close_button
+from .docks import Docks
 from .graph_pane import GraphPane
 from .hooks import Hooks
 from .opening import open_files
+from .pages import GRAPH_PAGE, Pages
 from .state import Selection, State
 
-GRAPH_PAGE = "graph"
-_LEAST_PAGE_PX = 480
-_LEAST_GRAPH_PX = 180
+_USUAL_SIZE = QSize(1440, 900)
 
 
 class MainWindow(QMainWindow):
@@ -47,9 +47,10 @@ class MainWindow(QMainWindow):
         self.hooks = Hooks()
         self.commands = Actions(self, self.state)
         self.graph = GraphPane(self.state, self.hooks)
-        self.verdict = Banner()
-        self.notices = NoticeStack()
-        self.docks = Docks()
+        self.notices = BannerSlot()
+        self.verdict = self.notices.verdict
+        self.pages = Pages(self.hooks.invitations)
+        self.docks = Docks(self.pages)
         self.is_unattended = False
         """Set for `--screenshot` and `--timings`: nobody is there to answer a dialog, and nothing is remembered."""
 
@@ -61,86 +62,83 @@ class MainWindow(QMainWindow):
         self.refresh_requested: Event[[]] = Event()
         self.reveal_requested: Event[[Selection]] = Event()
         """The user asked to be taken to the selection: each view scrolls to it."""
-        self.page_changed: Event[[str]] = Event()
+        self.page_changed = self.pages.changed
         self.files_compared: Event[[Report]] = Event()
         """A comparison of several files has finished."""
 
-        self._pages = QTabWidget(documentMode=True)
-        # Qt would keep room for the tallest page even while it is hidden, and push the window off a low screen.
-        self._pages.setMinimumHeight(_LEAST_GRAPH_PX)
-        self._page_names = [GRAPH_PAGE]
-        self._pages.addTab(self.graph, "Graph")
-        self._pages.currentChanged.connect(lambda index: self.page_changed.emit(self._page_names[index]))
-        self._tabs = QTabWidget(documentMode=True)
-        self._closed_tabs = QWidget()
-        """Stands in for the bottom panel while it is closed."""
-        self._tab_buttons = hbox(None, on=self._closed_tabs, margins=(4, 2, 4, 2), spacing=2)
-        self._tab_places: list[tuple[int, str]] = []
-        self._has_lent_bottom = False
         self._lay_out()
-        self.page_changed.connect(lambda name: self.make_room(name != GRAPH_PAGE))
-        self._show_page_tabs()
+        self.add_page(GRAPH_PAGE, "Graph", lambda: self.graph)
+        self.show_page(GRAPH_PAGE)
         self.state.opened.connect(self._on_opened)
         for feature in modules_in(features):
             feature.install(self)
         self.installed.emit()
-        self.docks.remember_defaults()
+        for event in (self.state.changed, self.refresh_requested, self.controller.analysis_started):
+            event.connect(self._rearrange)
+        self.controller.analysis_ended.connect(self._rearrange)
+        self.page_changed.connect(lambda _: self.docks.refresh())
+        self.state.selection_changed.connect(lambda _: self.docks.refresh())
         self.restoreGeometry(QByteArray.fromBase64(self.settings.geometry.encode(errors="ignore")))
         self.docks.restore(self.settings.docks)
-        self._tabs.setCurrentIndex(0)
         self.state.reset(None, False, self.state.request)
 
     def _lay_out(self) -> None:
         self.setWindowIcon(icon("app"))
         self.setAcceptDrops(True)
-        self.resize(self.screen().availableSize().boundedTo(self.docks.sizeHint()))
-        self.docks.setCentralWidget(_column(self._pages, self._closed_tabs, stretching=self._pages))
-        self.bottom_dock = self.docks.add("bottom", "Bottom panel", self._tabs, Qt.DockWidgetArea.BottomDockWidgetArea)
-        self.bottom_dock.setTitleBarWidget(QWidget())
-        self.bottom_dock.visibilityChanged.connect(lambda: self._closed_tabs.setVisible(self.bottom_dock.isHidden()))
-        self._tabs.setCornerWidget(close_button(self.bottom_dock, "collapse"))
+        self.resize(self.screen().availableSize().boundedTo(_USUAL_SIZE))
+        self._view_row = QWidget()
+        self._view_row.setProperty("bar", True)
+        self._view_tools = hbox(spacing=2)
+        hbox(self.pages.view_tabs, None, self._view_tools, on=self._view_row, margins=(4, 0, 6, 0))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.docks)
-        self.setCentralWidget(_column(self.verdict, self.notices, self._stack, stretching=self._stack))
+        vbox(self._view_row, self.notices, self._stack, on=(document := QWidget()), grow=self._stack, spacing=0)
+        self._beside_sidebar = QSplitter(childrenCollapsible=False)
+        self._beside_sidebar.addWidget(document)
+        self._beside_sidebar.setStretchFactor(0, 1)
+        self._rows = vbox(self._beside_sidebar, on=(centre := QWidget()), grow=self._beside_sidebar, spacing=0)
+        self.setCentralWidget(centre)
 
     def set_welcome(self, widget: QWidget) -> None:
         """What is shown while no file is open."""
         self._stack.addWidget(widget)
 
-    def add_tab(self, name: str, title: str, build: Callable[[], QWidget], order: int = 50) -> None:
-        """A tab of the bottom panel. `build` is called when it is first shown."""
-        self._tab_places = sorted([*self._tab_places, (order, name)])
-        index = self._tab_places.index((order, name))
-        self._tabs.insertTab(index, LazyWidget(build), title)
-        self._tab_buttons.insertWidget(index, tool_button(title, lambda: self.show_tab(name)))
+    def set_document_bar(self, widget: QWidget) -> None:
+        """Across the window, under the toolbar. The feature shows and hides it."""
+        self._rows.insertWidget(0, widget)
 
-    def show_tab(self, name: str) -> QWidget:
-        self._tabs.setCurrentIndex([each for _, each in self._tab_places].index(name))
-        self._has_lent_bottom = False
-        self.docks.reveal(self.bottom_dock)
-        return _content(self._tabs.currentWidget())
+    def set_sidebar(self, widget: QWidget) -> None:
+        """To the left of every view, as wide as its size hint. The feature shows and hides it."""
+        self._beside_sidebar.insertWidget(0, widget)
 
-    def add_page(self, name: str, title: str, build: Callable[[], QWidget]) -> None:
-        """A page beside the graph. Its tab appears with `show_page`, and goes when another file is opened."""
-        self._page_names.append(name)
-        self._pages.setTabVisible(self._pages.addTab(LazyWidget(build), title), False)
-        self._show_page_tabs()
+    def add_view_tool(self, widget: QWidget) -> None:
+        """At the far end of the views' tabs."""
+        self._view_tools.addWidget(widget)
+
+    def add_page(self, name: str, title: str, build: Callable[[], QWidget], inside: str = "", order: int = 50) -> None:
+        """A view, or a page `inside` a permanent one. `build` is called when it is first shown.
+
+        The tab of a view that is not in `pages.VIEWS` appears with `show_page`, and goes when another file is opened.
+        """
+        self.pages.add(name, title, build, inside or name, order)
+        self.hooks.views.setdefault(inside or name, partial(self.pages.open, inside or name))
 
     def show_page(self, name: str) -> QWidget:
-        self._pages.setTabVisible(self._page_names.index(name), True)
-        self._pages.setCurrentIndex(self._page_names.index(name))
-        self._show_page_tabs()
-        return _content(self._pages.currentWidget())
+        self.pages.open(name)
+        self.docks.refresh()
+        return self.pages.content()
 
     def hide_page(self, name: str) -> None:
-        if name == self.page:
-            self._pages.setCurrentIndex(0)
-        self._pages.setTabVisible(self._page_names.index(name), False)
-        self._show_page_tabs()
+        self.pages.put_away(name)
 
     @property
     def page(self) -> str:
-        return self._page_names[self._pages.currentIndex()]
+        return self.pages.current
+
+    @property
+    def view(self) -> str:
+        """The view that `page` is, or is inside."""
+        return self.pages.view
 
     def reveal(self, selection: Selection, source: object = None) -> None:
         """Select, and bring the selection into view."""
@@ -149,45 +147,40 @@ class MainWindow(QMainWindow):
         if graph and selection.tensor and not nodes:
             producer = graph.producer.get(selection.tensor)
             nodes = [node.id for node in ([producer] if producer else graph.consumers.get(selection.tensor, []))]
-        if nodes and not self._pages.currentWidget().findChild(GraphView):
+        if nodes and not any(each.isVisibleTo(self.pages) for each in self.pages.findChildren(GraphView)):
             self.show_page(GRAPH_PAGE)
-        if nodes and not self.graph.is_taken_over:
+        if nodes and self.page == GRAPH_PAGE:
             self.graph.view.fly_to(nodes)
         self.reveal_requested.emit(selection)
 
-    def notify(self, text: str, level: str = "note", commands: Sequence[Command] = (), key: str = "notice") -> None:
-        """A line under the verdict that stays until it is dismissed, replaced by its `key`, or the file is closed."""
-        self.notices.post(key, text, level, commands)
+    def notify(
+        self, text: str, level: str = "note", commands: Sequence[Command] = (), key: str = "notice", waits: bool = False
+    ) -> None:
+        """It has the verdict's place until it is dismissed, replaced by its `key`, or the file is closed.
+
+        One that `waits` is not urgent, and stays a click away while there is anything else to say.
+        """
+        self.notices.post(key, text, level, commands, waits)
 
     def refresh(self) -> None:
         """Ask the hooks again, because a feature now has other buttons or details to offer."""
         self.refresh_requested.emit()
 
-    def make_room(self, is_needed: bool) -> None:
-        """On a low screen the bottom panel would leave a page only a strip, so it waits until the room is free."""
-        dock = self.bottom_dock
-        if not is_needed and self._has_lent_bottom:
-            self._has_lent_bottom = False
-            self.docks.reveal(dock)
-        elif is_needed and dock.isVisible() and not dock.isFloating() and self._pages.height() < _LEAST_PAGE_PX:
-            self._has_lent_bottom = True
-            dock.hide()
-
     def open_files(self, paths: Sequence[Path]) -> None:
         open_files(self, list(paths))
 
-    def _show_page_tabs(self) -> None:
-        self._pages.tabBar().setVisible(any(map(self._pages.isTabVisible, range(1, self._pages.count()))))
+    def _rearrange(self) -> None:
+        self.pages.refresh()
+        self.docks.refresh()
 
     def _on_opened(self) -> None:
         path = self.state.path
         kind = "" if self.state.has_model else " (saved report)"
         self.setWindowTitle(f"{path.name}{kind} – onnxscope".replace("[*]", "[*][*]") if path else "onnxscope")
         self.notices.dismiss_all()
-        for name in self._page_names[1:]:
-            self.hide_page(name)
+        self.pages.start_over()
         self._stack.setCurrentIndex(0 if path else self._stack.count() - 1)
-        self.docks.set_active(path is not None)
+        self._view_row.setVisible(path is not None)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if event.mimeData().hasUrls():
@@ -213,15 +206,5 @@ class MainWindow(QMainWindow):
             self.settings.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
             self.settings.docks = self.docks.save()
             self.settings.save()
-        self.docks.set_active(False)
         self.runner.shut_down()
         super().closeEvent(event)
-
-
-def _column(*widgets: QWidget, stretching: QWidget) -> QWidget:
-    vbox(*widgets, on=(holder := QWidget()), grow=stretching, spacing=0)
-    return holder
-
-
-def _content(widget: QWidget) -> QWidget:
-    return widget.content() if isinstance(widget, LazyWidget) else widget

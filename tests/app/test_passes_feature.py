@@ -4,6 +4,7 @@ import pytest
 from onnxscope.app.window.state import Selection
 from onnxscope.report.storage import report_json
 from onnxscope.widgets.passes.scrubber import Scrubber
+from onnxscope.widgets.passes.steps import StepsView
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 from support import case, run_cli, write_model
@@ -31,7 +32,7 @@ def open_passes(qtbot, window):
 
 
 def shown(window):
-    return [node.op_type for node in window.graph.view.graph.nodes]
+    return [node.op_type for node in window.findChild(StepsView).view.graph.nodes]
 
 
 def lineage(window):
@@ -41,7 +42,7 @@ def lineage(window):
 
 def test_scrubbing_lineage_and_a_saved_report(qtbot, window, gelu, tmp_path):
     open_model(qtbot, window, gelu)
-    scrubber, view = open_passes(qtbot, window), window.graph.view
+    scrubber, view = open_passes(qtbot, window), window.findChild(StepsView).view
     assert shown(window) == ["Tanh", "Gelu"] and scrubber.title.text() == "GeluFusionL2"
 
     view.nodes_selected.emit([view.graph.nodes[1].id])
@@ -64,8 +65,7 @@ def test_scrubbing_lineage_and_a_saved_report(qtbot, window, gelu, tmp_path):
     assert not scrubber.isVisible()
     open_passes(qtbot, window)
     assert shown(window) == ["Tanh", "Gelu"] and not button(scrubber, "Switch off").isEnabled()
-    scrubber.leave.click()
-    assert view.graph is window.state.graph
+    assert window.graph.view.graph is window.state.graph
 
 
 def test_switching_a_pass_off_is_summarised_and_can_be_copied(qtbot, window, gelu):
@@ -96,16 +96,3 @@ def test_the_command_prints_steps_and_python(gelu, tmp_path):
     assert (steps[0]["nodes_before"], steps[-1]["name"], steps[-1]["nodes_after"]) == (7, "GeluFusionL2", 2)
     refused = run_cli("passes", gelu, "-p", "cpu", "--profile", tmp_path / "r.json")
     assert refused.returncode == 2 and "has no times" in refused.stderr
-
-
-def test_the_steps_get_a_low_windows_room_and_none_of_the_files_times(qtbot, window, gelu):
-    window.resize(1280, 720)
-    open_model(qtbot, window, gelu)
-    window.graph.set_times({"n1": 1.0}, "time")
-    window.show_tab("log")
-    qtbot.waitUntil(lambda: window.graph.height() < 480)
-    scrubber, canvas = open_passes(qtbot, window), window.graph.view.canvas
-    assert window.bottom_dock.isHidden() and not canvas.colouring.overlay.times
-    scrubber.leave.click()
-    settle(qtbot, window)
-    assert window.bottom_dock.isVisible() and canvas.colouring.overlay.times

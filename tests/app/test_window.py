@@ -150,7 +150,7 @@ def test_a_saved_report_needs_no_model_and_runs_nothing_that_it_names(qtbot, win
 
     window.findChild(ProviderChoice).activated.emit(1)
     assert window.state.run.provider == report.runs[1].provider
-    assert report.graph.label("n0").split()[0] in window.show_tab("log").editor.toPlainText()
+    assert report.graph.label("n0").split()[0] in window.show_page("log").editor.toPlainText()
     assert not window.runner.jobs
     window.controller.close()
     assert "planted" not in repr(window.state.request) + repr(window.settings)
@@ -186,13 +186,13 @@ def test_every_node_tensor_and_kernel_has_details(window):
 
 
 def test_the_layout_is_remembered(qtbot, window):
-    window.docks.panels["details"].close()
+    window.docks.panels["details"].toggle.setChecked(False)
     window.close()
     again = type(window)()
     qtbot.addWidget(again)
-    assert again.docks.panels["details"].isHidden()
+    assert not again.docks.panels["details"].toggle.isChecked()
     again.docks.reset()
-    assert not again.docks.panels["details"].isHidden()
+    assert again.docks.panels["details"].toggle.isChecked()
 
 
 def test_no_two_actions_share_a_shortcut(window):

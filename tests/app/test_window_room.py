@@ -11,20 +11,15 @@ def test_a_low_window_keeps_its_views_readable(qtbot, window):
     window.open_files([SAMPLES_FOLDER / "upscaler_540p.json"])
     settle(qtbot, window)
 
-    table = window.show_tab("kernels").table
+    table = window.show_page("kernels").table
     qtbot.waitUntil(table.isVisible)
     assert table.columnWidth(0) > table.fontMetrics().horizontalAdvance("/features/Conv")
 
+    window.show_page("graph")
     findings = window.findChild(FindingsPanel)
     findings.show_run(window.state.report, window.state.run)
     qtbot.waitUntil(lambda: bool(findings.cards))
     assert all(card.isVisible() and card.height() >= card.heightForWidth(card.width()) for card in findings.cards)
-
-    qtbot.waitUntil(lambda: window.graph.height() < 480)
-    window.show_page("compare")
-    assert window.bottom_dock.isHidden()
-    window.show_page("graph")
-    assert window.bottom_dock.isVisible()
 
 
 def test_nothing_is_saved_among_the_samples(window):
@@ -39,6 +34,6 @@ def test_a_tall_page_that_is_hidden_does_not_grow_the_window(qtbot, window):
     settle(qtbot, window)
     window.show_page("fix").setMinimumHeight(500)
     window.show_page("graph")
-    window.show_tab("timeline")
+    window.show_page("timeline")
     qtbot.wait(50)
     assert window.height() == 720

@@ -60,7 +60,7 @@ def test_run_gives_a_timeline_whose_events_select_their_nodes(qtbot, window):
     open_model(qtbot, window, case("opset_gap"), "webgpu")
     trigger(window, "Run")
     settle(qtbot, window)
-    timing, plot = window.state.run.timing, window.show_tab("timeline").plot
+    timing, plot = window.state.run.timing, window.show_page("timeline").plot
     lanes = timing.iterations[timing.typical_iteration].lanes
     row, lane = next((row, lane) for row, lane in enumerate(lanes) if lane.kind == "cpu")
     plot.set_visible_range(lane.start_ms[0] - lane.duration_ms[0], lane.start_ms[0] + 2 * lane.duration_ms[0])
@@ -79,14 +79,14 @@ def test_run_gives_a_timeline_whose_events_select_their_nodes(qtbot, window):
 
 
 def test_marked_range_is_added_up(window, saved):
-    panel = window.show_tab("timeline")
+    panel = window.show_page("timeline")
     panel.plot.mark(0, 1e6)
     assert "marked: " in panel.headline.text()
     assert "CPU kernels" in panel.headline.text()
 
 
 def test_own_budget_is_judged_and_remembered(window, saved):
-    panel = window.show_tab("timeline")
+    panel = window.show_page("timeline")
     panel.budget.setCurrentText("0,001 ms")
     panel.budget.lineEdit().editingFinished.emit()
     assert "times the budget of 1 µs" in panel.headline.text()
@@ -94,7 +94,7 @@ def test_own_budget_is_judged_and_remembered(window, saved):
 
 
 def test_kernel_table_sorts_groups_and_shares_the_selection(window, saved):
-    panel = window.show_tab("kernels")
+    panel = window.show_page("kernels")
     model = panel.table.model()
     assert [group.time_ms for group in model.rows] == sorted((each.time_ms for each in model.rows), reverse=True)
     row = next(row for row, group in enumerate(model.rows) if group.nodes)
@@ -109,8 +109,8 @@ def test_kernel_table_sorts_groups_and_shares_the_selection(window, saved):
 
 
 def test_latency_and_roofline_show_a_saved_run(window, saved):
-    assert len(window.show_tab("latency").breakdown.parts) == len(saved.timing.breakdown_ms)
-    roofline = window.show_tab("roofline")
+    assert len(window.show_page("latency").breakdown.parts) == len(saved.timing.breakdown_ms)
+    roofline = window.show_page("roofline")
     roofline.tops.setValue(40)
     assert roofline.points
     assert "40 TOPS promises" in roofline.promise.text()

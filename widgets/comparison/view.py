@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QTabWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from ...profiler.comparison.results import Comparison, Entry, Row
 from ...report.document import Report, Run
@@ -27,10 +27,6 @@ class ComparisonView(QWidget):
         self.tabs = QTabWidget(documentMode=True)
         for widget, title in ((self.graphs, "Graphs"), (self.nodes, "Nodes"), (self.timelines, "Timelines")):
             self.tabs.addTab(widget, title)
-        self.widen = QToolButton()
-        self.widen.setText("Hide side panels")
-        self.widen.setCheckable(True)
-        self.tabs.setCornerWidget(self.widen)
         self._comparison: Comparison | None = None
         self._runs: list[Run | None] = []
         self._graph: object = None

@@ -1,1 +1,1 @@
-"""Views of the compiler's work. Others use `scrubber`, `panel` and `partitions`."""
+"""Views of the compiler's work. Others use `steps` and `partitions`."""

@@ -1,6 +1,6 @@
-"""The bottom tab: the chosen step's changes beside the fusion headroom."""
+"""The chosen step's changes, and the fusion headroom."""
 
-from PySide6.QtWidgets import QSplitter
+from PySide6.QtWidgets import QTabWidget
 
 from ...compiler.passes.history import ENDINGS, History
 from ...compiler.passes.results import NodeChange, PassAnalysis
@@ -12,21 +12,19 @@ from .lists import ChoiceList, Entry
 _MOST_OF_A_KIND = 40
 
 
-class PassPanel(QSplitter):
+class PassPanel(QTabWidget):
     """`changes` chooses lists of `NodeChange`, and `chains` lists of the file's nodes."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(documentMode=True)
         self.changes = ChoiceList(("Change", "Times"))
         self.chains = ChoiceList(("Chain that could be one kernel", "Saves", "Share"))
-        self.addWidget(self.changes)
-        self.addWidget(self.chains)
-        self.setSizes([1000, 1000])
+        self.addTab(self.changes, "Changes")
+        self.addTab(self.chains, "Fusion headroom")
 
-    def show_step(self, history: History | None, stage: int) -> None:
-        if history is None or not stage:
-            hint = "Choose a step above the graph" if history else "Press Passes"
-            self.changes.show_entries(f"{hint} to see what ONNX Runtime removed, added and merged.", [])
+    def show_step(self, history: History, stage: int) -> None:
+        if not stage:
+            self.changes.show_entries("Choose a step to see what ONNX Runtime removed, added and merged.", [])
             return
         step, before, after = history.steps[stage - 1], history.stage(stage - 1).graph, history.stage(stage).graph
         entries = [
@@ -41,7 +39,7 @@ class PassPanel(QSplitter):
 
     def show_headroom(self, analysis: PassAnalysis | None) -> None:
         headroom = analysis.headroom if analysis else None
-        self.chains.setVisible(headroom is not None)
+        self.setTabEnabled(self.indexOf(self.chains), headroom is not None)
         if analysis and headroom:
             totals = " ".join(each.in_a_line() for each in headroom_totals(headroom).blocks if isinstance(each, Facts))
             rows = zip(chains_table(headroom).rows, headroom.chains, strict=True)

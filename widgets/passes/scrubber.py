@@ -10,7 +10,6 @@ from ...compiler.passes.results import PassStep
 from ...diagram.palette import mix
 from ...model.units import counted, format_bytes
 from ...report.sections.passes import bytes_effect, caveat, step_summary
-from ..icons import set_icon
 from ..layouts import hbox, vbox
 from ..parts import ElidedLabel, plain_label, plain_tip
 from ..theme import theme
@@ -41,15 +40,10 @@ class Scrubber(QWidget):
         self._what_if.clicked.connect(
             lambda: what_if.popup(self._what_if.mapToGlobal(self._what_if.rect().bottomLeft()))
         )
-        self.partitions = _button("Partitions", "Show the partitions as a graph of their own")
-        self.changes = _button("Changes", "List all that this step changed, beside the fusion headroom")
         earlier, later = _button("‹", "Previous step (,)"), _button("›", "Next step (.)")
-        self.leave = _button("Close", "Back to the file's graph")
-        set_icon(self.leave, "close")
 
         top = hbox(earlier, self.track, later)
-        top.addWidget(self.leave, alignment=Qt.AlignmentFlag.AlignTop)
-        buttons = (self.before, self.changes, self._switch_off, self._what_if, self.partitions)
+        buttons = (self.before, self._switch_off, self._what_if)
         middle = hbox(self.title, self.kind, *buttons, grow=self.kind)
         middle.insertSpacing(1, 6)
         vbox(top, middle, self.figures, self.sentence, on=self, margins=(10, 5, 6, 7), spacing=1)
@@ -80,9 +74,8 @@ class Scrubber(QWidget):
         self._say(step.name, kind, figures, " ".join(reversed(said) if step.merged_with else said))
         self.kind.setToolTip(_AWARE if step.device_aware else _AGNOSTIC)
 
-    def set_abilities(self, can_change: bool, has_partitions: bool) -> None:
+    def set_abilities(self, can_change: bool) -> None:
         self._switch_off.setEnabled(can_change and self._step is not None and self._step.can_disable)
-        self.partitions.setVisible(has_partitions)
 
     def _say(self, *texts: str) -> None:
         for label, text in zip((self.title, self.kind, self.figures, self.sentence), texts, strict=True):

@@ -1,19 +1,18 @@
-"""The frame that every view of a profile has: a bar, a body, and an invitation while there is no profile."""
+"""The frame that every view of a profile has: a bar and a body."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QScrollArea, QStackedLayout, QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ...profiler.timing.results import Timing
-from ..layouts import DIALOG_MARGINS, hbox, vbox
-from ..parts import Command, ElidedLabel, command_button, plain_label, plain_tip
+from ..layouts import hbox, vbox
+from ..parts import ElidedLabel, plain_label, plain_tip
 from .plots import EMULATED
 
 
 class TimingPanel(QWidget):
     """Subclasses fill `bar` and `body`, and implement `show_timing`, which is called only while they are visible."""
 
-    run_requested = Signal()
     kernels_chosen = Signal(list)
     """`KernelTime`s that the user picked; empty for none."""
 
@@ -27,24 +26,10 @@ class TimingPanel(QWidget):
         self._emulated.setToolTip(plain_tip(EMULATED))
         self.bar = hbox(self._emulated, self.headline, grow=self.headline, margins=(8, 4, 8, 4), spacing=8)
         self.body = hbox()
-        self._content, self._empty = QWidget(), QWidget()
-        vbox(self.bar, self.body, on=self._content, grow=self.body, spacing=0)
+        vbox(self.bar, self.body, on=self, grow=self.body, spacing=0)
 
-        self._invitation = plain_label(muted=True)
-        self._run = command_button(Command("Run", self.run_requested.emit), primary=True)
-        invitation = vbox(on=self._empty, margins=DIALOG_MARGINS)
-        invitation.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        for widget in (self._invitation, self._run):
-            invitation.addWidget(widget, alignment=Qt.AlignmentFlag.AlignCenter)
-        self._pages = QStackedLayout(self)
-        self._pages.addWidget(self._empty)
-        self._pages.addWidget(self._content)
-
-    def set_timing(self, timing: Timing | None, invitation: str = "", can_run: bool = False) -> None:
+    def set_timing(self, timing: Timing | None) -> None:
         self.timing = timing
-        self._invitation.setText(invitation)
-        self._run.setVisible(can_run)
-        self._pages.setCurrentWidget(self._content if timing else self._empty)
         self._catch_up()
 
     def set_selection(self, nodes: tuple[str, ...], kernel: str | None) -> None:

@@ -4,9 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDockWidget
-
 from ....report.document import Report, Run
 from ....report.storage import is_report
 from ....widgets.dialogs import choose_files
@@ -21,8 +18,6 @@ if TYPE_CHECKING:
     from ....widgets.comparison.view import ComparisonView
 
 _PAGE = "compare"
-_LEAST_GRAPH_PX = 260
-_SIDES = (Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea)
 
 
 def install(window: MainWindow) -> None:
@@ -42,9 +37,7 @@ class Comparing:
         self._files: Report | None = None
         """A comparison of files. It stands apart from the open report, and has the page while it is set."""
         self._chosen: list[str] = []
-        self._is_announced = self._has_made_room = False
-        self._hidden: dict[QDockWidget, int] = {}
-        """The side panels that are put away, and their widths."""
+        self._is_announced = False
         self._action = window.commands.add(
             "&Compare", self._choose, order=120, toolbar=320, icon="compare", shortcut="Ctrl+K",
             tip="Put providers, options or saved reports side by side", needs="report",
@@ -54,7 +47,6 @@ class Comparing:
         self._state.changed.connect(self._update)
         self._state.selection_changed.connect(self._show_selection)
         window.page_changed.connect(lambda _: self._update())
-        window.closing.connect(lambda: self._hide_side_panels(False))
         window.reveal_requested.connect(self._reveal)
 
     def build_view(self) -> "ComparisonView":
@@ -64,7 +56,6 @@ class Comparing:
         view.nodes_selected.connect(lambda nodes: self._select(Selection(tuple(nodes))))
         view.edge_selected.connect(lambda tensor: self._select(Selection(tensor=tensor)))
         view.run_chosen.connect(self._show_run)
-        view.widen.toggled.connect(lambda _: self._make_room())
         return view
 
     def show_or_start(self) -> None:
@@ -165,9 +156,8 @@ class Comparing:
         self._update()
 
     def _forget(self) -> None:
-        self._job, self._files, self._is_announced, self._has_made_room = None, None, False, False
+        self._job, self._files, self._is_announced = None, None, False
         if self._view:
-            self._view.widen.setChecked(False)
             self._view.show_report(None, None, False)
 
     def _update(self) -> None:
@@ -177,30 +167,6 @@ class Comparing:
         elif self._view and self._window.page == _PAGE:
             self._view.show_report(report, self._state.run, bool(self._job and not self._job.is_over))
             self._show_selection(None)
-        self._make_room()
-
-    def _make_room(self) -> None:
-        view = self._view if self._window.page == _PAGE else None
-        centre = self._window.docks.centralWidget()
-        room = centre.width() if centre else 0
-        if view and not self._has_made_room and room < _LEAST_GRAPH_PX * len(view.graphs.panes):
-            self._has_made_room = True
-            view.widen.setChecked(True)
-        self._hide_side_panels(bool(view and view.widen.isChecked()))
-
-    def _hide_side_panels(self, is_hidden: bool) -> None:
-        docks = self._window.docks
-        if is_hidden and not self._hidden:
-            docked = (dock for dock in docks.panels.values() if not (dock.isHidden() or dock.isFloating()))
-            at_the_sides = (dock for dock in docked if docks.dockWidgetArea(dock) in _SIDES)
-            self._hidden = {dock: max(dock.width(), dock.sizeHint().width()) for dock in at_the_sides}
-            for dock in self._hidden:
-                dock.hide()
-        elif self._hidden and not is_hidden:
-            widths, self._hidden = self._hidden, {}
-            for dock in widths:
-                dock.show()
-            docks.resizeDocks(list(widths), list(widths.values()), Qt.Orientation.Horizontal)
 
     @property
     def _shares_selection(self) -> bool:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt
-
 from ....compiler.results import Device, Kernel, NodePath
 from ....diagram.palette import PATH_TITLES
 from ....model.cost import executions, node_bytes, node_flops
@@ -18,8 +16,10 @@ from ....report.sections.model import model_section
 from ....widgets.details_panel import DetailsPanel, panel_section
 from ....widgets.parts import Command, Row, Section, make_timer
 from ..main_window import MainWindow
+from ..pages import GRAPH_PAGE
 from ..state import Selection
 
+_VIEWS_THAT_SELECT = ("passes", "performance", "accuracy", "compare")
 _MANY = 1000
 Description = tuple[str, str, list[Section]]
 """Title, subtitle and sections."""
@@ -31,7 +31,7 @@ _MOST_COUNTED = 3000
 
 def install(window: MainWindow) -> None:
     state, panel = window.state, DetailsPanel()
-    window.docks.add("details", "Details", panel, Qt.DockWidgetArea.RightDockWidgetArea)
+    window.docks.add("details", "Details", panel, "right", partial(_helps, window))
 
     def update() -> None:
         if state.report is None:
@@ -48,6 +48,12 @@ def install(window: MainWindow) -> None:
     state.changed.connect(later.start)
     state.selection_changed.connect(lambda _: later.start() if len(state.selection.nodes) > _MANY else update())
     window.refresh_requested.connect(update)
+
+
+def _helps(window: MainWindow) -> bool:
+    if window.state.report is None or window.pages.is_empty or window.page == "log":
+        return False
+    return window.view == GRAPH_PAGE or (window.view in _VIEWS_THAT_SELECT and bool(window.state.selection))
 
 
 def _rows(*pairs: tuple[str, object]) -> list[Row]:

@@ -1,16 +1,15 @@
 """The findings dock."""
 
-from PySide6.QtCore import Qt
-
 from ....widgets.findings_panel import FindingsPanel
 from ..main_window import MainWindow
+from ..pages import GRAPH_PAGE
 from ..state import Selection
 
 
 def install(window: MainWindow) -> None:
     state = window.state
     panel = FindingsPanel(lambda item: [command for hook in window.hooks.finding_buttons for command in hook(item)])
-    window.docks.add("findings", "Findings", panel, Qt.DockWidgetArea.LeftDockWidgetArea)
+    window.docks.add("findings", "Findings", panel, "left", lambda: window.view == GRAPH_PAGE)
     shown: list[object] = []
 
     def update() -> None:

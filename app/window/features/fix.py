@@ -14,6 +14,7 @@ from ....model.faults import REPAIRABLE, TOO_LARGE
 from ....report.document import Report, Run
 from ....runtime.scratch import make_scratch_folder, remove_folder
 from ....widgets.dialogs import choose_destination
+from ....widgets.empty_state import Invitation
 from ....widgets.parts import Command
 from ....workflows.request import Request
 from ...jobs import tasks
@@ -28,14 +29,14 @@ _PAGE = "fix"
 
 def install(window: MainWindow) -> None:
     fixing = Fixing(window)
-    window.add_page(_PAGE, "Fix", fixing.build_view)
+    window.add_page(_PAGE, "Fix", fixing.build_view, inside="improve", order=10)
+    window.hooks.invitations[_PAGE] = fixing.invitation
     tip = "Try rewrites on a copy, and keep those that help"
-    window.commands.add(
-        "Fix", fixing.fix, order=130, toolbar=330, icon="fix", shortcut="Ctrl+Shift+F", tip=tip, needs="model"
-    )
+    window.commands.add("Fix", fixing.fix, order=130, icon="fix", shortcut="Ctrl+Shift+F", tip=tip, needs="model")
     window.hooks.finding_buttons.append(fixing.finding_buttons)
     window.hooks.verdict_buttons.append(fixing.verdict_buttons)
     window.hooks.views[_PAGE] = lambda: fixing.fix() if window.state.has_model else window.show_page(_PAGE)
+    window.hooks.views["improve"] = window.hooks.views[_PAGE]
 
 
 class Fixing:
@@ -60,6 +61,14 @@ class Fixing:
         self._view.offer_accepted.connect(self._accept)
         self._update()
         return self._view
+
+    def invitation(self) -> Invitation | None:
+        if self._job or self._outcome:
+            return None
+        if not self._window.state.has_model:
+            return Invitation("No fix in this report", "Open the model to look for one.")
+        text = "Try rewrites on a copy, and keep those that help and give the same answers. Your file stays as it is."
+        return Invitation("Move more of the model to the device", text, Command("Fix", self.fix))
 
     def finding_buttons(self, item: Cause | Finding) -> Iterator[Command]:
         if not self._window.state.has_model:
@@ -208,13 +217,13 @@ class Fixing:
     def _forget_if_outdated(self) -> None:
         if self._request and self._request != self._window.state.request:
             self._forget()
+            self._window.refresh()
             if (shown := self._window.state.report) and shown.fix:
                 self._window.state.show(shown.model_copy(update={"fix": None}))
 
     def _forget(self) -> None:
         if self._job:
             self._job.abandon()
-            self._window.hide_page(_PAGE)
         self._job = None
         self._request: Request | None = None
         self._outcome: FixOutcome | None = None

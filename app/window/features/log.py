@@ -22,9 +22,14 @@ def install(window: MainWindow) -> None:
         window.state.changed.connect(update)
         return view
 
-    window.add_tab("log", "Log", build, order=90)
+    window.add_page("log", "Log", build, inside="passes", order=90)
     window.commands.add(
-        "&Log", lambda: window.show_tab("log"), menu="View", order=140, shortcut="Ctrl+L", needs="report"
+        "&Log",
+        lambda: window.show_page("log"),
+        menu="View",
+        order=140,
+        shortcut="Ctrl+L",
+        needs="report",
     )
 
 

@@ -27,7 +27,7 @@ def install(window: MainWindow) -> None:
         window.notices.dismiss("npu")
         if status := next((each for each in window.devices.statuses if each.idle_npu), None):
             get = Command(f"Get {status.title}", lambda: providers().get(status), "It becomes the default provider")
-            window.notify(npu_offer(status), commands=[get], key="npu")
+            window.notify(npu_offer(status), commands=[get], key="npu", waits=True)
 
     window.devices.changed.connect(offer_npu)
     window.hooks.views["providers"] = show

@@ -1,6 +1,6 @@
 """The Run button, and all that shows a profile."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from ....profiler.timing.results import SOURCE_TITLES, KernelTime, Timing
 from ....report.document import Run
 from ....report.sections.timing import kernel_times, peak_memory
 from ....widgets.details_panel import panel_section
+from ....widgets.empty_state import Invitation
 from ....widgets.parts import Command, Section
 from ...jobs import tasks
 from ..hooks import ColourMode
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _BUDGET, _TOPS = "timeline.budget_ms", "roofline.tops"
 _UNRUNNABLE = ("predicted", "compiled")
 _ORDER = 20
+_VIEW = "performance"
 
 
 def install(window: MainWindow) -> None:
@@ -32,7 +34,7 @@ def install(window: MainWindow) -> None:
 
     def run(isolate: bool | None = None) -> None:
         window.controller.analyse("Running", tasks.profile, isolate=isolate)
-        import_then("onnxscope.widgets.timing.timeline_panel", window, lambda: window.show_tab("timeline"))
+        import_then("onnxscope.widgets.timing.timeline_panel", window, partial(window.pages.open, _VIEW))
 
     def verdict_buttons(shown: Run) -> list[Command]:
         is_ready = state.has_model and shown.summary and not shown.error and shown.evidence not in _UNRUNNABLE
@@ -42,7 +44,7 @@ def install(window: MainWindow) -> None:
     def show_view() -> None:
         if state.has_model and not (state.run and state.run.timing):
             run()
-        window.show_tab("timeline")
+        window.pages.open("timeline")
 
     def open_profile(paths: list[Path]) -> bool:
         if not any(path.suffix.lower() == ".json" for path in paths):
@@ -57,7 +59,7 @@ def install(window: MainWindow) -> None:
             window.controller.open(model)
         if state.has_model:
             window.controller.analyse("Reading the profile", tasks.open_profile, profile=profile)
-            window.show_tab("timeline")
+            window.pages.open("timeline")
         else:
             window.notify(
                 f"`{profile.name}` is a profile from ONNX Runtime. Drop it together with its model.", "warning"
@@ -71,9 +73,25 @@ def install(window: MainWindow) -> None:
     window.hooks.verdict_buttons.append(verdict_buttons)
     window.hooks.details.append(partial(kernel_sections, window))
     window.hooks.openers.append(open_profile)
-    window.hooks.views["timeline"] = show_view
-    Panels(window, run)
+    window.hooks.views["timeline"] = window.hooks.views[_VIEW] = show_view
+    window.hooks.invitations[_VIEW] = partial(_invitation, window, Command("Run", run))
+    Panels(window)
     _add_graph_colours(window)
+
+
+def _invitation(window: MainWindow, start: Command) -> Invitation | None:
+    run = window.state.run
+    if run and run.timing:
+        return None
+    if window.controller.is_analysing or window.state.report is None:
+        return Invitation("Working…", "The status bar says how far it has come.")
+    if not window.state.has_model:
+        return Invitation("No times in this report", "It was saved before the model was run.")
+    if run and run.evidence in _UNRUNNABLE:
+        return Invitation("It cannot run here", f"{run.title} can place the model, but cannot run it on this machine.")
+    if run and run.error:
+        return Invitation("The run failed", "The banner says why.", start)
+    return Invitation("Not run yet", "Run the model to see where its time and memory go, kernel by kernel.", start)
 
 
 def _time_title(timing: Timing) -> str:
@@ -122,21 +140,19 @@ def kernel_sections(window: MainWindow, selection: Selection) -> Iterator[Sectio
 
 
 class Panels:
-    def __init__(self, window: MainWindow, run: Callable[[], object]) -> None:
-        self._window, self._run = window, run
+    """The pages of the Performance view."""
+
+    def __init__(self, window: MainWindow) -> None:
+        self._window = window
         self._built: dict[str, TimingPanel] = {}
         for name, order in (("timeline", 10), ("latency", 15), ("kernels", 20), ("roofline", 30)):
-            title = name.capitalize()
-            window.add_tab(name, title, partial(self._build, name), order)
-            window.commands.add(title, partial(window.show_tab, name), menu="View", order=100 + order, needs="report")
-        for event in (window.state.changed, window.controller.analysis_started, window.controller.analysis_ended):
-            event.connect(self._show_run)
+            window.add_page(name, name.capitalize(), partial(self._build, name), inside=_VIEW, order=order)
+        window.state.changed.connect(self._show_run)
         window.state.selection_changed.connect(self._show_selection)
-        window.reveal_requested.connect(lambda _: self._reveal())
+        window.page_changed.connect(lambda _: self._reveal())
 
     def _build(self, name: str) -> "TimingPanel":
         panel = self._built[name] = self._make(name)
-        panel.run_requested.connect(self._run)
         panel.kernels_chosen.connect(partial(self._choose, panel))
         panel.set_budget(self._window.settings.value(_BUDGET, 0.0) or None)
         self._show_run()
@@ -163,20 +179,9 @@ class Panels:
             panel.set_budget(budget_ms)
 
     def _show_run(self) -> None:
-        state = self._window.state
-        run, can_run = state.run, False
-        if self._window.controller.is_analysing:
-            invitation = "Working…"
-        elif not state.has_model:
-            invitation = "This report was saved without a run."
-        elif run and run.evidence in _UNRUNNABLE:
-            invitation = f"{run.title} can place the model, but cannot run it on this machine."
-        elif run and run.error:
-            invitation, can_run = "The run failed: the line at the top says why.", True
-        else:
-            invitation, can_run = "Run the model to see where its time goes.", True
+        run = self._window.state.run
         for panel in self._built.values():
-            panel.set_timing(run.timing if run else None, invitation, can_run)
+            panel.set_timing(run.timing if run else None)
 
     def _show_selection(self, source: object) -> None:
         selection = self._window.state.selection
@@ -187,9 +192,9 @@ class Panels:
 
     def _reveal(self) -> None:
         for panel in self._built.values():
-            if panel.isVisible() and not panel.underMouse():
+            if panel.isVisible() and panel.timing:
                 panel.reveal_selection()
 
     def _choose(self, panel: "TimingPanel", kernels: list[KernelTime]) -> None:
         nodes = tuple(dict.fromkeys(node for kernel in kernels for node in kernel.nodes))
-        self._window.reveal(Selection(nodes, kernel=kernels[0].id if len(kernels) == 1 else None), panel)
+        self._window.state.select(Selection(nodes, kernel=kernels[0].id if len(kernels) == 1 else None), panel)

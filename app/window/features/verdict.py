@@ -14,11 +14,15 @@ from ...jobs.job import Job, JobFailure
 from ..main_window import MainWindow
 from ..state import Selection
 
+_VIEWS_OF_THE_RUN = ("graph", "passes", "performance")
+"""The other views have a headline of their own."""
+
 
 def install(window: MainWindow) -> None:
     update = partial(_show_verdict, window)
     window.state.changed.connect(update)
     window.refresh_requested.connect(update)
+    window.page_changed.connect(lambda _: update())
     window.controller.analysis_ended.connect(update)
     window.controller.analysis_started.connect(update)
     window.controller.analysis_started.connect(lambda: window.notices.dismiss("failure"))
@@ -29,7 +33,7 @@ def install(window: MainWindow) -> None:
 def _show_verdict(window: MainWindow) -> None:
     state, banner = window.state, window.verdict
     report, run = state.report, state.run
-    banner.setVisible(state.path is not None)
+    window.notices.show_verdict(state.path is not None and window.view in _VIEWS_OF_THE_RUN)
     if state.path is None:
         return
     if report is None:

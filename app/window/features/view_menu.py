@@ -1,33 +1,50 @@
-"""The View menu: panels, the graph's own commands and colours, and light or dark."""
+"""The View menu: views, panels, the graph's own commands and colours, and light or dark."""
 
 from functools import partial
 
 from PySide6.QtGui import QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
 
+from ....widgets.icons import set_icon
 from ....widgets.parts import Command, add_to_menu, menu_text
 from ....widgets.theme import MODES, Mode, theme
 from ..graph_pane import BY_DEVICE
 from ..main_window import MainWindow
+from ..pages import VIEWS, shortcut_of
 
-_PANEL_KEYS = {"findings": "Ctrl+1", "details": "Ctrl+2", "bottom": "Ctrl+3"}
+_PANEL_KEYS = {"findings": "F7", "details": "F8"}
 
 
 def install(window: MainWindow) -> None:
+    window.installed.connect(partial(_add_views, window))
     window.installed.connect(partial(_add_panels, window))
     window.commands.add("&Reset the layout", window.docks.reset, menu="View", order=150, needs="report")
-    graph_menu = QMenu("&Graph", window)
+    graph_menu = QMenu("&In the graph", window)
     graph_menu.addActions(list(window.graph.view.commands.values()))
-    window.commands.place(graph_menu, menu="View", order=10, needs="report")
+    window.commands.place(graph_menu, menu="View", order=200, needs="report")
     _add_colour_modes(window)
     _add_appearance(window)
 
 
+def _add_views(window: MainWindow) -> None:
+    for place, view in enumerate(window.pages.lasting_views):
+        show, keys = partial(window.pages.open, view), shortcut_of(view)
+        window.commands.add(
+            view.capitalize(), show, menu="View", order=place, shortcut=keys, tip=VIEWS[view], needs="report"
+        )
+
+
 def _add_panels(window: MainWindow) -> None:
     for place, (name, keys) in enumerate(_PANEL_KEYS.items()):
-        action = window.docks.panels[name].toggleViewAction()
+        action = window.docks.panels[name].toggle
         action.setShortcut(QKeySequence(keys))
-        window.commands.place(action, menu="View", order=100 + place, needs="report")
+        action.setToolTip(f"Show or hide {name} ({keys})")
+        action.setIconVisibleInMenu(False)
+        set_icon(action, name, muted=True)
+        window.commands.place(action, menu="View", order=100 + place)
+        button = QToolButton()
+        button.setDefaultAction(action)
+        window.add_view_tool(button)
 
 
 def _add_colour_modes(window: MainWindow) -> None:
@@ -36,7 +53,7 @@ def _add_colour_modes(window: MainWindow) -> None:
     button.setMenu(menu)
     spacer = QWidget()
     spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-    window.commands.place(menu, menu="View", order=20, needs="report")
+    window.commands.place(menu, menu="View", order=210, needs="report")
     window.commands.place(spacer, toolbar=490)
     in_toolbar = window.commands.place(button, toolbar=495)
 
@@ -74,4 +91,4 @@ def _add_appearance(window: MainWindow) -> None:
     for mode in MODES:
         command = Command(mode.capitalize(), partial(choose, mode))
         group.addAction(add_to_menu(menu, command, mode == window.settings.appearance))
-    window.commands.place(menu, menu="View", order=200)
+    window.commands.place(menu, menu="View", order=300)

@@ -10,7 +10,7 @@ from .what_if import WhatIf
 
 def install(window: MainWindow) -> None:
     replay, what_if = Replay(window), WhatIf(window)
-    partitions = Partitions(window, replay, what_if)
-    scrubbing = Scrubbing(window, replay, what_if, partitions.show)
+    Partitions(window, replay, what_if)
+    scrubbing = Scrubbing(window, replay, what_if)
     window.hooks.details.append(Lineage(window, replay, scrubbing).sections)
     window.hooks.views["passes"] = scrubbing.open

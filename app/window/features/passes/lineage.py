@@ -5,8 +5,7 @@ from functools import partial
 from .....compiler.passes.history import History
 from .....compiler.passes.results import NodeChange
 from .....model.units import counted
-from .....report.sections.passes import caveat, fate_text, group_changes, headroom_totals
-from .....widgets.details_panel import panel_section
+from .....report.sections.passes import fate_text
 from .....widgets.parts import Command, Row, Section
 from ...main_window import MainWindow
 from ...state import Selection
@@ -16,7 +15,6 @@ from .scrubbing import Scrubbing
 _ORDER = 15
 _MOST_NODES = 2000
 _MOST_ROWS = 12
-_MOST_KINDS = 6
 
 
 class Lineage:
@@ -25,8 +23,6 @@ class Lineage:
 
     def sections(self, selection: Selection) -> list[Section]:
         state, history = self._window.state, self._replay.history
-        if not selection and history and self._scrubbing.is_open:
-            return [*self._step(history, self._scrubbing.number), *self._headroom()]
         if not (selection.nodes or selection.kernel) or state.run is None:
             return []
         if history is None:
@@ -36,22 +32,6 @@ class Lineage:
         if not selection.nodes:
             return self._inserted(history, selection.kernel or "")
         return self._fates(history, selection.nodes[:_MOST_NODES], is_complete=state.run.pass_analysis is not None)
-
-    def _step(self, history: History, number: int) -> list[Section]:
-        if not 0 < number <= len(history.steps):
-            return []
-        step = history.steps[number - 1]
-        groups = group_changes(step, history.stage(number - 1).graph, history.stage(number).graph)
-        rows = [Row("", group.label, partial(self._scrubbing.show_change, number, group.changes)) for group in groups]
-        more = [Command(f"All {len(rows):,} kinds of change", self._scrubbing.show_lists)] * (len(rows) > _MOST_KINDS)
-        return [Section(step.name, rows[:_MOST_KINDS], f"{step.description} {caveat(step)}".strip(), more, order=1)]
-
-    def _headroom(self) -> list[Section]:
-        run = self._window.state.run
-        if not (run and run.pass_analysis and (headroom := run.pass_analysis.headroom)):
-            return []
-        chains = [Command("Rank the chains", self._scrubbing.show_lists)] * bool(headroom.chains)
-        return [panel_section(headroom_totals(headroom), 2, commands=chains)]
 
     def _fates(self, history: History, nodes: tuple[str, ...], is_complete: bool) -> list[Section]:
         found: dict[tuple[int, str], dict[int, NodeChange]] = {}

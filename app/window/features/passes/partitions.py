@@ -22,7 +22,7 @@ class Partitions:
     def __init__(self, window: MainWindow, replay: Replay, what_if: WhatIf) -> None:
         self._window, self._state, self._replay, self._what_if = window, window.state, replay, what_if
         self._view: PartitionsView | None = None
-        window.add_page(_PAGE, "Partitions", self._build)
+        window.add_page(_PAGE, "Partitions", self._build, inside="passes", order=20)
         tip = "Show the partitions as a graph, and which are not worth their copies"
         window.commands.add("Partitions", self.show, order=114, tip=tip, needs="run")
         window.hooks.finding_buttons.append(self._finding_buttons)

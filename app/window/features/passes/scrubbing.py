@@ -1,6 +1,5 @@
-"""Showing each step's graph in the main view, with the selection carried both ways."""
+"""Showing each step's graph in a view of its own, with the selection carried both ways."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .....compiler.passes.catalogue import PARTITIONING
@@ -9,26 +8,24 @@ from .....compiler.passes.history import ENDINGS, History, Stage
 from .....compiler.passes.results import NodeChange
 from .....compiler.results import Crossing, PlacedNode
 from .....report.document import Run
-from .....widgets.parts import LazyWidget, make_timer
+from .....widgets.empty_state import Invitation
+from .....widgets.parts import Command, make_timer
 from ...main_window import MainWindow
 from ...state import Selection
 from .replay import Replay
 from .what_if import WhatIf
 
 if TYPE_CHECKING:
-    from .....widgets.passes.panel import PassPanel
-    from .....widgets.passes.scrubber import Scrubber
+    from .....widgets.passes.steps import StepsView
 
-_TAB = "passes"
+_PAGE = "steps"
 
 
 class Scrubbing:
-    def __init__(
-        self, window: MainWindow, replay: Replay, what_if: WhatIf, show_partitions: Callable[[], None]
-    ) -> None:
-        self._window, self._state, self._view = window, window.state, window.graph.view
-        self._replay, self._what_if, self._show_partitions = replay, what_if, show_partitions
-        self.is_open = False
+    def __init__(self, window: MainWindow, replay: Replay, what_if: WhatIf) -> None:
+        self._window, self._state, self._replay, self._what_if = window, window.state, replay, what_if
+        self._is_asked_for = False
+        """Once it is, the passes are replayed for every new request while this page is open."""
         self.number = 0
         self._wanted: tuple[str, int] | None = None
         """The step that the user chose, by name and number. Until there is one, the view follows the replay."""
@@ -37,69 +34,42 @@ class Scrubbing:
         self._listed: tuple[object, ...] = ()
         self._stages: dict[int, Stage] = {}
         self._placements: dict[int, tuple[list[PlacedNode], list[Crossing]]] = {}
-        self._described = (False, 0)
         self._prepared = 0
-        self._scrubber: Scrubber | None = None
-        self._panel: PassPanel | None = None
-        self._strip = LazyWidget(self._build_scrubber)
-        self._strip.hide()
-        window.graph.add_strip(self._strip)
-        window.add_tab(_TAB, "Passes", self._build_panel, order=40)
+        self._page: StepsView | None = None
+        window.add_page(_PAGE, "Steps", self._build, inside="passes", order=10)
+        window.hooks.invitations[_PAGE] = self._invitation
         self._add_commands()
         self._ahead = make_timer(window, self._prepare_next, once=True)
         self._catch_up = make_timer(window, self._update, once=True)
-        # Rebuilding the details dock would hold up each step of a drag.
-        self._details = make_timer(window, window.refresh, 120, once=True)
 
         replay.changed.connect(self._update)
-        self._state.opened.connect(self.close)
+        window.page_changed.connect(lambda _: self._follow_page())
+        self._state.opened.connect(self._forget)
         self._state.selection_changed.connect(lambda source: source is not self and self._show_selection())
         window.reveal_requested.connect(self._fly)
-        self._view.nodes_selected.connect(self._select_nodes)
-        self._view.edge_selected.connect(self._select_edge)
 
     def _add_commands(self) -> None:
-        commands = self._window.commands
-        self._action = commands.add(
-            "Passes", lambda: self.close() if self.is_open else self.open(), order=110, toolbar=310, icon="passes",
-            shortcut="Ctrl+P", tip="Step through ONNX Runtime's passes", needs="report",
-        )  # fmt: skip
-        self._action.setCheckable(True)
+        commands, tip = self._window.commands, "Step through ONNX Runtime's passes"
+        commands.add("Replay the passes", self.open, order=110, shortcut="Ctrl+P", tip=tip, needs="report")
         self._moves = [
             commands.add("Previous step", lambda: self.go_to(self.number - 1), order=111, shortcut=","),
             commands.add("Next step", lambda: self.go_to(self.number + 1), order=112, shortcut="."),
         ]
 
+    @property
+    def is_open(self) -> bool:
+        return self._window.page == _PAGE
+
     def open(self) -> None:
-        if not (self._state.has_model or self._replay.history):
-            self._action.setChecked(False)
-            self._window.notify("This report has no passes. Open the model to replay them.")
-            return
-        self.is_open = True
-        self._strip.content()
-        self._window.show_page("graph")
-        if not (self._panel and self._panel.isVisible()):
-            self._window.make_room(True)
-        self._replay.watch(self)
-        self._update()
-
-    def close(self) -> None:
-        if self.is_open and self._window.page == "graph":
-            self._window.make_room(False)
-        self.is_open, self._wanted = False, None
-        self._replay.unwatch(self)
-        if self._scrubber:
-            self._scrubber.before.setChecked(False)
-        self._update()
-
-    def show_lists(self) -> None:
-        self._window.show_tab(_TAB)
+        self._is_asked_for = True
+        self._window.show_page(_PAGE)
+        self._follow_page()
 
     def go_to(self, number: int, before: bool = False) -> None:
-        if (history := self._replay.history) and self._scrubber:
+        if (history := self._replay.history) and self._page:
             number = max(0, min(number, len(history.steps)))
             self._wanted = (history.steps[number - 1].name if number else "", number)
-            self._scrubber.before.setChecked(before)
+            self._page.scrubber.before.setChecked(before)
             self._update()
 
     def show_change(self, number: int, changes: list[NodeChange]) -> None:
@@ -108,38 +78,64 @@ class Scrubbing:
             self.open()
         is_loss = all(change.kind in ENDINGS for change in changes)
         self.go_to(number, before=is_loss)
-        shown = self._stage.graph.node if self._stage else {}
-        made = (([each.after] if each.after in shown and not is_loss else each.before) for each in changes)
-        nodes = [node for some in made for node in some]
-        self._select_nodes(nodes)
-        self._view.set_selection(nodes)
-        self._view.fly_to(nodes)
+        if self._stage and self._page:
+            shown = self._stage.graph.node
+            made = (([each.after] if each.after in shown and not is_loss else each.before) for each in changes)
+            nodes = [node for some in made for node in some]
+            self._select_nodes(nodes)
+            self._page.view.set_selection(nodes)
+            self._page.view.fly_to(nodes)
 
-    def _build_scrubber(self) -> "Scrubber":
-        from .....widgets.passes.scrubber import Scrubber
+    def _invitation(self) -> Invitation | None:
+        if self._replay.history:
+            return None
+        if self._replay.is_running or self._state.report is None:
+            return Invitation("Replaying the passes…", "Each step appears as soon as it is known.")
+        if not self._state.has_model:
+            return Invitation("No passes in this report", "Open the model to replay them.")
+        replay = Command("Replay the passes", self.open)
+        if (run := self._state.run) and run.error:
+            return Invitation("No pass could be replayed", "The banner says why.", replay)
+        if run and run.pass_analysis:
+            undo = self._what_if.back_to_defaults()
+            return Invitation(
+                "No pass changes this model", "With these settings, ONNX Runtime leaves it as it is.", undo
+            )
+        text = "Step through what ONNX Runtime removes, fuses and inserts before it runs the model."
+        return Invitation("See what the compiler does", text, replay)
 
-        scrubber = self._scrubber = Scrubber(self._what_if.menu)
+    def _build(self) -> "StepsView":
+        from .....widgets.passes.steps import StepsView
+
+        page = self._page = StepsView(self._what_if.menu)
+        scrubber, view = page.scrubber, page.view
         scrubber.stage_chosen.connect(lambda number: self.go_to(number, scrubber.before.isChecked()))
         scrubber.before.clicked.connect(lambda checked: self.go_to(self.number, checked))
         scrubber.switch_off_requested.connect(self._what_if.toggle_pass)
-        scrubber.changes.clicked.connect(self.show_lists)
-        scrubber.partitions.clicked.connect(self._show_partitions)
-        scrubber.leave.clicked.connect(self.close)
-        return scrubber
+        page.lists.changes.chosen.connect(lambda changes: self.show_change(self.number, changes))
+        page.lists.chains.chosen.connect(lambda nodes: self._window.reveal(Selection(tuple(nodes))))
+        view.nodes_selected.connect(self._select_nodes)
+        view.edge_selected.connect(self._select_edge)
+        view.context_menu_requested.connect(lambda menu: self._window.graph.extend_menu(menu, self._state.selection))
+        self._catch_up.start()
+        return page
 
-    def _build_panel(self) -> "PassPanel":
-        from .....widgets.passes.panel import PassPanel
+    def _follow_page(self) -> None:
+        if self.is_open and (self._is_asked_for or self._replay.history):
+            self._replay.watch(self)
+        else:
+            self._replay.unwatch(self)
+        self._update()
+        self._fly(self._state.selection)
 
-        panel = self._panel = PassPanel()
-        panel.changes.chosen.connect(lambda changes: self.show_change(self.number, changes))
-        panel.chains.chosen.connect(lambda nodes: self._window.reveal(Selection(tuple(nodes))))
-        self._update_panel()
-        return panel
+    def _forget(self) -> None:
+        self._is_asked_for, self._wanted, self._stage, self._painted = False, None, None, ()
+        if self._page:
+            self._page.scrubber.before.setChecked(False)
+            self._page.view.set_graph(None)
 
     def _update(self) -> None:
-        history, run, graph = self._replay.history, self._state.run, self._state.graph
-        self._action.setChecked(self.is_open)
-        self._strip.setVisible(self.is_open)
+        history, graph, page = self._replay.history, self._state.graph, self._page
         for move in self._moves:
             move.setEnabled(self.is_open)
         steps = history.steps if history else []
@@ -148,28 +144,23 @@ class Scrubbing:
             name, number = self._wanted
             same = [index for index, step in enumerate(steps, 1) if step.name == name]
             self.number = min(same, key=lambda index: abs(index - number), default=min(number, len(steps)))
-        if self.is_open and self._scrubber:
-            self._scrubber.show_stage(len(graph.nodes) if graph else 0, steps, self.number, self._replay.is_running)
-            self._scrubber.set_abilities(self._state.has_model, bool(run and run.partitions and run.device != "cpu"))
-        if self.is_open and history and self._replay.is_running and not self._wanted and history.built < self.number:
-            # Several steps can arrive together, and building all their stages in one turn would stall the window.
-            history.stage(history.built + 1)
-            self._catch_up.start()
-        elif self.is_open and history:
-            self._show_graph()
-        elif self._stage:
-            self._stage, self._painted, self._prepared = None, (), 0
-            self._view.prepare([])
-            self._window.graph.hand_back()
-        self._update_panel()
-        if not self._state.selection and (shown := (self.is_open, self.number)) != self._described:
-            self._described = shown
-            self._details.start()
+        if self.is_open:
+            self._window.pages.refresh()
+        if self.is_open and history and page:
+            page.scrubber.show_stage(len(graph.nodes) if graph else 0, steps, self.number, self._replay.is_running)
+            page.scrubber.set_abilities(self._state.has_model)
+            if self._replay.is_running and not self._wanted and history.built < self.number:
+                # Several steps can arrive together, and building all their stages in one turn would stall the window.
+                history.stage(history.built + 1)
+                self._catch_up.start()
+            else:
+                self._show_graph(history, page)
+                self._update_lists(history, page)
 
-    def _show_graph(self) -> None:
-        history, run = self._replay.history, self._state.run
-        assert history and run and self._scrubber
-        is_before = self.number > 0 and self._scrubber.before.isChecked()
+    def _show_graph(self, history: History, page: "StepsView") -> None:
+        run, view = self._state.run, page.view
+        assert run
+        is_before = self.number > 0 and page.scrubber.before.isChecked()
         number = self.number - is_before
         if not self._painted or self._painted[0] is not history or self._painted[3] is not run.nodes:
             self._prepared, self._stages, self._placements = 0, {}, {}
@@ -177,11 +168,10 @@ class Scrubbing:
         painted = (history, stage, is_before, run.nodes)
         if list(map(id, painted)) != list(map(id, self._painted)):
             self._stage, self._painted = stage, painted
-            self._window.graph.take_over()
-            self._view.set_graph(stage.graph, keep_view=True)
-            self._view.set_placement(*self._placement(history, run, number), run.causes)
+            view.set_graph(stage.graph, keep_view=view.graph is not None)
+            view.set_placement(*self._placement(history, run, number), run.causes)
             marks = marks_before if is_before else marks_after
-            self._view.set_marks(marks(history.steps[self.number - 1]) if self.number else None)
+            view.set_marks(marks(history.steps[self.number - 1]) if self.number else None)
             self._show_selection()
         self._ahead.start()
 
@@ -206,26 +196,25 @@ class Scrubbing:
     def _prepare_next(self) -> None:
         """One stage in each turn of the event loop, and then all their layouts on the view's thread."""
         history, run = self._replay.history, self._state.run
-        if self._stage and history and run and self._prepared < len(history.steps):
+        if self._stage and self._page and history and run and self._prepared < len(history.steps):
             self._prepared += 1
             history.stage(self._prepared)
             self._placement(history, run, self._prepared)
             if self._prepared < len(history.steps):
                 self._ahead.start()
             else:
-                self._view.prepare(
+                self._page.view.prepare(
                     [self._stage_to_show(history, number).graph for number in range(self._prepared, -1, -1)]
                 )
 
-    def _update_panel(self) -> None:
-        history, run = self._replay.history if self.is_open else None, self._state.run
+    def _update_lists(self, history: History, page: "StepsView") -> None:
+        run = self._state.run
         listed = (history, self.number, run.pass_analysis if run else None)
-        if self._panel and list(map(id, listed)) != list(map(id, self._listed)):
-            if list(map(id, listed[:2])) != list(map(id, self._listed[:2])):
-                self._panel.show_step(history, self.number)
-            if not self._listed or listed[2] is not self._listed[2]:
-                self._panel.show_headroom(listed[2])
-            self._listed = listed
+        if list(map(id, listed[:2])) != list(map(id, self._listed[:2])):
+            page.lists.show_step(history, self.number)
+        if not self._listed or listed[2] is not self._listed[2]:
+            page.lists.show_headroom(listed[2])
+        self._listed = listed
 
     def _nodes_in_view(self, selection: Selection) -> list[str]:
         stage = self._stage
@@ -234,16 +223,16 @@ class Scrubbing:
         return stage.nodes_for(selection.nodes) if stage else []
 
     def _show_selection(self) -> None:
-        if self._stage:
+        if self._stage and self._page:
             tensor = self._state.selection.tensor
-            self._view.set_selection(
+            self._page.view.set_selection(
                 self._nodes_in_view(self._state.selection), tensor if tensor in self._stage.graph.tensors else None
             )
 
     def _fly(self, selection: Selection) -> None:
-        if self._stage:
+        if self._stage and self._page and self.is_open:
             maker = self._stage.graph.producer.get(selection.tensor or "")
-            self._view.fly_to(self._nodes_in_view(selection) or ([maker.id] if maker else []))
+            self._page.view.fly_to(self._nodes_in_view(selection) or ([maker.id] if maker else []))
 
     def _select_nodes(self, nodes: list[str]) -> None:
         stage, run = self._stage, self._state.run

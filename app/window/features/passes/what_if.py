@@ -51,6 +51,11 @@ class WhatIf:
     def force_to_cpu(self, nodes: Sequence[str]) -> None:
         self._change(force_cpu=list(dict.fromkeys((*self._settings.force_cpu, *nodes))))
 
+    def back_to_defaults(self) -> Command | None:
+        plain = SessionSettings(options=self._settings.options)
+        back = partial(self._window.controller.change_request, settings=plain)
+        return Command("Back to the defaults", back) if self._settings != plain else None
+
     def copy_as_python(self) -> None:
         from .....runtime.session_code import session_code
         from .....runtime.targets import resolve_target
@@ -105,8 +110,8 @@ class WhatIf:
                 self._add(f"Selection: {command.text[0].lower()}{command.text[1:]}", command.run)
         if settings.force_cpu:
             self._add(f"Release {counted(len(settings.force_cpu), 'forced node')}", partial(self._change, force_cpu=[]))
-        if settings != (plain := SessionSettings(options=settings.options)):
-            self._add("Back to the defaults", partial(self._window.controller.change_request, settings=plain))
+        if back := self.back_to_defaults():
+            add_to_menu(menu, back)
         self._add("Copy as Python", self.copy_as_python)
 
     def _add(self, text: str, run: Callable[[], object], checked: bool | None = None) -> None:

@@ -1,0 +1,142 @@
+"""The views, of which one has the room at a time, and the pages inside them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+
+from ...widgets.empty_state import EmptyState, Invitation
+from ...widgets.layouts import hbox, vbox
+from ...widgets.parts import LazyWidget, menu_text, plain_tip, tool_button
+from ..events import Event
+
+GRAPH_PAGE = "graph"
+VIEWS = {
+    GRAPH_PAGE: "Where does each node run, and why?",
+    "targets": "How does it fare on each chip?",
+    "passes": "What did the compiler do?",
+    "performance": "Where do time and memory go?",
+    "accuracy": "Is it right, and where does it go wrong?",
+    "improve": "What would make it run better?",
+}
+"""The permanent views, in their order, and what each answers. Any other view comes and goes."""
+_LEAST_SIZE = (320, 180)
+
+
+def shortcut_of(view: str) -> str:
+    return f"Ctrl+{list(VIEWS).index(view) + 1}"
+
+
+@dataclass(frozen=True)
+class _Page:
+    title: str
+    view: str
+    order: int
+    widget: LazyWidget
+
+
+class Pages(QWidget):
+    """A view is one page of its own name, or several pages with a row of tabs. The window places `view_tabs`."""
+
+    def __init__(self, invitations: Mapping[str, Callable[[], Invitation | None]]) -> None:
+        super().__init__()
+        self.changed: Event[[str]] = Event()
+        self.current = GRAPH_PAGE
+        self.view_tabs, self.page_tabs, self.empty = QTabBar(), QTabBar(), EmptyState()
+        self._invitations = invitations
+        self._pages: dict[str, _Page] = {}
+        self._last_shown: dict[str, str] = {}
+        self._visiting: list[str] = []
+        self._lasting_page = GRAPH_PAGE
+        self._stack = QStackedWidget()
+        # Qt would keep room for the largest page even while it is hidden, and push the window off a small screen.
+        self._stack.setMinimumSize(*_LEAST_SIZE)
+        self._stack.addWidget(self.empty)
+        self._page_row = QWidget()
+        self._page_row.setProperty("bar", True)
+        hbox(self.page_tabs, None, on=self._page_row, margins=(8, 4, 8, 5))
+        vbox(self._page_row, self._stack, on=self, grow=self._stack, spacing=0)
+        for tabs, kind in ((self.view_tabs, "views"), (self.page_tabs, "pages")):
+            tabs.setObjectName(kind)
+            tabs.setExpanding(False)
+            tabs.currentChanged.connect(partial(self._choose, tabs))
+
+    @property
+    def view(self) -> str:
+        return self._pages[self.current].view
+
+    @property
+    def lasting_views(self) -> list[str]:
+        return [view for view in VIEWS if self._inside(view)]
+
+    @property
+    def is_empty(self) -> bool:
+        return self._stack.currentWidget() is self.empty
+
+    def add(self, name: str, title: str, build: Callable[[], QWidget], view: str, order: int) -> None:
+        page = self._pages[name] = _Page(title, view, order, LazyWidget(build))
+        self._stack.addWidget(page.widget)
+
+    def content(self) -> QWidget:
+        return self._pages[self.current].widget.content()
+
+    def open(self, name: str) -> None:
+        """The name of a view stands for the page of it that was shown last."""
+        if name not in self._pages:
+            name = self._last_shown.get(name) or self._inside(name)[0]
+        is_new, self.current = name != self.current, name
+        self._last_shown[self.view] = name
+        if self.view in VIEWS:
+            self._lasting_page = name
+        elif self.view not in self._visiting:
+            self._visiting.append(self.view)
+        self.refresh()
+        if is_new:
+            self.changed.emit(name)
+
+    def put_away(self, name: str) -> None:
+        if name in self._visiting:
+            self._visiting.remove(name)
+        self.open(self._lasting_page if name == self.view else self.current)
+
+    def start_over(self) -> None:
+        self._visiting.clear()
+        self.open(GRAPH_PAGE)
+
+    def refresh(self) -> None:
+        view, pages = self.view, self._inside(self.view)
+        for_view = self._invitation(view)
+        if invitation := for_view or self._invitation(self.current):
+            self.empty.invite(invitation, view if view in VIEWS else "note")
+        self._stack.setCurrentWidget(self.empty if invitation else self._pages[self.current].widget)
+        self._page_row.setVisible(len(pages) > 1 and not for_view)
+        views = {each: each.capitalize() for each in self.lasting_views}
+        self._fill(self.view_tabs, views | {each: self._pages[each].title for each in self._visiting}, view)
+        self._fill(self.page_tabs, {each: self._pages[each].title for each in pages}, self.current)
+
+    def _invitation(self, name: str) -> Invitation | None:
+        return self._invitations[name]() if name in self._invitations else None
+
+    def _inside(self, view: str) -> list[str]:
+        names = [name for name, page in self._pages.items() if page.view == view]
+        return sorted(names, key=lambda name: self._pages[name].order)
+
+    def _choose(self, tabs: QTabBar, index: int) -> None:
+        self.open(tabs.tabData(index))
+
+    def _fill(self, tabs: QTabBar, titles: dict[str, str], current: str) -> None:
+        tabs.blockSignals(True)
+        if [tabs.tabData(index) for index in range(tabs.count())] != list(titles):
+            while tabs.count():
+                tabs.removeTab(0)
+            for name, title in titles.items():
+                index = tabs.addTab(menu_text(title))
+                tabs.setTabData(index, name)
+                if tabs is self.view_tabs and name in VIEWS:
+                    tabs.setTabToolTip(index, plain_tip(f"{VIEWS[name]} ({shortcut_of(name)})"))
+                elif tabs is self.view_tabs:
+                    close = tool_button(f"Close {title}", partial(self.put_away, name), "close", small=True)
+                    tabs.setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
+        tabs.setCurrentIndex(list(titles).index(current))
+        tabs.blockSignals(False)
