@@ -1,5 +1,6 @@
 """Reading weights through their references, and saving a model that stands on its own."""
 
+import copy
 import itertools
 import math
 import os
@@ -27,6 +28,11 @@ _HISTOGRAM_BINS = 48
 _FLOAT16_MAX = 65504
 # Large tensors start on a page, so that runtimes can map them.
 _ALIGNMENT, _PAGE_BYTES, _MAPPED_FROM_BYTES = 64, 2**16, 2**20
+
+
+NARROWED_WHEN_SAVED = "onnxscope stores this weight as float16 when it saves the model."
+"""The doc string of a Cast of a weight. Until then, the weight stays a reference to the original's file."""
+_HELD_AS_FLOAT32 = "held_as_float32"
 
 
 def _source(tensor: TensorProto, weights_dir: Path) -> tuple[Path, Reference]:
@@ -158,11 +164,52 @@ def _lies_in_a_model_file(file: Path, reference: Reference) -> bool:
     return reference.offset >= size and read_span(file, reference.offset - size, size) in headers
 
 
+def _narrow_weights(proto: ModelProto) -> None:
+    """Puts a float16 weight in the place of each marked Cast. `_values` converts it on its way into the file."""
+    graphs, overridable = list(all_graphs(proto.graph)), {value.name for value in proto.graph.input}
+    weights = {each.name: (graph, each) for graph in graphs for each in graph.initializer if is_external(each)}
+    halves: dict[str, str] = {}
+    renamed: dict[str, str] = {}
+    for graph in graphs:
+        for node in [each for each in graph.node if each.doc_string == NARROWED_WHEN_SAVED]:
+            node.ClearField("doc_string")
+            if (name := node.input[0]) in weights and name not in overridable:
+                if name not in halves:
+                    owner, weight = weights[name]
+                    half = owner.initializer.add()
+                    half.CopyFrom(weight)
+                    half.name = halves[name] = node.output[0]
+                    half.data_type = TensorProto.FLOAT16
+                    half.external_data.add(key=_HELD_AS_FLOAT32)
+                renamed[node.output[0]] = halves[name]
+                graph.node.remove(node)
+    if not halves:
+        return
+    unread = set(halves) - {value.name for graph in graphs for value in graph.output}
+    for node in (node for graph in graphs for node in graph.node):
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        unread.difference_update(node.input)
+    for graph in graphs:
+        for listing, gone in ((graph.initializer, unread), (graph.value_info, unread | set(renamed))):
+            for index in reversed(range(len(listing))):
+                if listing[index].name in gone:
+                    del listing[index]
+
+
+def _values(tensor: TensorProto, weights_dir: Path) -> Piece:
+    """The length and the bytes of a reference, as they are to be saved."""
+    reference = copy.deepcopy(tensor)
+    length, chunks = reference_of(reference).length, _chunks(reference, weights_dir)
+    if all(entry.key != _HELD_AS_FLOAT32 for entry in tensor.external_data):
+        return length, chunks
+    return length // 2, (np.frombuffer(chunk, "<f4").astype("<f2").tobytes() for chunk in chunks)
+
+
 def _filled(weights_dir: Path, serialized: bytes) -> tuple[bytes, Piece] | None:
     tensor = TensorProto.FromString(serialized)
     if not is_external(tensor):
         return None
-    values = reference_of(tensor).length, _chunks(TensorProto.FromString(serialized), weights_dir)
+    values = _values(tensor, weights_dir)
     tensor.ClearField("external_data")
     tensor.ClearField("data_location")
     return tensor.SerializeToString(), values
@@ -190,12 +237,15 @@ def save_model(proto: ModelProto, weights_dir: Path, path: Path) -> None:
     If that name is another file's, they go into `<name>.2.data`. They are copied a few megabytes at a time.
     """
     proto, path = copy_of(proto), Path(path)
+    _narrow_weights(proto)
     tensors = list(stored_tensors(proto))
     referring = [(tensor, *_source(tensor, weights_dir)) for tensor in tensors if is_external(tensor)]
     sources = {file for _, file, _ in referring}
     if any(is_same_file(path, file) for file in sources):
         raise InputError(f"Saving to {path} would overwrite the model that is being read. Choose another name.")
-    fits = proto.ByteSize() + sum(reference.length for _, _, reference in referring) < MAX_PROTOBUF_BYTES - 2**20
+    fits = (
+        proto.ByteSize() + sum(_values(each, weights_dir)[0] for each, _, _ in referring) < MAX_PROTOBUF_BYTES - 2**20
+    )
     is_stream = is_special_file(path)
     if is_stream and not fits:
         raise InputError(f"Cannot write {path}: a model of over 2 GB needs a second file. Name an ordinary file.")
@@ -209,7 +259,7 @@ def save_model(proto: ModelProto, weights_dir: Path, path: Path) -> None:
     with atomic_file(path) as model_file, atomic_file(data_path) as data_file:
         for tensor in tensors:
             if is_external(tensor):
-                length, chunks = reference_of(tensor).length, _chunks(tensor, weights_dir)
+                length, chunks = _values(tensor, weights_dir)
             elif (length := len(raw := tensor.raw_data)) > INLINE_BYTES:
                 chunks = [raw]
             else:

@@ -67,15 +67,18 @@ class Builder:
         self._insert(ir.Node("", call.op_type, call.inputs, call.typed_attributes(), outputs=outputs, name=name))
         return outputs
 
-    def copy_with_inputs(self, inputs: Sequence[ir.Value | None]) -> ir.Value:
-        """The anchor once more, whatever its domain, for inputs that leave its one output's type and shape alone."""
+    def copy_with_inputs(self, inputs: Sequence[ir.Value | None]) -> list[ir.Value]:
+        """The anchor once more, whatever its domain, for inputs that leave its outputs' types and shapes alone."""
         old, inputs = self.anchor, list(inputs)
         while inputs[-1] is None:
             inputs.pop()
         name = f"{self._stem}/{old.op_type}"
-        output = ir.Value(name=f"{name}_output_0", type=old.outputs[0].type, shape=old.outputs[0].shape)
-        self._insert(ir.Node(old.domain, old.op_type, inputs, old.attributes.values(), outputs=[output], name=name))
-        return output
+        outputs = [
+            ir.Value(name=each.name and f"{name}_output_{index}", type=each.type, shape=each.shape)
+            for index, each in enumerate(old.outputs)
+        ]
+        self._insert(ir.Node(old.domain, old.op_type, inputs, old.attributes.values(), outputs=outputs, name=name))
+        return outputs
 
     def _insert(self, node: ir.Node) -> None:
         node.metadata_props.update(self.anchor.metadata_props)

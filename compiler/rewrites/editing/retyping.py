@@ -92,6 +92,8 @@ class Retyper:
                 (source,) = present(node.inputs)
                 wanted = dtype_of(node.outputs[0])
                 results = [build.cast(self._twins.get(source, source), self.new if wanted == self.old else wanted)]
+            elif not can_retype(self.draft, node):
+                results = self._retype_contributed(build)
             else:
                 inputs = [value and self._convert(build, index, value) for index, value in enumerate(node.inputs)]
                 attributes = dict(build.old.attributes)
@@ -103,9 +105,20 @@ class Retyper:
                 restored.append(build.cast(new, dtype_of(old)) if is_read(old) else new)
                 if restored[-1] is not new:
                     self._twins[restored[-1]] = new
+                elif not is_read(old):
+                    old.type = new.type
             name = node.name
             build.replace(restored)
             self._hand_name_back(restored[0], name)
+
+    def _retype_contributed(self, build: Builder) -> list[ir.Value]:
+        """For an operator that ONNX has no schema of. The caller knows that it takes the new type throughout."""
+        node = build.anchor
+        inputs = [self._cast(build, v, self.new) if v and v.dtype == self.old else v for v in node.inputs]
+        results = build.copy_with_inputs(inputs)
+        for result in results:
+            result.type = ir.TensorType(self.new) if result.dtype == self.old else result.type
+        return results
 
     def _hand_name_back(self, restored: ir.Value, name: str | None) -> None:
         """The node's name belongs to the node that does its work, not to the cast after it."""
@@ -120,9 +133,14 @@ class Retyper:
         if self.old.is_integer() and not holds_data(build.anchor, index, self.draft.opset):
             return value
         dtype = ir.DataType.INT32 if _is_index(build.anchor, index) else self.new
-        formal = _formal_input(build.old.schema, index)
+        formal = formal_input(build.old.schema, index)
+        if formal.types == {"tensor(float)"}:  # Such as the scales of Resize.
+            return value
         allowed = f"tensor({dtype.name.lower()})" in formal.types
         require(allowed, f"{build.old.op_type} cannot take {type_name(dtype)} at opset {self.draft.opset}")
+        return self._cast(build, value, dtype)
+
+    def _cast(self, build: Builder, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         key = (value, build.graph, dtype)
         if key not in self._casts:
             self._casts[key] = build.cast(self._twins.get(value, value), dtype)
@@ -133,13 +151,13 @@ def _is_index(node: ir.Node, index: int) -> bool:
     return index == 1 and is_op(node, "Gather", "GatherElements", "ScatterElements")
 
 
-def _formal_input(schema: onnx.defs.OpSchema, index: int) -> onnx.defs.OpSchema.FormalParameter:
+def formal_input(schema: onnx.defs.OpSchema, index: int) -> onnx.defs.OpSchema.FormalParameter:
     return schema.inputs[min(index, len(schema.inputs) - 1)]
 
 
 def holds_data(node: ir.Node, index: int, opset: int) -> bool:
     """Whether an input is data or indices, as opposed to axes, shapes and bounds."""
     schema = Call.of(node, opset).schema
-    formal = _formal_input(schema, index)
+    formal = formal_input(schema, index)
     is_data = len(formal.types) > 1 and formal.type_str in (schema.inputs[0].type_str, schema.outputs[0].type_str)
     return is_data or _is_index(node, index)

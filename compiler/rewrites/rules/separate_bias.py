@@ -28,4 +28,4 @@ class SeparateBias(NodeRewrite):
         assert bias is not None
         if not node.domain:
             bias = build.Reshape(bias, [-1] + [1] * (rank_of(node.outputs[0]) - 2))
-        return build.Add(build.copy_with_inputs(node.inputs[:place]), bias)
+        return build.Add(build.copy_with_inputs(node.inputs[:place])[0], bias)
