@@ -37,7 +37,19 @@ def _comparison_damage(comparison: Comparison, graph: Graph) -> Iterator[str]:
         if entry.other:
             yield from _model_damage(entry.other.model, entry.other.graph)
         named = (cell.node for row in comparison.rows if (cell := row.cells[index]))
-        yield from _unknown("the comparison", named, entry.other.graph if entry.other else graph)
+        own = entry.other.graph if entry.other else graph
+        yield from _unknown("the comparison", named, own)
+        if against := entry.against_first:
+            layers = [*against.layers, *filter(None, [against.parting, against.steepest])]
+            yield from _unknown("a compared layer", (each.node for each in layers), own)
+            yield from _unknown("a compared layer", (each.first_node for each in layers), graph)
+            firsts = {
+                *against.generated,
+                *(each.tensor for each in against.outputs),
+                *(each.first_tensor for each in layers),
+            }
+            if not (firsts <= graph.tensors.keys() and {each.tensor for each in layers} <= own.tensors.keys()):
+                yield "the comparison names a tensor that is not in the graph"
 
 
 def _model_damage(model: ModelInfo, graph: Graph) -> Iterator[str]:

@@ -19,7 +19,7 @@ from ..model.operators import SHAPE_READERS
 from ..model.privacy import holds_data
 from ..model.units import counted, printable
 from ..profiler.accuracy.results import Accuracy, OutputError
-from ..profiler.comparison.results import Comparison, Entry
+from ..profiler.comparison.results import AgainstFirst, Comparison, Entry
 from ..runtime.results import Skipped
 from .document import Report, Run
 from .scrubbing import text_scrubber, without_numbers
@@ -38,7 +38,7 @@ _LEFT_OUT = "The words are left out, because they may quote an input's text."
 
 # Fields that may quote a provider, which may quote any value that it met.
 _QUOTING: dict[type, tuple[str, ...]] = {
-    Skipped: ("reason",), ModelInfo: ("warnings",),
+    Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",),
     Entry: ("failure",), fixes.Standing: ("failure",), fixes.Attempt: ("reason",), fixes.Remaining: ("text",),
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.
@@ -180,6 +180,8 @@ class Cleaner:
                 record.metadata, record.producer = {}, known[0] if known else ""
             case OutputError():  # Where one side gives 0, this is a value of the other.
                 record.max_abs_error = None
+            case AgainstFirst():
+                record.sample = ""
             case fixes.OutputError():
                 record.largest = float(f"{record.largest:.0e}")
             case Run():

@@ -13,6 +13,7 @@ from typing import Any
 from ..compiler.rewrites.results import FixChoices
 from ..model.errors import InputError
 from ..model.inputs.recipe import ImageRecipe
+from ..profiler.comparison.results import DEFAULT_MAX_ERROR
 from ..report import storage
 from ..report.document import Report
 from ..runtime.results import SessionSettings
@@ -43,8 +44,23 @@ def profile(request: Request) -> Report:
     return _run(profiling.profile, request)
 
 
-def compare(request: Request) -> Report:
-    return _run(comparing.compare, request)
+def compare(
+    request: Request,
+    others: Sequence[File] = (),
+    *,
+    data: File | None = None,
+    max_error: float = DEFAULT_MAX_ERROR,
+    no_run: bool = False,
+) -> Report:
+    """`others` are further models or saved reports. Each is held against the request's model."""
+    return _run(
+        comparing.compare,
+        request,
+        others=checked("others", as_list(others), list[Path]),
+        data=None if data is None else checked("data", data, Path),
+        max_error=checked("max_error", max_error, float),
+        no_run=checked("no_run", no_run, bool),
+    )
 
 
 def check(

@@ -1,37 +1,63 @@
-"""Providers, devices, runtimes or option sets side by side, on the same inputs."""
+"""Models, providers, devices, runtimes or option sets side by side, on the same inputs."""
 
+import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from ..model.errors import InputError
+from ..profiler.comparison.results import DEFAULT_MAX_ERROR, AgainstFirst
 from ..report.document import Report
 from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
+from .against_first import Contender, hold_against_first
 from .analysis import Analysis
 from .profiling import time_run
 from .request import Observer, Request
+from .same_inputs import SameInputs
 from .side_by_side import combine_reports, compare_runs
 
 
 def compare(
-    request: Request, observer: Observer | None = None, others: Sequence[Path] = (), seconds: float | None = None
+    request: Request,
+    observer: Observer | None = None,
+    others: Sequence[Path] = (),
+    seconds: float | None = None,
+    data: Path | None = None,
+    max_error: float = DEFAULT_MAX_ERROR,
+    no_run: bool = False,
 ) -> Report:
     """A lone provider is compared with the CPU. `others` are saved reports, or further models to measure alike.
 
-    `request.model` may be a saved report too. `seconds` is how long to time each run for.
+    `request.model` may be a saved report too. `seconds` is how long to time each run for, and `data` a folder of
+    samples. With `no_run`, the models are only placed.
     """
-    paths = [Path(request.model), *map(Path, others)]
+    paths, observer = [Path(request.model), *map(Path, others)], observer or Observer()
     # A damaged report is refused before anything is measured.
     saved = {path: load_report(path) for path in paths if is_report(path)}
-    if len(paths) == 1 and not saved and len(request.providers) < 2:
-        if request.providers in ([], ["cpu"]):
-            raise InputError("A comparison needs two runs. Name another provider with -p, or add a saved report.")
-        request = replace(request, providers=[*request.providers, "cpu"])
-    reports = [saved.get(path) or _measure(replace(request, model=path), observer, seconds) for path in paths]
+    _require_valid(data, max_error, no_run, is_first_saved=paths[0] in saved)
     if len(paths) == 1 and not saved:
-        return reports[0]
-    return combine_reports(list(zip(paths, reports, strict=True)))
+        request = _with_a_rival(request, cpu_first=data is not None)
+        if data is None:
+            with Analysis(request, observer) as analysis:
+                _measure(analysis, seconds, no_run)
+                return analysis.report
+    models, held = [path for path in paths if path not in saved], {}
+    with ExitStack() as opened:
+        contenders, measured = dict[int, list[Contender]](), list[Report]()
+        inputs = _read(request, observer, models, data) if models else None
+        for index, workload in enumerate(inputs.workloads if inputs else ()):
+            analysis = opened.enter_context(Analysis(replace(request, model=models[index]), observer, workload))
+            contenders[index] = _measure(analysis, seconds, no_run)
+            measured.append(analysis.report)
+        if inputs and not no_run and paths[0] not in saved:
+            held = _hold_all(contenders, inputs, max_error)
+    reports = [saved.get(path) or measured.pop(0) for path in paths]
+    report = combine_reports(list(zip(paths, reports, strict=True)), held)
+    if inputs and inputs.samples:
+        report.sources.paths += (str(file.absolute()) for files in inputs.samples.files.values() for file in files)
+    return report
 
 
 def compare_with_saved(report: Report, path: Path, others: list[Path]) -> Report:
@@ -39,14 +65,54 @@ def compare_with_saved(report: Report, path: Path, others: list[Path]) -> Report
     return combine_reports([(path, report), *((other, load_report(other)) for other in others)])
 
 
-def _measure(request: Request, observer: Observer | None, seconds: float | None) -> Report:
-    with Analysis(request, observer) as analysis:
-        for target in analysis.targets:
-            run = analysis.add_run(target).place()
+def _require_valid(data: Path | None, max_error: float, no_run: bool, is_first_saved: bool) -> None:
+    if not 0 <= max_error < math.inf:
+        raise InputError(f"--max-error takes a share of 0 or more, such as 0.05 for 5%, not {max_error:g}.")
+    if data and no_run:
+        raise InputError("--data needs the models to be run. Leave out --no-run or --data.")
+    if data and is_first_saved:
+        raise InputError("A saved report cannot be run on --data. Name a model first.")
+
+
+def _with_a_rival(request: Request, cpu_first: bool) -> Request:
+    if len(request.providers) > 1:
+        return request
+    if request.providers in ([], ["cpu"]):
+        raise InputError("A comparison needs two runs. Name another provider with -p, another model or a saved report.")
+    return replace(request, providers=["cpu", *request.providers] if cpu_first else [*request.providers, "cpu"])
+
+
+def _read(request: Request, observer: Observer, models: list[Path], data: Path | None) -> SameInputs:
+    observer.progress("Reading the models")
+    inputs = SameInputs(request, models, data)
+    for done in inputs.check_samples():
+        observer.progress("Reading the samples", done)
+    return inputs
+
+
+def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Contender]:
+    contenders = []
+    for target in analysis.targets:
+        run = analysis.add_run(target).place()
+        if not no_run:
             time_run(run, seconds=seconds, isolate=False)
             check_accuracy(analysis, run)
-            # What it holds on to, on a GPU above all, must not weigh on the next.
-            analysis.worker(target).stop()
-            analysis.report.comparison = compare_runs(analysis.report)
-            analysis.publish()
-        return analysis.report
+        # What it holds on to, on a GPU above all, must not weigh on the next.
+        analysis.worker(target).stop()
+        analysis.report.comparison = compare_runs(analysis.report)
+        analysis.publish()
+        contenders.append((analysis, run))
+    return contenders
+
+
+def _hold_all(contenders: dict[int, list[Contender]], inputs: SameInputs, max_error: float) -> dict[int, AgainstFirst]:
+    """By the identity of each run's result."""
+    first, held = contenders[0][0], {}
+    for index, runs in contenders.items():
+        for analysis, run in (each for each in runs if each is not first):
+            if why := inputs.mismatches.get(index):
+                held[id(run.result)] = AgainstFirst("not-comparable", text=why, max_error=max_error)
+            else:
+                held[id(run.result)] = hold_against_first(first, (analysis, run), inputs, max_error)
+                analysis.worker(run.target).stop()
+    return held

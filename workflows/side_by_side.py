@@ -10,11 +10,12 @@ from ..model.errors import InputError
 from ..model.graph import Graph
 from ..model.units import counted
 from ..profiler.comparison.alignment import Column, make_cells, make_rows, translation
-from ..profiler.comparison.results import Cell, Comparison, Entry, OtherModel
+from ..profiler.comparison.results import AgainstFirst, Cell, Comparison, Entry, OtherModel
 from ..profiler.comparison.speed import find_winner, spread
 from ..report.document import Report, Run, Sources
 
 _CIRCUMSTANCES = {"adapter": "Device", "driver": "Driver", "ort_version": "ONNX Runtime", "os": "System"}
+_NOT_RUN = "The two models were not run on the same inputs."
 
 
 @dataclass
@@ -22,22 +23,25 @@ class _Source:
     label: str
     run: Run
     report: Report
+    against_first: AgainstFirst | None = None
 
 
 def compare_runs(report: Report) -> Comparison:
     return _compare(_labelled([_Source(_title(run), run, report) for run in report.runs]))
 
 
-def combine_reports(reports: Sequence[tuple[Path, Report]]) -> Report:
-    """One report with the runs of all, in the terms of the first one's model."""
+def combine_reports(reports: Sequence[tuple[Path, Report]], held: Mapping[int, AgainstFirst] = {}) -> Report:
+    """One report with the runs of all, in the terms of the first one's model. `held` is by the `id` of a run."""
     base, sources = reports[0][1], []
-    for path, report in reports:
+    for (path, report), name in zip(reports, _names([path for path, _ in reports]), strict=True):
         if not report.runs:
             raise InputError(f"{path.name} holds no run to compare. Save it again once a provider has answered.")
         if report.model.sha256 == base.model.sha256 and _node_ids(report.graph) == _node_ids(base.graph):
             report = report.model_copy(update={"graph": base.graph})
         for run in report.runs:
-            sources.append(_Source(f"{path.stem}: {_title(run)}" if len(reports) > 1 else _title(run), run, report))
+            label = f"{name}: {_title(run)}" if len(reports) > 1 else _title(run)
+            not_held = None if report.graph is base.graph else AgainstFirst("not-comparable", text=_NOT_RUN)
+            sources.append(_Source(label, run, report, held.get(id(run), not_held)))
     if len(sources) < 2:
         raise InputError(f"{reports[0][0].name} holds one run, and a comparison needs two. Add another report.")
     comparison = _compare(_labelled(sources))
@@ -58,6 +62,12 @@ def have_same_sizes(reports: Iterable[Report]) -> bool:
     sizes: dict[str, int | None] = {}
     inputs = (report.graph.tensors[name] for report in reports for name in report.graph.inputs)
     return all(sizes.setdefault(tensor.name, tensor.elements) == tensor.elements for tensor in inputs)
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """Exports are often all called model.onnx, and told apart by their folders."""
+    stems = Counter(path.stem for path in set(paths))
+    return [path.stem if stems[path.stem] == 1 else f"{path.absolute().parent.name}/{path.stem}" for path in paths]
 
 
 def _node_ids(graph: Graph) -> list[str]:
@@ -95,6 +105,7 @@ def _entry(source: _Source, base: Graph) -> Entry:
     run = source.run
     entry = Entry(source.label, run.provider, run.environment.adapter, run.evidence)
     entry.failure = run.error.message if run.error else ""
+    entry.against_first, entry.weight_bytes = source.against_first, source.report.model.weight_bytes
     if summary := run.summary:
         entry.accelerated_share = 0.0 if run.device == "cpu" else summary.accelerated_share
         entry.partitions, entry.crossing_bytes = summary.device_partitions, summary.crossing_bytes

@@ -32,6 +32,10 @@ class Difference:
     """Integers, truth values or text, which no rounding excuses."""
     defect: str = ""
     """A difference in kind: another shape, or NaN for a number."""
+    size: float = 0.0
+    """The root of the sum of the expected values' squares. With `distance`, it lets errors be pooled."""
+    distance: float = 0.0
+    """The same of the differences."""
 
     def is_close(self, precision: Precision) -> bool:
         """As near as one sound kernel would be."""
@@ -93,7 +97,8 @@ def difference(expected: Any, actual: Any) -> Difference:
     if expected.dtype.kind in "OUSV" or actual.dtype.kind in "OUSV":
         changed = int(np.count_nonzero(expected != actual))
         share = changed / max(expected.size, 1)
-        return Difference(math.sqrt(share), float(changed > 0), 0.0, expected.size, changed, is_exact_type=True)
+        size, distance = math.sqrt(expected.size), math.sqrt(changed)
+        return Difference(math.sqrt(share), float(changed > 0), 0.0, expected.size, changed, True, "", size, distance)
     return _numeric_difference(expected.ravel(), actual.ravel())
 
 
@@ -143,9 +148,9 @@ def _numeric_difference(expected: np.ndarray, actual: np.ndarray) -> Difference:
             expected_squares += float(np.square(size / typical).sum())
     error = math.sqrt(min(squares, 1e300) / (min(expected_squares, 1e300) or max(expected.size, 1)))
     defect = f"{counted(lost, 'value is', 'values are')} NaN or infinite on one side only" if lost else ""
-    return Difference(
-        min(error, _MOST_ERROR), min(peak, _MOST_ERROR), largest, expected.size - unknown, changed, is_exact, defect
-    )
+    size, distance = (min(typical * math.sqrt(each), 1e300) for each in (expected_squares, squares))
+    error, peak = min(error, _MOST_ERROR), min(peak, _MOST_ERROR)
+    return Difference(error, peak, largest, expected.size - unknown, changed, is_exact, defect, size, distance)
 
 
 def _in_kind(defect: str) -> Difference:

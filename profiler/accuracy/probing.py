@@ -1,7 +1,8 @@
 """Reading a provider's intermediate results, a memory's worth at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from ...runtime.results import ProviderError
 from ...runtime.skipping import note_skip
 from ...runtime.worker.values import Values
 from .trial import Trial
+
+T = TypeVar("T")
 
 _WINDOW_BYTES = 300_000_000
 _MOST_FAILURES = 6
@@ -104,7 +107,7 @@ def _unit(trial: Trial, tensor: str, producer: Node, probed: dict[str, Unit]) ->
 
 def probe(trial: Trial, units: Iterable[Unit], persist: bool) -> Iterator[Window]:
     """With `persist`, a provider that fails with many tensors exposed is asked for fewer; some may then go unseen."""
-    pending, failures = _batches(trial, units), 0
+    pending, failures = in_batches(units, lambda unit: guessed_bytes(trial.graph.tensors[unit.tensor])), 0
     total, done = sum(map(len, pending)), 0
     while pending and failures < _MOST_FAILURES and trial.has_time:
         batch = pending.pop(0)
@@ -125,14 +128,15 @@ def probe(trial: Trial, units: Iterable[Unit], persist: bool) -> Iterator[Window
         yield Window([unit for unit in batch if isinstance(seen.get(unit.tensor), np.ndarray)], seen)
 
 
-def _batches(trial: Trial, units: Iterable[Unit]) -> list[list[Unit]]:
-    batches: list[list[Unit]] = []
+def in_batches(items: Iterable[T], bytes_of: Callable[[T], int]) -> list[list[T]]:
+    """As many at a time as may be held in memory."""
+    batches: list[list[T]] = []
     room = 0
-    for unit in units:
-        size = guessed_bytes(trial.graph.tensors[unit.tensor])
+    for item in items:
+        size = bytes_of(item)
         if size > room or not batches:
             batches.append([])
             room = _WINDOW_BYTES
-        batches[-1].append(unit)
+        batches[-1].append(item)
         room -= size
     return batches

@@ -35,6 +35,10 @@ class Reference:
         """Results that the model declares as 16-bit floats come as float32."""
         return self.run_each(proto, [feeds])[0]
 
+    def run_as_declared(self, proto: ModelProto, feeds: Values) -> Values:
+        """With the model's own 16-bit floats, for when their rounding is what is being measured."""
+        return self._evaluate(proto, [feeds])[0]
+
     def run_each(self, proto: ModelProto, feed_sets: Sequence[Values]) -> list[Values]:
         """`run` for several sets of the same inputs, in one session."""
         wide = widened(proto, feed_sets[0])

@@ -11,6 +11,16 @@ Fault = Literal["wrong-kernel", "fusion", "overflow", "underflow", "truncation",
 
 
 @dataclass(slots=True)
+class ChannelError:
+    index: int
+    scale: float
+    """The root mean square of its expected values, as a share of that of the whole tensor."""
+    error: float
+    """As a share of its own size."""
+    is_lost: bool = False
+
+
+@dataclass(slots=True)
 class OutputError:
     tensor: str
     verdict: AccuracyVerdict
@@ -20,6 +30,13 @@ class OutputError:
     max_abs_error: float | None = None
     note: str = ""
     """What the figures do not tell, such as another shape or NaNs."""
+    channel_axis: int | None = None
+    channels: list[ChannelError] = field(default_factory=list)
+    """The worst ones, where their scales differ or some are lost. This and the fields below are for two models."""
+    lost_channels: int = 0
+    top_classes: int = 0
+    """How many times the output chose a class; 0 if it is no choice among classes."""
+    same_top_classes: int = 0
 
 
 @dataclass(slots=True)

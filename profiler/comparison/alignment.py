@@ -1,13 +1,16 @@
 """Lining up the nodes of several runs by the nodes of their files."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...compiler.results import Cause, PlacedNode
 from ...model.graph import Graph, Node
 from ..timing.results import Timing
 from .results import Cell, Row
+from .structure import carrying_data, places
+
+_FLOATS = ("float16", "float32", "float64")
 
 
 @dataclass
@@ -39,7 +42,7 @@ def make_cells(
 
 
 def match_nodes(base: Graph, other: Graph) -> dict[str, str]:
-    """For the nodes of `other`, the ids of those of `base` that they are, by their names or those of their results."""
+    """For the nodes of `other`, the ids of those of `base` that they are, by their names or else their places."""
     if other is base:
         return {node.id: node.id for node in base.nodes}
 
@@ -60,7 +63,77 @@ def match_nodes(base: Graph, other: Graph) -> dict[str, str]:
         for node in other.nodes:
             if node.id not in matched and (candidates := waiting.get(key(other, node))):
                 matched[node.id] = candidates.pop()
+    if len(matched) < min(len(base.nodes), len(other.nodes)):
+        ours, theirs = _by_place(base, set(matched.values())), _by_place(other, set(matched))
+        for place, nodes in theirs.items():
+            if len(nodes) == len(ours.get(place, ())):
+                matched.update(zip(nodes, ours[place], strict=True))
     return matched
+
+
+def _by_place(graph: Graph, taken: set[str]) -> dict[Hashable, list[str]]:
+    groups: dict[Hashable, list[str]] = {}
+    for node, place in places(graph).items():
+        if node not in taken:
+            groups.setdefault(place, []).append(node)
+    return groups
+
+
+@dataclass
+class TensorPair:
+    first: str
+    other: str
+    is_guess: bool = False
+    """It rests on less than one name and one operator in both models."""
+
+
+def match_tensors(base: Graph, other: Graph, outputs: Mapping[str, str]) -> list[TensorPair]:
+    """The computed floats that stand for each other, in the order of `other`. `outputs` has its own by those of `base`.
+
+    A result that is quantized at once counts as it is after dequantizing, since that is what later nodes see.
+    """
+    ours, theirs = _computed_floats(base), _computed_floats(other)
+    by_name = {base.tensors[name].name: name for name in ours}
+    candidates = [(by_name[name], twin) for twin in theirs if (name := other.tensors[twin].name) in by_name]
+    for twin, node in match_nodes(base, other).items():
+        candidates += zip(base.node[node].outputs, other.node[twin].outputs, strict=False)
+    pairs = {twin: name for name, twin in outputs.items() if name in base.producer and twin in other.producer}
+    taken = set(pairs.values())
+    for name, twin in candidates:
+        if name in ours and twin in theirs and name not in taken and twin not in pairs:
+            shapes = base.tensors[name].run_shape, other.tensors[twin].run_shape
+            if None in shapes or shapes[0] == shapes[1]:
+                pairs[twin] = name
+                taken.add(name)
+
+    def pair(name: str, twin: str) -> TensorPair:
+        if outputs.get(name) == twin:
+            return TensorPair(name, twin)
+        is_sure = base.tensors[name].name == other.tensors[twin].name
+        is_sure &= base.producer[name].op_type == other.producer[twin].op_type
+        return TensorPair(_as_read(base, name, taken), _as_read(other, twin, pairs), not is_sure)
+
+    return [
+        pair(pairs[twin], twin) for node in other.nodes for twin in node.outputs if twin in pairs and not node.is_call
+    ]
+
+
+def _computed_floats(graph: Graph) -> dict[str, None]:
+    """Those that can be made outputs, in the file's order."""
+    data = carrying_data(graph)
+    nodes = (node for node in graph.nodes if not node.is_call and all(each.is_call for each in graph.owners(node)))
+    tensors = (graph.tensors[name] for node in nodes for name in node.outputs if name in data)
+    return {each.id: None for each in tensors if each.container == "tensor" and each.dtype in _FLOATS}
+
+
+def _as_read(graph: Graph, tensor: str, paired: Container[str]) -> str:
+    result = tensor
+    for step in ("QuantizeLinear", "DequantizeLinear"):
+        readers = graph.consumers.get(result, [])
+        if not readers or any(each.op_type != step or each.graph != graph.producer[tensor].graph for each in readers):
+            return tensor
+        result = readers[0].outputs[0]
+    return tensor if result in paired else result
 
 
 def make_rows(columns: Sequence[Column]) -> list[Row]:

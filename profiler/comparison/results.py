@@ -5,12 +5,56 @@ from dataclasses import dataclass, field
 from ...compiler.results import Crossing, Device, NodePath
 from ...model.graph import Graph, ModelInfo
 from ...runtime.results import Evidence
-from ..accuracy.results import AccuracyVerdict
+from ..accuracy.results import AccuracyVerdict, OutputError
+
+DEFAULT_MAX_ERROR = 0.05
+
+
+@dataclass(slots=True)
+class Layer:
+    """A result that both models compute. Ids are in the entry's own graph, and the `first_` ones in the report's."""
+
+    node: str
+    first_node: str
+    tensor: str
+    first_tensor: str
+    error: float
+    """With all that it inherits from the layers before it."""
+    error_before: float = 0.0
+    """The worst among the layers that it is computed from."""
+
+
+@dataclass(slots=True)
+class AgainstFirst:
+    """An entry's outputs, with those of the first entry as the expected values."""
+
+    verdict: AccuracyVerdict
+    error: float | None = None
+    """Of the worst output, pooled over all samples."""
+    text: str = ""
+    """Why it is not comparable."""
+    max_error: float = DEFAULT_MAX_ERROR
+    samples: int = 0
+    """How many came from a folder; 0 if there was one set of inputs."""
+    sample: str = ""
+    """The worst one, on which the layers were measured; or the one on which a model failed."""
+    generated: list[str] = field(default_factory=list)
+    """The ids of the inputs whose values were generated. These and the outputs' ids are in the report's graph."""
+    on_cpu: bool = False
+    """One of the two could not be run on its provider, so both were run on the CPU."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The names of the entry's inputs and outputs, by the first's, where they differ."""
+    outputs: list[OutputError] = field(default_factory=list)
+    layers: list[Layer] = field(default_factory=list)
+    parting: Layer | None = None
+    """Where the two part, if the outputs differ."""
+    steepest: Layer | None = None
+    """Where the error rises most on the way from there to the output."""
 
 
 @dataclass(slots=True)
 class OtherModel:
-    """What a saved report says in the ids of its own model, where that is not the model of the comparison."""
+    """An entry's model, where that is not the first one, with what is known in the ids of its graph."""
 
     model: ModelInfo
     graph: Graph
@@ -38,6 +82,9 @@ class Entry:
     """The most that live tensors take at once, from shapes."""
     accuracy: AccuracyVerdict | None = None
     error: float | None = None
+    """This and `accuracy` are against the CPU running the same model."""
+    against_first: AgainstFirst | None = None
+    weight_bytes: int | None = None
     other: OtherModel | None = None
 
 

@@ -39,6 +39,8 @@ def find_winner(entries: Sequence[Entry], timings: Sequence[Timing | None]) -> t
             left_out.setdefault(reason, []).append(f"`{entry.label}`")
         elif timing:
             racing[index] = timing
+    if not any(entry.failure or timing for entry, timing in zip(entries, timings, strict=True)):
+        return None, "No winner: nothing was timed."
     reasons = "; ".join(f"{listed(labels)} {reason}" for reason, labels in left_out.items())
     if len(racing) < 2:
         return None, f"No winner: {reasons or 'there is only one run'}."
@@ -49,6 +51,11 @@ def find_winner(entries: Sequence[Entry], timings: Sequence[Timing | None]) -> t
         names = listed([f"`{entries[index].label}`" for index in (first, *level)])
         return None, f"No winner: {names} are within the noise of each other, near {format_ms(best.median_ms)}.{rest}"
     second = racing[others[0]].median_ms
+    if (against := entries[first].against_first) and against.verdict == "differs":
+        return None, (
+            f"No winner: `{label}` takes {format_ms(best.median_ms)} against {format_ms(second)} for "
+            f"`{entries[others[0]].label}`, but its outputs differ.{rest}"
+        )
     return first, (
         f"`{label}` is fastest: {format_ms(best.median_ms)} against {format_ms(second)} for "
         f"`{entries[others[0]].label}`, {second / max(best.median_ms, 1e-9):.1f} times as fast.{rest}"

@@ -1,6 +1,7 @@
 """Runs side by side: a summary of each, and the nodes that they place differently."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from ...model.units import counted, format_bytes, format_error, format_ms, format_share
 from ...profiler.comparison.results import Cell, Comparison, Entry
@@ -9,7 +10,7 @@ from .blocks import MOST_ROWS, UNKNOWN, Section, Sentence, Table, sentences
 
 ORDER = 10
 
-OUTPUTS = "Outputs (error)"
+AGAINST_FIRST, AGAINST_CPU = "Against the first", "Against its own CPU run"
 SUMMARY_NOTE = "Compute, bytes and peak memory (live tensors, without weights) are worked out from shapes."
 
 
@@ -20,7 +21,7 @@ def for_report(report: Report) -> Iterator[Section]:
     headline = Sentence(comparison.text, "plain" if comparison.winner is None else "good", headline=True)
     yield Section("Comparison", [summary, *sentences("note", SUMMARY_NOTE, *comparison.notes), headline])
     differing = [row for row in comparison.rows if row.differs]
-    differing.sort(key=lambda row: not any(cell and cell.wrong for cell in row.cells))
+    differing.sort(key=lambda row: (not any(cell and cell.wrong for cell in row.cells), None in row.cells))
     rows = [(row.name, row.op_type, *map(describe_cell, row.cells)) for row in differing[:MOST_ROWS]]
     table = Table(rows, ("Node", "Op", *summary.columns[1:]), brief=15, total=len(differing))
     yield Section(f"{counted(len(differing), 'node differs', 'nodes differ')}, of {len(comparison.rows):,}", [table])
@@ -30,7 +31,9 @@ def summary_table(comparison: Comparison) -> Table:
     """A column for each run."""
     figures: dict[str, Callable[[Entry], str]] = {
         "Evidence": lambda entry: entry.evidence or UNKNOWN,
-        OUTPUTS: _outputs,
+        AGAINST_FIRST: partial(_against_first, comparison),
+        AGAINST_CPU: _against_cpu,
+        "Weights": lambda entry: _known(entry.weight_bytes, format_bytes),
         "Compute accelerated": lambda entry: _known(entry.accelerated_share, format_share),
         "Partitions": lambda entry: _known(entry.partitions, "{:,}".format),
         "Bytes crossing": lambda entry: _known(entry.crossing_bytes, format_bytes),
@@ -40,7 +43,10 @@ def summary_table(comparison: Comparison) -> Table:
     }
     if any(entry.power_mode for entry in comparison.entries):
         figures["Measured with"] = lambda entry: entry.power_mode
+    if not any(entry.against_first for entry in comparison.entries):
+        del figures[AGAINST_FIRST], figures["Weights"]
     rows = [(title, *map(figure, comparison.entries)) for title, figure in figures.items()]
+    rows = [row for row in rows if set(row[1:]) != {UNKNOWN}]
     return Table(rows, ("", *(entry.label for entry in comparison.entries)))
 
 
@@ -57,7 +63,14 @@ def _spread(entry: Entry) -> str:
     return f"{low.removesuffix(high[high.index(' ') :])}–{high}"
 
 
-def _outputs(entry: Entry) -> str:
+def _against_first(comparison: Comparison, entry: Entry) -> str:
+    if against := entry.against_first:
+        lost = ", channels lost" * any(each.lost_channels for each in against.outputs)
+        return against.verdict + ("" if against.error is None else f" ({format_error(against.error)}{lost})")
+    return "the reference" if entry is comparison.entries[0] else UNKNOWN
+
+
+def _against_cpu(entry: Entry) -> str:
     if entry.failure:
         return "failed"
     if entry.accuracy is None:

@@ -7,22 +7,20 @@ from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTab
 from ...diagram.palette import mix
 from ...profiler.comparison.results import Comparison, Entry
 from ...report.sections.accuracy import TONES
-from ...report.sections.comparison import OUTPUTS, SUMMARY_NOTE, summary_table
+from ...report.sections.comparison import AGAINST_CPU, AGAINST_FIRST, SUMMARY_NOTE, summary_table
 from ..copying import TableCopying
 from ..parts import plain_tip, shortened
 from ..theme import theme
 
 _MOST_VISIBLE_ROWS = 6
 _MOST_SPACING_PX = 32
-_TITLES = ["Run", *(str(title) for title, *_ in summary_table(Comparison()).rows)]
 
 
 class SummaryTable(QTableWidget):
     def __init__(self) -> None:
-        super().__init__(0, len(_TITLES))
+        super().__init__()
         self._comparison = Comparison()
         self.setAccessibleName("Summary of the comparison")
-        self.setHorizontalHeaderLabels([title.replace(" ", "\n", 1) for title in _TITLES])
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.horizontalHeader().setStretchLastSection(True)
@@ -50,6 +48,9 @@ class SummaryTable(QTableWidget):
         palette, entries = theme().palette, self._comparison.entries
         self.setRowCount(len(entries))
         figures = summary_table(self._comparison).rows  # The report has a column for each run.
+        titles = ["Run", *(str(title) for title, *_ in figures)]
+        self.setColumnCount(len(titles))
+        self.setHorizontalHeaderLabels(list(map(_on_two_lines, titles)))
         for row, entry in enumerate(entries):
             is_winner = row == self._comparison.winner
             texts = [shortened(entry.label, 36), *(str(figure[row + 1]) for figure in figures)]
@@ -64,8 +65,14 @@ class SummaryTable(QTableWidget):
             items[0].setFont(bold)
             if is_winner:
                 items[0].setForeground(QColor(palette.good))
-            level = "bad" if entry.failure else TONES.get(entry.accuracy or "", "note")
-            items[_TITLES.index(OUTPUTS)].setForeground(QColor(palette.level(level)))
+            verdicts = {
+                AGAINST_CPU: "differs" if entry.failure else entry.accuracy,
+                AGAINST_FIRST: entry.against_first.verdict if entry.against_first else None,
+            }
+            for title in verdicts.keys() & titles:
+                items[titles.index(title)].setForeground(
+                    QColor(palette.level(TONES.get(verdicts[title] or "", "note")))
+                )
         self._fit_columns()
         self._fit_height()
 
@@ -76,7 +83,7 @@ class SummaryTable(QTableWidget):
     def _fit_columns(self) -> None:
         header, columns = self.horizontalHeader(), range(self.columnCount())
         widths = [max(self.sizeHintForColumn(column), header.sectionSizeHint(column)) for column in columns]
-        spare = min(max(0, self.viewport().width() - sum(widths)) // len(widths), _MOST_SPACING_PX)
+        spare = min(max(0, self.viewport().width() - sum(widths)) // max(len(widths), 1), _MOST_SPACING_PX)
         for column, width in enumerate(widths):
             self.setColumnWidth(column, width + spare)
 
@@ -85,6 +92,12 @@ class SummaryTable(QTableWidget):
         bar = self.horizontalScrollBar()
         header = self.horizontalHeader().sizeHint().height()
         self.setFixedHeight(header + rows + 2 + (bar.sizeHint().height() if bar.maximum() else 0))
+
+
+def _on_two_lines(title: str) -> str:
+    words = title.split()
+    half = max(len(words) // 2, 1)
+    return f"{' '.join(words[:half])}\n{' '.join(words[half:])}".strip()
 
 
 def _tip(entry: Entry) -> str:
