@@ -17,6 +17,7 @@ from ..profiler.comparison.results import DEFAULT_MAX_ERROR
 from ..report import storage
 from ..report.document import Report
 from ..runtime.results import SessionSettings
+from ..runtime.target_sets import ALL
 from . import checking, comparing, exporting, fixing, inspection, profiling, splitting
 from . import passes as replaying
 from .arguments import as_list, checked, checked_request
@@ -76,11 +77,23 @@ def check(
     )
 
 
-def fix(request: Request, output: File, *, allow_approximate: bool = False, freeze: Sequence[str] = ()) -> Report:
+def fix(
+    request: Request,
+    output: File,
+    *,
+    allow_approximate: bool = False,
+    freeze: Sequence[str] = (),
+    for_all: bool = False,
+) -> Report:
+    """It is for the first provider. `for_all` makes it for all that are named, or for `all` if none is."""
     choices = FixChoices(
         allow_approximate=checked("allow_approximate", allow_approximate, bool),
         freeze=checked("freeze", as_list(freeze), list[str]),
+        for_all=checked("for_all", for_all, bool),
     )
+    request = checked_request(request)
+    if choices.for_all and not request.providers:
+        request.providers = [ALL]
     return _run(fixing.fix, request, output=checked("output", output, Path), choices=choices)
 
 

@@ -1,4 +1,4 @@
-"""Rewrite a model until it runs as well as it can on the first provider, and see what that does on the others."""
+"""Rewrite a model until it runs as well as it can on the first provider, or on all of them together."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -25,10 +25,11 @@ from ..runtime.session_code import session_code
 from ..runtime.skipping import collecting_skips
 from .analysis import Analysis
 from .destinations import check_destination
+from .placing import place_all
 from .promises import without_promise
 from .request import Observer, Request
-from .search.candidates import Candidate
-from .search.judging import Judge, input_shapes
+from .search.candidates import Candidate, TargetRun
+from .search.judging import Judge, input_shapes, side_effect, side_effects
 from .search.loop import Search
 from .search.repairs import Repairs
 
@@ -55,13 +56,14 @@ def fix(
             _check_output(output, analysis.report.sources.paths)
         pinned = with_dimensions(analysis.model, request.dims, request.run_dims, analysis.workload.supplied)
         frozen = _frozen_values(analysis, choices.freeze)
-        judge = Judge(analysis, analysis.add_run(analysis.targets[0]).place(), list(frozen))
+        runs = [analysis.add_run(target) for target in analysis.targets[: None if choices.for_all else 1]]
+        place_all(runs)
+        judge = Judge(analysis, runs, list(frozen))
         if analysis.model.info.problems:
             return analysis.report
         repairs = Repairs(judge, choices)
         if obstacle := _prepare(judge, repairs):
-            standing = judge.original.standing()
-            analysis.report.fix = FixOutcome(obstacle, standing, standing, settings=judge.original.target.settings)
+            analysis.report.fix = _bare_outcome(obstacle, side_effects(judge.original, judge.original))
             analysis.report.fix.remaining = repairs.remaining(judge.original)
             return analysis.report
 
@@ -91,7 +93,8 @@ def fix(
             if result is not judge.original:
                 publish(result)
             result = search.improve(result, publish)
-            judge.measure(judge.original, result)
+            for before, after in zip(judge.original.runs, result.runs, strict=True):
+                judge.measure(before, after)
             outcome = publish(result)
             if result.proto and output:
                 analysis.observer.progress(f"Writing {output.name}")
@@ -111,12 +114,12 @@ def fix(
 
 def _try_other_providers(judge: Judge, result: Candidate, outcome: FixOutcome) -> None:
     analysis = judge.analysis
-    for target in analysis.targets[1:]:
-        before = Candidate(analysis.add_run(target).place())
+    for target in analysis.targets[len(result.runs) :]:
+        before = TargetRun(analysis.add_run(target).place())
         if result.proto:
-            after = Candidate(analysis.side_run(target, result.live.workload).place())
+            after = TargetRun(analysis.side_run(target, result.workload).place())
             judge.measure(before, after)
-            outcome.other_providers.append(SideEffect(before.standing(), after.standing()))
+            outcome.other_providers.append(side_effect(before, after))
 
 
 def _conclude(outcome: FixOutcome, judge: Judge) -> None:
@@ -134,33 +137,50 @@ def save_draft(original: Path, sha256: str, draft: Path, output: Path, sources: 
     return output
 
 
+def _bare_outcome(text: str, effects: list[SideEffect]) -> FixOutcome:
+    first, targets = effects[0], effects if len(effects) > 1 else []
+    return FixOutcome(text, first.before, first.after, settings=first.settings, python=first.python, targets=targets)
+
+
 def _outcome(search: Search, repairs: Repairs, result: Candidate, output: Path | None) -> FixOutcome:
-    original, graph = search.judge.original, result.model.graph
-    outcome = FixOutcome("", original.standing(), result.standing(), search.judge.steps(result))
-    outcome.remaining = repairs.remaining(result)
-    for problem in result.problems():
-        ops = listed(list(dict.fromkeys(graph.node[node].op_type for node in problem.nodes)))
-        attempts = list({(each.id, each.reason): each for each in search.attempts[problem.key]}.values())
-        advice = export_advice(problem, ops) or without_promise(problem.advice)
-        outcome.remaining.append(Remaining(problem.code, problem.text, advice, attempts))
-    outcome.settings = result.target.settings
+    original, model = search.judge.original, result.model
+    effects = side_effects(original, result)
+    for effect, before, after in zip(effects, original.runs, result.runs, strict=True):
+        if after.target.settings != before.target.settings:
+            effect.python = session_code(after.target, model.info, model.graph, output and output.name)
+    outcome = _bare_outcome("", effects)
+    outcome.steps = search.judge.steps(result)
+    outcome.remaining = [*repairs.remaining(result), *_remaining(search, result)]
     left_free = {each.name for each in result.model.info.dimensions}
     outcome.caution = growth_caution(each for each in original.model.info.dimensions if each.name not in left_free)
     if result.proto and repairs.reference is original:
         outcome.error = search.judge.fidelity.error(result, original)
     elif result.proto is repairs.result.proto:
         outcome.error = repairs.result.error
-    if result.target.settings != original.target.settings:
-        outcome.python = session_code(result.target, result.model.info, graph, output and output.name)
     _conclude(outcome, search.judge)
     return outcome
 
 
+def _remaining(search: Search, result: Candidate) -> list[Remaining]:
+    """What several targets say in the same words is listed once."""
+    found: dict[tuple[str, str], Remaining] = {}
+    for problem in result.problems():
+        subject = result.runs[problem.target]
+        ops = listed(list(dict.fromkeys(subject.model.graph.node[node].op_type for node in problem.nodes)))
+        advice = export_advice(problem, ops) or without_promise(problem.advice)
+        entry = found.setdefault((problem.key, problem.text), Remaining(problem.code, problem.text, advice))
+        attempts = (*entry.attempts, *search.attempts[problem.id])
+        entry.attempts = list({(each.id, each.reason): each for each in attempts}.values())
+        entry.providers += [subject.run.provider] if len(result.runs) > 1 else []
+    return list(found.values())
+
+
 def _prepare(judge: Judge, repairs: Repairs) -> str:
     """Repair the file, and run what later changes are held to. If none can be tried or checked, says why."""
-    run = judge.original.run
-    if run.error and run.error.stage == "start":
-        return f"Nothing was tried, because {run.title} could not start."
+    started = [each for each in judge.original.runs if not (each.run.error and each.run.error.stage == "start")]
+    if not started:
+        return f"Nothing was tried, because {listed([each.run.title for each in judge.original.runs])} could not start."
+    run = started[0].run
     graph = judge.original.model.graph
     if maps := [f"`{graph.tensors[each].name}`" for each in graph.inputs if graph.tensors[each].container == "map"]:
         return f"Nothing was tried: onnxscope cannot feed a map to {listed(maps)}, so no change could be checked."
@@ -172,7 +192,7 @@ def _prepare(judge: Judge, repairs: Repairs) -> str:
     except ProviderError as error:
         how = "does not finish"
         if error.failure.kind != "timeout":
-            judge.run(judge.original)  # So that the report says why, and whose fault that is.
+            judge.run(started[0])  # So that the report says why, and whose fault that is.
             node = run.error and run.error.node
             how = f"fails at {graph.node[node].op_type} `{graph.label(node)}`" if node else "fails"
         return f"Nothing was tried: the original {how} on the CPU with these inputs, so no change could be checked."

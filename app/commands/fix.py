@@ -22,15 +22,22 @@ def command(
     skip: Annotated[
         list[str] | None, Option(metavar="REWRITE", help="Leave out a rewrite, or one step by its id.")
     ] = None,
+    for_all: Annotated[
+        bool, Option("--for-all", help="Find one model that is best over every -p, or over all if there is none.")
+    ] = False,
 ) -> None:
-    """Try rewrites, and keep those that help. They are for the first provider named."""
+    """Try rewrites, and keep those that help. Without --for-all they are for the first provider named."""
     from ...compiler.rewrites.results import FixChoices
+    from ...runtime.target_sets import ALL
     from ...workflows.fixing import fix
 
-    report = job.run(fix, output=output, choices=FixChoices(allow_approximate, freeze=freeze or [], skip=skip or []))
+    if for_all and not job.request.providers:
+        job.request.providers = [ALL]
+    choices = FixChoices(allow_approximate, freeze=freeze or [], skip=skip or [], for_all=for_all)
+    report = job.run(fix, output=output, choices=choices)
     outcome = report.fix
     if outcome and not outcome.is_complete:
         job.finish(report, Status.CANCELLED)
-    if outcome is None or outcome.after.failure:
+    if outcome is None or any(each.after.failure for each in outcome.effects):
         job.finish(report, Status.PROVIDER_FAILED)
     job.finish(report, Status.DONE if outcome.steps else Status.NOT_ACHIEVED)

@@ -1,5 +1,6 @@
 """What fixing a model is asked to do and what it yields, as plain data that reports hold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...runtime.results import Evidence, SessionSettings
@@ -19,6 +20,8 @@ class FixChoices:
     """If given, the ids of the only steps that may be used."""
     causes: list[str] | None = None
     """If given, the keys of the only causes to work on. Failures and wrong results are always worked on."""
+    for_all: bool = False
+    """Look for the one model that is best over all the providers named, and not for the first alone."""
 
 
 @dataclass(slots=True)
@@ -38,6 +41,13 @@ class Standing:
     """Measured, so only on hardware."""
     power_mode: str = ""
     """The setting that decided the chip's speed while it was timed, if it has one."""
+    foreseen_faults: int = 0
+    """How many failures and wrong answers a prediction foresees."""
+
+    @property
+    def faults(self) -> int:
+        """A failure counts for more than a wrong answer."""
+        return 2 if self.failure else int(self.accuracy == "differs" or self.foreseen_faults > 0)
 
 
 @dataclass(slots=True)
@@ -69,6 +79,34 @@ class FixStep:
     """The codes of the faults of the file that it mends."""
     checked: str = ""
     """What a repair was checked against, where the original does not work at every size that was tried."""
+    harm: str = ""
+    """In a fix for several targets, those that it makes worse, as a sentence."""
+
+
+@dataclass(slots=True)
+class SideEffect:
+    """What a change does on one provider."""
+
+    before: Standing
+    after: Standing
+    is_worse: bool = False
+    """It now fails, is wrong or takes longer: as measured on hardware, and otherwise as estimated."""
+    settings: SessionSettings = field(default_factory=lambda: SessionSettings(level="all"))
+    """Those that `after` was made with."""
+    python: str = ""
+    """Python that makes a session with the settings that were found; empty if they are those asked for."""
+
+
+def gain_of(effects: Iterable[SideEffect]) -> tuple[int, float]:
+    """Failures and wrong answers that are gone, then milliseconds saved: measured if both were, or else estimated."""
+    mended, saved_ms = 0, 0.0
+    for before, after in ((each.before, each.after) for each in effects):
+        mended += before.faults - after.faults
+        if before.median_ms and after.median_ms:
+            saved_ms += before.median_ms - after.median_ms
+        elif before.summary and after.summary:
+            saved_ms += before.summary.fallback_cost_ms - after.summary.fallback_cost_ms
+    return mended, saved_ms
 
 
 @dataclass(slots=True)
@@ -81,6 +119,8 @@ class Offer:
     freeze: list[str] = field(default_factory=list)
     caution: str = ""
     """Must be shown wherever it is offered: that a size is a guess, or belongs to a cache that grows."""
+    targets: list[SideEffect] = field(default_factory=list)
+    """What they would do on each target, on top of the steps that were kept."""
 
 
 @dataclass(slots=True)
@@ -100,14 +140,8 @@ class Remaining:
     advice: str
     """What would have to change at export."""
     attempts: list[Attempt] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class SideEffect:
-    """What the changed model does on another provider."""
-
-    before: Standing
-    after: Standing
+    providers: list[str] = field(default_factory=list)
+    """In a fix for several targets, those that have it. Empty for a fault of the file."""
 
 
 @dataclass(slots=True)
@@ -131,9 +165,22 @@ class FixOutcome:
     caution: str = ""
     """That a cache which grows was pinned. `text` ends with it."""
     unchecked: list[str] = field(default_factory=list)
-    """What was left out because an emulator would take too long over it, a sentence each."""
+    """What was left out because it would take too long, a sentence each."""
     is_complete: bool = True
     """False if the search was cancelled, and this is the best that it had found."""
+    targets: list[SideEffect] = field(default_factory=list)
+    """In a fix for several targets, each of them. `before`, `after`, `settings` and `python` are the first one's."""
+
+    @property
+    def effects(self) -> list[SideEffect]:
+        """On each target that the fix was for."""
+        return self.targets or [SideEffect(self.before, self.after, settings=self.settings, python=self.python)]
+
+    @property
+    def best_offer(self) -> Offer | None:
+        """The offer to take before saving, since it gains more than all the steps that were kept."""
+        offer = max(self.offers, key=lambda each: gain_of(each.targets), default=None)
+        return offer if offer and (not self.steps or gain_of(offer.targets) > gain_of(self.effects)) else None
 
     @property
     def changes_model(self) -> bool:

@@ -1,10 +1,10 @@
 """What `fix` changed, what it would change with consent, and what is left."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ...compiler.results import PlacementSummary
-from ...compiler.rewrites.results import FixOutcome, FixStep, Offer, OutputError, Standing
+from ...compiler.rewrites.results import FixOutcome, FixStep, Offer, OutputError, SideEffect, Standing, gain_of
 from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_ms, format_share, listed
 from ..document import Report
@@ -13,6 +13,9 @@ from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, senten
 ORDER = 20
 
 OFFERS = "Tried and found to help, if you agree"
+BEST_OFFER = "This gains most, if you agree"
+_TARGET_COLUMNS = ("Target", "Before", "After", "Result", "Outputs", "Evidence")
+_NOISE = 0.03
 _ACCURACY = {"match": "match", "differs": "differ", "not-comparable": "not comparable"}
 _JUDGED = ("match", "differs")
 
@@ -20,45 +23,93 @@ _JUDGED = ("match", "differs")
 def for_report(report: Report) -> Iterator[Section]:
     if (outcome := report.fix) is None:
         return
-    effect, tone = before_and_after(outcome), "good" if outcome.steps and not outcome.caution else "warning"
+    effect, best = before_and_after(outcome), outcome.best_offer
+    tone = "good" if outcome.steps and not (outcome.caution or best or harm_of(outcome.targets)) else "warning"
     effect.blocks = [Sentence(outcome.text, tone, headline=True), *effect.blocks]
-    yield from (effect, changes(outcome), session_code(outcome), other_providers(outcome))
-    for offer in outcome.offers:
-        advice = Sentence(f"{'If these sizes suit you, add' if offer.caution else 'Add'} {_flags(offer)}", "advice")
-        yield Section(OFFERS, [Items([*map(step_item, offer.steps)]), *sentences("warning", offer.caution), advice])
+    yield from (effect, *([_offer(best, BEST_OFFER if outcome.steps else OFFERS)] if best else ()))
+    yield from (changes(outcome), *session_code(outcome), other_providers(outcome))
+    yield from (_offer(offer, OFFERS) for offer in outcome.offers if offer is not best)
     yield remaining(outcome)
     yield Section("", [Sentence(f"Wrote {outcome.output}." if outcome.output else "No model was written.")])
 
 
+def _offer(offer: Offer, title: str) -> Section:
+    advice = Sentence(f"{'If these sizes suit you, add' if offer.caution else 'Add'} {_flags(offer)}", "advice")
+    return Section(title, [Items([*map(step_item, offer.steps)]), *sentences("warning", offer.caution), advice])
+
+
 def before_and_after(outcome: FixOutcome) -> Section:
-    rows = _figures(outcome.before, outcome.after) if outcome.steps else []
     together = f"All steps together: {_error_text(outcome.error)}" if outcome.error and len(outcome.steps) > 1 else ""
-    blocks = [Table(rows, ("", "Before", "After"), (1, 2)), Sentence(together)]
-    blocks += sentences("warning", *outcome.unchecked)
-    return Section(f"Fix for {outcome.before.title}", blocks, outcome.before.evidence or "not started")
+    notes = [Sentence(together), *sentences("warning", *outcome.unchecked)]
+    if outcome.targets:
+        table = Table([_target_row(each) for each in outcome.targets if outcome.steps], _TARGET_COLUMNS)
+        return Section(f"Fix for {len(outcome.targets)} targets", [table, *notes])
+    table = Table(_figures(outcome.before, outcome.after) if outcome.steps else [], ("", "Before", "After"), (1, 2))
+    return Section(f"Fix for {outcome.before.title}", [table, *notes], outcome.before.evidence or "not started")
+
+
+def _target_row(effect: SideEffect) -> tuple[str, ...]:
+    before, after = effect.before, effect.after
+    outputs = _ACCURACY.get(after.accuracy or "", "not run")
+    return after.title, _in_short(before), _in_short(after), _direction(effect), outputs, after.evidence or UNKNOWN
+
+
+def _in_short(standing: Standing) -> str:
+    if standing.failure or (summary := standing.summary) is None:
+        return "fails"
+    mark = "~" * (standing.evidence == "predicted")
+    parts = {
+        "wrong outputs": standing.accuracy == "differs",
+        "a fault is foreseen": standing.foreseen_faults,
+        format_ms(standing.median_ms or 0): standing.median_ms,
+        f"{mark}{format_share(summary.accelerated_share)} in {counted(summary.device_partitions, 'piece')}": True,
+        f"{summary.fallback_nodes:,} on the CPU": summary.fallback_nodes,
+        f"{summary.slow_nodes:,} slow": summary.slow_nodes,
+    }
+    return ", ".join(text for text, applies in parts.items() if applies)
+
+
+def _direction(effect: SideEffect) -> str:
+    if effect.is_worse:
+        return "worse"
+    before, after = effect.before, effect.after
+    if before.faults == after.faults and before.median_ms and after.median_ms:
+        return "better" if before.median_ms / after.median_ms > 1 + _NOISE else "same"
+    is_seen = _in_short(before) != _in_short(after)
+    return "better" if is_seen and gain_of([effect]) > (0, 0.0) else "same"
 
 
 def changes(outcome: FixOutcome) -> Section:
     return Section("Changes", [Items([*map(step_item, outcome.steps)], numbered=True)])
 
 
-def session_code(outcome: FixOutcome) -> Section:
-    return Section("Create the session like this", [Code(outcome.python, "python")])
+def session_code(outcome: FixOutcome) -> list[Section]:
+    """Settings are each target's own."""
+    titles = [f"Create the session for {each.after.title} like this" for each in outcome.targets]
+    pairs = zip(titles or ["Create the session like this"], outcome.effects, strict=True)
+    return [Section(title, [Code(each.python, "python")]) for title, each in pairs]
 
 
 def other_providers(outcome: FixOutcome) -> Section:
     items = [
-        Item(f"{each.after.title}: {effect_of(each.before, each.after)}", tag=each.after.evidence or "not started")
+        Item(
+            f"{each.after.title}: {effect_of(each.before, each.after)}",
+            "worse" * each.is_worse,
+            "warning" if each.is_worse else "plain",
+            each.after.evidence or "not started",
+        )
         for each in outcome.other_providers
     ]
-    return Section("On other providers", [Items(items)])
+    alone = f"The changes were chosen for {outcome.before.title} alone. To weigh them all, use --for-all."
+    return Section("On other providers", [Items(items), Sentence(alone if items else "", "note")])
 
 
 def remaining(outcome: FixOutcome) -> Section:
     items = []
     for problem in outcome.remaining:
-        attempts = sentences("note", *(f"`{each.id}` is not used: {each.reason}." for each in problem.attempts))
-        items.append(Item(problem.text, problem.code, notes=attempts + sentences("advice", problem.advice)))
+        notes = sentences("note", *(f"`{each.id}` is not used: {each.reason}." for each in problem.attempts))
+        where = f"on {' + '.join(problem.providers)}" if problem.providers else ""
+        items.append(Item(problem.text, problem.code, tag=where, notes=notes + sentences("advice", problem.advice)))
     return Section("Still there", [Items(items)])
 
 
@@ -66,6 +117,7 @@ def step_item(step: FixStep) -> Item:
     kind = "setting" if not step.changes_model else "exact" if step.exact else "approximate"
     notes = [
         *sentences("note", step.effect),
+        *sentences("warning", step.harm),
         *sentences("warning", step.caveat and f"Approximate: {step.caveat}."),
         *sentences("note" if step.exact else "warning", _error_text(step.error) if step.error else ""),
         *sentences("note" if step.error else "warning", step.checked),
@@ -101,17 +153,38 @@ def _runs(standing: Standing) -> str:
     return "no" if standing.failure else "yes" if standing.accuracy else "it loads"
 
 
+def effects_of(effects: Sequence[SideEffect]) -> str:
+    """Of several targets, only those on which something changed are named."""
+    texts = [(each, effect_of(each.before, each.after)) for each in effects]
+    if len(effects) == 1:
+        return texts[0][1]
+    changed = (f"{each.after.title}: {_continuing(text)}" for each, text in texts if _direction(each) != "same")
+    return " ".join(changed) or "It changes nothing on any target."
+
+
+def harm_of(effects: Sequence[SideEffect]) -> str:
+    hurt = [each.after.title for each in effects if each.is_worse]
+    return f"It is worse on {listed(hurt, len(hurt))}." if hurt else ""
+
+
+def _continuing(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
+
+
 def effect_of(before: Standing, after: Standing) -> str:
     """What changed on one provider, as a sentence."""
     if after.failure:
         return "It still fails." if before.failure else f"It now fails. {after.failure}"
     parts = ["it now runs" if after.accuracy else "it now loads"] if before.failure else []
+    if before.foreseen_faults != after.foreseen_faults:
+        count = counted(after.foreseen_faults, "fault is", "faults are") if after.foreseen_faults else "no fault is"
+        parts.append(f"{count} foreseen (before: {before.foreseen_faults:,})")
     if "differs" in (before.accuracy, after.accuracy) and after.accuracy in _JUDGED:
         still = "still " if before.accuracy == "differs" else "" if before.failure else "now "
         parts.append(f"its outputs are {still}wrong" if after.accuracy == "differs" else "its outputs are now right")
     if before.median_ms and after.median_ms:
         ratio = before.median_ms / after.median_ms
-        change = f"{ratio:.2f}× as fast" if abs(ratio - 1) > 0.03 else "no change"
+        change = f"{ratio:.2f}× as fast" if abs(ratio - 1) > _NOISE else "no change"
         parts.append(f"it takes {format_ms(after.median_ms)} instead of {format_ms(before.median_ms)} ({change})")
     if before.summary and after.summary and before.summary != after.summary:
         parts += _placement_changes(before.summary, after.summary)
@@ -148,22 +221,39 @@ def _flags(offer: Offer) -> str:
 
 def headline(outcome: FixOutcome) -> str:
     after = outcome.after
-    is_unrun = outcome.unchecked and not (after.accuracy or after.failure)
+    is_unrun = outcome.unchecked and not (outcome.targets or after.accuracy or after.failure)
     stopped = "" if outcome.is_complete else "Cancelled: this is the best found so far. "
     return f"{stopped}{_result(outcome)}{' It was not run on the emulator.' if is_unrun else ''}"
 
 
 def _result(outcome: FixOutcome) -> str:
-    title = outcome.before.title
+    where = f"these {len(outcome.targets)} targets" if outcome.targets else outcome.before.title
     if outcome.steps:
         kept = counted(len(outcome.steps), "change") if outcome.changes_model else "other session settings"
-        left = f" {counted(len(outcome.remaining), 'problem remains', 'problems remain')}." * bool(outcome.remaining)
-        effect = effect_of(outcome.before, outcome.after)
+        left = f"{counted(len(outcome.remaining), 'problem remains', 'problems remain')}." * bool(outcome.remaining)
         repaired = sum(len(step.repairs) for step in outcome.steps)
-        lead = f"Repaired {counted(repaired, 'fault')} in the file. " if repaired else ""
-        return f"{lead}On {title}, with {kept}, {effect[0].lower()}{effect[1:]}{left} {outcome.caution}".rstrip()
+        parts = [f"Repaired {counted(repaired, 'fault')} in the file." * bool(repaired)]
+        if offer := outcome.best_offer:
+            parts.append(f"What helps most on {where} needs your consent to {_consent([offer])}.")
+        if outcome.targets:
+            parts.append(_over_all(outcome.targets, kept))
+        else:
+            effect = _continuing(effect_of(outcome.before, outcome.after))
+            parts.append(f"So far, with {kept}, {effect}" if offer else f"On {where}, with {kept}, {effect}")
+        return " ".join(filter(None, (*parts, "" if offer else left, outcome.caution)))
     if outcome.offers:
-        needs = {"pinned dimensions": "pin", "frozen inputs": "freeze", "an approximate rewrite": "approximate"}
-        wanted = [text for text, field in needs.items() if any(getattr(offer, field) for offer in outcome.offers)]
-        return f"Nothing was changed: what helps on {title} needs your consent to {listed(wanted)}."
-    return f"Nothing that was tried helps on {title}." if outcome.remaining else f"There is nothing to fix on {title}."
+        return f"Nothing was changed: what helps on {where} needs your consent to {_consent(outcome.offers)}."
+    return f"Nothing that was tried helps on {where}." if outcome.remaining else f"There is nothing to fix on {where}."
+
+
+def _over_all(targets: Sequence[SideEffect], kept: str) -> str:
+    better = sum(_direction(each) == "better" for each in targets)
+    failing = [each.after.title for each in targets if each.after.failure and not each.is_worse]
+    text = f"With {kept}, the model does better on {better or 'none'} of {len(targets)} targets"
+    text += f". {harm}" if (harm := harm_of(targets)) else ", and worse on none."
+    return text + f" It still fails on {listed(failing)}." * bool(failing)
+
+
+def _consent(offers: Sequence[Offer]) -> str:
+    needs = {"pinned dimensions": "pin", "frozen inputs": "freeze", "an approximate rewrite": "approximate"}
+    return listed([text for text, field in needs.items() if any(getattr(offer, field) for offer in offers)])

@@ -1,4 +1,4 @@
-"""One version of the model with one set of session settings, and what is wrong with it."""
+"""One version of the model, with session settings for each target, and what is wrong with it on each."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -16,7 +16,7 @@ from ...profiler.accuracy.results import Accuracy
 from ...profiler.timing.results import Latency
 from ...report.document import Run
 from ...runtime.targets import Target
-from ..runs import LiveRun
+from ..runs import LiveRun, Workload
 
 
 class Health(IntEnum):
@@ -25,21 +25,24 @@ class Health(IntEnum):
     RIGHT = 2
 
 
+@dataclass
+class TargetProblem(Problem):
+    target: int = 0
+    """The position of the target that has it."""
+
+    @property
+    def id(self) -> tuple[int, str]:
+        return self.target, self.key
+
+
 @dataclass(eq=False)
-class Candidate:
+class TargetRun:
+    """How one version of the model does on one target, with that target's own settings."""
+
     live: LiveRun
-    parent: "Candidate | None" = None
-    step: FixStep | None = None
-    """What made it from `parent`."""
-    proto: onnx.ModelProto | None = None
-    """As it would be saved, with the user's names; None while the model is the original."""
-    drifts: bool = False
-    """Some step on the way is expected to move the outputs."""
-    is_unfaithful: bool = False
-    """Its outputs on the CPU are not the original's."""
+    parent: "TargetRun | None" = None
     was_run: bool = False
     was_diagnosed: bool = False
-    error: OutputError | None = None
     latency: Latency | None = None
 
     @property
@@ -78,12 +81,14 @@ class Candidate:
     def cost_ms(self) -> float:
         return self.run.summary.fallback_cost_ms if self.run.summary else float("inf")
 
-    def lineage(self, since: "Candidate | None" = None) -> list["Candidate"]:
-        """The candidates after `since` that lead to this one, oldest first."""
-        return [] if self is since or self.parent is None else [*self.parent.lineage(since), self]
+    @property
+    def is_silent(self) -> bool:
+        """It did not start, or gave no answer in time, so there is nothing to work on."""
+        error = self.run.error
+        return error is not None and (error.kind == "timeout" or error.stage == "start")
 
-    def ancestors(self) -> list["Candidate"]:
-        """From the original to this one."""
+    def ancestors(self) -> list["TargetRun"]:
+        """From the original's to this one."""
         return [*(self.parent.ancestors() if self.parent else ()), self]
 
     def standing(self) -> Standing:
@@ -98,6 +103,7 @@ class Candidate:
             accuracy=run.accuracy.verdict if run.accuracy else None,
             median_ms=self.latency.median_ms if self.latency else None,
             power_mode=mode.setting if mode and self.latency else "",
+            foreseen_faults=len(self.foreseen_faults),
         )
 
     def problems(self) -> list[Problem]:
@@ -106,6 +112,46 @@ class Candidate:
         if error and first.run.error and first.run.error.signature == error.signature:
             found[0].details["blame"], found[0].advice = first.run.error.blame, first.run.error.blame_reason
         return found
+
+
+@dataclass(eq=False)
+class Candidate:
+    workload: Workload
+    runs: list[TargetRun]
+    """One for each target. A step that leaves a target alone shares its parent's."""
+    parent: "Candidate | None" = None
+    step: FixStep | None = None
+    """What made it from `parent`."""
+    proto: onnx.ModelProto | None = None
+    """As it would be saved, with the user's names; None while the model is the original."""
+    drifts: bool = False
+    """Some step on the way is expected to move the outputs."""
+    is_unfaithful: bool = False
+    """Its outputs on the CPU are not the original's."""
+    error: OutputError | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.workload.model
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The lowest is the best."""
+        working = [each for each in self.runs if each.health != Health.FAILS]
+        return -sum(each.health for each in working), sum(each.price_ms for each in working)
+
+    def lineage(self, since: "Candidate | None" = None) -> list["Candidate"]:
+        """The candidates after `since` that lead to this one, oldest first."""
+        return [] if self is since or self.parent is None else [*self.parent.lineage(since), self]
+
+    def changes_from(self, base: "Candidate") -> list[tuple[TargetRun, TargetRun]]:
+        """Before and after, on each target that the steps since `base` have touched."""
+        return [(old, new) for old, new in zip(base.runs, self.runs, strict=True) if old is not new]
+
+    def problems(self) -> list[TargetProblem]:
+        """Those of the target that fares worst come first."""
+        runs = sorted(enumerate(self.runs), key=lambda each: (each[1].health, -each[1].cost_ms))
+        return [TargetProblem(**vars(problem), target=index) for index, run in runs for problem in run.problems()]
 
 
 def problems_of(run: Run, graph: Graph) -> list[Problem]:

@@ -1,4 +1,4 @@
-"""Making candidates, and finding out whether one is better than another."""
+"""Making candidates, and finding out whether one is better than another over a list of targets."""
 
 import math
 import time
@@ -10,25 +10,24 @@ import onnx
 from ...compiler.rewrites.editing.checks import require
 from ...compiler.rewrites.editing.draft import Draft
 from ...compiler.rewrites.interface import interface_changes
-from ...compiler.rewrites.results import FixStep
+from ...compiler.rewrites.results import FixStep, SideEffect
 from ...compiler.rewrites.rewrite import AppliedRewrite
 from ...compiler.rewrites.session_cures import SessionCure
 from ...model.graph import Graph, Node
 from ...model.reader import Model, read_proto
 from ...model.shapes import with_dimensions
-from ...model.units import format_ms
 from ...profiler.timing.latency import measure_latencies
-from ...report.sections.fix import effect_of
+from ...report.sections.fix import effects_of, harm_of
 from ...runtime.targets import Target
 from ..accuracy import check_accuracy
 from ..analysis import Analysis
+from ..placing import place_all
 from ..runs import LiveRun, Workload
-from .candidates import Candidate, Health
+from .candidates import Candidate, Health, TargetRun
 from .fidelity import Fidelity
 from .proposals import refusing_on_surprises
+from .weighing import NO_CHEAPER, is_worse, may_gain, why_no_gain, why_not_worth_it
 
-_LEAST_MEASURED_GAIN = 0.03
-_LEAST_ESTIMATED_GAIN = 0.001
 _SECONDS_PER_COMPARISON = 2.0
 _MOST_EMULATED_RUN_S = 5.0
 _MOST_PROBED_RUN_S = 1.0
@@ -46,10 +45,10 @@ def input_shapes(model: Model, for_run: bool = False) -> dict[str, list[int | No
     }
 
 
-def _emulated_seconds(candidate: Candidate) -> float:
+def _emulated_seconds(subject: TargetRun) -> float:
     """An estimate for one run; 0 where there is no emulator whose speed is known."""
-    run, speed = candidate.run, candidate.target.provider.emulated_flops_per_s
-    if not (speed and run.evidence == "emulated" and candidate.live.can_run):
+    run, speed = subject.run, subject.target.provider.emulated_flops_per_s
+    if not (speed and run.evidence == "emulated" and subject.live.can_run):
         return 0.0
     return sum(partition.flops for partition in run.partitions if partition.device == run.device) / speed
 
@@ -64,41 +63,62 @@ def _same_nodes(ids: Sequence[str], before: Graph, after: Graph) -> list[str]:
     return [node.id for node in after.nodes if identity(after, node) in wanted] if wanted else []
 
 
-def _target_for(model: Model, parent: Candidate) -> Target:
+def _target_for(model: Model, parent: TargetRun) -> Target:
     settings = parent.target.settings
     forced = _same_nodes(settings.force_cpu, parent.model.graph, model.graph)
     return parent.target.with_settings(replace(settings, force_cpu=forced))
 
 
 class Judge:
-    def __init__(self, analysis: Analysis, run: LiveRun, frozen: list[str]) -> None:
+    def __init__(self, analysis: Analysis, runs: Sequence[LiveRun], frozen: list[str]) -> None:
+        """`runs` are the original's, placed: one for each target."""
         self.analysis = analysis
-        self.original = Candidate(run)
+        self.original = Candidate(analysis.workload, [TargetRun(each) for each in runs])
         self.fidelity = Fidelity(analysis, self.original, frozen)
-        self.unchecked: dict[str, str] = {}
-        """What an emulator would have taken too long over: a sentence for each kind of check."""
-        self._measured: set[tuple[Candidate, Candidate]] = set()
+        self.unchecked: dict[tuple[str, str], str] = {}
+        """What would have taken too long: a sentence for each target and kind of check."""
+        self._measured: set[tuple[TargetRun, TargetRun]] = set()
 
     def derive(self, parent: Candidate, step_id: str, proto: onnx.ModelProto, change: AppliedRewrite) -> Candidate:
         self.analysis.observer.progress(f"Trying: {change.text.replace('`', '')}")
         model = read_proto(proto, self.analysis.model)
         feeds = self.fidelity.feeds(model)
-        model = with_dimensions(model, {}, supplied=feeds)
+        workload = Workload(with_dimensions(model, {}, supplied=feeds), feeds)
         step = FixStep(step_id, change.text, not change.caveat, change.caveat)
-        step.interface_changes = interface_changes(parent.model.graph, model.graph)
-        run = self.analysis.side_run(_target_for(model, parent), Workload(model, feeds)).place()
-        return Candidate(run, parent, step, proto, change.drifts)
+        step.interface_changes = interface_changes(parent.model.graph, workload.model.graph)
+        runs = [
+            old
+            if self._is_left_out(old)
+            else TargetRun(self.analysis.side_run(_target_for(workload.model, old), workload), old)
+            for old in parent.runs
+        ]
+        place_all([each.live for each in runs if each not in parent.runs])
+        return Candidate(workload, runs, parent, step, proto, change.drifts)
 
-    def configure(self, parent: Candidate, cure: SessionCure) -> Candidate:
+    def _is_left_out(self, subject: TargetRun) -> bool:
+        """A target that is silent on the original would make all the others wait at every step."""
+        if len(self.original.runs) == 1 or not (subject.is_silent and subject in self.original.runs):
+            return False
+        text = f"{subject.run.title} gave no answer on the original, so no change was tried on it."
+        self.unchecked[subject.run.provider, "silent"] = text
+        return True
+
+    def configure(self, parent: Candidate, index: int, cure: SessionCure) -> Candidate:
+        """A setting is for the target at `index` alone."""
         if not all(parent.model.graph.node[node].name for node in cure.nodes):
-            return self._configure_with_names(parent, cure)
-        target = parent.target.with_settings(cure.applied_to(parent.target.settings))
-        require(target.settings != parent.target.settings, "it is set already")
+            return self._configure_with_names(parent, index, cure)
+        runs, old = list(parent.runs), parent.runs[index]
+        target = old.target.with_settings(cure.applied_to(old.target.settings))
+        require(target.settings != old.target.settings, "it is set already")
         self.analysis.observer.progress(f"Trying: {cure.text.replace('`', '')}")
-        step = FixStep(cure.id, cure.text, changes_model=False)
-        return Candidate(self.analysis.side_run(target, parent.live.workload).place(), parent, step, parent.proto)
+        step = FixStep(cure.id, self._for_one(cure.text, old), changes_model=False)
+        runs[index] = TargetRun(self.analysis.side_run(target, parent.workload).place(), old)
+        return Candidate(parent.workload, runs, parent, step, parent.proto)
 
-    def _configure_with_names(self, parent: Candidate, cure: SessionCure) -> Candidate:
+    def _for_one(self, text: str, subject: TargetRun) -> str:
+        return f"{text} for {subject.run.title}" if len(self.original.runs) > 1 else text
+
+    def _configure_with_names(self, parent: Candidate, index: int, cure: SessionCure) -> Candidate:
         """The user's own program can point only to nodes that have names in the file."""
         with refusing_on_surprises():
             draft = Draft(parent.model)
@@ -106,50 +126,53 @@ class Judge:
                 (node,) = draft.nodes([node_id])
                 node.name = node.name or f"{node.op_type}_{node_id.removeprefix('n')}"
             proto = draft.finish()
-        named = self.derive(parent, cure.id, proto, AppliedRewrite(f"{cure.text}, under a name that the file now has"))
+        text = f"{self._for_one(cure.text, parent.runs[index])}, under a name that the file now has"
+        named = self.derive(parent, cure.id, proto, AppliedRewrite(text))
         nodes = _same_nodes(cure.nodes, parent.model.graph, named.model.graph)
         require(nodes, "the node cannot be given a name")
-        return replace(named, live=self.configure(named, replace(cure, nodes=tuple(nodes))).live)
+        configured = self.configure(named, index, replace(cure, nodes=tuple(nodes)))
+        configured.runs[index].parent = parent.runs[index]
+        return replace(named, runs=configured.runs)
 
-    def run(self, candidate: Candidate, diagnose: bool = False) -> None:
+    def run(self, subject: TargetRun, diagnose: bool = False) -> None:
         """Run it on its provider, where that is possible, to learn whether it fails or is wrong.
 
         A diagnosis takes many more sessions. It finds the node at fault, and faults too small to tell from rounding.
         """
-        if candidate.was_run and (candidate.was_diagnosed or not diagnose):
+        if subject.was_run and (subject.was_diagnosed or not diagnose):
             return
-        seconds, title = _emulated_seconds(candidate), candidate.run.title
+        seconds, title, provider = _emulated_seconds(subject), subject.run.title, subject.run.provider
         # Only a run can show that a fault which came with running is cured.
-        earlier = candidate.ancestors()
+        earlier = subject.ancestors()
         is_on_trial = any(each.is_wrong or (each.run.error and each.run.error.stage == "run") for each in earlier)
         if seconds > _MOST_EMULATED_RUN_S and not is_on_trial:
-            self.unchecked["run"] = (
+            self.unchecked[provider, "run"] = (
                 f"Whether {title} runs the model and gives the right outputs was not checked, since its emulator "
                 f"would take about {seconds:,.0f} s for each run. `onnxscope check` does that."
             )
             return
         if diagnose and seconds > _MOST_PROBED_RUN_S:
-            self.run(candidate)
-            if not candidate.is_wrong:
-                self.unchecked["probe"] = (
+            self.run(subject)
+            if not subject.is_wrong:
+                self.unchecked[provider, "probe"] = (
                     f"Single kernels were not checked on {title}, since its emulator is slow; a fault as small as "
-                    "rounding would go unseen. `onnxscope check` looks for those."
+                    "rounding would not show. `onnxscope check` does that."
                 )
                 return
-        limit = _MOST_EMULATED_PROBING_S if candidate.run.evidence == "emulated" else math.inf
+        limit = _MOST_EMULATED_PROBING_S if subject.run.evidence == "emulated" else math.inf
         started = time.monotonic()
-        check_accuracy(self.analysis, candidate.live, diagnose=diagnose, seconds=limit)
-        candidate.was_run, candidate.was_diagnosed = True, diagnose
+        check_accuracy(self.analysis, subject.live, diagnose=diagnose, seconds=limit)
+        subject.was_run, subject.was_diagnosed = True, diagnose
         if diagnose and time.monotonic() - started > limit:
-            self.unchecked["probe"] = (
+            self.unchecked[provider, "probe"] = (
                 f"Checking single kernels on {title} was stopped after {limit:.0f} s, since its emulator is slow. "
                 "`onnxscope check` goes on for longer."
             )
 
-    def measure(self, before: Candidate, after: Candidate) -> None:
+    def measure(self, before: TargetRun, after: TargetRun) -> None:
         """Run both, and on hardware time them in turns, so that a busy or warming machine treats them alike."""
-        for candidate in (before, after):
-            self.run(candidate)
+        for subject in (before, after):
+            self.run(subject)
         timed = [
             each for each in dict.fromkeys((before, after)) if each.run.evidence == "hardware" and not each.run.error
         ]
@@ -160,45 +183,47 @@ class Judge:
         rivals = [(each.live.session, each.live.workload.feeds) for each in timed]
         with timed[-1].live.step():
             latencies = measure_latencies(rivals, _SECONDS_PER_COMPARISON)
-            for candidate, latency in zip(timed, latencies, strict=True):
-                candidate.latency = latency
+            for subject, latency in zip(timed, latencies, strict=True):
+                subject.latency = latency
 
-    def shortcoming(self, candidate: Candidate, base: Candidate) -> str:
-        """Why `candidate` is no improvement on `base`; empty if it is one. The cheap tests come first."""
-        is_measured = base.run.evidence == "hardware"
-        is_cheaper = candidate.cost_ms < base.cost_ms * (1 - _LEAST_ESTIMATED_GAIN)
-        # While nothing runs on the device, the estimate says only how the CPU's work is spelt.
-        is_cheaper &= bool(candidate.run.summary and candidate.run.summary.device_nodes) or not candidate.stray_nodes
-        is_cheaper |= len(candidate.foreseen_faults) < len(base.foreseen_faults)
-        if not candidate.run.error:
-            is_worth_timing = is_measured and candidate.stray_nodes < base.stray_nodes
-            if base.health == Health.RIGHT and not (is_cheaper or is_worth_timing):
-                return "the estimated cost of what falls back does not drop"
-            if objection := self.fidelity.objection(candidate):
-                return objection
-        self.run(candidate)
-        if base.is_wrong and not candidate.is_wrong:
-            self.run(candidate, diagnose=True)
-        if is_measured and candidate.health == base.health != Health.FAILS:
-            self.measure(base, candidate)
-        if candidate.run.error:
-            is_same = base.run.error is not None and base.run.error.message == candidate.run.error.message
-            return "it still fails" if is_same else f"it fails. {candidate.run.error.message.rstrip('.')}"
-        if candidate.health != base.health:
-            return "" if candidate.health > base.health else f"{candidate.run.title} then gives wrong outputs"
-        old, new = base.latency, candidate.latency
-        if is_measured and old and new:
-            margin = max(_LEAST_MEASURED_GAIN * old.median_ms, old.uncertainty_ms + new.uncertainty_ms)
-            if new.median_ms < old.median_ms - margin:
-                return ""
-            if base.health == Health.RIGHT:
-                return f"it is no faster: {format_ms(new.median_ms)} against {format_ms(old.median_ms)}"
-        return "" if is_cheaper and not is_measured else "the outputs are still wrong"
+    def shortcoming(self, candidate: Candidate, base: Candidate, index: int) -> str:
+        """Why `candidate` is no improvement on `base`; empty if it is one. The cheap tests come first.
+
+        If it helps no target, the reason is that of the one at `index`, for whose sake it was tried.
+        """
+        changes = candidate.changes_from(base)
+        hopeful = [change for change in changes if may_gain(*change)]
+        if hopeful and (objection := self.fidelity.objection(candidate)):
+            return objection
+        for old, new in hopeful:
+            self._examine(old, new)
+        reasons = {new: why_no_gain(old, new) for old, new in changes if new.run.error or (old, new) in hopeful}
+        if all(reasons.values()):
+            return reasons.get(candidate.runs[index], NO_CHEAPER)
+        for old, new in changes:
+            self._examine(old, new)
+        return why_not_worth_it(changes)
+
+    def _examine(self, old: TargetRun, new: TargetRun) -> None:
+        self.run(new)
+        if old.is_wrong and not new.is_wrong:
+            self.run(new, diagnose=True)
+        if old.run.evidence == "hardware" and new.health == old.health != Health.FAILS:
+            self.measure(old, new)
 
     def steps(self, candidate: Candidate, since: Candidate | None = None) -> list[FixStep]:
-        steps = []
+        steps, has_several = [], len(candidate.runs) > 1
         for each in candidate.lineage(since):
             assert each.step is not None and each.parent is not None
-            effect = effect_of(each.parent.standing(), each.standing())
-            steps.append(replace(each.step, effect=effect, error=each.error))
+            effects = side_effects(each.parent, each)
+            harm = harm_of(effects) if has_several else ""
+            steps.append(replace(each.step, effect=effects_of(effects), error=each.error, harm=harm))
         return steps
+
+
+def side_effect(old: TargetRun, new: TargetRun) -> SideEffect:
+    return SideEffect(old.standing(), new.standing(), is_worse(old, new), new.target.settings)
+
+
+def side_effects(before: Candidate, after: Candidate) -> list[SideEffect]:
+    return [side_effect(old, new) for old, new in zip(before.runs, after.runs, strict=True)]

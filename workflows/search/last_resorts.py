@@ -8,12 +8,12 @@ from ...compiler.placement.ort_log import parse_log
 from ...compiler.rewrites.rewrite import BROKEN, Problem
 from ...compiler.rewrites.session_cures import SessionCure, blunt_cures, keeping_on_cpu, without_pass
 from ...runtime.results import ProviderError
-from .candidates import Candidate, lookalikes
+from .candidates import TargetRun, lookalikes
 
 
-def last_resorts(candidate: Candidate, problem: Problem) -> Iterator[SessionCure]:
-    provider, graph = candidate.target.provider, candidate.model.graph
-    if name := _pass_at_fault(candidate):
+def last_resorts(subject: TargetRun, problem: Problem) -> Iterator[SessionCure]:
+    provider, graph = subject.target.provider, subject.model.graph
+    if name := _pass_at_fault(subject):
         yield without_pass(name)
     yield from blunt_cures(problem, provider)
     if problem.code in BROKEN and provider.force_cpu_options([]) is not None:
@@ -21,12 +21,12 @@ def last_resorts(candidate: Candidate, problem: Problem) -> Iterator[SessionCure
             yield keeping_on_cpu(graph, nodes)
 
 
-def _pass_at_fault(candidate: Candidate) -> str | None:
+def _pass_at_fault(subject: TargetRun) -> str | None:
     """A pass without which a failure goes away, found by halving."""
-    live, failure = candidate.live, candidate.run.error
+    live, failure = subject.live, subject.run.error
     if failure is None:
         return None
-    settings = candidate.target.settings
+    settings = subject.target.settings
     # A pass that ends the load never gets to log that it changed the graph.
     suspects = [*parse_log(live.placer.raw_log).passes, *(SWITCHABLE if failure.stage == "load" else ())]
     suspects = [name for name in dict.fromkeys(suspects) if can_disable(name) and name not in settings.disabled_passes]

@@ -1,13 +1,14 @@
-"""Trying changes, worst problem first, until none helps."""
+"""Trying changes, worst problem first, until none helps the targets as a whole."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import starmap
 
 from ...compiler.rewrites.editing.checks import Refusal, require
 from ...compiler.rewrites.editing.draft import Draft
-from ...compiler.rewrites.results import Attempt, FixChoices, Offer
+from ...compiler.rewrites.results import Attempt, FixChoices, Offer, gain_of
 from ...compiler.rewrites.rewrite import Problem, all_rewrites
 from ...compiler.rewrites.rules.freeze_inputs import FreezeInputs
 from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
@@ -15,14 +16,15 @@ from ...compiler.rewrites.session_cures import targeted_cures
 from ...model.errors import InputError
 from ...model.pinning import offered_pins, pin_caution
 from ...model.shapes import with_dimensions
-from .candidates import Candidate, Health
-from .judging import Judge, input_shapes
+from .candidates import Candidate, Health, TargetProblem
+from .judging import Judge, input_shapes, side_effects
 from .last_resorts import last_resorts
 from .proposals import Edit, Proposal, edits_for, refusing_on_surprises
+from .weighing import is_noticeable, is_worse
 
 _ASKED_FOR = (PinDimensions.name, FreezeInputs.name)
 _MOST_STEPS = 60
-_TIMEOUTS_PER_SEARCH = 3
+_TIMEOUTS_PER_TARGET = 3
 # A change may help only together with others: a function body can hold an operator that is missing too, and curing
 # one of two neighbours on the CPU adds a crossing. These limit the length of such a chain, and the trials for it.
 _LONGEST_CHAIN = 4
@@ -32,14 +34,15 @@ _MOST_FOLLOW_UPS = 12
 class Search:
     def __init__(self, judge: Judge, choices: FixChoices, start: Candidate) -> None:
         self.judge, self.choices = judge, choices
-        self.attempts: dict[str, list[Attempt]] = defaultdict(list)
-        """By the key of the problem."""
+        self.attempts: dict[tuple[int, str], list[Attempt]] = defaultdict(list)
+        """By the id of the problem."""
         self._start = start
-        self._deadline = time.monotonic() + _TIMEOUTS_PER_SEARCH * judge.analysis.request.timeout
+        self._deadline = time.monotonic() + _TIMEOUTS_PER_TARGET * len(start.runs) * judge.analysis.request.timeout
         self._is_offering = False
         self._follow_ups = 0
+        self._taken: list[tuple[TargetProblem, str]] = []
         self._draft: tuple[Candidate, Draft] | None = None
-        self._made: dict[tuple[Candidate, str], Candidate | Refusal] = {}
+        self._made: dict[tuple[Candidate, int, str], Candidate | Refusal] = {}
 
     def as_asked(self, current: Candidate, name: str, problem: Problem) -> Candidate:
         """Pins and frozen inputs are the user's decision, so they are kept whether or not they help."""
@@ -56,23 +59,36 @@ class Search:
         return self._start
 
     def improve(self, current: Candidate, on_step: Callable[[Candidate], object]) -> Candidate:
+        """The best descendant of `current`, which is itself if all that was found gains next to nothing."""
+        best = self._climb(current, on_step)
+        if self.choices.only is not None or any(starmap(is_noticeable, best.changes_from(current))):
+            return best
+        for problem, step_id in self._taken:
+            self.attempts[problem.id].append(Attempt(step_id, "it gains next to nothing"))
+        return current
+
+    def _climb(self, current: Candidate, on_step: Callable[[Candidate], object]) -> Candidate:
         # Problems are tackled jointly only once none yields by itself, so that no idle change rides on a useful one.
         for jointly in (False, True):
-            settled: set[str] = set()
+            settled: set[tuple[int, str]] = set()
             while len(current.lineage()) < _MOST_STEPS:
                 problems = self._problems(current)
-                problem = next((each for each in problems if each.key not in settled), None)
-                if problem is None or (jointly and len(problems) == 1):
+                if jointly:
+                    counts = Counter(each.target for each in problems)
+                    problems = [each for each in problems if counts[each.target] > 1]
+                problem = next((each for each in problems if each.id not in settled), None)
+                if problem is None:
                     break
-                self.attempts[problem.key] = []
+                self.attempts[problem.id] = []
                 if better := self._cure(current, problem, current, jointly):
+                    self._taken += [(problem, each.step.id) for each in better.lineage(current) if each.step]
                     on_step(current := better)
                 else:
-                    settled.add(problem.key)
+                    settled.add(problem.id)
         return current
 
     def offers(self, current: Candidate) -> list[Offer]:
-        """What would help further with consent that was not given."""
+        """What would help further with consent that was not given, the greatest gain first."""
         self._is_offering = True
         found: dict[tuple[str, ...], Offer] = {}
         free = offered_pins(current.model.info)
@@ -83,7 +99,7 @@ class Search:
                 for k, v in self.judge.fidelity.supplied.items()
                 if isinstance(parameters, list) and k in parameters
             }
-            may_pin = free and ("dimensions" in problem.details or current.health == Health.FAILS)
+            may_pin = free and ("dimensions" in problem.details or current.runs[problem.target].health == Health.FAILS)
             shapes = input_shapes(current.model, for_run=True) if may_pin else {}
             if better := self._cure(current, replace(problem, shapes=shapes, values=values), current, jointly=False):
                 steps = self.judge.steps(better, since=current)
@@ -92,8 +108,9 @@ class Search:
                 offer.pin = free if PinDimensions.name in ids else {}
                 offer.caution = self._caution(current, offer.pin) if offer.pin else ""
                 offer.freeze = list(values) if FreezeInputs.name in ids else []
+                offer.targets = side_effects(current, better)
                 found.setdefault(tuple(step.text for step in steps), offer)
-        return list(found.values())
+        return sorted(found.values(), key=lambda offer: gain_of(offer.targets), reverse=True)
 
     def _caution(self, current: Candidate, pins: dict[str, int]) -> str:
         """Only the original knows where its sizes came from. But one that a repair has freed is no longer settled."""
@@ -103,19 +120,19 @@ class Search:
         freed = {each.name for each in now if each.source in ("guess", "config")}
         return pin_caution([replace(each, source="guess") if each.name in freed else each for each in dimensions], pins)
 
-    def _problems(self, candidate: Candidate) -> list[Problem]:
+    def _problems(self, candidate: Candidate) -> list[TargetProblem]:
         """Those that were asked for, and any that the changes so far have brought."""
-        self.judge.run(candidate, diagnose=candidate is self._start)
-        self.judge.run(candidate, diagnose=candidate.is_wrong)
-        error, wanted = candidate.run.error, self.choices.causes
-        if error and (error.kind == "timeout" or error.stage == "start"):
-            return []
-        others = set() if wanted is None else {cause.key for cause in self._start.run.causes} - set(wanted)
-        return [problem for problem in candidate.problems() if problem.key not in others]
+        for each in candidate.runs:
+            self.judge.run(each, diagnose=candidate is self._start)
+            self.judge.run(each, diagnose=each.is_wrong)
+        wanted, known = self.choices.causes, {cause.key for each in self._start.runs for cause in each.run.causes}
+        others = set() if wanted is None else known - set(wanted)
+        problems = (each for each in candidate.problems() if not candidate.runs[each.target].is_silent)
+        return [problem for problem in problems if problem.key not in others]
 
-    def _cure(self, parent: Candidate, problem: Problem, base: Candidate, jointly: bool) -> Candidate | None:
+    def _cure(self, parent: Candidate, problem: TargetProblem, base: Candidate, jointly: bool) -> Candidate | None:
         """A descendant of `parent` that is better than `base`."""
-        for proposals in (self._likely_cures(parent, problem), last_resorts(parent, problem)):
+        for proposals in (self._likely_cures(parent, problem), last_resorts(parent.runs[problem.target], problem)):
             if parent is base:
                 self._follow_ups = 0
             if better := self._cure_by(proposals, parent, problem, base, jointly):
@@ -124,76 +141,75 @@ class Search:
                 break
         return None
 
-    def _likely_cures(self, parent: Candidate, problem: Problem) -> Iterator[Proposal]:
+    def _likely_cures(self, parent: Candidate, problem: TargetProblem) -> Iterator[Proposal]:
         yield from targeted_cures(problem)
         if self._draft is None or self._draft[0] is not parent:
             try:
                 with refusing_on_surprises():
                     self._draft = parent, Draft(parent.model)
             except Refusal as refusal:
-                self.attempts[problem.key].append(Attempt("rewriting", str(refusal)))
+                self.attempts[problem.id].append(Attempt("rewriting", str(refusal)))
                 return
         yield from edits_for(parent.model.graph, problem, self._draft[1])
 
     def _cure_by(
-        self, proposals: Iterator[Proposal], parent: Candidate, problem: Problem, base: Candidate, jointly: bool
+        self, proposals: Iterator[Proposal], parent: Candidate, problem: TargetProblem, base: Candidate, jointly: bool
     ) -> Candidate | None:
-        attempts = self.attempts[problem.key] if parent is base and not self._is_offering else []
-        known = {each.key for each in base.problems()} - {problem.key}
+        attempts = self.attempts[problem.id] if parent is base and not self._is_offering else []
+        known, index = {each.id for each in base.problems()} - {problem.id}, problem.target
         helpful: list[Candidate] = []
-        leads: list[tuple[Candidate, Problem]] = []
+        leads: list[tuple[Candidate, TargetProblem]] = []
         needing_consent = self._is_offering and parent is base
-        for step_id, candidate in self._candidates(parent, proposals, needing_consent):
+        for step_id, candidate in self._candidates(parent, index, proposals, needing_consent):
             if isinstance(candidate, Refusal):
                 attempts.append(Attempt(step_id, str(candidate)))
                 continue
             self._follow_ups += parent is not base
-            reason = self.judge.shortcoming(candidate, base)
+            reason = self.judge.shortcoming(candidate, base, index)
             left = candidate.problems()
-            new = [each for each in left if each.key not in known]
-            if not reason and (not new or base.health < candidate.health == Health.RIGHT):
+            new = [each for each in left if each.id not in known]
+            is_mended = base.runs[index].health < candidate.runs[index].health == Health.RIGHT
+            # One that hurts another target, or brings a new problem, waits to see whether a cleaner one follows.
+            if not reason and (not new or is_mended) and not any(starmap(is_worse, candidate.changes_from(base))):
                 return candidate
             if not reason:
                 helpful.append(candidate)
                 continue
             attempts.append(Attempt(step_id, reason))
-            is_cured = all(each.key != problem.key for each in left) and not candidate.is_unfaithful
-            if is_cured and (following := new or (left if jointly else [])):
+            is_cured = all(each.id != problem.id for each in left) and not candidate.is_unfaithful
+            if is_cured and (following := new or [each for each in left if jointly and each.target == index]):
                 leads.append((candidate, following[0]))
         if helpful:
-            return min(helpful, key=lambda each: (-each.health, each.price_ms))
+            return min(helpful, key=lambda each: each.rank)
         for candidate, following in leads[: 2 if parent is base else 1]:
             may_go_on = len(candidate.lineage(base)) < _LONGEST_CHAIN and self._follow_ups < _MOST_FOLLOW_UPS
-            if may_go_on and candidate.is_wrong:
-                following = self._problems(candidate)[0]
-            if (
-                may_go_on
-                and following.key != problem.key
-                and (better := self._cure(candidate, following, base, jointly))
-            ):
+            if may_go_on and candidate.runs[following.target].is_wrong:
+                diagnosed = (each for each in self._problems(candidate) if each.target == following.target)
+                following = next(diagnosed, following)
+            if may_go_on and following.id != problem.id and (better := self._cure(candidate, following, base, jointly)):
                 return better
         return None
 
     def _candidates(
-        self, parent: Candidate, proposals: Iterator[Proposal], needing_consent: bool
+        self, parent: Candidate, index: int, proposals: Iterator[Proposal], needing_consent: bool
     ) -> Iterator[tuple[str, Candidate | Refusal]]:
         for proposal in proposals:
             if proposal.id in self.choices.skip:
                 yield proposal.id, Refusal("you left it out")
             if not self._is_allowed(proposal.id) or (needing_consent and not self._may_need_consent(proposal)):
                 continue
-            key = (parent, f"{self._is_offering} {proposal.key}")
+            key = (parent, index, f"{self._is_offering} {proposal.key}")
             if key not in self._made:
                 try:
-                    self._made[key] = self._make(parent, proposal, needing_consent)
+                    self._made[key] = self._make(parent, index, proposal, needing_consent)
                 except Refusal as refusal:
                     self._made[key] = refusal.with_traceback(None)
             yield proposal.id, self._made[key]
 
-    def _make(self, parent: Candidate, proposal: Proposal, needing_consent: bool) -> Candidate:
+    def _make(self, parent: Candidate, index: int, proposal: Proposal, needing_consent: bool) -> Candidate:
         require(time.monotonic() < self._deadline, "the time was up before its turn; raise --timeout")
         if not isinstance(proposal, Edit):
-            return self.judge.configure(parent, proposal)
+            return self.judge.configure(parent, index, proposal)
         proto, change = proposal.apply(parent.model)
         if change.caveat and not (self._is_approved(proposal.id) or self._is_offering):
             raise Refusal("it is approximate, so it needs your consent")
