@@ -92,12 +92,17 @@ def in_brief(report: Report) -> Iterator[Section]:
     yield overview(runs, graph)
     yield _causes("Causes, the most widely shared first", shared_causes(runs, graph), graph)
     yield Section("", _pins(runs))
-    yield from _merged(report)
-    for run in runs:
-        said = [*placement.for_run(report, run), *findings.for_run(report, run)]
-        verdict, *sections = run_sections(report, run)
-        if (rest := [each for each in sections if each not in said and not each.detail]) or run.error:
-            yield from (verdict, *rest)
+    details = {run.provider: _details(report, run) for run in runs}
+    yield from _merged(report, [run for run in runs if not details[run.provider]])
+    yield from (section for sections in details.values() for section in sections)
+
+
+def _details(report: Report, run: Run) -> list[Section]:
+    """Its verdict, if it failed or there is more than placement to tell. A fix has its own account of the outputs."""
+    said = [*placement.for_run(report, run), *findings.for_run(report, run)]
+    verdict, *sections = run_sections(report, run)
+    rest = [each for each in sections if each not in said and not each.detail and not report.fix]
+    return [verdict, *rest] if rest or run.error else []
 
 
 def overview(runs: Sequence[Run], graph: Graph) -> Section:
@@ -206,11 +211,12 @@ def _pins(runs: Sequence[Run]) -> list[Sentence]:
     return [Sentence(caution, "warning"), Sentence(advice)]
 
 
-def _merged(report: Report) -> Iterator[Section]:
-    """The runs' findings and notes, each once."""
+def _merged(report: Report, quiet: Sequence[Run]) -> Iterator[Section]:
+    """The runs' findings, each once, and the notes of the `quiet` ones, which have no section to hold them."""
     told: dict[str, dict[tuple[str, str], tuple[Item, list[str]]]] = {}
     for run in report.runs:
-        notes = Section("Notes", [Items([Item(note, tone="note") for note in run.environment.notes])])
+        texts = run.environment.notes if any(run is each for each in quiet) else []
+        notes = Section("Notes", [Items([Item(text, tone="note") for text in texts])])
         for section in (*findings.for_run(report, run), notes):
             items = told.setdefault(section.title, {})
             for item in (item for block in section.blocks if isinstance(block, Items) for item in block.rows):

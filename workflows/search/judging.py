@@ -212,11 +212,13 @@ class Judge:
             self.measure(old, new)
 
     def steps(self, candidate: Candidate, since: Candidate | None = None) -> list[FixStep]:
-        steps, has_several = [], len(candidate.runs) > 1
+        # A loss that a later step makes up for is no harm. That of a single target is in the step's effect.
+        overall = side_effects(since or self.original, candidate) if candidate.runs[1:] else []
+        steps, hurt = [], {each.after.provider for each in overall if each.is_worse}
         for each in candidate.lineage(since):
             assert each.step is not None and each.parent is not None
             effects = side_effects(each.parent, each)
-            harm = harm_of(effects) if has_several else ""
+            harm = harm_of([effect for effect in effects if effect.after.provider in hurt])
             steps.append(replace(each.step, effect=effects_of(effects), error=each.error, harm=harm))
         return steps
 
