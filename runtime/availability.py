@@ -10,7 +10,7 @@ from .plugins import list_plugins
 from .providers import known_providers
 from .providers.base import Provider
 from .recipes import RECIPES, Recipe
-from .results import ProviderError, ProviderStatus
+from .results import NO_RUNTIME, ProviderError, ProviderStatus
 from .runtimes import DEFAULT, Runtime, list_runtimes
 from .survey import look_into, surveyed
 from .targets import Target, other_providers, resolve_target, runtime_for
@@ -138,7 +138,7 @@ def _instead_of(recipe: Recipe, provider: Provider) -> str:
 
 def _missing(provider: Provider, runtimes: list[Runtime]) -> ProviderStatus:
     status = _status(provider.id, provider, False)
-    status.reason, status.next_step = "No runtime has it.", provider.how_to_get()
+    status.reason, status.next_step = NO_RUNTIME, provider.how_to_get()
     catalogs = [runtime.contents.catalog for runtime in runtimes if runtime.contents.catalog is not None]
     offered = {entry.name.lower() for catalog in catalogs for entry in catalog}
     recipe = RECIPES.get(provider.recipe or ("winml" if provider.in_catalog and not catalogs else ""))

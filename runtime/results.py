@@ -8,6 +8,9 @@ Evidence = Literal["hardware", "emulated", "compiled", "predicted"]
 Blame = Literal["file", "inputs", "guess", "settings", "machine", "provider", "unknown"]
 OptimizationLevel = Literal["none", "basic", "extended", "layout", "all"]
 
+NO_RUNTIME = "No runtime has it."
+"""The usual reason for which a provider is not available."""
+
 # Names, thread ids, addresses and counters.
 _INCIDENTAL = re.compile(
     r"'[^']*'|\b[nt]\d+\w*|_token_\d+|tid\(\w+\)|Exception\(\d+\)|\b(0x)?[0-9a-fA-F]{10,}\b|(_\d+)+"

@@ -45,6 +45,12 @@ class FixView(QWidget):
             self._shown = outcome, list(undone), editable
             self._rebuild()
 
+    def leading_commands(self, outcome: FixOutcome) -> list[Command]:
+        """What belongs before saving among the banner's buttons: the offer that gains more than saving would."""
+        if (offer := outcome.best_offer) is None:
+            return []
+        return [Command(_offer_title(offer), partial(self.offer_accepted.emit, offer), offer.steps[0].text)]
+
     def _rebuild(self) -> None:
         outcome, undone, editable = self._shown
         clear_layout(self._column)
@@ -54,18 +60,22 @@ class FixView(QWidget):
         def command(text: str, signal: SignalInstance, subject: object) -> Command:
             return Command(text, lambda: signal.emit(subject), enabled=editable)
 
-        effect, changes = fix.before_and_after(outcome), fix.changes(outcome)
-        self._add(f"{effect.title}, {effect.tag}", [_card(effect.blocks)] if effect.blocks else [])
+        def offers(chosen: Sequence[Offer]) -> list[QFrame]:
+            return [
+                _step_card(each.steps, command(_offer_title(each), self.offer_accepted, each), each.caution)
+                for each in chosen
+            ]
+
+        effect, changes, best = fix.before_and_after(outcome), fix.changes(outcome), outcome.best_offer
+        self._add(fix.BEST_OFFER, offers([best] if best else []))
+        self._add(", ".join(filter(None, (effect.title, effect.tag))), [_card(effect.blocks)] if effect.blocks else [])
         self._add(
             changes.title, [_step_card([step], command("Undo", self.undo_requested, step)) for step in outcome.steps]
         )
-        code, copy = fix.session_code(outcome), partial(QGuiApplication.clipboard().setText, outcome.python)
-        self._add(code.title, [_card([block], Command("Copy", copy)) for block in code.blocks])
-        offers = [
-            _step_card(each.steps, command(_offer_title(each), self.offer_accepted, each), each.caution)
-            for each in outcome.offers
-        ]
-        self._add(fix.OFFERS, offers)
+        for code, target in zip(fix.session_code(outcome), outcome.effects, strict=True):
+            copy = Command("Copy", partial(QGuiApplication.clipboard().setText, target.python))
+            self._add(code.title, [_card([block], copy) for block in code.blocks])
+        self._add(fix.OFFERS, offers([each for each in outcome.offers if each is not best]))
         titles = [(replace(fix.step_item(step), notes=()), step) for step in undone]
         self._add("Undone", [_card([item], command("Redo", self.redo_requested, step)) for item, step in titles])
         for section in (fix.other_providers(outcome), fix.remaining(outcome)):
@@ -82,7 +92,7 @@ class FixView(QWidget):
 
 
 def _offer_title(offer: Offer) -> str:
-    return pin_title(offer.pin, offer.caution) if offer.pin else "Freeze" if offer.freeze else "Allow"
+    return pin_title(offer.pin, offer.caution) if offer.pin else "Freeze" if offer.freeze else "Allow the approximation"
 
 
 def _step_card(steps: Sequence[FixStep], command: Command, caution: str = "") -> QFrame:
@@ -122,7 +132,7 @@ def _fill(layout: QBoxLayout, part: Block | Item) -> None:
             label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             layout.addWidget(label)
         case Table():
-            layout.addLayout(_before_and_after(part))
+            layout.addLayout(_before_and_after(part) if part.figures else _by_target(part))
 
 
 def _coloured(label: QLabel, level: str) -> QLabel:
@@ -139,4 +149,16 @@ def _before_and_after(table: Table) -> QGridLayout:
         grid.addWidget(plain_label(title), row, 0)
         grid.addWidget(plain_label(old, muted=not row), row, 1, right)
         grid.addWidget(plain_label(new, muted=not row, bold=bool(row) and old != new), row, 2, right)
+    return grid
+
+
+def _by_target(table: Table) -> QGridLayout:
+    grid, levels = QGridLayout(), {"better": "good", "worse": "bad", "differ": "bad", "fails": "bad"}
+    grid.setVerticalSpacing(6)
+    grid.setHorizontalSpacing(18)
+    for row, cells in enumerate((table.columns, *table.rows)):
+        for column, text in enumerate(map(str, cells)):
+            label = plain_label(text, muted=not row, wrap=column in (1, 2), bold=text in levels)
+            grid.addWidget(_coloured(label, levels[text]) if text in levels else label, row, column)
+            grid.setColumnStretch(column, int(column in (1, 2)))
     return grid

@@ -23,6 +23,7 @@ from ..report.sections.fix import headline
 from ..runtime.results import ProviderError
 from ..runtime.session_code import session_code
 from ..runtime.skipping import collecting_skips
+from ..runtime.targets import resolve_target
 from .analysis import Analysis
 from .destinations import check_destination
 from .placing import place_all
@@ -54,6 +55,9 @@ def fix(
     with Analysis(replace(request, dims={}, run_dims=request.run_dims | request.dims), observer) as analysis:
         if output:
             _check_output(output, analysis.report.sources.paths)
+        for index, spec in enumerate(request.providers):
+            if spec in choices.settings:
+                analysis.targets[index] = resolve_target(spec, choices.settings[spec], request.custom_op_libraries)
         pinned = with_dimensions(analysis.model, request.dims, request.run_dims, analysis.workload.supplied)
         frozen = _frozen_values(analysis, choices.freeze)
         runs = [analysis.add_run(target) for target in analysis.targets[: None if choices.for_all else 1]]

@@ -22,6 +22,8 @@ class FixChoices:
     """If given, the keys of the only causes to work on. Failures and wrong results are always worked on."""
     for_all: bool = False
     """Look for the one model that is best over all the providers named, and not for the first alone."""
+    settings: dict[str, SessionSettings] = field(default_factory=dict)
+    """By provider, the settings to start from in place of the request's."""
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...compiler.results import WILL_NOT_LOAD, Cause
+from ...compiler.results import WILL_NOT_LOAD, Cause, Device
 from ...model.graph import Graph
 from ...model.pinning import pin_flags
 from ...model.units import counted, format_share, listed
@@ -38,6 +38,7 @@ class TargetRow:
     provider: str
     title: str
     evidence: str = ""
+    device: Device = "cpu"
     share: float | None = None
     pieces: int | None = None
     worst: str = ""
@@ -65,9 +66,8 @@ class SharedCause:
     title: str
     causes: list[tuple[Run, Cause]] = field(default_factory=list)
 
-    @property
-    def nodes(self) -> list[str]:
-        return self.causes[0][1].nodes
+    def on(self, provider: str) -> Cause | None:
+        return next((cause for run, cause in self.causes if run.provider == provider), None)
 
 
 def compares_targets(report: Report) -> bool:
@@ -119,6 +119,8 @@ def headline(rows: Sequence[TargetRow]) -> Sentence:
     whole = [row for row in rows if row.tone == "good"]
     predicted = sum(row.is_predicted for row in whole)
     caveat = f" ({predicted} by prediction)" if predicted else ""
+    if all(row.tone == "note" for row in rows):
+        return Sentence("No target has answered yet.", "note", headline=True)
     if len(whole) == len(rows):
         targets = f"all {len(rows)} targets" if rows[1:] else listed([row.title for row in rows])
         return Sentence(f"The whole model is on the fast path of {targets}{caveat}.", "good", headline=True)
@@ -129,7 +131,7 @@ def headline(rows: Sequence[TargetRow]) -> Sentence:
 
 
 def target_row(run: Run, graph: Graph) -> TargetRow:
-    row = TargetRow(run.provider, run.title, run.evidence or "", account=run.verdict.text if run.verdict else "")
+    row = TargetRow(run.provider, run.title, run.evidence or "", run.device, account=run.verdict.text if run.verdict else "")
     if summary := run.summary:
         row = replace(row, share=summary.accelerated_share, pieces=summary.device_partitions)
     if error := run.error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox
 
-from ....runtime.results import ProviderStatus
+from ....runtime.results import ProviderStatus, SessionSettings
 from ....runtime.targets import is_installed
 from ....widgets.parts import menu_text, plain_tip, shortened
 from ....widgets.popovers import OptionsEditor
@@ -28,10 +28,22 @@ def use_provider(window: MainWindow, provider: str) -> None:
     window.controller.choose_provider(provider)
 
 
+def settings_for(window: MainWindow, provider: str) -> SessionSettings:
+    """Each provider keeps settings of its own."""
+    state, options = window.state, window.settings.provider_options.get(provider, {})
+    if provider == state.provider:
+        return state.request.settings
+    return state.settings_of(provider) or SessionSettings(options=dict(options))
+
+
+def labelled(title: str, provider: str) -> str:
+    """With its id, where the title alone would not tell it from another device or runtime."""
+    return f"{title} [{provider}]" if title not in ("", provider) and any(mark in provider for mark in ":@,") else title or provider
+
+
 def _title(title: str, provider: str, evidence: str | None) -> str:
-    variant = f" [{provider}]" if title and any(mark in provider for mark in ":@,") else ""
     is_unsaid = evidence and evidence != "hardware" and evidence not in title
-    return " ".join(shortened(f"{title or provider}{variant}{f' ({evidence})' if is_unsaid else ''}", 60).split())
+    return " ".join(shortened(f"{labelled(title, provider)}{f' ({evidence})' if is_unsaid else ''}", 60).split())
 
 
 class ProviderChoice(QComboBox):

@@ -31,6 +31,7 @@ def install(window: MainWindow) -> None:
 
     window.devices.changed.connect(offer_npu)
     window.hooks.views["providers"] = show
+    window.hooks.get_provider = lambda status: providers().get(status)
     window.commands.add(
         "&Providers…", show, menu="Model", order=110, icon="chip", tip="This machine's providers, and how to get more"
     )
