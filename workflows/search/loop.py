@@ -64,7 +64,8 @@ class Search:
         if self.choices.only is not None or any(starmap(is_noticeable, best.changes_from(current))):
             return best
         for problem, step_id in self._taken:
-            self.attempts[problem.id].append(Attempt(step_id, "it gains next to nothing"))
+            others = [each for each in self.attempts[problem.id] if each.id != step_id]
+            self.attempts[problem.id] = [*others, Attempt(step_id, "it gains next to nothing")]
         return current
 
     def _climb(self, current: Candidate, on_step: Callable[[Candidate], object]) -> Candidate:
