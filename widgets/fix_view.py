@@ -156,6 +156,7 @@ def _by_target(table: Table) -> QGridLayout:
     grid, levels = QGridLayout(), {"better": "good", "worse": "bad", "differ": "bad", "fails": "bad"}
     grid.setVerticalSpacing(6)
     grid.setHorizontalSpacing(18)
+    grid.setContentsMargins(0, 0, 0, 6)
     for row, cells in enumerate((table.columns, *table.rows)):
         for column, text in enumerate(map(str, cells)):
             label = plain_label(text, muted=not row, wrap=column in (1, 2), bold=text in levels)

@@ -72,9 +72,14 @@ def breakable(text: str) -> str:
     return _LONG_WORD.sub(lambda word: _BREAK_AFTER.sub(rf"\g<0>{_BREAK}", word[0]), text)
 
 
+class AdviceTerms:
+    names_buttons = True
+    """False while they are disabled, as for a saved report. Advice then names the commands, which still work."""
+
+
 def in_window_terms(text: str) -> str:
     """Advice is written for the command line. In the window it names the menu or button instead."""
-    for pattern, words in _TERMS:
+    for pattern, words in _TERMS if AdviceTerms.names_buttons else ():
         text = pattern.sub(words, text)
     return text
 

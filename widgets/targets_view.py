@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QModelIndex, QRectF, Qt, Signal
+from PySide6.QtCore import QModelIndex, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QFont, QPainter, QPen
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -23,8 +23,10 @@ from ..model.units import counted
 from ..report.sections import targets
 from ..report.sections.blocks import MOST_ROWS
 from ..report.sections.targets import SharedCause, TargetRow
+from ..runtime.providers import find_known_provider
 from ..runtime.recipes import RECIPES
 from ..runtime.results import NO_RUNTIME, ProviderStatus
+from ..runtime.target_sets import provider_id
 from .layouts import hbox, vbox
 from .parts import Command, clear_layout, command_button, menu_text, plain_label, plain_tip, sentence_label
 from .row_table import Index, RowModel, RowTable
@@ -32,7 +34,7 @@ from .theme import theme
 
 Role = Qt.ItemDataRole
 _WIDEST = 1180
-_SHARE, _PIECES, _WORST = 1, 2, 3
+_SHARE, _WORST = 1, 3
 _BAR_WIDTH, _SHARE_TEXT_WIDTH = 110, 76
 _CAUSE_COLUMNS = ("Cause", "Targets")
 
@@ -51,15 +53,10 @@ class _Targets(RowModel[TargetRow]):
             return row.cells[column]
         if role == Role.ToolTipRole:
             return plain_tip(row.account.replace("`", ""))
-        if role == Role.TextAlignmentRole and column == _PIECES:
-            return Qt.AlignmentFlag.AlignCenter
         if role == Role.ForegroundRole and column >= _WORST:
             return QColor(palette.level(row.tone) if column == _WORST else palette.muted)
         if role == Role.FontRole:
-            font = QFont()
-            font.setItalic(row.is_predicted and column > 0)
-            font.setWeight(QFont.Weight.Normal if column else QFont.Weight.DemiBold)
-            return font
+            return _font(is_bold=not column, is_italic=row.is_predicted and column > 0)
         return None
 
 
@@ -70,6 +67,8 @@ class _Causes(RowModel[SharedCause]):
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> object:
         group, place = self.rows[index.row()], index.column() - len(_CAUSE_COLUMNS)
+        if place < 0 and role == Role.FontRole:
+            return _font(is_bold=len(group.causes) > 1)
         if place < 0:
             cells = group.title, f"{len(group.causes)} of {len(self.targets)}"
             tip = plain_tip(group.causes[0][1].text.replace("`", ""))
@@ -118,10 +117,11 @@ class _Table(RowTable):
 
     opened = Signal(QModelIndex)
 
-    def __init__(self, name: str, model: _Targets | _Causes, stretching: int, padding: int) -> None:
+    def __init__(self, name: str, model: _Targets | _Causes, stretching: slice, padding: int) -> None:
         super().__init__(model)
         self.setAccessibleName(name)
         self.setShowGrid(False)
+        self.setIconSize(QSize(9, 9))
         self.setAlternatingRowColors(True)
         self.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -137,9 +137,10 @@ class _Table(RowTable):
 
     def _fit(self) -> None:
         header = self.horizontalHeader()
-        header.setMinimumSectionSize(80)
+        header.setMinimumSectionSize(100)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        header.setSectionResizeMode(self._stretching, QHeaderView.ResizeMode.Stretch)
+        for column in range(header.count())[self._stretching]:
+            header.setSectionResizeMode(column, QHeaderView.ResizeMode.Stretch)
         self._fit_height()
 
     def _fit_height(self) -> None:
@@ -165,10 +166,10 @@ class TargetsView(QScrollArea):
         self._choices: Sequence[Choice] = ()
         self._missing: Sequence[ProviderStatus] = ()
         self.headline, self._legend = plain_label(wrap=True, bold=True, scale=1.12), plain_label(muted=True, wrap=True)
-        self.table = _Table("Targets", self._targets, _WORST, 18)
+        self.table = _Table("Targets", self._targets, slice(_WORST, _WORST + 1), 18)
         self.table.setItemDelegateForColumn(_SHARE, _ShareBar(self._targets, self))
         self.table.opened.connect(lambda index: self.target_opened.emit(self._targets.rows[index.row()].provider))
-        self.causes = _Table("Causes by target", self._causes, 0, 11)
+        self.causes = _Table("Causes by target", self._causes, slice(len(_CAUSE_COLUMNS), None), 11)
         self.causes.opened.connect(self._open_cause)
         self._choose = QPushButton("Choose targets", autoDefault=False)
         self.menu = QMenu(self._choose)
@@ -221,7 +222,8 @@ class TargetsView(QScrollArea):
             self._grid.addWidget(plain_label(status.title), place, 0)
             command = self._getting(status)
             reason = "" if status.reason == NO_RUNTIME else status.reason
-            how = "It can be added now." if command else status.next_step
+            needs = (provider := find_known_provider(provider_id(status.id))) and provider.needs
+            how = status.next_step if command is None else f"It needs {needs}." if needs else "It can be added now."
             self._grid.addWidget(sentence_label(f"{reason} {how}".strip(), muted=True), place, 1)
             if command:
                 self._grid.addWidget(command_button(command), place, 2)
@@ -253,6 +255,13 @@ class TargetsView(QScrollArea):
             self.menu.addAction(action)
         self.menu.addSeparator()
         self.menu.addAction("All that can be asked here", lambda: self.choice_changed.emit([]))
+
+
+def _font(is_bold: bool, is_italic: bool = False) -> QFont:
+    font = QFont()
+    font.setItalic(is_italic)
+    font.setWeight(QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
+    return font
 
 
 def _card(content: QWidget | QGridLayout) -> QFrame:

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from ...compiler.results import Cause, Finding
 from ...diagram.painting.colouring import Heat
 from ...report.document import Report, Run
+from ...runtime.results import ProviderStatus
 from ...widgets.empty_state import Invitation
 from ...widgets.parts import Command, Section
 from ...workflows.request import Request
@@ -53,6 +54,10 @@ class Hooks:
     """Runs models, or reads saved reports, and holds each against the first."""
     show_comparison: Callable[[Report], object] = lambda _: None
     """Takes a report of several files, which stands apart from the open one."""
+    fix_for_all: Callable[[list[str]], object] = lambda _: None
+    """Looks for one model that is best over these providers."""
+    get_provider: Callable[[ProviderStatus], object] = lambda _: None
+    """Installs or downloads a missing one."""
     show_tensor: ShowTensor = lambda *_, **__: None
     """Opens the tensor viewer."""
     offer_pins: Callable[[dict[str, int], str, Callable[..., object]], object] = lambda *_: None

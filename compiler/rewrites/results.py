@@ -178,6 +178,9 @@ class FixOutcome:
         """On each target that the fix was for."""
         return self.targets or [SideEffect(self.before, self.after, settings=self.settings, python=self.python)]
 
+    def effect_on(self, provider: str) -> SideEffect | None:
+        return next((each for each in self.effects if each.after.provider == provider), None)
+
     @property
     def best_offer(self) -> Offer | None:
         """The offer to take before saving, since it gains more than all the steps that were kept."""

@@ -42,7 +42,7 @@ def before_and_after(outcome: FixOutcome) -> Section:
     together = f"All steps together: {_error_text(outcome.error)}" if outcome.error and len(outcome.steps) > 1 else ""
     notes = [Sentence(together), *sentences("warning", *outcome.unchecked)]
     if outcome.targets:
-        table = Table([_target_row(each) for each in outcome.targets if outcome.steps], _TARGET_COLUMNS)
+        table = Table([_target_row(each) for each in outcome.targets], _TARGET_COLUMNS)
         return Section(f"Fix for {len(outcome.targets)} targets", [table, *notes])
     table = Table(_figures(outcome.before, outcome.after) if outcome.steps else [], ("", "Before", "After"), (1, 2))
     return Section(f"Fix for {outcome.before.title}", [table, *notes], outcome.before.evidence or "not started")
@@ -251,7 +251,9 @@ def _over_all(targets: Sequence[SideEffect], kept: str) -> str:
     failing = [each.after.title for each in targets if each.after.failure and not each.is_worse]
     text = f"With {kept}, the model does better on {better or 'none'} of {len(targets)} targets"
     text += f". {harm}" if (harm := harm_of(targets)) else ", and worse on none."
-    return text + f" It still fails on {listed(failing)}." * bool(failing)
+    wrong = [each.after.title for each in targets if each.after.accuracy == "differs" and not each.is_worse]
+    text += f" It still fails on {listed(failing)}." * bool(failing)
+    return text + f" Its outputs are wrong on {listed(wrong)}." * bool(wrong)
 
 
 def _consent(offers: Sequence[Offer]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from ...compiler.results import WILL_NOT_LOAD, Cause, Device
 from ...model.graph import Graph
 from ...model.pinning import pin_flags
-from ...model.units import counted, format_share, listed
+from ...model.units import format_share, listed
 from ..document import Report, Run
 from . import findings, placement, run_sections
 from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, Tone, sentences
@@ -122,16 +122,22 @@ def headline(rows: Sequence[TargetRow]) -> Sentence:
     if all(row.tone == "note" for row in rows):
         return Sentence("No target has answered yet.", "note", headline=True)
     if len(whole) == len(rows):
-        targets = f"all {len(rows)} targets" if rows[1:] else listed([row.title for row in rows])
-        return Sentence(f"The whole model is on the fast path of {targets}{caveat}.", "good", headline=True)
-    worst = min(rows, key=lambda row: (row.tone == "note", row.tone != "bad", row.share or 0))
-    lead = f"The whole model is on the fast path of {len(whole) or 'none'} of {counted(len(rows), 'target')}{caveat}"
-    text = f"{lead} so far." if worst.tone in ("note", "good") else f"{lead}; {worst.title} fares worst."
+        subject = f"All {len(rows)} targets take" if rows[1:] else f"{rows[0].title} takes"
+        return Sentence(f"{subject} the whole model on the fast path{caveat}.", "good", headline=True)
+    worst = min(rows, key=lambda row: (row.tone in ("note", "good"), row.tone != "bad", row.share or 0))
+    subject = f"{len(whole)} of {len(rows)} targets" if whole else "No target"
+    lead = f"{subject} {'take' if whole[1:] else 'takes'} the whole model on the fast path{caveat}"
+    if any(row.tone == "note" for row in rows):
+        lead += " so far"
+    has_worst = rows[1:] and worst.tone in ("warning", "bad")
+    text = f"{lead}; {worst.title} fares worst." if has_worst else f"{lead}."
     return Sentence(text, "bad" if worst.tone == "bad" else "warning", headline=True)
 
 
 def target_row(run: Run, graph: Graph) -> TargetRow:
-    row = TargetRow(run.provider, run.title, run.evidence or "", run.device, account=run.verdict.text if run.verdict else "")
+    row = TargetRow(
+        run.provider, run.title, run.evidence or "", run.device, account=run.verdict.text if run.verdict else ""
+    )
     if summary := run.summary:
         row = replace(row, share=summary.accelerated_share, pieces=summary.device_partitions)
     if error := run.error:
@@ -176,7 +182,7 @@ def shared_causes(runs: Sequence[Run], graph: Graph) -> list[SharedCause]:
             if group is None:
                 groups.append(group := SharedCause(title))
             elif group.title != title and marks != [""]:
-                group.title = _operators(group.causes[0][1], graph)
+                group.title = f"{_operators(group.causes[0][1], graph)}, for different reasons"
             if all(other is not run for other, _ in group.causes):
                 group.causes.append((run, cause))
             homes |= dict.fromkeys(marks, group)

@@ -93,7 +93,9 @@ def test_the_offer_that_gains_most_is_the_first_advice(tmp_path, capsys):
 
 def test_a_change_that_gains_next_to_nothing_is_no_fix(tmp_path):
     width = "s = Shape(x) one = Constant <value = int64[1] {1}> () n = Gather(s, one) f = Cast <to = 1> (n)"
-    outcome = fix(with_free_batch(tmp_path, f"{width} r = Expand(f, n) e = Exp(r) t0 = Div(x, e)"), output=tmp_path / "o.onnx").fix
+    outcome = fix(
+        with_free_batch(tmp_path, f"{width} r = Expand(f, n) e = Exp(r) t0 = Div(x, e)"), output=tmp_path / "o.onnx"
+    ).fix
     assert not outcome.steps and not outcome.output
     assert outcome.best_offer.pin == {"batch": 1}
     assert "it gains next to nothing" in [each.reason for each in outcome.remaining[0].attempts]

@@ -12,6 +12,7 @@ from ....compiler.results import Cause, Finding
 from ....compiler.rewrites.results import FixChoices, FixOutcome, FixStep, Offer
 from ....model.faults import REPAIRABLE, TOO_LARGE
 from ....report.document import Report, Run
+from ....runtime.results import SessionSettings
 from ....runtime.scratch import make_scratch_folder, remove_folder
 from ....widgets.dialogs import choose_destination
 from ....widgets.empty_state import Invitation
@@ -20,6 +21,7 @@ from ....workflows.request import Request
 from ...jobs import tasks
 from ...jobs.job import Job
 from ..main_window import MainWindow
+from .provider_choice import settings_for
 
 if TYPE_CHECKING:
     from ....widgets.fix_view import FixView
@@ -34,6 +36,7 @@ def install(window: MainWindow) -> None:
     tip = "Try rewrites on a copy, and keep those that help"
     window.commands.add("Fix", fixing.fix, order=130, icon="fix", shortcut="Ctrl+Shift+F", tip=tip, needs="model")
     window.hooks.finding_buttons.append(fixing.finding_buttons)
+    window.hooks.fix_for_all = fixing.fix_for_all
     window.hooks.verdict_buttons.append(fixing.verdict_buttons)
     window.hooks.views[_PAGE] = lambda: fixing.fix() if window.state.has_model else window.show_page(_PAGE)
     window.hooks.views["improve"] = window.hooks.views[_PAGE]
@@ -95,7 +98,16 @@ class Fixing:
         """Work on the causes with these keys besides those chosen before, or on all."""
         earlier = self._choices.causes if self._request else []
         self._choices.causes = None if causes is None or earlier is None else [*earlier, *causes]
+        self._targets = []
         self._start(only=None)
+
+    def fix_for_all(self, providers: list[str]) -> None:
+        self._targets, self._choices.causes = providers, None
+        self._start(only=None)
+
+    def _fix_rest(self) -> None:
+        """For the same targets as before."""
+        self.fix_for_all(self._targets)
 
     def _undo(self, step: FixStep) -> None:
         self._undone.append(step)
@@ -128,10 +140,13 @@ class Fixing:
             self._job.abandon()
         self._request, self._finished = state.request, None
         seen = [run.provider for run in state.report.runs] if state.report else []
-        providers = list(dict.fromkeys([state.provider, *seen, *self._others]))
+        providers = self._targets or list(dict.fromkeys([state.provider, *seen, *self._others]))
         dims, run_dims = state.request.dims | self._pins, state.request.run_dims | self._run_dims
-        request = replace(state.request, providers=providers, dims=dims, run_dims=run_dims)
-        choices = replace(self._choices, only=only, skip=[step.id for step in self._undone])
+        request = replace(state.request, providers=providers, dims=dims, run_dims=run_dims, settings=SessionSettings())
+        choices = replace(
+            self._choices, only=only, skip=[step.id for step in self._undone], for_all=bool(self._targets)
+        )
+        choices.settings = {each: settings_for(window, each) for each in providers}
         self._job = job = Job("Fixing", tasks.fix, request, choices=choices, draft=self._draft)
         window.controller.start(job, in_turn=True)
         job.published.connect(self._take)
@@ -177,23 +192,24 @@ class Fixing:
             banner.show_message("Every change is undone: this is the model as it was.")
         elif outcome and (self._finished or not self._window.state.has_model):
             is_open = outcome.remaining or outcome.caution or outcome.unchecked or not outcome.is_complete
-            level = "bad" if outcome.after.failure else "warning" if is_open else "good"
+            is_open = is_open or any(each.is_worse for each in outcome.targets)
+            level = "bad" if any(each.after.failure for each in outcome.effects) else "warning" if is_open else "good"
             note = "Your file is untouched until you save a copy." if self._finished and outcome.changes_model else ""
             banner.show_message(outcome.text, level, note, self._commands(outcome) if self._finished else ())
         else:
-            banner.show_message("The fix did not finish.", "warning", commands=[Command("Try again", self.fix)])
+            banner.show_message("The fix did not finish.", "warning", commands=[Command("Try again", self._fix_rest)])
 
     def _commands(self, outcome: FixOutcome) -> list[Command]:
-        commands = []
+        commands = self._view.leading_commands(outcome) if self._view else []
         if outcome.changes_model:
             commands.append(Command("Save as…", self._choose_destination))
-        elif outcome.python:
-            use = partial(self._window.controller.change_request, settings=outcome.settings)
+        elif (own := outcome.effect_on(self._window.state.provider)) and own.python:
+            use = partial(self._window.controller.change_request, settings=own.settings)
             commands.append(Command("Use these settings", use, "Inspect the model again with them"))
-        if outcome.changes_model and outcome.is_complete and not self._others:
+        if outcome.changes_model and outcome.is_complete and not (self._others or self._targets):
             commands.append(Command("Check all providers", self._check_everywhere, "See what it does on the others"))
         if not outcome.is_complete or (self._choices.causes is not None and outcome.remaining):
-            commands.append(Command("Fix the rest", self.fix))
+            commands.append(Command("Fix the rest", self._fix_rest))
         return commands
 
     def _choose_destination(self) -> None:
@@ -206,7 +222,8 @@ class Fixing:
             return
         # The next search may replace the draft while this one is being saved.
         draft = Path(shutil.copy(self._draft, self._draft.with_name("saving")))
-        original, settings = window.state.request.model, report.fix.settings
+        own = report.fix.effect_on(window.state.provider) or window.state.request
+        original, settings = window.state.request.model, own.settings
         sha256, sources = report.model.sha256, report.sources.paths
         job = Job(f"Saving {output.name}", tasks.save_draft, original, sha256, draft, output, sources)
         window.controller.start(job)
@@ -233,3 +250,4 @@ class Fixing:
         self._pins: dict[str, int] = {}
         self._run_dims: dict[str, int] = {}
         self._others: list[str] = []
+        self._targets: list[str] = []

@@ -38,7 +38,11 @@ def settings_for(window: MainWindow, provider: str) -> SessionSettings:
 
 def labelled(title: str, provider: str) -> str:
     """With its id, where the title alone would not tell it from another device or runtime."""
-    return f"{title} [{provider}]" if title not in ("", provider) and any(mark in provider for mark in ":@,") else title or provider
+    return (
+        f"{title} [{provider}]"
+        if title not in ("", provider) and any(mark in provider for mark in ":@,")
+        else title or provider
+    )
 
 
 def _title(title: str, provider: str, evidence: str | None) -> str:

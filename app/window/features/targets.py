@@ -53,6 +53,7 @@ class Targets:
         for event in (self._state.changed, window.controller.analysis_ended):
             event.connect(soon.start)
         self._state.changed.connect(self._show)
+        window.page_changed.connect(lambda _: self._show())
         soon.start()
         self._show()
         return view
@@ -87,7 +88,9 @@ class Targets:
             self._asked.add("")
             window.devices.survey()
         if window.page == _PAGE and state.has_model and state.report and not window.controller.is_analysing:
-            answered = {name for name, run in runs.items() if (run.summary and not run.error) or (run.error and not again)}
+            answered = {
+                name for name, run in runs.items() if (run.summary and not run.error) or (run.error and not again)
+            }
             if wanted := [each for each in self._askable if each not in answered | self._asked]:
                 # A request has one set of settings, so targets with others of their own wait for the next.
                 settings = settings_for(window, wanted[0])
