@@ -165,6 +165,7 @@ class TargetsView(QScrollArea):
         self._targets, self._causes = _Targets(targets.COLUMNS), _Causes(_CAUSE_COLUMNS)
         self._choices: Sequence[Choice] = ()
         self._missing: Sequence[ProviderStatus] = ()
+        self._looks: list[tuple[str, bool]] = []
         self.headline, self._legend = plain_label(wrap=True, bold=True, scale=1.12), plain_label(muted=True, wrap=True)
         self.table = _Table("Targets", self._targets, slice(_WORST, _WORST + 1), 18)
         self.table.setItemDelegateForColumn(_SHARE, _ShareBar(self._targets, self))
@@ -198,6 +199,8 @@ class TargetsView(QScrollArea):
         self._legend.setText(f"{targets.legend(rows)} Click a row to see its graph." if rows else "")
         self._table_card.setVisible(bool(rows))
         self._cause_part.setVisible(bool(causes))
+        if (rows, causes) == (self._targets.rows, self._causes.rows):
+            return
         self._targets.set_rows(rows)
         self.table.horizontalHeader().setSectionResizeMode(_SHARE, QHeaderView.ResizeMode.Fixed)
         self.table.setColumnWidth(_SHARE, _SHARE_TEXT_WIDTH + _BAR_WIDTH + 14)
@@ -208,6 +211,10 @@ class TargetsView(QScrollArea):
         """The last command is the primary one."""
         self._choices = choices
         self._choose.setVisible(bool(choices))
+        # A button that is replaced between press and release loses the click.
+        if (looks := [(each.text, each.enabled) for each in commands]) == self._looks:
+            return
+        self._looks = looks
         clear_layout(self._buttons)
         for command in commands:
             self._buttons.addWidget(command_button(command, primary=command is commands[-1] and command.enabled))
