@@ -198,22 +198,3 @@ class ModelInfo:
     warnings: list[str] = field(default_factory=list)
     """Why a run is likely to fail at the chosen sizes. Only the run itself can tell for certain."""
     faults: list[ModelFault] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class WeightStatistics:
-    """What the values of a weight are like."""
-
-    count: int
-    zeros: int = 0
-    nans: int = 0
-    infinities: int = 0
-    minimum: float | None = None
-    """This and the figures below are of the finite values, and None when there are none."""
-    maximum: float | None = None
-    mean: float | None = None
-    deviation: float | None = None
-    beyond_float16: int = 0
-    """Finite values that overflow where a provider computes in float16."""
-    histogram: list[int] = field(default_factory=list)
-    """Counts in equal steps from `minimum` to `maximum`."""

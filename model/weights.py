@@ -15,7 +15,7 @@ from onnx import ModelProto, SparseTensorProto, TensorProto
 from .errors import InputError
 from .external import Reference, embed, is_external, point_at, read_span, reference_of, stored_bytes
 from .files import atomic_file, is_same_file, is_special_file
-from .graph import WeightStatistics, element_bits
+from .graph import element_bits
 from .limits import MAX_INPUT_BYTES, MAX_PROTOBUF_BYTES
 from .protos import DTYPE_NAMES, all_graphs, constant_tensor, copy_of, numpy_type, stored_tensors
 from .reader import Model
@@ -24,8 +24,7 @@ from .summaries import small_array
 from .wire import INLINE_BYTES, Piece, value_headers, with_values
 
 _CHUNK_BYTES = 2**22
-_HISTOGRAM_BINS = 48
-_FLOAT16_MAX = 65504
+_MISMATCH = "A weight's values do not match its type and shape. Export the model again."
 # Large tensors start on a page, so that runtimes can map them.
 _ALIGNMENT, _PAGE_BYTES, _MAPPED_FROM_BYTES = 64, 2**16, 2**20
 
@@ -51,7 +50,7 @@ def _chunks(tensor: TensorProto, weights_dir: Path) -> Iterator[bytes]:
 
 def _decoded(tensor: TensorProto) -> np.ndarray:
     if (array := small_array(tensor)) is None:
-        raise InputError("A weight's values do not match its type and shape. Export the model again.")
+        raise InputError(_MISMATCH)
     return array
 
 
@@ -105,56 +104,19 @@ def load_tensor(model: Model, tensor_id: str) -> np.ndarray:
     return dense
 
 
-def _value_chunks(model: Model, tensor_id: str) -> Iterator[np.ndarray]:
+def value_chunks(model: Model, tensor_id: str) -> Iterator[np.ndarray]:
+    """A constant's flattened values, a few megabytes at a time, so that a weight of any size can be looked at."""
     stored = _stored(model, tensor_id)
-    if isinstance(stored, TensorProto) and is_external(stored):
-        bits, left = element_bits(DTYPE_NAMES.get(stored.data_type)), math.prod(stored.dims)
-        for raw in _chunks(stored, model.weights_dir):
-            count = max(0, min(left, len(raw) * 8 // bits))
-            left -= count
-            yield _decoded(
-                TensorProto(data_type=stored.data_type, dims=[count], raw_data=raw[: (count * bits + 7) // 8])
-            )
-    else:
-        values = load_tensor(model, tensor_id).ravel()
-        yield from (values[start : start + _CHUNK_BYTES] for start in range(0, values.size, _CHUNK_BYTES))
-
-
-def weight_statistics(model: Model, tensor_id: str) -> WeightStatistics:
-    """Read a few megabytes at a time, so a weight of any size can be looked at. Complex values count by magnitude."""
-    tensor = model.graph.tensors[tensor_id]
-    if tensor.dtype is None or numpy_type(tensor.dtype).hasobject:
-        return WeightStatistics(tensor.elements or 0)
-
-    def numbers() -> Iterator[np.ndarray]:
-        for chunk in _value_chunks(model, tensor_id):
-            yield (np.abs(chunk) if np.iscomplexobj(chunk) else chunk).astype(np.float64)
-
-    found, finite_count, low, high = WeightStatistics(0), 0, math.inf, -math.inf
-    with np.errstate(all="ignore"):
-        for values in numbers():
-            finite = values[np.isfinite(values)]
-            found.count += values.size
-            found.zeros += int(np.count_nonzero(finite == 0))
-            found.nans += int(np.count_nonzero(np.isnan(values)))
-            found.beyond_float16 += int(np.count_nonzero(np.abs(finite) > _FLOAT16_MAX))
-            finite_count += finite.size
-            low, high = float(finite.min(initial=low)), float(finite.max(initial=high))
-        found.infinities = found.count - found.nans - finite_count
-        if not finite_count:
-            return found
-        # As fractions of the range, sums neither overflow nor lose a small spread around a large mean.
-        half_range = high / 2 - low / 2
-        histogram, total, squares = np.zeros(_HISTOGRAM_BINS, np.int64), 0.0, 0.0
-        for values in numbers():
-            fractions = (values[np.isfinite(values)] / 2 - low / 2) / (half_range or 1)
-            histogram += np.histogram(fractions, _HISTOGRAM_BINS, (0, 1))[0]
-            total, squares = total + float(fractions.sum()), squares + float(np.square(fractions).sum())
-    mean = total / finite_count
-    found.minimum, found.maximum, found.histogram = low, high, histogram.tolist()
-    found.mean = low * (1 - mean) + high * mean
-    found.deviation = math.sqrt(max(0.0, squares / finite_count - mean**2)) * 2 * half_range
-    return found
+    if not (isinstance(stored, TensorProto) and is_external(stored)):
+        yield load_tensor(model, tensor_id).ravel()
+        return
+    bits, left = element_bits(DTYPE_NAMES.get(stored.data_type)), math.prod(stored.dims)
+    for raw in _chunks(stored, model.weights_dir):
+        count = max(0, min(left, len(raw) * 8 // bits))
+        left -= count
+        yield _decoded(TensorProto(data_type=stored.data_type, dims=[count], raw_data=raw[: (count * bits + 7) // 8]))
+    if left:
+        raise InputError(_MISMATCH)
 
 
 def _lies_in_a_model_file(file: Path, reference: Reference) -> bool:

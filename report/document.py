@@ -13,6 +13,7 @@ from ..compiler.rewrites.results import FixOutcome
 from ..model.graph import Graph, ModelInfo
 from ..profiler.accuracy.results import Accuracy
 from ..profiler.comparison.results import Comparison
+from ..profiler.tensors.results import KeptTensor
 from ..profiler.timing.results import Timing
 from ..runtime.results import Environment, Evidence, Failure, SessionSettings, Skipped
 from .reduction import Reduction
@@ -105,6 +106,8 @@ class Report(BaseModel):
     fix: FixOutcome | None = _section()
     reduction: Reduction | None = _section()
     splitting: Splitting | None = _section()
+    tensors: list[KeptTensor] | None = _section()
+    """Values that the user asked to keep."""
     graph: Graph
     sources: SkipJsonSchema[Sources] = Field(default_factory=Sources, exclude=True)
     """Never saved."""

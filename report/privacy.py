@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,8 +67,11 @@ def own_values_needed(report: Report) -> str:
 
 def promise(report: Report, with_own_values: bool = False) -> str:
     """What the bundle of this report reveals."""
-    if with_own_values and (needed := own_values_needed(report)):
-        return f"It has the model's structure and node names, and the reduced model holds your own {needed}."
+    needed = own_values_needed(report)
+    held = [f"the reduced model holds your own {needed}"] * bool(needed)
+    held += ["the report holds the tensors' values that you kept in it"] * bool(report.tensors)
+    if with_own_values and held:
+        return f"It has the model's structure and node names, and {' and '.join(held)}."
     return "It has the model's structure and node names, but none of your weights, input data, user name or folders."
 
 
@@ -113,11 +116,14 @@ class Cleaner:
     def report(self, with_own_values: bool = False) -> Report:
         """A copy without values, metadata, user names and folders."""
         report = self._report.model_copy(deep=True)
+        kept, report.tensors = report.tensors, None
         for record in _records(report):
             self._drop_values(record)
             self._hide_numbers(record)
             names = ("provider", "text") if record is report.reduction else _field_names(type(record))
             _change_fields(record, names, self.scrub)
+        if kept and with_own_values:
+            report.tensors = [replace(each, notes=list(map(self.scrub, each.notes))) for each in kept]
         for number, run in enumerate(report.runs):
             # The real key is a digest of the inputs, against which a guess could be checked.
             run.key = key_of(report.model.sha256, report.created, run.provider, number)

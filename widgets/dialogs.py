@@ -107,7 +107,9 @@ class BundleDialog(Question):
         halves.addWidget(self.files)
         halves.addWidget(self.preview)
         self.column.insertWidget(1, halves, 1)
-        self.share = QCheckBox("The fault needs my own values. Add the reduced model that holds them.", self)
+        self.share = QCheckBox(
+            "Add my own values: those that the fault needs, and any that I kept in the report.", self
+        )
         self.share.setVisible(len(offers) > 1)
         self.column.insertWidget(2, self.share)
         self.share.toggled.connect(self._show_offer)

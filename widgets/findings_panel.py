@@ -131,9 +131,11 @@ class FindingsPanel(QScrollArea):
             yield failure_content(error, [details] if error.detail else [])
         for warning in report.model.warnings[:most]:
             yield CardContent("The run may fail", warning, "warning")
-        groups = ranked(run) if run else {"": []}
+        groups = ranked(run) if run else {}
         model = report.model
-        if not (groups[""] or model.problems or model.faults or model.warnings or (run and (run.error or run.skipped))):
+        if not any(
+            (*groups.values(), model.problems, model.faults, model.warnings, run and (run.error or run.skipped))
+        ):
             yield Sentence(self._placeholder or (run.verdict.text if run and run.verdict else ""))
         for title, items in groups.items():
             if title and items:

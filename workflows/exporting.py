@@ -58,7 +58,7 @@ def stage_bundle(
 
     report, log = gather_evidence(report, request if has_model else None, observer)
     offers = []
-    for with_own_values in (False, True) if own_values_needed(report) else (False,):
+    for with_own_values in (False, True) if own_values_needed(report) or report.tensors else (False,):
         found, path = entries(report, log, with_own_values), folder / f"{len(offers)}.zip"
         write_atomically(path, zipped(found))
         items = [

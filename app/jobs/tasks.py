@@ -11,11 +11,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from ...model.graph import WeightStatistics
 from ...runtime.results import ProviderStatus
 
 # ruff: noqa: F401
 if TYPE_CHECKING:
+    from ...profiler.tensors.keeping import restore_kept
     from ...report.storage import load_report
     from ...workflows.accuracy import check_outputs
     from ...workflows.comparing import compare, compare_with_saved
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         remove_runtime,
     )
     from ...workflows.splitting import split
+    from ...workflows.tensors import read_tensor, save_array
 
 
 def survey_machine() -> tuple[list[ProviderStatus], str]:
@@ -44,13 +45,6 @@ def survey_machine() -> tuple[list[ProviderStatus], str]:
 
     statuses = list_providers()
     return statuses, default_provider(statuses)
-
-
-def describe_weight(model: Path, tensor: str) -> WeightStatistics:
-    from ...model.reader import read_model
-    from ...model.weights import weight_statistics
-
-    return weight_statistics(read_model(model), tensor)
 
 
 def _stand_ins() -> Iterator[tuple[str, object]]:

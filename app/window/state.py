@@ -10,7 +10,7 @@ from ...runtime.results import SessionSettings
 from ...workflows.request import Request
 from ..events import Event
 
-_REPORT_SECTIONS = ("comparison", "fix", "reduction")
+_REPORT_SECTIONS = ("comparison", "fix", "reduction", "tensors")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from onnxscope.app.jobs import tasks
 from onnxscope.app.jobs.job import Job
-from onnxscope.app.jobs.tasks import describe_weight, survey_machine
+from onnxscope.app.jobs.tasks import survey_machine
 from window_support import settle
 
 
@@ -17,7 +17,7 @@ def test_every_stand_in_names_a_function_whose_result_the_window_can_read_withou
     stand_ins = [each for each in vars(tasks).values() if isinstance(each, SimpleNamespace)]
     assert tasks.fix in stand_ins
     functions = [getattr(importlib.import_module(each.__module__), each.__name__) for each in stand_ins]
-    results = [typing.get_type_hints(each)["return"] for each in (*functions, describe_weight, survey_machine)]
+    results = [typing.get_type_hints(each)["return"] for each in (*functions, survey_machine)]
     script = """
 import pickle, sys
 import onnxscope.app.jobs.tasks

@@ -7,7 +7,6 @@ from onnxscope.app.window.features.exporting import Saving
 from onnxscope.app.window.features.provider_choice import ProviderChoice
 from onnxscope.app.window.state import Selection
 from onnxscope.report.verdict import verdict_for
-from onnxscope.resources.samples import SAMPLES_FOLDER
 from onnxscope.runtime.results import Failure
 from onnxscope.widgets.details_panel import DetailsPanel
 from onnxscope.widgets.dimension_editor import DimensionEditor
@@ -127,15 +126,6 @@ def test_a_file_that_changes_is_noticed_and_reloaded(qtbot, window, tmp_path):
     settle(qtbot, window)
     assert "Softsign" in {node.op_type for node in window.state.graph.nodes}
     assert not notices(window)
-
-
-def test_weight_statistics_come_on_demand(qtbot, window):
-    graph = open_model(qtbot, window, SAMPLES_FOLDER / "upscaler.onnx").graph
-    window.state.select(Selection((graph.nodes[0].id,)))
-    assert "Range" not in details(window).toPlainText()
-    follow(window, "Compute statistics")
-    settle(qtbot, window)
-    assert "Elements\n432\nRange" in details(window).toPlainText()
 
 
 def test_a_saved_report_needs_no_model_and_runs_nothing_that_it_names(qtbot, window, tmp_path):

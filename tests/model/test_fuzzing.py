@@ -23,7 +23,7 @@ from onnxscope.model.inputs.loading import load_inputs
 from onnxscope.model.protos import stored_tensors
 from onnxscope.model.reader import read_graph, read_model
 from onnxscope.model.shapes import with_dimensions
-from onnxscope.model.weights import read_array, weight_statistics
+from onnxscope.model.weights import read_array, value_chunks
 from PIL import Image
 from support import CASES
 
@@ -73,7 +73,9 @@ def exercise(path):
             assert list(make_inputs(model, {}, 0)) == graph.inputs
         for tensor in graph.tensors.values():
             if tensor.role == "constant":
-                weight_statistics(model, tensor.id)
+                assert (
+                    sum(each.size for each in value_chunks(model, tensor.id)) == tensor.elements or not tensor.run_shape
+                )
 
 
 @seeded

@@ -3,12 +3,12 @@ import tracemalloc
 import numpy as np
 import onnx
 import pytest
-from model_support import opened, parse, read_skeleton, saved, tensor
+from model_support import parse, read_skeleton, saved, tensor
 from onnx import helper, numpy_helper
 from onnxscope.model import weights
 from onnxscope.model.errors import InputError
 from onnxscope.model.reader import read_model
-from onnxscope.model.weights import load_tensor, save_model, weight_statistics
+from onnxscope.model.weights import load_tensor, save_model
 
 TEXT = "g (float[1] x) => (float[] y) { c = Constant<value_floats = [1.0, 2.0]>()  y = Add(x, w) }"
 W = np.random.default_rng(0).standard_normal(3000, np.float32)
@@ -24,23 +24,6 @@ def test_constants_are_loaded_however_they_are_stored(tmp_path):
     assert load_tensor(model, tensor(model, "sparse").id).tolist() == [[0, 0], [5, 0]]
     with pytest.raises(InputError, match="x is not a constant"):
         load_tensor(model, tensor(model, "x").id)
-
-
-def test_statistics_over_many_chunks_match_numpy(tmp_path, monkeypatch):
-    monkeypatch.setattr(weights, "_CHUNK_BYTES", 1024)
-    finite = np.append(W, np.float32([0, 0, 7e4])).astype(np.float64)
-    model = opened(tmp_path, TEXT, w=np.append(finite, [np.nan, np.inf, -np.inf]).astype(np.float32))
-    found = weight_statistics(model, tensor(model, "w").id)
-    assert (found.count, found.zeros, found.nans, found.infinities, found.beyond_float16) == (3006, 2, 1, 2, 1)
-    assert (found.minimum, found.maximum, sum(found.histogram)) == (finite.min(), 7e4, 3003)
-    assert (found.mean, found.deviation) == pytest.approx((finite.mean(), finite.std()))
-
-
-def test_statistics_of_packed_four_bit_weights(tmp_path):
-    values = (np.arange(4001) % 16 - 8).astype(helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4))
-    model = opened(tmp_path, TEXT, w=values)
-    found = weight_statistics(model, tensor(model, "w").id)
-    assert (found.count, found.minimum, found.maximum, found.zeros) == (4001, -8, 7, 250)
 
 
 @pytest.mark.parametrize(

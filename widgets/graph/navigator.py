@@ -15,6 +15,7 @@ from .scene_controller import SceneController
 class Navigator(QObject):
     nodes_selected = Signal(list)
     edge_selected = Signal(str)
+    activated = Signal()
 
     def __init__(self, canvas: Canvas, controller: SceneController) -> None:
         super().__init__(canvas)
@@ -48,19 +49,24 @@ class Navigator(QObject):
         self._controller.select(nodes, None, item)
         self.nodes_selected.emit(nodes)
 
+    def select_edge(self, tensor: str) -> None:
+        self._controller.select([], tensor)
+        self.edge_selected.emit(tensor)
+
     def _click(self, hit: Hit) -> None:
         self._was_control = hit.control is not None
         if hit.box and hit.control:
             self._use_control(hit)
         elif hit.edges:
-            self._controller.select([], hit.edges[0][2])
-            self.edge_selected.emit(hit.edges[0][2])
+            self.select_edge(hit.edges[0][2])
         else:
             self.select(hit.box.item if hit.box else None)
 
     def _double_click(self, hit: Hit) -> None:
         if hit.control in ("previous", "next"):
             self._use_control(hit)
+        elif hit.edges or (hit.box and not hit.box.item.children):
+            self.activated.emit()
         elif not self._was_control and (box := hit.box or hit.frame) and box.item.children:
             self.toggle(box.item)
 

@@ -32,6 +32,8 @@ class GraphView(QWidget):
 
     nodes_selected = Signal(list)
     edge_selected = Signal(str)
+    activated = Signal()
+    """The selected edge or node was double-clicked."""
     context_menu_requested = Signal(QMenu, list, QPoint)
     """Actions may be added to the menu, which is then shown."""
     graph_painted = Signal()
@@ -60,6 +62,7 @@ class GraphView(QWidget):
         self.setMinimumSize(160, 120)
         self._navigator.nodes_selected.connect(self.nodes_selected)
         self._navigator.edge_selected.connect(self.edge_selected)
+        self._navigator.activated.connect(self.activated)
         self._controller.changed.connect(self._refresh)
         self._controller.refolded.connect(self._share_folding)
         self._layouts.delivered.connect(self._take_delivery)
@@ -230,6 +233,8 @@ class GraphView(QWidget):
             return
         if hit.box and not (hit.box.item.kind == "node" and hit.box.item.id in self.selected_nodes):
             self._navigator.select(hit.box.item)
+        elif hit.edges:
+            self._navigator.select_edge(hit.edges[0][2])
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         fill_menu(menu, hit, self._controller, self._navigator, self.commands)

@@ -1,0 +1,1 @@
+"""The tensor viewer. Others use `view`, which loads pyqtgraph."""
