@@ -4,8 +4,8 @@ import html
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QMimeData, QRectF, QSize, Qt, QUrl
-from PySide6.QtGui import QColor, QImage, QPainter, QTextDocument, QTextOption
+from PySide6.QtCore import QMimeData, QSize, QUrl
+from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QTextBrowser
 
 from ..report.sections import blocks
@@ -14,7 +14,6 @@ from .theme import theme
 
 _MOST_ROWS = 40
 _MOST_CHARACTERS = 600
-_BARS = QSize(192, 44)
 
 
 def panel_section(
@@ -39,18 +38,6 @@ def _text(text: str) -> str:
     return html.escape(shortened(text, _MOST_CHARACTERS)).replace("\n", "<br>")
 
 
-def _bars(counts: Sequence[int]) -> QImage:
-    """At twice the size that it is shown at, for dense screens."""
-    image = QImage(_BARS * 2, QImage.Format.Format_ARGB32_Premultiplied)
-    image.fill(Qt.GlobalColor.transparent)
-    step, tallest = image.width() / len(counts), max(counts)
-    with QPainter(image) as painter:
-        for index, count in enumerate(counts):
-            height = max(2, image.height() * count / tallest) if count else 0
-            painter.fillRect(QRectF(index * step, image.height(), step - 2, -height), QColor(theme().palette.accent))
-    return image
-
-
 class DetailsPanel(QTextBrowser):
     def __init__(self) -> None:
         super().__init__(openLinks=False)
@@ -66,7 +53,7 @@ class DetailsPanel(QTextBrowser):
     def show_details(self, title: str, subtitle: str, sections: Sequence[Section]) -> None:
         is_same_subject = (title, subtitle) == self._shown[:2]
         position = self.verticalScrollBar().value() if is_same_subject else 0
-        filled = (each for each in sections if each.rows or each.text or each.commands or each.histogram)
+        filled = (each for each in sections if each.rows or each.text or each.commands)
         self._shown = (title, subtitle, sorted(filled, key=lambda section: section.order))
         self._render()
         self.verticalScrollBar().setValue(position)
@@ -99,10 +86,6 @@ class DetailsPanel(QTextBrowser):
             page += f'<table width="100%" cellspacing="0" cellpadding="0">{rows}</table>'
         if len(section.rows) > _MOST_ROWS:
             page += f'<div style="color:{muted}">and {len(section.rows) - _MOST_ROWS:,} more</div>'
-        if any(section.histogram):
-            name = f"histogram:{hash((*section.histogram, theme().palette.dark))}"
-            self.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), _bars(section.histogram))
-            page += f'<div style="margin-top:4px"><img src="{name}" width="{_BARS.width()}"></div>'
         if section.text:
             page += f'<div style="margin-top:3px">{sentence_html(section.text)}</div>'
         links = [self._link(command.text, command.run) for command in section.commands if command.enabled]

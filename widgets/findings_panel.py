@@ -8,9 +8,10 @@ from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from ..compiler.results import Device, Finding
 from ..model.graph import Graph
-from ..model.units import counted, format_share
+from ..model.units import counted
 from ..report.document import Report, Run
 from ..report.sections.blocks import Sentence
+from ..report.sections.placement import share_of_run
 from .finding_card import FindingCard
 from .finding_content import CardContent, Item, content_of, failure_content, ranked
 from .layouts import vbox
@@ -20,7 +21,6 @@ from .parts import (
     command_button,
     make_timer,
     plain_label,
-    plain_tip,
     sentence_label,
     side_panel_size,
 )
@@ -189,12 +189,9 @@ def _heading(title: str) -> QWidget:
 def _summary(run: Run) -> Iterable[QWidget]:
     summary, device = run.summary, run.device.upper()
     assert summary
-    known = ", predicted" if run.evidence == "predicted" else ""
-    amount = format_share(summary.accelerated_share).capitalize()
-    share = plain_label(f"{amount} of the compute on the {device}{known}", bold=True, wrap=True)
-    share.setToolTip(plain_tip("Operations counted from shapes, not measured time."))
-    yield share
-    yield _ShareBar(run.device, summary.accelerated_share)
+    share, words = share_of_run(run)
+    yield plain_label(words, bold=True, wrap=True)
+    yield _ShareBar(run.device, share)
     parts = [f"{counted(summary.device_nodes, 'node')} on the {device}"]
     others = (
         (summary.slow_nodes, "of them on a slow path"),

@@ -60,7 +60,6 @@ class Section:
     commands: Sequence[Command] = ()
     order: int = 50
     """Placement is at 10, attributes at 60, inputs and outputs at 70."""
-    histogram: Sequence[int] = ()
 
 
 def shortened(text: str, most: int) -> str:

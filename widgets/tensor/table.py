@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTableView
 
@@ -116,7 +116,8 @@ class ValueTable(QTableView):
         self.setAccessibleName("Values of the tensor")
         self.setStyleSheet("QTableCornerButton::section { background: palette(base); border: 0 }")
         for header in (self.horizontalHeader(), self.verticalHeader()):
-            header.setHighlightSections(False)
+            # Told of the selection, a header would go through every cell of a column each time that it paints one.
+            header.setSelectionModel(QItemSelectionModel(self._cells, header))
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setMinimumSectionSize(self.fontMetrics().height())
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)

@@ -1,5 +1,6 @@
 """The findings dock."""
 
+from ....report.sections.placement import share_of_run
 from ....widgets.findings_panel import FindingsPanel
 from ..main_window import MainWindow
 from ..pages import GRAPH_PAGE
@@ -20,6 +21,7 @@ def install(window: MainWindow) -> None:
         model = report and report.model
         about = [placeholder, id(state.graph), model and (model.problems, model.warnings, model.faults)]
         about += [run.provider, run.error, run.summary, run.causes, run.findings, run.skipped] if run else []
+        about += [share_of_run(run), run.verdict] if run else []
         if about != shown:
             shown[:] = about
             panel.show_run(report, run, placeholder)
