@@ -152,4 +152,6 @@ def _quantization(
         sizes = [-1 if each == axis else 1 for each in range(len(shape))]
         return parameter.astype(np.float32).reshape(scale.shape if block and parameter.size > 1 else sizes)
 
-    return Quantization(node, shape, with_rank(scale), with_rank(np.zeros(()) if zeros is None else zeros), axis, block, bits)
+    return Quantization(
+        node, shape, with_rank(scale), with_rank(np.zeros(()) if zeros is None else zeros), axis, block, bits
+    )

@@ -17,7 +17,7 @@ from .external import Reference, embed, is_external, point_at, read_span, refere
 from .files import atomic_file, is_same_file, is_special_file
 from .graph import element_bits
 from .limits import MAX_INPUT_BYTES, MAX_PROTOBUF_BYTES
-from .protos import DTYPE_NAMES, all_graphs, constant_tensor, copy_of, numpy_type, stored_tensors
+from .protos import DTYPE_NAMES, all_graphs, constant_tensor, copy_of, stored_tensors
 from .reader import Model
 from .skeleton import parse_without_weights
 from .summaries import small_array

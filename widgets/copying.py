@@ -14,7 +14,6 @@ from ..model.units import spreadsheet_text
 
 SHOW_IN_GRAPH = "show_in_graph"
 """The name of the window's action that takes the user to the selection in the graph."""
-MOST_CELLS = 100_000
 _NUMBER = re.compile(r"[+-]?[\d.,]+(e[+-]?\d+)?%?")
 
 Rows = Sequence[Sequence[str]]
@@ -48,6 +47,9 @@ def copy_menu(
 class TableCopying(QObject):
     """Gives `view` a selection of several rows, Ctrl+C and a context menu. It lives as long as the view."""
 
+    most_cells = 50_000
+    """In one copy, for which the window waits."""
+
     def __init__(self, view: QTableView | QTreeView, in_graph: bool = False) -> None:
         """`in_graph` is for a table whose rows, when they are chosen, become the window's selection."""
         super().__init__(view)
@@ -71,11 +73,11 @@ class TableCopying(QObject):
         is_selection = not everything and view.selectionModel().hasSelection()
         every_column = range(model.columnCount())
         columns = self._selected(lambda span: (span.left(), span.right())) if is_selection else every_column
-        columns = [column for column in islice(columns, MOST_CELLS) if not view.isColumnHidden(column)]
+        columns = [column for column in islice(columns, self.most_cells) if not view.isColumnHidden(column)]
         is_labelled = isinstance(view, QTableView) and not view.verticalHeader().isHidden()
         titles = [_text(model.headerData(column, Qt.Orientation.Horizontal)) for column in columns]
         rows, places = [[""] * is_labelled + titles], self._places(is_selection)
-        for place in islice(places, MOST_CELLS // max(1, len(columns))):
+        for place in islice(places, self.most_cells // max(1, len(columns))):
             label = [_text(model.headerData(place.row(), Qt.Orientation.Vertical))] if is_labelled else []
             cells = (place.siblingAtColumn(column) for column in columns)
             rows.append(label + [_text(cell.data()) for cell in cells])

@@ -4,7 +4,6 @@ import csv
 import io
 
 from onnxscope.resources.samples import SAMPLES_FOLDER
-from onnxscope.widgets import copying
 from onnxscope.widgets.copying import TableCopying, as_markdown
 from onnxscope.widgets.findings_panel import FindingsPanel
 from onnxscope.widgets.parts import sentence_html
@@ -36,7 +35,7 @@ def choose(widget, text):
     menu.close()
 
 
-def test_rows_are_copied_with_titles_and_text_stays_text(qtbot, monkeypatch):
+def test_rows_are_copied_with_titles_and_text_stays_text(qtbot):
     qtbot.addWidget(table := RowTable(Texts(["Name", "Value"], ROWS)))
     table.mark([0, 2, 3])
     qtbot.keyClick(table, Qt.Key.Key_C, CONTROL)
@@ -46,7 +45,7 @@ def test_rows_are_copied_with_titles_and_text_stays_text(qtbot, monkeypatch):
     table.mark([0])
     choose(table.viewport(), "Copy as Markdown")
     assert QApplication.clipboard().text() == "| Name | Value |\n| --- | --- |\n| =cmd\\|' /C calc'\\!A0 | -0.5 |\n"
-    monkeypatch.setattr(copying, "MOST_CELLS", 4)
+    table.copying.most_cells = 4
     table.copying.copy(everything=True)
     assert len(pasted()) == 3
 

@@ -22,6 +22,7 @@ from .colours import INFINITY, NAN
 PAGE = (100_000, 10_000)
 """The most rows and columns in a table at a time. Qt spends memory on each, and counts their pixels in 32 bits."""
 _TILE = 64
+_MOST_COPIED = 10_000
 _Role = Qt.ItemDataRole
 
 
@@ -112,6 +113,7 @@ class ValueTable(QTableView):
         self._cells, self._is_marking = _Cells(), False
         self.setModel(self._cells)
         self.copying = TableCopying(self)
+        self.copying.most_cells = _MOST_COPIED
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectItems)
         self.setAccessibleName("Values of the tensor")
         self.setStyleSheet("QTableCornerButton::section { background: palette(base); border: 0 }")
@@ -132,7 +134,6 @@ class ValueTable(QTableView):
             last = str(self._cells.headerData(self._cells.columnCount() - 1, Qt.Orientation.Horizontal))
             width = max(map(self.fontMetrics().horizontalAdvance, (sample, last)))
             self.horizontalHeader().setDefaultSectionSize(width + 16)
-            self.updateGeometries()
             for bar, value in bars:
                 bar.setValue(value if is_same_layer else 0)
 
