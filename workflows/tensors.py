@@ -61,14 +61,14 @@ def read_tensor(
     if other:
         subjects.append((second := read_model(other[0]), _tensor(second, other[1])))
     sources = sources_of(request, *(path for each, _ in subjects for path in each.stamps))
-    reader = _Reader(ArrayFolder(folder), observer)
+    reader, first = _Reader(ArrayFolder(folder), observer), subjects[0][1]
     if all(each.role == "constant" and not (each.overridable and request.inputs) for _, each in subjects):
         parts = reader.weights(subjects)
     else:
         with Analysis(request, _Unpublished(observer)) as analysis:
             sides = reader.of_two_models(analysis, tensor, *subjects[1]) if other else reader.of_run(analysis, tensor)
+            first = analysis.model.graph.tensors[tensor]  # Its type is known by now.
         parts = reader.parts(sides)
-    first = subjects[0][1]
     role = "Output" if tensor in model.graph.outputs else _ROLES[first.role]
     names = " against ".join(dict.fromkeys(each.name for _, each in subjects))
     return TensorValues(

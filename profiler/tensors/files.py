@@ -63,9 +63,10 @@ class ArrayFolder:
             summary = "Every value is the same."
         elif found.is_exact_type:
             summary = f"{wanted.size - gap.statistics.zeros:,} of {wanted.size:,} values differ."
+        elif found.defect:
+            summary = f"{found.defect}."
         else:
-            summary = f"The error is {format_error(found.error)} of the expected values"
-            summary += f", and {found.defect}." if found.defect else "."
+            summary = f"The error is {format_error(found.error)} of the expected values."
         return [part_of(title, expected, actual, gap, summary=summary)]
 
 

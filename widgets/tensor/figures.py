@@ -32,11 +32,12 @@ class Histogram(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._statistics, self._scale = Statistics(0), Scale()
+        self._statistics = Statistics(0)
+        self._scale: Scale | None = None
         self.setFixedHeight(_BARS_PX + 14 + self.fontMetrics().height())
         self.setAccessibleName("Histogram")
 
-    def show_statistics(self, statistics: Statistics, scale: Scale) -> None:
+    def show_statistics(self, statistics: Statistics, scale: Scale | None) -> None:
         self._statistics, self._scale = statistics, scale
         self.update()
 
@@ -50,13 +51,15 @@ class Histogram(QWidget):
             return
         area = QRectF(self.rect()).adjusted(_MARGIN_PX, 4, -_MARGIN_PX, 0)
         step, base = area.width() / len(counts), area.top() + _BARS_PX
-        key = self._scale.heat(self._value_at((np.arange(len(counts)) + 0.5) / len(counts)), palette)
+        middles = self._value_at((np.arange(len(counts)) + 0.5) / len(counts))
+        key = self._scale.heat(middles, palette).tolist() if self._scale else []
         with QPainter(self) as painter:
             for place, count in enumerate(counts):
                 left, height = area.left() + place * step, _BARS_PX * math.log1p(count) / math.log1p(max(counts))
                 bar = QRectF(left, base, step - (step > 4), -max(height, 2 * bool(count)))
                 painter.fillRect(bar, QColor(mix(palette.window, palette.muted, 0.75)))
-                painter.fillRect(QRectF(left, base + 2, step + 0.5, 6), QColor(*key[place].tolist()))
+            for place, colour in enumerate(key):
+                painter.fillRect(QRectF(area.left() + place * step, base + 2, step + 0.5, 6), QColor(*colour))
             painter.setPen(QColor(palette.muted))
             labels = area.adjusted(0, _BARS_PX + 9, 0, 0)
             painter.drawText(labels, Qt.AlignmentFlag.AlignLeft, figure(statistics.minimum))

@@ -25,7 +25,8 @@ _log = logging.getLogger(__name__)
 _SETTLE_MS, _POLL_MS = 40, 10
 _HEAT_BLOCK_PX = 2
 _MOST_RINGS = 60
-_CELLS_AROUND = 48
+_CELLS_AROUND = 24
+_LEAST_CELL_PX = 8
 
 
 @dataclass(frozen=True)
@@ -153,14 +154,13 @@ class Picture(QWidget):
         self._box.setRange(area, padding=0)
 
     def show_index(self, index: tuple[int, ...] | None, close_up: bool = False) -> None:
-        self._cell.hide()
+        self._cell.setPen(Qt.PenStyle.NoPen)
         self._cursor.clear()
         if self._subject and index is not None:
             plane, pen = self._subject.plane, pg.mkPen(theme().palette.selection, width=2)
             row, column = plane.cell_of(index)
             self._cell.setRect(column, row, 1, 1)
             self._cell.setPen(pen)
-            self._cell.show()
             self._cursor.setData([column + 0.5], [row + 0.5], pen=pen)
             if close_up:
                 width, height = min(plane.columns, _CELLS_AROUND), min(plane.rows, _CELLS_AROUND)
@@ -169,7 +169,9 @@ class Picture(QWidget):
 
     def _on_moved(self, *_: object) -> None:
         area = self._box.viewRect()
-        self._cursor.setVisible(min(self._box.width() / area.width(), self._box.height() / area.height()) < 8)
+        is_cell_tiny = min(self._box.width() / area.width(), self._box.height() / area.height()) < _LEAST_CELL_PX
+        self._cursor.setVisible(is_cell_tiny)
+        self._cell.setVisible(not is_cell_tiny)
         if self._subject:
             self._stop.set()
             self._settling.start()

@@ -81,7 +81,8 @@ class Slicer(QWidget):
                 self._pages[side] = self._add_box(f" {name}", name, size, PAGE[side], 0)
 
     def _add_box(self, before: str, name: str, size: int, step: int, value: int) -> QSpinBox:
-        box = QSpinBox(maximum=min(size - 1, _LARGEST), singleStep=step, keyboardTracking=False)
+        box = QSpinBox(maximum=min(size - 1, _LARGEST), singleStep=step)
+        box.setKeyboardTracking(False)
         box.setValue(value)
         box.setAccessibleName(name)
         box.setToolTip(f"{name}: 0 to {size - 1:,}")

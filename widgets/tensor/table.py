@@ -109,12 +109,13 @@ class ValueTable(QTableView):
     """An index into the tensor."""
 
     def __init__(self) -> None:
-        super().__init__(wordWrap=False, tabKeyNavigation=False, cornerButtonEnabled=False)
+        super().__init__(wordWrap=False, cornerButtonEnabled=False)
         self._cells, self._is_marking = _Cells(), False
         self.setModel(self._cells)
         self.copying = TableCopying(self)
         self.copying.most_cells = _MOST_COPIED
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectItems)
+        self.setTabKeyNavigation(False)
         self.setAccessibleName("Values of the tensor")
         self.setStyleSheet("QTableCornerButton::section { background: palette(base); border: 0 }")
         for header in (self.horizontalHeader(), self.verticalHeader()):

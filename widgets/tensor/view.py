@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QMenu, QSizePolicy, QStacked
 from ...model.units import counted, format_shape
 from ...profiler.tensors.files import mapped
 from ...profiler.tensors.planes import flat_layouts, image_layouts
-from ...profiler.tensors.results import Layer, Part, TensorValues
-from ...profiler.tensors.statistics import as_real
+from ...profiler.tensors.results import Layer, Part, Statistics, TensorValues
+from ...profiler.tensors.statistics import CHUNK, as_real, statistics_of
 from ..layouts import hbox, vbox
 from ..parts import (
     Command,
@@ -70,7 +70,8 @@ class TensorView(QWidget):
         for title in ("Values", "Heat map", "Image"):
             self.modes.addTab(title)
         self.part_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.contrast = QCheckBox("More contrast", toolTip="End the colours at three deviations from the mean")
+        self.contrast = QCheckBox("More contrast")
+        self.contrast.setToolTip("Fit the colours to this slice, and end them at three deviations from its mean")
         self._fit = command_button(
             Command("Fit", self._fit_pictures, "Scroll over the picture to zoom, and drag to pan")
         )
@@ -209,21 +210,32 @@ class TensorView(QWidget):
 
     def _show_plane(self) -> None:
         shown, is_table = self._shown(), self.modes.currentIndex() == VALUES
-        pair = [layer.statistics for _, layer in shown if layer.role in ("expected", "actual")]
+        ranges = [self._range_of(layer) for _, layer in shown]
         # Columns are equally wide in all tables, so that they scroll as one.
         sample = max((_widest_text(layer) for _, layer in shown), key=len, default="")
-        for pane, layer in shown:
+        for (pane, layer), own in zip(shown, ranges, strict=True):
             is_paired = layer.role in ("expected", "actual")
-            scale = Scale.over(pair if is_paired else [layer.statistics], self.contrast.isChecked())
+            scale = Scale.over(ranges[:2] if is_paired else [own], self.contrast.isChecked())
             pane.title.setText(layer.title)
             pane.title.setToolTip(plain_tip(layer.title))
-            pane.histogram.show_statistics(layer.statistics, scale)
+            pane.histogram.show_statistics(layer.statistics, scale if self._is_heat(layer) else None)
             pane.stack.setCurrentWidget(pane.table if is_table else pane.picture)
             if is_table:
                 pane.table.show_plane(layer, self.slicer.plane, self.slicer.origin, sample)
             else:
                 pane.picture.show_plane(layer, self.slicer.plane, scale)
         self._mark()
+
+    def _is_heat(self, layer: Layer) -> bool:
+        mode = self.modes.currentIndex()
+        return mode == HEAT_MAP or (mode == IMAGE and layer.role == "difference")
+
+    def _range_of(self, layer: Layer) -> Statistics:
+        """For more contrast it is that of the slice on screen, if that is quick to work out."""
+        plane = self.slicer.plane
+        if self.contrast.isChecked() and self.modes.currentIndex() == HEAT_MAP and plane.rows * plane.columns <= CHUNK:
+            return statistics_of(plane.of(mapped(layer.file)))
+        return layer.statistics
 
     def _go_to_place(self, place: int) -> None:
         assert self.part

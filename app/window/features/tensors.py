@@ -141,13 +141,16 @@ class TensorViewer:
         is_stored = self._tensor is not None and self._tensor.role == "constant" and not other
         if not (request or is_stored):
             self._origin = asked, partial(self.show, tensor, other_model, other_tensor)
-        self._start(partial(Job, "Reading the tensor", tasks.read_tensor, asked, tensor, other), runs=not is_stored)
+        self._start(
+            lambda folder: Job("Reading the tensor", tasks.read_tensor, asked, tensor, other, folder),
+            runs=not is_stored,
+        )
 
     def _show_kept(self, tensor: str) -> None:
         self._begin(tensor)
         self._is_kept = True
         if kept := self._kept(tensor):
-            self._start(partial(Job, "Reading the tensor", tasks.restore_kept, kept), runs=False)
+            self._start(lambda folder: Job("Reading the tensor", tasks.restore_kept, kept, folder), runs=False)
         else:
             self._say(_NOT_KEPT)
 
