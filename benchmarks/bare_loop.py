@@ -8,6 +8,8 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -26,19 +28,19 @@ def open_session(model: str, provider: str) -> ort.InferenceSession:
     return ort.InferenceSession(model, options, enable_fallback=False)
 
 
-def loop(session: ort.InferenceSession, feeds: dict[str, np.ndarray], seconds: float) -> list[float]:
+def loop(run: Callable[[], object], seconds: float) -> list[float]:
     times, deadline = [], time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < deadline:
         started = time.perf_counter()
-        session.run(None, feeds)
+        run()
         times.append((time.perf_counter() - started) * 1000)
     return times
 
 
 def main(model: str, inputs: str, provider: str, seconds: str) -> None:
-    session, feeds = open_session(model, provider), dict(np.load(inputs))
-    loop(session, feeds, float(seconds) / 2)
-    print(json.dumps(loop(session, feeds, float(seconds))), flush=True)
+    run = partial(open_session(model, provider).run, None, dict(np.load(inputs)))
+    loop(run, float(seconds) / 2)
+    print(json.dumps(loop(run, float(seconds))), flush=True)
     os._exit(0)  # Some providers crash while they shut down.
 
 
