@@ -65,6 +65,10 @@ class Profiled:
     """What a profiled call costs that has nothing to do."""
     counters: str = ""
     """What the provider's own profiler wrote, if asked for."""
+    activity: str = ""
+    """What CUPTI recorded meanwhile, as JSON, where the provider uses it."""
+    activity_error: str = ""
+    """Why it recorded nothing."""
 
 
 @dataclass(frozen=True)
@@ -185,7 +189,8 @@ class Session:
     def save_graph(self, verbose: bool = True, with_layouts: bool = False) -> SavedGraph:
         """Load the model, and keep the graph that ONNX Runtime made of it. A failure is returned, not raised."""
         spec, worker = self._as_sent(verbose), self.worker
-        config = {key: value for key, value in spec.config.items() if key not in self.provider.capture_settings}
+        capturing = self.provider.graph_capture.partition("=")[0]  # With it, no graph can be saved.
+        config = {key: value for key, value in spec.config.items() if key != capturing}
         config |= {"session.debug_layout_transformation": "1"} if with_layouts else {}
         file = WorkerFile(worker, worker.new_name(".onnx"), spec.weights_dir)
         try:
@@ -225,8 +230,8 @@ class Session:
         inputs = self._send(feeds)
         return self.worker.ask(messages.TimeStages(self._as_sent(), inputs.name, self._link, seconds), None, on_event)
 
-    def time_on_device(self, operands: Operands, seconds: float) -> float:
-        """Milliseconds for one run of the model as it is written. It fails if a node is left to the CPU."""
+    def time_on_device(self, operands: Operands, seconds: float) -> messages.Pace:
+        """One run of the model as it is written. It fails if a node is left to the CPU."""
         config = {} if self.provider.device == "cpu" else {"session.disable_cpu_ep_fallback": "1"}
         spec = replace(self._as_sent(), level="none", config=config)
         return self.worker.ask(messages.TimeOnDevice(spec, operands, self._link, seconds))
@@ -242,9 +247,12 @@ class Session:
         counters = WorkerFile(worker, worker.new_name(".csv"))
         if with_counters:
             spec = replace(spec, options=spec.options | self.provider.counter_options(counters.name))
-        reply = worker.ask(messages.Profile(spec, inputs.name, most_runs, seconds), None, on_event)
+        activity = WorkerFile(worker, worker.new_name(".json"))
+        wanted = activity.name if self.provider.uses_cupti(self.target.settings.options) else ""
+        reply = worker.ask(messages.Profile(spec, inputs.name, most_runs, seconds, wanted), None, on_event)
         counted = counters.path.read_text(errors="replace") if counters.if_written() else ""
-        return Profiled(WorkerFile(worker, reply.file), reply.empty_ms, counted)
+        recorded = activity.path.read_text("ascii") if wanted and not reply.activity_error else ""
+        return Profiled(WorkerFile(worker, reply.file), reply.empty_ms, counted, recorded, reply.activity_error)
 
     def _with(self, **changes: object) -> Self:
         other = copy.copy(self)

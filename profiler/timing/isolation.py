@@ -133,7 +133,8 @@ class Isolator:
         for keep_results in (False, True):
             proto = repeated(self._nodes[node.id], count, operands, constants, self._opsets, keep_results)
             try:
-                return max(self.session.with_model(proto).time_on_device(operands, _SECONDS_A_KERNEL), 0) / count
+                pace = self.session.with_model(proto).time_on_device(operands, _SECONDS_A_KERNEL)
+                return max(pace.run_ms, 0) / count
             except ProviderError as error:
                 if keep_results or error.failure.kind == "timeout":
                     note_skip("Timing some kernels in isolation", error)

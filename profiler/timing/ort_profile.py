@@ -79,6 +79,8 @@ class ProfiledRun:
     """When kernels were being run. Inputs are copied before that, and outputs after."""
     nodes: list[NodeEvent] = field(default_factory=list)
     device: list[DeviceEvent] = field(default_factory=list)
+    began_us: float = 0.0
+    """On the profile's own clock."""
 
 
 @dataclass
@@ -124,7 +126,7 @@ def parse_profile(text: str, name: str = "The profile") -> Profile:
             f"{name} holds no finished run. Set enable_profiling, run the model, and call end_profiling()."
         )
     starts = [span["ts"] for span in spans]
-    runs = [ProfiledRun(span["dur"] / 1000, (0.0, 0.0)) for span in spans]
+    runs = [ProfiledRun(span["dur"] / 1000, (0.0, 0.0), began_us=span["ts"]) for span in spans]
     timestamps = []
     for event in events:
         if event.get("cat") == "Api" and "&" in event["name"]:

@@ -109,7 +109,7 @@ def _time(session: Session, op_type: str, operands: Operands, count: int) -> flo
     count = 1 if compiles else count
     model = repeated(node, count, operands, keep_results=compiles)
     try:
-        time_ms = session.with_model(model).time_on_device(operands, _SECONDS_A_PROBE)
+        time_ms = session.with_model(model).time_on_device(operands, _SECONDS_A_PROBE).run_ms
     except ProviderError:
         return None
     return max(time_ms, 1e-3) / count

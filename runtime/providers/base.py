@@ -77,8 +77,9 @@ class Provider:
     default_level: OptimizationLevel = "all"
     session_config: ClassVar[dict[str, str]] = {}
     """Entries that every session gets unless the user sets them."""
-    capture_settings: tuple[str, ...] = ()
-    """Session settings that turn graph capture on, with which no graph can be saved."""
+    graph_capture: str = ""
+    """The KEY=VALUE option with which it records a run's launches once and replays them. That needs fixed shapes,
+    every node on the device, and inputs and outputs bound to buffers that stay there."""
     detours: tuple[str, ...] = ()
     """KEY=VALUE options that route round its faster kernels, and so round the faults in them. `fix` tries each."""
     computes_float32_as: Literal["float32", "tensorfloat32", "float16", "bfloat16"] | None = None
@@ -151,6 +152,10 @@ class Provider:
     def power_mode(self, chosen: dict[str, str]) -> PowerMode | None:
         """It is stated with every time."""
         return None
+
+    def uses_cupti(self, chosen: dict[str, str]) -> bool:
+        """Whether NVIDIA's profiling library is asked for the times of its kernels."""
+        return False
 
     def counter_options(self, file: str) -> dict[str, str]:
         """Options that make the provider count cycles for each node into a file; empty if it cannot."""

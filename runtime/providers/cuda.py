@@ -7,18 +7,36 @@ from ..results import Option
 from ..worker.messages import Binding, Description
 from .base import BoundDevice, Provider
 
+KERNEL_EVENTS = Option("cupti", "Kernel times from CUPTI", (("1", "On"), ("0", "Off")))
 
-class Cuda(Provider):
+
+class Nvidia(Provider):
+    """A provider whose kernels CUPTI sees. The option that turns that off is onnxscope's own."""
+
+    computes_float32_as = "tensorfloat32"
+    options: tuple[Option, ...] = (KERNEL_EVENTS,)
+
+    def uses_cupti(self, chosen: dict[str, str]) -> bool:
+        return chosen.get(KERNEL_EVENTS.key) != "0"
+
+    def provider_options(self, chosen: dict[str, str]) -> dict[str, str]:
+        if (switch := chosen.get(KERNEL_EVENTS.key, "1")) not in ("0", "1"):
+            raise InputError(f"The option {KERNEL_EVENTS.key} is 0 or 1, not '{switch}'.")
+        return {key: value for key, value in chosen.items() if key != KERNEL_EVENTS.key}
+
+
+class Cuda(Nvidia):
     id = "cuda"
     title = "NVIDIA CUDA"
     execution_provider = "CUDAExecutionProvider"
     preference = 10
     recipe = "cuda"
     needs = "an NVIDIA GPU with a current driver"
-    computes_float32_as = "tensorfloat32"
+    graph_capture = "enable_cuda_graph=1"
     options = (
         Option("use_tf32", "TensorFloat-32", (("1", "On"), ("0", "Off"))),
         Option("prefer_nhwc", "Layout", (("0", "NCHW"), ("1", "NHWC"))),
+        KERNEL_EVENTS,
     )
 
     def binding(self) -> Binding:
@@ -27,7 +45,7 @@ class Cuda(Provider):
     def provider_options(self, chosen: dict[str, str]) -> dict[str, str]:
         if not chosen.get("device_id", "0").isdecimal():
             raise InputError(f"{self.title}'s device_id is a number. To choose by name, write adapter=NAME.")
-        return chosen
+        return super().provider_options(chosen)
 
     def identify(self, description: Description, chosen: dict[str, str]) -> BoundDevice:
         if "device_id" in chosen:  # It overrules the device that the worker chose.

@@ -52,7 +52,7 @@ class DirectMl(Provider):
     vendor = "directml"
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {"GroupQueryAttention": {1: 3, 2: 4}}
     machine_errors = ("8007000E", "887A0004", "887A0005")
-    capture_settings = ("ep.dml.enable_graph_capture",)
+    graph_capture = "ep.dml.enable_graph_capture=1"
     detours = ("disable_metacommands=true", "ep.dml.disable_graph_fusion=1")
     compiling_pass = "DmlGraphFusionTransformer"
     own_passes: ClassVar[dict[str, str]] = {

@@ -1,7 +1,7 @@
 """NVIDIA's TensorRT provider, in onnxruntime-gpu."""
 
 from ..results import Option
-from .cuda import Cuda
+from .cuda import KERNEL_EVENTS, Cuda
 
 
 class TensorRt(Cuda):
@@ -11,7 +11,8 @@ class TensorRt(Cuda):
     compiles = True
     preference = 35
     needs = "an NVIDIA GPU, and TensorRT's libraries on the library path"
-    options = (Option("trt_fp16_enable", "float16", (("False", "Off"), ("True", "On"))),)
+    graph_capture = "trt_cuda_graph_enable=True"
+    options = (Option("trt_fp16_enable", "float16", (("False", "Off"), ("True", "On"))), KERNEL_EVENTS)
 
     def how_to_get(self) -> str:
         return "Run `onnxscope runtimes add cuda`, and install TensorRT itself from NVIDIA."

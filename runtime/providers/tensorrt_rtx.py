@@ -1,9 +1,9 @@
 """NVIDIA's TensorRT for RTX, as a plugin or from Windows ML."""
 
-from .base import Provider
+from .cuda import Nvidia
 
 
-class TensorRtRtx(Provider):
+class TensorRtRtx(Nvidia):
     id = "tensorrt-rtx"
     title = "NVIDIA TensorRT RTX"
     execution_provider = "NvTensorRTRTXExecutionProvider"
@@ -11,7 +11,7 @@ class TensorRtRtx(Provider):
     preference = 25
     plugin_module = "onnxruntime_ep_nv_tensorrt_rtx"
     recipe = "tensorrt-rtx"
-    computes_float32_as = "tensorfloat32"
+    graph_capture = "enable_cuda_graph=1"
     in_catalog = True
     needs = "a GeForce RTX 30 series GPU or later"
 

@@ -18,6 +18,7 @@ class WebGpu(Provider):
     catalog_note = "experimental"
     needs = "a GPU with a Direct3D 12, Metal or Vulkan driver"
     detours = ("preferredLayout=NCHW",)
+    graph_capture = "enableGraphCapture=1"
     programs_per_batch = 16
     options = (
         Option("preferredLayout", "Layout", (("NHWC", "NHWC"), ("NCHW", "NCHW"))),

@@ -237,8 +237,16 @@ class TimeInTurns(Task[Turns]):
 
 
 @dataclass
-class TimeOnDevice(Task[float]):
-    """Milliseconds for a run on made-up inputs on the device, free of the cost of starting it and waiting for it."""
+class Pace:
+    run_ms: float
+    """How long each further run takes when runs are queued at once: the device's time or the host's, if longer."""
+    queuing_ms: float
+    """How long the host takes to queue a run."""
+
+
+@dataclass
+class TimeOnDevice(Task[Pace]):
+    """A run on made-up inputs on the device, free of the cost of starting it and waiting for it."""
 
     stage: ClassVar[str] = "run"
     session: SessionSpec
@@ -268,6 +276,8 @@ class Profiled:
     file: str
     empty_ms: float
     """What a profiled call costs that has nothing to do."""
+    activity_error: str = ""
+    """Why CUPTI recorded nothing, if it was asked to."""
 
 
 @dataclass
@@ -276,6 +286,8 @@ class Profile(Task[Profiled]):
     inputs: str
     most_runs: int
     seconds: float
+    activity: str = ""
+    """If given, the file for what CUPTI records of every run but the first."""
 
 
 # The machine

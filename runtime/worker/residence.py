@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import OrtDevice
 
 from .host import Host
@@ -41,7 +42,7 @@ class Resident:
         """Unless `to_host`, it returns once the work is queued."""
         for name, home in self._homes.items():
             self._binding._iobinding.bind_output(name, _HOST if to_host else home)
-        self._session.run_with_iobinding(self._binding)
+        self._session.run_with_iobinding(self._binding, None if to_host else _ONLY_QUEUE)
 
     def run_keeping(self, kept: list[str], on_device: dict[str, Any], shared: dict[str, str]) -> dict[str, Any]:
         """The outputs: OrtValues for those in `kept`, arrays for the others. `on_device` has further inputs."""
@@ -98,3 +99,5 @@ def _device_of(memory: Any) -> Any:
 
 
 _HOST = OrtDevice(OrtDevice.cpu(), OrtDevice.default_memory(), 0)
+_ONLY_QUEUE = ort.RunOptions()
+_ONLY_QUEUE.add_run_config_entry("disable_synchronize_execution_providers", "1")

@@ -12,6 +12,7 @@ import numpy as np
 import onnxruntime as ort
 
 from .. import messages
+from ..cupti import Recorder
 from ..host import Host
 from ..residence import Link, Resident, is_on_device, one_thread
 from ..stopwatch import Action, Stopwatch
@@ -101,24 +102,28 @@ def _on_device(link: Link, session: Any, feeds: Values, output_sizes: list[int])
 
 
 @perform.register
-def _time_on_device(task: messages.TimeOnDevice, host: Host) -> float:
+def _time_on_device(task: messages.TimeOnDevice, host: Host) -> messages.Pace:
     """The time is the slope over runs that are queued at once."""
     device = _kept_link(host, messages.encode(task.link))
     feeds = {name: _filled(*kind) for name, kind in task.inputs.items()}
     resident, watch = Resident(host.open_session(task.session, _in_priority_order), feeds), Stopwatch(host.enter)
     resident.upload()
 
+    queuing: list[float] = []
+
     def queue(count: int) -> float:
-        return sum(watch.time([*[resident.run] * count, lambda: device.drain(resident)]))
+        phases = watch.time([*[resident.run] * count, lambda: device.drain(resident)])
+        queuing.extend(phases[:count])
+        return sum(phases)
 
     queue(1)  # Compiles shaders and fills the pool of buffers.
     once = queue(1)
     if once > _SLOW_MS:
-        return min(once, queue(1) if once < 10 * _SLOW_MS else once) - queue(0)
+        return messages.Pace(min(once, queue(1) if once < 10 * _SLOW_MS else once) - queue(0), min(queuing))
     pairs = [(queue(1), queue(3)) for _ in range(max(3, min(_MOST_PAIRS, round(task.seconds * 250 / once))))]
     # Other programs only ever add time, so the quickest of each length is the truest.
     few, many = map(min, zip(*pairs, strict=True))
-    return (many - few) / 2 if many > few else many / 3
+    return messages.Pace((many - few) / 2 if many > few else many / 3, min(queuing))
 
 
 @functools.lru_cache(maxsize=1)
@@ -160,16 +165,17 @@ def _profile(task: messages.Profile, host: Host) -> messages.Profiled:
     session = host.open_session(task.session, partial(_profiled, "model"))
     action, watch = _plain_run(session, load_values(task.inputs)), Stopwatch(host.enter)
     walls = watch.time(action)
-    # The first run is cold, so a second is worth waiting for unless it would take very long.
-    while len(walls) < task.most_runs and (sum(walls[1:]) if walls[1:] else walls[0] / 10) < task.seconds * 1000:
-        walls += watch.time(action)
+    with Recorder(task.activity, session.get_profiling_start_time_ns()) as recorder:
+        # The first run is cold, so a second is worth waiting for unless it would take very long.
+        while len(walls) < task.most_runs and (sum(walls[1:]) if walls[1:] else walls[0] / 10) < task.seconds * 1000:
+            walls += watch.time(action)
     file = os.path.basename(session.end_profiling())
 
     idle = host.open_session(_EMPTY, partial(_profiled, "empty"))
     action = _empty_run(idle)
     empty_ms = statistics.median(watch.time(action)[0] for _ in range(15))
     os.remove(idle.end_profiling())
-    return messages.Profiled(file, empty_ms)
+    return messages.Profiled(file, empty_ms, recorder.error)
 
 
 def _profiled(prefix: str, options: Any) -> None:
