@@ -20,6 +20,7 @@ from .processes import describe_exit
 from .providers.base import Provider
 from .results import Failure, ProviderError
 from .runtimes import Runtime
+from .skipping import skipping
 from .transport import LocalTransport, Transport
 from .worker import messages
 from .worker.messages import EVENT_PREFIX, LOG_NAME, Binding, Description, Event, R, Task, decode, encode
@@ -100,7 +101,10 @@ class Worker:
     @cached_property
     def kernel_definitions(self) -> list[messages.KernelDefinition]:
         """The provider's kernel registry; empty where it has none or the runtime does not tell."""
-        return self.ask(messages.ListKernels())
+        # To list them, ONNX Runtime creates every provider of its build, and crashes if one lacks its libraries.
+        with skipping("Listing the provider's kernels"):
+            return self.ask(messages.ListKernels())
+        return []
 
     def new_name(self, suffix: str) -> str:
         return f"{next(self._serial)}{suffix}"

@@ -9,7 +9,12 @@ from ..model.errors import InputError
 
 _NAME = re.compile(r"(?P<recipe>[a-z][a-z-]*?)?(-?v?(?P<version>\d+(\.\d+){1,3}))?")
 _OLDEST = (1, 24)
+_FIRST_ON_CUDA_13 = (1, 27)
 _SYSTEMS = {"win32": "Windows", "linux": "Linux", "darwin": "macOS"}
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")[:2]))
 
 
 @dataclass(frozen=True)
@@ -23,13 +28,17 @@ class Recipe:
     version: str = ""
     not_on_windows_arm: str = ""
     """Why not, where it has no packages for an ARM64 Python on Windows."""
+    with_cupti: bool = False
+    """NVIDIA's profiling library comes too, for the times of kernels."""
 
     @property
     def requirements(self) -> list[str]:
         # A version such as 1.25 means its latest patch; Windows ML's have a fourth part.
         pin = f"=={self.version}.*" if self.version else f">={_OLDEST[0]}.{_OLDEST[1]}"
         # uv settles the first one first, and a plugin may ask for an older build than the newest.
-        return [*self.plugins, f"{self.build}{pin}"]
+        is_cuda_12 = bool(self.version) and _release(self.version) < _FIRST_ON_CUDA_13
+        cupti = ["nvidia-cuda-cupti-cu12" if is_cuda_12 else "nvidia-cuda-cupti==13.*"] * self.with_cupti
+        return [*self.plugins, f"{self.build}{pin}", *cupti]
 
     @property
     def why_not_here(self) -> str:
@@ -57,8 +66,10 @@ RECIPES = {
         Recipe(
             "openvino", "Intel OpenVINO", "onnxruntime", ("onnxruntime-ep-openvino",), not_on_windows_arm=_NO_ARM_BUILD
         ),
-        Recipe("cuda", "NVIDIA CUDA", "onnxruntime-gpu[cuda,cudnn]", not_on_windows_arm=_NO_ARM_BUILD),
-        Recipe("tensorrt-rtx", "NVIDIA TensorRT RTX", "onnxruntime", ("onnxruntime-ep-nv-tensorrt-rtx",)),
+        Recipe("cuda", "NVIDIA CUDA", "onnxruntime-gpu[cuda,cudnn]", not_on_windows_arm=_NO_ARM_BUILD, with_cupti=True),
+        Recipe(
+            "tensorrt-rtx", "NVIDIA TensorRT RTX", "onnxruntime", ("onnxruntime-ep-nv-tensorrt-rtx",), with_cupti=True
+        ),
         Recipe("migraphx", "AMD MIGraphX", "onnxruntime-migraphx", systems=("linux",)),
     )
 }
@@ -76,7 +87,7 @@ def find_recipe(name: str) -> Recipe:
             "of ONNX Runtime such as 1.25. To use a Python that you have, add --python COMMAND."
         )
     version = parts["version"] or ""
-    if version and tuple(map(int, version.split(".")[:2])) < _OLDEST:
+    if version and _release(version) < _OLDEST:
         raise InputError(f"ONNX Runtime {version} is too old: onnxscope needs {_OLDEST[0]}.{_OLDEST[1]} or later.")
     if recipe.why_not_here:
         raise InputError(recipe.why_not_here)

@@ -8,7 +8,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import json
-import os
 import struct
 import sys
 import time
@@ -136,10 +135,8 @@ class _Cupti:
 
 @functools.cache
 def _loaded() -> _Cupti:
-    """Kept for the life of the process, since CUPTI may call back at any time. NVIDIA's packages go first."""
-    toolkits = filter(None, [os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda"])
-    folders = [*(Path(each, "nvidia") for each in sys.path), *(Path(each, "extras", "CUPTI") for each in toolkits)]
-    for folder in folders:
+    """Kept for the life of the process, since CUPTI may call back at any time."""
+    for folder in (Path(each, "nvidia") for each in sys.path):
         if found := sorted(folder.glob(f"**/{_LIBRARY}")):
             return _Cupti(ctypes.CDLL(str(found[0])))
     raise OSError("This runtime does not have the package nvidia-cuda-cupti")
