@@ -21,6 +21,7 @@ from .draft import Draft
 from .translation import translate
 
 RULE_OPSET = 18
+_CONTRIBUTED = "com.microsoft"
 
 # Larger constants are left for ONNX Runtime to fold when it loads the model, which keeps the file small.
 _MOST_FOLDED_ELEMENTS = 4096
@@ -66,6 +67,16 @@ class Builder:
             learn_type(value, inferred)
         self._insert(ir.Node("", call.op_type, call.inputs, call.typed_attributes(), outputs=outputs, name=name))
         return outputs
+
+    def contributed(self, op_type: str, inputs: Sequence[ir.Value | None], attributes: dict[str, Any]) -> ir.Value:
+        """One of ONNX Runtime's own operators, with one output. The caller gives that its type and shape."""
+        name, inputs = f"{self._stem}/{op_type}", list(inputs)
+        while inputs[-1] is None:
+            inputs.pop()
+        self.draft.model.opset_imports.setdefault(_CONTRIBUTED, 1)
+        output, given = ir.Value(name=f"{name}_output_0"), ir.convenience.convert_attributes(attributes)
+        self._insert(ir.Node(_CONTRIBUTED, op_type, inputs, given, outputs=[output], name=name))
+        return output
 
     def copy_with_inputs(self, inputs: Sequence[ir.Value | None]) -> list[ir.Value]:
         """The anchor once more, whatever its domain, for inputs that leave its outputs' types and shapes alone."""
