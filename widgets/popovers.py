@@ -115,7 +115,7 @@ def _field(option: Option, value: str | None) -> QComboBox | QLineEdit:
 
 
 class ComparisonChooser(Popover):
-    saved_report_requested = Signal()
+    files_requested = Signal()
 
     def __init__(self, parent: QWidget, offered: Sequence[tuple[str, str, str]], chosen: Sequence[str]) -> None:
         """`offered` has the spec, title and tooltip of each provider."""
@@ -134,9 +134,9 @@ class ComparisonChooser(Popover):
         self.variants.textChanged.connect(self._check)
         self.form.addWidget(plain_label("And on other devices, runtimes or options, with spaces between", muted=True))
         self.form.addWidget(self.variants)
-        saved = QPushButton("With a saved report…", autoDefault=False)
+        saved = QPushButton("With another model or a report…", autoDefault=False)
         saved.clicked.connect(self.reject)
-        saved.clicked.connect(self.saved_report_requested)
+        saved.clicked.connect(self.files_requested)
         self.buttons.insertWidget(0, saved)
         self.apply_button.setText("Compare")
         self._check()

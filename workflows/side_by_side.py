@@ -135,7 +135,10 @@ def _notes(sources: list[_Source]) -> list[str]:
         sizes = (f"{each.name}={each.value}{' pinned' * each.pinned}" for each in report.model.dimensions)
         return ", ".join(sizes) or "none free"
 
-    notes = note("Model", ((source, model(source.report)) for source in sources))
+    # Where each run has a model of its own, their order says which is whose.
+    models = list(dict.fromkeys(model(source.report) for source in sources))
+    by_run = note("Model", ((source, model(source.report)) for source in sources))
+    notes = [f"Model: {', then '.join(models)}."] if by_run and len(models) == len(sources) else by_run
     notes += note("Dimensions", ((source, dimensions(source.report)) for source in sources))
     # The report lists those of the first model.
     base = sources[0].report

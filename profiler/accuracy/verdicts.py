@@ -192,7 +192,7 @@ def _describe_match(accuracy: Accuracy) -> str:
 
 def _describe_mismatch(accuracy: Accuracy, graph: Graph, diagnosis: Diagnosis) -> str:
     worst = max(accuracy.outputs, key=lambda each: (each.verdict == "differs", each.error or 0))
-    size = worst.note or f"error {format_error(worst.error or 0)}"
+    size = worst.note or f"error {format_error(worst.error or 0)} against the CPU"
     if not worst.note and (worst.error or 0) < (worst.peak_error or 0) / 10:
         size += f", and {format_error(worst.peak_error or 0)} at the worst element"
     opening = f"Wrong answer in `{graph.tensors[worst.tensor].name}` ({size})"

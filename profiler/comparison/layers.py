@@ -127,7 +127,9 @@ class LayerComparison:
         node = graph.producer[pair.other if source in self._scores or source not in graph.producer else source]
         first_node = first.producer.get(_before_quantizing(first, pair.first)) or first.producer[pair.first]
         before = max((self._errors[name] for name in self._before(pair.other)), default=0.0)
-        return Layer(node.id, first_node.id, pair.other, pair.first, self._errors[pair.other], before)
+        error, score = self._errors[pair.other], self._scores[pair.other]
+        lost = score if self._by_channel and score > max(error, self._max_error) else None
+        return Layer(node.id, first_node.id, pair.other, pair.first, error, before, lost)
 
 
 def _before_quantizing(graph: Graph, tensor: str) -> str:

@@ -22,6 +22,8 @@ class Layer:
     """With all that it inherits from the layers before it."""
     error_before: float = 0.0
     """The worst among the layers that it is computed from."""
+    channel_error: float | None = None
+    """That of its worst lost channel. It is looked for only if an output has lost one."""
 
 
 @dataclass(slots=True)

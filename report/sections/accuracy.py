@@ -21,27 +21,36 @@ class Account:
 
     headline: Sentence
     notes: list[Sentence]
-    tables: list[Table]
-    """Of outputs and of their channels."""
+    outputs: Table
     graph: Graph
     against: str
+    """What the expected values are."""
+    channels: list[Table] = field(default_factory=list)
     errors: dict[str, float] = field(default_factory=dict)
-    """By the id of a node in `graph`."""
-    own_errors: dict[str, float | None] = field(default_factory=dict)
+    """By the id of a node in `graph`, as are the two below."""
+    own_errors: dict[str, float] = field(default_factory=dict)
+    lost_channels: dict[str, float] = field(default_factory=dict)
     culprit: str | None = None
 
-    def layer_table(self, nodes: Sequence[str]) -> Table:
-        has_own = any(each is not None for each in self.own_errors.values())
+    @property
+    def layers(self) -> list[str]:
+        return [node.id for node in self.graph.nodes if node.id in self.errors]
+
+    @property
+    def heat(self) -> dict[str, float]:
+        return self.errors | self.lost_channels
+
+    def layer_table(self, nodes: Sequence[str], short: bool = False) -> Table:
+        """`short` is for a narrow table, beside which it is said what the errors are against."""
+        title = "Error" if short else f"Error against {self.against}"
+        figures = {title: self.errors, "Own error": self.own_errors, "Lost channel": self.lost_channels}
+        figures = {name: errors for name, errors in figures.items() if errors}
+        graph = self.graph
         rows = [
-            (
-                self.graph.label(node),
-                self.graph.node[node].op_type,
-                format_error(self.errors.get(node)),
-                *[format_error(self.own_errors.get(node))] * has_own,
-            )
+            (graph.label(node), graph.node[node].op_type, *(format_error(each.get(node)) for each in figures.values()))
             for node in nodes
         ]
-        return Table(rows, ("Layer", "Op", f"Error against {self.against}", *["Own error"] * has_own), (2, 3))
+        return Table(rows, ("Layer", "Op", *figures), (2, 3))
 
 
 def for_run(report: Report, run: Run) -> Iterator[Section]:
@@ -58,22 +67,17 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
 
 
 def run_account(report: Report, run: Run, accuracy: Accuracy) -> Account:
-    graph, is_telling = report.graph, accuracy.verdict != "not-comparable" and accuracy.error is not None
-    own = {each.node: each.own_error for each in accuracy.nodes}
-    errors = {each.node: each.error for each in accuracy.nodes}
-    basis = (
-        f"Errors are of {run.title} against the CPU running this same model at its most exact, "
-        f"on {'your inputs' if run.supplied else 'generated inputs'}."
-    )
+    inputs = "your inputs" if run.supplied else "generated inputs"
+    basis = f"Errors are of {run.title} against the CPU running this same model at its most exact, on {inputs}."
     return Account(
         Sentence(accuracy.text, TONES[accuracy.verdict], headline=True),
-        sentences("note", basis * is_telling),
-        [output_table(graph, accuracy.outputs, _AGAINST_THE_CPU)],
-        graph,
+        sentences("note", basis * (accuracy.error is not None)),
+        output_table(report.graph, accuracy.outputs, _AGAINST_THE_CPU),
+        report.graph,
         _AGAINST_THE_CPU,
-        errors,
-        own,
-        accuracy.first_divergent_node if accuracy.verdict == "differs" else None,
+        errors={each.node: each.error for each in accuracy.nodes},
+        own_errors={each.node: each.own_error for each in accuracy.nodes if each.own_error is not None},
+        culprit=accuracy.first_divergent_node if accuracy.verdict == "differs" else None,
     )
 
 

@@ -18,9 +18,9 @@ _MOST_NAMED = 4
 
 def for_report(report: Report) -> Iterator[Section]:
     for entry, account in accounts(report):
-        layers = account.layer_table([*account.errors][:MOST_ROWS])
+        layers = account.layer_table(account.layers[:MOST_ROWS])
         layers.detail, layers.total = True, len(account.errors)
-        blocks = [account.headline, *account.notes, *account.tables, layers]
+        blocks = [account.headline, *account.notes, account.outputs, *account.channels, layers]
         yield Section(f"{entry.label} against {account.against}", blocks)
 
 
@@ -36,17 +36,17 @@ def _account(report: Report, entry: Entry, against: AgainstFirst, first: str) ->
     headline = Sentence(_headline(graph, f"`{entry.label}`", f"`{first}`", against), TONES[against.verdict], True)
     notes = [Sentence(text) for text in (_parting(graph, own, against), _top_class(graph, against)) if text]
     channels = (_channel_table(graph, each, first, against.max_error) for each in against.outputs if each.channels)
-    errors = {each.node: each.error for each in (*against.layers, *filter(None, [against.parting]))}
+    # The node at which they part may be the one that quantizes a layer, and then stands for that layer.
+    layers = {each.tensor: each for each in (*against.layers, *filter(None, [against.parting]))}.values()
     return Account(
         headline,
         [*notes, *sentences("note", " ".join(_basis(graph, against)))],
-        [
-            output_table(graph, against.outputs, first),
-            *sorted(channels, key=lambda each: each.detail)[:_MOST_CHANNEL_TABLES],
-        ],
+        output_table(graph, against.outputs, first),
         own,
         first,
-        {node.id: errors[node.id] for node in own.nodes if node.id in errors},
+        sorted(channels, key=lambda each: each.detail)[:_MOST_CHANNEL_TABLES],
+        errors={each.node: each.error for each in layers},
+        lost_channels={each.node: each.channel_error for each in layers if each.channel_error is not None},
         culprit=against.parting.node if against.parting else None,
     )
 
@@ -81,7 +81,7 @@ def _parting(graph: Graph, own: Graph, against: AgainstFirst) -> str:
     text += f", which stands for the first model's `{twin}`." if twin != node else "."
     if (steepest := against.steepest) and steepest.tensor != layer.tensor:
         text += (
-            f" The error is {format_error(layer.error)} there. It rises most at `{graph.label(steepest.first_node)}`, "
+            f" The error is {format_error(layer.error)} there. It rises most at `{own.label(steepest.node)}`, "
             f"from {format_error(steepest.error_before)} to {format_error(steepest.error)}."
         )
     return text
@@ -92,7 +92,7 @@ def _top_class(graph: Graph, against: AgainstFirst) -> str:
         return ""
     same, count, name = output.same_top_classes, output.top_classes, graph.tensors[output.tensor].name
     if count == 1:
-        return f"The top class of `{name}` is {'the same' if same else 'another'}."
+        return f"The top class of `{name}` {'is the same' if same else 'has changed'}."
     return f"The top class of `{name}` is the same in {same:,} of {count:,} cases."
 
 
@@ -124,6 +124,4 @@ def _channel_table(graph: Graph, output: OutputError, first: str, max_error: flo
     ]
     title = f"Channel of {graph.tensors[output.tensor].name} (axis {output.channel_axis})"
     is_routine = channels[0].error <= max(max_error, 2 * (output.error or 0))
-    return Table(
-        rows, (title, "Size beside the whole", f"Error against {first}", ""), (1, 2), brief=8, detail=is_routine
-    )
+    return Table(rows, (title, "Scale", f"Error against {first}", ""), (1, 2), brief=8, detail=is_routine)

@@ -1,1 +1,1 @@
-"""Several runs side by side. Others use only `view.ComparisonView`."""
+"""Several runs side by side. Others use `view.ComparisonView`, and `account_view` for where outputs go wrong."""

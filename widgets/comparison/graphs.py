@@ -54,7 +54,9 @@ class GraphRow(QSplitter):
                 nodes = ((own.node[cell.node], cell) for cell in cells if cell.path)
                 placed = [PlacedNode(n.id, n.name, n.op_type, n.graph, cell.device, cell.path) for n, cell in nodes]
                 pane.view.set_placement(placed, entry.other.crossings if entry.other else ())
-            pane.view.set_marks({cell.node: "wrong" for cell in cells if cell.wrong})
+            parting = entry.against_first.parting if entry.against_first else None
+            wrong = [*(cell.node for cell in cells if cell.wrong), *([parting.node] if parting else [])]
+            pane.view.set_marks(dict.fromkeys(wrong, "wrong"))
 
     def set_selection(self, nodes: Sequence[str], tensor: str | None) -> None:
         for index, pane in enumerate(self.panes):

@@ -1,24 +1,30 @@
 """The Compare page: the outcome, a summary, and the runs side by side as graphs, nodes and timelines."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from ...profiler.comparison.results import Comparison, Entry, Row
 from ...report.document import Report, Run
-from ..layouts import vbox
-from ..parts import sentence_html, sentence_label
+from ...report.sections.against_first import accounts
+from ..layouts import hbox, vbox
+from ..parts import Command, clear_layout, command_button, sentence_html, sentence_label
 from .graphs import GraphRow
 from .node_table import NodeTable
 from .summary import SummaryTable
 from .timelines import Timelines
+
+_MOST_VERDICTS = 4
 
 
 class ComparisonView(QWidget):
     nodes_selected = Signal(list)
     edge_selected = Signal(str)
     run_chosen = Signal(object)
+    explanation_requested = Signal(object)
+    """Carries an entry that was held against the first."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,10 +38,11 @@ class ComparisonView(QWidget):
         self._graph: object = None
         self._is_table_selecting = False
 
-        self.outcome.setContentsMargins(10, 8, 10, 8)
+        self._verdicts = vbox(spacing=4)
         self.notes.setContentsMargins(10, 4, 10, 4)
         # The empty room keeps the outcome at the top while there are no tabs.
-        vbox(self.outcome, self.summary, self.notes, self.tabs, None, on=self, grow=self.tabs, spacing=0)
+        top = vbox(self._verdicts, self.outcome, margins=(10, 8, 10, 8), spacing=4)
+        vbox(top, self.summary, self.notes, self.tabs, None, on=self, grow=self.tabs, spacing=0)
         self.summary.cellClicked.connect(self._choose)
         self.summary.cellActivated.connect(self._choose)
         self.graphs.nodes_selected.connect(self.nodes_selected)
@@ -61,6 +68,7 @@ class ComparisonView(QWidget):
         is_new = comparison is not self._comparison or (report and report.graph is not self._graph)
         self._comparison, self._runs, self._graph = comparison, runs, report and report.graph
         if is_new:
+            self._show_verdicts(report)
             self.graphs.show_comparison(comparison or Comparison(), report.graph if report else None, runs)
             self.nodes.show_comparison(comparison or Comparison())
             self.timelines.show_runs(entries, runs)
@@ -70,6 +78,17 @@ class ComparisonView(QWidget):
         self.timelines.set_selection(nodes)
         if not self._is_table_selecting:
             self.nodes.set_selection(nodes)
+
+    def _show_verdicts(self, report: Report | None) -> None:
+        clear_layout(self._verdicts)
+        for entry, account in accounts(report)[:_MOST_VERDICTS] if report else ():
+            label = sentence_label(account.headline.text)
+            row = hbox(label, grow=label, spacing=12)
+            if account.outputs.rows:
+                text = "Show where" if account.culprit else "Show the errors"
+                explain = Command(text, partial(self.explanation_requested.emit, entry))
+                row.addWidget(command_button(explain, primary=account.headline.tone == "bad"))
+            self._verdicts.addLayout(row)
 
     def _choose(self, index: int) -> None:
         if run := self._runs[index]:

@@ -1,20 +1,27 @@
-"""Accuracy in the window: the graph coloured by error, the node at fault, and the figures in the details panel."""
+"""A run against the CPU: its page, the graph coloured by error, the node at fault, and the details panel."""
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ....compiler.results import Cause, Finding
 from ....diagram.painting.colouring import Heat
 from ....model.units import format_error
+from ....profiler.accuracy.results import Accuracy
 from ....report.document import Run
 from ....report.sections import accuracy
 from ....widgets.details_panel import panel_section
+from ....widgets.empty_state import Invitation
 from ....widgets.parts import Command, Section
 from ...jobs import tasks
 from ..hooks import ColourMode
 from ..main_window import GRAPH_PAGE, MainWindow
 from ..state import Selection
 
+if TYPE_CHECKING:
+    from ....widgets.comparison.account_view import AccountView
+
+_VIEW, _PAGE = "accuracy", "against-cpu"
 _BY_ERROR, _BY_OWN_ERROR = "error", "own error"
 _ORDER = 30
 
@@ -29,6 +36,82 @@ def install(window: MainWindow) -> None:
     window.hooks.verdict_buttons.append(partial(_verdict_buttons, window))
     window.hooks.finding_buttons.append(partial(_finding_buttons, window))
     window.hooks.details.append(partial(_details, window))
+    _Page(window)
+
+
+class _Page:
+    def __init__(self, window: MainWindow) -> None:
+        self._window, self._state = window, window.state
+        self._view: AccountView | None = None
+        self._shown: Accuracy | None = None
+        self._measure = partial(_measure_every_node, window)
+        window.add_page(_PAGE, "Against the CPU", self._build, inside=_VIEW, order=10)
+        window.hooks.invitations[_PAGE] = self._invitation
+        window.hooks.views[_VIEW] = self._measure_and_show
+        self._state.changed.connect(self._update)
+        self._state.selection_changed.connect(self._show_selection)
+        window.page_changed.connect(lambda _: self._update())
+        window.reveal_requested.connect(lambda _: self._show_selection(None, reveal=True))
+
+    def _measure_and_show(self) -> None:
+        self._measure()
+        self._window.show_page(_VIEW)
+
+    def _invitation(self) -> Invitation | None:
+        run = self._state.run
+        if run and run.accuracy:
+            return None
+        if not self._state.has_model:
+            return Invitation("The outputs were not checked", "This report was saved before the model was run.")
+        if self._window.controller.is_analysing:
+            return Invitation("Working on it…", "The outputs are shown here once they have been checked.")
+        if run and run.error:
+            return Invitation("There are no outputs to check", run.error.message)
+        if run and run.evidence in ("predicted", "compiled"):
+            return Invitation("There are no outputs to check", f"{run.title} does not run models on this machine.")
+        text = "Run the model, and hold its outputs and every layer against those of the CPU at its most exact."
+        return Invitation("Is it right, and where does it go wrong?", text, Command("Check the outputs", self._measure))
+
+    def _build(self) -> "AccountView":
+        from ....widgets.comparison.account_view import AccountView
+
+        view = self._view = AccountView()
+        view.nodes_selected.connect(lambda nodes: self._state.select(Selection(tuple(nodes)), self))
+        view.output_activated.connect(lambda tensor: self._window.hooks.show_tensor(tensor))
+        view.node_activated.connect(self._show_values)
+        self._update()
+        return view
+
+    def _update(self) -> None:
+        view, report, run = self._view, self._state.report, self._state.run
+        if view and report and run and run.accuracy and run.accuracy is not self._shown and self._window.page == _PAGE:
+            self._shown = run.accuracy
+            view.show_account(accuracy.run_account(report, run, run.accuracy))
+            view.set_commands(list(self._commands(run)))
+            if self._state.selection.nodes:
+                self._show_selection(None)
+
+    def _commands(self, run: Run) -> Iterator[Command]:
+        if self._state.has_model:
+            if not _is_probed(run):
+                yield Command("Measure each node's error", self._measure)
+            tip = "Of the selected layer, or else the worst output, beside the CPU's. A double click does the same."
+            yield Command("Show the values", self._show_selected_values, tip)
+
+    def _show_selected_values(self) -> None:
+        assert self._view and self._view.account
+        if nodes := self._view.graph.selected_nodes:
+            self._show_values(nodes[0])
+        elif outputs := self._view.account.outputs.tensors:
+            self._window.hooks.show_tensor(outputs[0])
+
+    def _show_values(self, node: str) -> None:
+        if (graph := self._state.graph) and (result := next(filter(None, graph.node[node].outputs), None)):
+            self._window.hooks.show_tensor(result)
+
+    def _show_selection(self, source: object, reveal: bool = False) -> None:
+        if self._view and source is not self and self._window.page == _PAGE:
+            self._view.set_selection(self._state.selection.nodes, reveal)
 
 
 def _is_probed(run: Run) -> bool:
@@ -42,18 +125,24 @@ def _accumulated_error(run: Run) -> Heat:
 
 def _own_error(run: Run) -> Heat:
     nodes = run.accuracy.nodes if run.accuracy else ()
-    return _heat({each.node: each.own_error for each in nodes if each.own_error is not None}, "own error")
+    return _heat(
+        {each.node: each.own_error for each in nodes if each.own_error is not None}, "own error against the CPU"
+    )
 
 
 def _heat(errors: dict[str, float], title: str) -> Heat:
     return Heat(errors, title, format_error, combine="max", log=True)
 
 
-def _colour_by_error(window: MainWindow) -> None:
+def _measure_every_node(window: MainWindow) -> None:
     run = window.state.run
     if window.state.has_model and (window.state.is_outdated or not (run and _is_probed(run))):
         job = window.controller.analyse("Measuring errors", tasks.check_outputs, every_node=True)
         job.succeeded.connect(lambda _: _explain_if_unprobed(window))
+
+
+def _colour_by_error(window: MainWindow) -> None:
+    _measure_every_node(window)
     window.graph.set_colour_mode(_BY_ERROR)
     window.show_page(GRAPH_PAGE)
 

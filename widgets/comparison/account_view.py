@@ -1,0 +1,173 @@
+"""Whether outputs are right and where they go wrong: the verdict, the outputs, and the layers beside their graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QTabWidget, QWidget
+
+from ...diagram.painting.colouring import Heat
+from ...model.units import format_error
+from ...report.sections.accuracy import TONES, Account
+from ...report.sections.blocks import Table, lines
+from ..graph.view import GraphView
+from ..layouts import hbox, vbox
+from ..parts import Command, clear_layout, command_button, plain_tip, sentence_html, sentence_label, shortened
+from ..row_table import Index, RowModel, RowTable
+from ..theme import theme
+
+_MOST_VISIBLE_OUTPUTS = 4
+_SAMPLED_ROWS = 100
+_LONGEST_TITLE = 44
+_TONES = TONES | {"lost": "bad"}
+
+
+class _Rows(RowModel[int]):
+    """A table of a section. Its rows are places in that table."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = Table([], ())
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        text = " ".join(lines(self.table.rows[index.row()][index.column()]))
+        if role == Qt.ItemDataRole.ForegroundRole and not self.titles[index.column()] and text in _TONES:
+            return QColor(theme().palette.level(_TONES[text]))
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return self._alignment(index.column())
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tip(text)
+        return text if role == Qt.ItemDataRole.DisplayRole else None
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> object:
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return self._alignment(section)
+        return super().headerData(section, orientation, role)
+
+    def _alignment(self, column: int) -> Qt.AlignmentFlag:
+        side = Qt.AlignmentFlag.AlignRight if column in self.table.figures else Qt.AlignmentFlag.AlignLeft
+        return side | Qt.AlignmentFlag.AlignVCenter
+
+
+class _TableView(RowTable):
+    def __init__(self, name: str, stretching: int) -> None:
+        """The column `stretching` takes the spare room."""
+        self.rows, self._stretching = _Rows(), stretching
+        super().__init__(self.rows)
+        self.setAccessibleName(name)
+        self.setShowGrid(False)
+        self.setStyleSheet("QTableView::item, QHeaderView::section { padding-left: 9px; padding-right: 9px }")
+        self.setTabKeyNavigation(False)
+        self.horizontalHeader().setResizeContentsPrecision(_SAMPLED_ROWS)
+
+    def show_table(self, table: Table) -> None:
+        self.rows.table = table
+        self.rows.set_rows(range(len(table.rows)), [shortened(title, _LONGEST_TITLE) for title in table.columns])
+        header = self.horizontalHeader()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(self._stretching % len(table.columns), QHeaderView.ResizeMode.Stretch)
+
+
+class AccountView(QWidget):
+    """Node ids, in and out, are those of the account's graph."""
+
+    nodes_selected = Signal(list)
+    output_activated = Signal(str)
+    node_activated = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.account: Account | None = None
+        self.subjects = QComboBox()
+        """Which of several accounts is shown. The owner fills it."""
+        self.subjects.setAccessibleName("The run to show")
+        self.subjects.hide()
+        self.headline, self.findings, self.basis = sentence_label(), sentence_label(), sentence_label(muted=True)
+        self.outputs, self.layers, self.graph = _TableView("Outputs", -1), _TableView("Layers", 0), GraphView()
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.addTab(self.layers, "Layers")
+        self._nodes: list[str] = []
+        self._buttons = hbox(spacing=6)
+        self._below = QSplitter(childrenCollapsible=False)
+        self._below.addWidget(self.tabs)
+        self._below.addWidget(self.graph)
+        self._below.setSizes([1000, 1100])
+        words = vbox(self.headline, self.findings, self.basis, spacing=3)
+        controls = hbox(self.subjects, self._buttons, None, spacing=6)
+        top = vbox(words, controls, margins=(12, 10, 12, 10), spacing=8)
+        # The empty room keeps the verdict at the top while there are no layers.
+        vbox(top, self.outputs, self._below, None, on=self, grow=self._below, spacing=0)
+        self.graph.nodes_selected.connect(self._select)
+        self.layers.rows_chosen.connect(self._choose_layers)
+        self.layers.activated.connect(lambda index: self.node_activated.emit(self._nodes[index.row()]))
+        self.outputs.activated.connect(self._activate_output)
+        theme().changed.connect(self._show_words)
+
+    def show_account(self, account: Account) -> None:
+        self.account, self._nodes = account, account.layers
+        self._show_words()
+        self.outputs.show_table(account.outputs)
+        self.outputs.setVisible(bool(account.outputs.rows))
+        rows = (
+            min(len(account.outputs.rows), _MOST_VISIBLE_OUTPUTS) * self.outputs.verticalHeader().defaultSectionSize()
+        )
+        self.outputs.setFixedHeight(self.outputs.horizontalHeader().sizeHint().height() + rows + 4)
+        self.layers.show_table(account.layer_table(self._nodes, short=True))
+        self._show_channels(account.channels)
+        self._below.setVisible(bool(self._nodes or account.channels))
+        if self.graph.graph is not account.graph:
+            self.graph.set_graph(account.graph)
+        title = f"error against {shortened(account.against, 24)}"
+        self.graph.set_heat(Heat(account.heat, title, format_error, combine="max", log=True))
+        self._show_culprit()
+
+    def set_commands(self, commands: Sequence[Command]) -> None:
+        clear_layout(self._buttons)
+        back = [Command("Show the node", self._show_culprit)] if self.account and self.account.culprit else []
+        for command in (*back, *commands):
+            self._buttons.addWidget(command_button(command))
+
+    def set_selection(self, nodes: Sequence[str], reveal: bool = False) -> None:
+        chosen = set(nodes)
+        self.graph.set_selection(nodes)
+        self.layers.mark([place for place, node in enumerate(self._nodes) if node in chosen])
+        if reveal and nodes:
+            self.graph.fly_to(nodes)
+
+    def _show_culprit(self) -> None:
+        self.set_selection([self.account.culprit] if self.account and self.account.culprit else [], reveal=True)
+
+    def _show_words(self) -> None:
+        if account := self.account:
+            colour = theme().palette.level(account.headline.tone)
+            self.headline.setText(f'<span style="color:{colour}">{sentence_html(account.headline.text)}</span>')
+            for label, tone in ((self.findings, "plain"), (self.basis, "note")):
+                text = " ".join(each.text for each in account.notes if each.tone == tone)
+                label.setText(sentence_html(text))
+                label.setVisible(bool(text))
+
+    def _show_channels(self, tables: Sequence[Table]) -> None:
+        while self.tabs.count() > 1 and (page := self.tabs.widget(1)):
+            self.tabs.removeTab(1)
+            page.deleteLater()
+        for number, table in enumerate(tables, 1):
+            view = _TableView("Channels", 0)
+            view.show_table(table)
+            self.tabs.addTab(view, "Channels" + f" {number}" * (len(tables) > 1))
+        self.tabs.setTabVisible(0, bool(self._nodes))
+        self.tabs.setCurrentIndex(0 if self._nodes else 1)
+
+    def _select(self, nodes: list[str]) -> None:
+        self.set_selection(nodes)
+        self.nodes_selected.emit(nodes)
+
+    def _choose_layers(self, places: list[int]) -> None:
+        nodes = [self._nodes[place] for place in places]
+        self.graph.set_selection(nodes)
+        if nodes:
+            self.graph.fly_to(nodes)
+        self.nodes_selected.emit(nodes)
+
+    def _activate_output(self, index: Index) -> None:
+        self.output_activated.emit(self.outputs.rows.table.tensors[index.row()])
