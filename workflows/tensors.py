@@ -15,9 +15,9 @@ from ..model.errors import InputError
 from ..model.files import atomic_file
 from ..model.graph import Tensor
 from ..model.inputs.generation import InputValue
+from ..model.inputs.pairing import Pairing
 from ..model.protos import copy_of, numpy_type
 from ..model.reader import Model, read_model
-from ..model.shapes import with_dimensions
 from ..model.weights import load_tensor, value_chunks
 from ..profiler.accuracy.agreement import difference
 from ..profiler.accuracy.baseline import Baseline, with_fixed_draws
@@ -31,6 +31,7 @@ from .analysis import Analysis
 from .destinations import check_destination, sources_of
 from .request import Observer, Request
 from .runs import Workload
+from .same_inputs import SameInputs
 
 _MOST_ITEMS = 64
 _ROLES = {"constant": "Weight", "input": "Input", "value": "Intermediate"}
@@ -65,8 +66,8 @@ def read_tensor(
     if all(each.role == "constant" and not (each.overridable and request.inputs) for _, each in subjects):
         parts = reader.weights(subjects)
     else:
-        with Analysis(request, _Unpublished(observer)) as analysis:
-            sides = reader.of_two_models(analysis, tensor, *subjects[1]) if other else reader.of_run(analysis, tensor)
+        with Analysis(replace(request, providers=[]) if other else request, _Unpublished(observer)) as analysis:
+            sides = reader.of_two_models(analysis, subjects) if other else reader.of_run(analysis, tensor)
             first = analysis.model.graph.tensors[tensor]  # Its type is known by now.
         parts = reader.parts(sides)
     role = "Output" if tensor in model.graph.outputs else _ROLES[first.role]
@@ -115,18 +116,6 @@ def _readable(proto: ModelProto, tensor: Tensor) -> tuple[ModelProto, str]:
     proto, name = copy_of(proto), f"{tensor.id}_readable"
     proto.graph.node.append(helper.make_node("Cast", [tensor.id], [name], to=TensorProto.FLOAT))
     return proto, name
-
-
-def _same_inputs(first: Workload, model: Model) -> Workload:
-    """Inputs are paired by name or, where no name is shared, by place."""
-    ours, theirs = first.model.graph, model.graph
-    by_name = {ours.tensors[name].name: value for name, value in first.feeds.items()}
-    paired = {name: by_name[each] for name in theirs.inputs if (each := theirs.tensors[name].name) in by_name}
-    supplied = paired or dict(zip(theirs.inputs, first.feeds.values(), strict=False))
-    for name, value in supplied.items():
-        if isinstance(value, np.ndarray) and (dtype := theirs.tensors[name].dtype):
-            supplied[name] = value.astype(numpy_type(dtype), copy=False)
-    return Workload(with_dimensions(model, {}, supplied=supplied), supplied, first.seed)
 
 
 class _Reader:
@@ -184,21 +173,21 @@ class _Reader:
             return [actual]
         return [_Side("Expected: CPU, unoptimized", expected), _Side(f"Actual: {actual.title}", actual.value)]
 
-    def of_two_models(self, analysis: Analysis, tensor_id: str, model: Model, other: Tensor) -> list[_Side]:
-        first, sides = analysis.workload, []
-        pairs = (
-            ("Expected", first, first.model.graph.tensors[tensor_id]),
-            ("Actual", _same_inputs(first, model), other),
-        )
-        for role, workload, tensor in pairs:
-            title = f"{role}: {workload.model.path.name}"
-            if tensor.role != "value":
-                sides.append(_Side(title, self._given(workload, tensor)))
-                continue
-            baseline = self._fixed_draws(analysis, workload, tensor)
-            found = self._on_provider(analysis, workload, baseline, tensor) if sides else None
-            found = found or _Side("CPU", self._on_cpu(analysis, workload, baseline, tensor))
-            sides.append(_Side(f"{title}, {found.title}", found.value))
+    def of_two_models(self, analysis: Analysis, subjects: Sequence[tuple[Model, Tensor]]) -> list[_Side]:
+        """Both run on the CPU, as when their layers are compared, so that no provider adds to the difference."""
+        inputs, sides = SameInputs(analysis.request, [model.path for model, _ in subjects], None), []
+        if why := inputs.mismatches.get(1):
+            raise InputError(f"`{subjects[1][0].path.name}` cannot be given the same inputs. {why}")
+        first, other = inputs.workloads
+        first.feeds = Pairing(first.model.graph, other.model.graph).shared(first.feeds)[0]
+        for role, workload, (model, subject) in zip(("Expected", "Actual"), inputs.workloads, subjects, strict=True):
+            tensor = workload.model.graph.tensors[subject.id]
+            if tensor.role == "value":
+                value = self._on_cpu(analysis, workload, self._fixed_draws(analysis, workload, tensor), tensor)
+            else:
+                value = self._given(workload, tensor)
+            sides.append(_Side(f"{role}: {model.path.name}", value))
+        self.notes.append("Both models ran on the CPU, with no optimizations.")
         return sides
 
     def _given(self, workload: Workload, tensor: Tensor) -> InputValue:
@@ -215,9 +204,9 @@ class _Reader:
             baseline = with_fixed_draws(model, workload.feeds, Reference(analysis.cpu_session(model)))
         except ProviderError as error:
             raise _cpu_failure(analysis, model, error) from error
-        if workload is analysis.workload and not workload.supplied.keys() >= set(model.graph.inputs):
+        if not workload.supplied.keys() >= set(model.graph.inputs):
             self.notes.append("Computed from generated inputs.")
-        if tensor.id in baseline.unrepeatable:
+        if tensor.id in (baseline.unrepeatable if workload is analysis.workload else baseline.noisy):
             self.notes.append("It depends on random numbers, which differ from run to run.")
         return baseline
 

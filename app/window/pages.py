@@ -42,6 +42,8 @@ class Pages(QWidget):
     def __init__(self, invitations: Mapping[str, Callable[[], Invitation | None]]) -> None:
         super().__init__()
         self.changed: Event[[str]] = Event()
+        self.closed: Event[[str]] = Event()
+        """A view that comes and goes was put away."""
         self.current = GRAPH_PAGE
         self.view_tabs, self.page_tabs, self.empty = QTabBar(), QTabBar(), EmptyState()
         self._invitations = invitations
@@ -98,6 +100,7 @@ class Pages(QWidget):
     def put_away(self, name: str) -> None:
         if name in self._visiting:
             self._visiting.remove(name)
+            self.closed.emit(name)
         self.open(self._lasting_page if name == self.view else self.current)
 
     def start_over(self) -> None:

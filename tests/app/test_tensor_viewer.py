@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnxscope.app.jobs import tasks
 from onnxscope.profiler.tensors.files import ArrayFolder, layer_of, part_of
 from onnxscope.profiler.tensors.results import TensorValues
 from onnxscope.report.exports import markdown
@@ -130,6 +131,8 @@ def test_a_weight_is_opened_saved_kept_and_seen_again_without_the_model(qtbot, w
     dialog.fileSelected.emit(str(tmp_path / "w.npy"))
     dialog.reject()
     button(view, "Keep in the report").click()
+    window.controller.analyse("Inspecting", tasks.inspect)
+    settle(qtbot, window)
     report = window.state.report
     export(report, tmp_path / "r.json")
     window.controller.open(tmp_path / "r.json")
@@ -141,6 +144,9 @@ def test_a_weight_is_opened_saved_kept_and_seen_again_without_the_model(qtbot, w
     window.hooks.show_tensor(graph.nodes[0].inputs[1])
     settle(qtbot, window)
     np.testing.assert_array_equal(np.load(view.part.layers[0].file), W)
+    file = view.part.layers[0].file
+    window.hide_page("tensor")
+    qtbot.waitUntil(lambda: not file.parent.exists(), timeout=PATIENCE_MS)
     window.hooks.show_tensor(graph.outputs[0])
     assert "only if they were kept" in view.sentence.text()
 

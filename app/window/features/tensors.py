@@ -45,6 +45,7 @@ def install(window: MainWindow) -> None:
         "Values of the selection", viewer.show_selected, menu="View", order=91, shortcut="Ctrl+I", needs="report"
     )
     window.state.opened.connect(viewer.forget)
+    window.pages.closed.connect(lambda name: viewer.forget() if name == PAGE else None)
     window.closing.connect(viewer.forget)
 
 
