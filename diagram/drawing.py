@@ -1,10 +1,10 @@
 """A finished drawing of a graph, for formats that have no Qt to paint with."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from ..compiler.results import Crossing, PlacedNode
-from ..model.graph import Graph
+from ..model.graph import MAIN_GRAPH, Graph
 from .layout.items import Item
 from .layout.outline import Outline
 from .layout.overview import overview
@@ -15,6 +15,7 @@ from .painting.surface import Anchor, arrowheads, route_steps
 from .palette import LIGHT, Palette, Swatch
 
 _MARGIN = 40.0
+_MOST_READERS = 3
 
 
 @dataclass(slots=True)
@@ -65,17 +66,29 @@ def draw_graph(
     crossings: Sequence[Crossing] = (),
     palette: Palette = LIGHT,
     size: tuple[float, float] = (1500, 2400),
+    marks: Mapping[str, str] | None = None,
 ) -> Drawing:
-    """Folded to about `size`, with the groups that hold fallbacks opened first."""
+    """Folded to about `size`, with the groups that hold marks and fallbacks opened first."""
     outline = Outline(graph)
-    scene = overview(outline, *size, outline.items(node.id for node in nodes if node.path == "fallback"))
-    colouring = Colouring(scene, Overlay(nodes, crossings))
+    wanted = [*outline.items(marks or ()), *outline.items(node.id for node in nodes if node.path == "fallback")]
+    scene = overview(outline, *size, wanted)
+    colouring = Colouring(scene, Overlay(nodes, crossings, marks=marks))
     root = scene.root
     drawing = Drawing(root.width + 4 * _MARGIN, root.height, legend=colouring.legend(palette))
     ScenePainter(colouring, palette, Highlight(), _Recorder(outline, drawing), 1.0).draw(
         (0, 0, root.width, root.height)
     )
     return drawing
+
+
+def surroundings(graph: Graph, node_id: str) -> Graph:
+    """A node with those that feed it and the first that read it, as a flat graph to draw."""
+    node = graph.node[node_id]
+    near = {node_id, *(graph.producer[name].id for name in node.inputs if name in graph.producer)}
+    near.update(reader.id for name in node.outputs for reader in graph.consumers.get(name, [])[:_MOST_READERS])
+    nodes = [replace(each, graph=MAIN_GRAPH, module="", is_call=False) for each in graph.nodes if each.id in near]
+    inputs = [name for name in dict.fromkeys(node.inputs) if name in graph.inputs]
+    return Graph(nodes, graph.tensors, inputs, [name for name in node.outputs if name in graph.outputs])
 
 
 class _Recorder:

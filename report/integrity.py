@@ -23,6 +23,8 @@ def _report_damage(report: Report) -> Iterator[str]:
         yield from _run_damage(run, graph)
     if report.reduction:
         yield from _unknown("the reduced model", report.reduction.nodes, graph)
+        if any(output.tensor not in graph.tensors for output in report.reduction.wrong_outputs):
+            yield "the reduced model has an output that is not in the graph"
     if report.comparison:
         yield from _comparison_damage(report.comparison, graph)
 

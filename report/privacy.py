@@ -132,6 +132,7 @@ class Cleaner:
                 reduction.inputs = ""
             elif not with_own_values:
                 reduction.model = reduction.inputs = ""
+                reduction.wrong_outputs, reduction.small_values = [], {}
         return report
 
     def own_log(self, text: str) -> str:

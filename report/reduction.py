@@ -1,10 +1,41 @@
 """What reducing a model yields, as plain data that reports hold."""
 
+import base64
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..model.errors import InputError
+
 FaultKind = Literal["failure", "wrong-answer", "fallback"]
 OwnValues = Literal["nothing", "inputs", "weights"]
+
+WORST_ELEMENTS, FIRST_ELEMENTS = 3, 3
+"""How many elements of a wrong output are quoted."""
+MOST_PASTED_BYTES = 12_000
+"""Of a model and its inputs, once compressed, inside a script."""
+
+
+@dataclass(slots=True)
+class Element:
+    index: list[int]
+    expected: str
+    """As text, which keeps NaN and all 64 bits of an integer."""
+    actual: str
+
+
+@dataclass(slots=True)
+class WrongOutput:
+    """An output of the reduced model on the provider, against the CPU without optimizations."""
+
+    tensor: str
+    error: float
+    size: int
+    far_off: int
+    """How many elements are another integer, or are off by more than a tenth of their own or the typical size."""
+    defect: str = ""
+    """A difference in kind, such as another shape or NaNs."""
+    elements: list[Element] = field(default_factory=list)
+    """The worst few, then the first few."""
 
 
 @dataclass(slots=True)
@@ -29,3 +60,14 @@ class Reduction:
     """The reduced model in base64, where it is small and holds nothing of the user's, or they asked for it."""
     inputs: str = ""
     """Its inputs as an .npz in base64, likewise."""
+    wrong_outputs: list[WrongOutput] = field(default_factory=list)
+    """Likewise only where the values are random ones, or the user asked."""
+    small_values: dict[str, str] = field(default_factory=dict)
+    """The values of its constants and inputs that have at most 16 elements, by tensor id. Likewise."""
+
+    def files(self) -> tuple[bytes, bytes]:
+        """The model and its inputs; empty where the report does not hold them."""
+        try:
+            return base64.b64decode(self.model), base64.b64decode(self.inputs)
+        except ValueError as error:
+            raise InputError("The reduced model inside this report is damaged. Reduce the model again.") from error

@@ -1,87 +1,95 @@
-"""Python that makes, in the user's own program, the session that onnxscope made."""
+"""Code that makes, in the user's own program, the session that onnxscope made.
+
+`describe_session` says what the session is, and `session_code` fills a language's template with that. Whatever comes
+from a model or a user enters a template through `literal`, so that it stays text.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 from ..model.graph import Graph, ModelInfo
+from ..resources import templates
 from .targets import Target
-from .worker.messages import CPU_PROVIDER, LEVELS, Binding
+from .worker.messages import CPU_PROVIDER, LEVELS
 
 
-def session_code(
-    target: Target, model: ModelInfo, graph: Graph, path: str | None = None, libraries: Sequence[Path] = ()
-) -> str:
-    """A script that leaves `session` defined. Every name in it is an ASCII literal, so none can become code."""
-    binding = target.binding()
-    if binding.stand_in:  # The user's program wants the provider that was predicted.
-        binding = replace(binding, execution_provider=target.provider.execution_provider, device_type="GPU")
+@dataclass(frozen=True)
+class SessionDescription:
+    provider: str
+    """ONNX Runtime's name for it."""
+    device_type: str = ""
+    """`GPU` or `NPU`. Empty where the provider is asked for by name, and picks its device by its options."""
+    adapter: int | str = 0
+    """The device's position among the provider's, or part of its name in lower case."""
+    type_option: str = ""
+    """The provider option that takes `device_type`, in a build that lists no device for the provider."""
+    plugin_library: str = ""
+    plugin_module: str = ""
+    """The Python package that has the provider's library."""
+    preloads_libraries: bool = False
+    windows_ml: bool = False
+    """The provider's library comes from Windows ML's catalog."""
+    variables: dict[str, str] = field(default_factory=dict)
+    provider_options: dict[str, str] = field(default_factory=dict)
+    config: dict[str, str] = field(default_factory=dict)
+    level: str = LEVELS["all"]
+    disabled_passes: list[str] = field(default_factory=list)
+    pins: dict[str, int] = field(default_factory=dict)
+    custom_op_libraries: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """What code cannot say. Each is one line of ASCII, for a comment."""
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.provider == CPU_PROVIDER
+
+
+def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionDescription:
+    """Raises `InputError` for settings that the provider cannot take."""
+    provider, binding = target.provider, target.binding()
     names = Counter(node.name for node in graph.nodes)
     forced = [graph.node[node].name for node in target.settings.force_cpu if node in graph.node]
     nameable = [name for name in forced if name and names[name] == 1]
     spec = target.with_settings(replace(target.settings, force_cpu=nameable)).session_spec()
-    variables = {"ORT_DISABLE_TELEMETRY": "1"} | target.provider.variables()
-
-    lines = ["import os", "", *(f"os.environ.setdefault({key!a}, {value!a})" for key, value in variables.items())]
-    lines += ["import onnxruntime as ort", "", "options = ort.SessionOptions()"]
-    if spec.level != "all":
-        lines.append(f"options.graph_optimization_level = ort.GraphOptimizationLevel.{LEVELS[spec.level]}")
-    lines += [f"options.add_session_config_entry({key!a}, {value!a})" for key, value in spec.config.items()]
-    lines += [f"options.register_custom_ops_library({str(library)!a})" for library in libraries]
-    lines += _pins(model)
-    if len(nameable) < len(forced):
-        lines.append(f"# {len(forced) - len(nameable)} of the nodes kept on the CPU need a unique name in the file.")
-    setup, providers = _provider(binding, spec.options)
-    call = [ascii(path or model.name), "options", *providers]
-    if spec.disabled_passes:
-        call.append(f"disabled_optimizers={list(spec.disabled_passes)!a}")
-    lines += [*setup, "session = ort.InferenceSession(", *(f"    {each}," for each in call)]
-    return "\n".join([*lines, "    enable_fallback=False,", ")", ""])
-
-
-def _pins(model: ModelInfo) -> list[str]:
-    return [
-        f"# {each.name!a} has no name to pin it by: `onnxscope fix` writes its size, {each.value:d}, into the file."
+    pinned = [each for each in model.dimensions if each.pinned]
+    remarks = [
+        f"{each.name!a} has no name to pin it by: `onnxscope fix` writes its size, {each.value:d}, into the file."
+        for each in pinned
         if each.name in each.uses
-        else f"options.add_free_dimension_override_by_name({each.name!a}, {each.value:d})"
-        for each in model.dimensions
-        if each.pinned
     ]
+    if len(nameable) < len(forced):
+        remarks.append(f"{len(forced) - len(nameable)} of the nodes kept on the CPU need a unique name in the file.")
+
+    options, adapter, number_option = spec.options, binding.adapter, binding.nvidia_number_option
+    is_by_name = not binding.plugin_library and (
+        number_option or not options.keys().isdisjoint(binding.choosing_options)
+    )
+    if is_by_name and number_option and isinstance(adapter, str):
+        remarks.append(f"Set {number_option} to the number that `onnxscope providers` gives the GPU {adapter!a}.")
+    elif is_by_name and number_option and adapter:
+        options = {number_option: str(adapter)} | options
+    # The user's program wants the provider that was predicted, not the CPU that stood in for it.
+    name = provider.execution_provider if binding.stand_in else binding.execution_provider
+    return SessionDescription(
+        name,
+        "" if is_by_name or name == CPU_PROVIDER else binding.device_type or provider.device.upper(),
+        adapter.lower() if isinstance(adapter, str) else adapter,
+        binding.type_option,
+        binding.plugin_library,
+        binding.plugin_module,
+        binding.preloads_libraries,
+        provider.in_catalog and not binding.plugin_library and target.runtime.contents.catalog is not None,
+        provider.variables(),
+        options,
+        spec.config,
+        LEVELS[spec.level],
+        list(spec.disabled_passes),
+        {each.name: each.value for each in pinned if each.name not in each.uses},
+        spec.libraries,
+        remarks,
+    )
 
 
-def _provider(binding: Binding, options: dict[str, str]) -> tuple[list[str], list[str]]:
-    """The lines that choose the device, and the arguments that the session then needs."""
-    name = binding.execution_provider
-    if name == CPU_PROVIDER:
-        return [], [f"providers=[{name!a}]"]
-    lines = ["", f"provider = {name!a}", f"provider_options = {options!a}"]
-    if (key := binding.nvidia_number_option) and not binding.plugin_library:
-        if isinstance(binding.adapter, str):
-            lines.append(f"# Set {key} to the number that `onnxscope providers` gives the GPU {binding.adapter!a}.")
-        elif binding.adapter:
-            lines.append(f"provider_options.setdefault({key!a}, '{binding.adapter:d}')")
-        return lines, ["providers=[(provider, provider_options)]"]
-    if binding.plugin_library:
-        lines.append(f"ort.register_execution_provider_library(provider, {binding.plugin_library!a})")
-    elif binding.plugin_module:
-        lines += [
-            "if provider not in ort.get_available_providers():",
-            f"    import {binding.plugin_module} as plugin",
-            "",
-            "    ort.register_execution_provider_library(provider, plugin.get_library_path())",
-        ]
-    lines += [
-        "devices = [each for each in ort.get_ep_devices() if each.ep_name.lower() == provider.lower()]",
-        "devices = [each for each in devices if each.device.metadata.get('is_virtual') != '1']",
-        f"devices = [each for each in devices if each.device.type.name == {binding.device_type!a}] or devices",
-        "devices.sort(key=lambda each: int(each.device.metadata.get('DxgiHighPerformanceIndex', 0)))",
-    ]
-    if isinstance(binding.adapter, str):
-        name = "each.device.metadata.get('Description', each.device.vendor).lower()"
-        lines.append(f"devices = [next(each for each in devices if {binding.adapter.lower()!a} in {name})]")
-    position = 0 if isinstance(binding.adapter, str) else binding.adapter
-    lines += ["if devices:", f"    options.add_provider_for_devices([devices[{position:d}]], provider_options)"]
-    if binding.type_option:
-        lines += ["else:", f"    provider_options[{binding.type_option!a}] = {binding.device_type!a}"]
-    return lines, ["providers=None if devices else [(provider, provider_options)]"]
+def session_code(session: SessionDescription, model: str | None = None) -> str:
+    """A module with `create_session(path)` and `load(path)`. Given the `model`'s path, it also defines `session`."""
+    return templates(literal=ascii).get_template("session.py.j2").render(session=session, model=model)

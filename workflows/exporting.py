@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ..model.errors import InputError
 from ..model.files import write_atomically
-from ..report.document import Report, Run, Sources
+from ..report.bugs import find_bug, leading_bug, reduction_of
+from ..report.document import Report, Sources
 from ..report.exports import format_for
 from ..report.privacy import BundleItem, BundleOffer, own_values_needed, promise
-from ..report.reduction import FaultKind
 from ..runtime.logs import read_log_about
 from ..runtime.skipping import collecting_skips, skipping
 from .destinations import check_destination
@@ -17,6 +17,8 @@ from .request import Observer, Request
 _PREVIEW_BYTES = 60_000
 _REDUCING_S = 120
 """Whoever asks for a bundle has not asked for a search that can take an hour."""
+_QUICK_REDUCING_S, _MOST_QUICK_BYTES, _MOST_QUICK_NODES = 20, 120_000_000, 2000
+_LEADING_WITH_THE_BUG = (".md", ".html")
 
 
 def check_export(path: Path, sources: Sources) -> None:
@@ -25,25 +27,26 @@ def check_export(path: Path, sources: Sources) -> None:
     check_destination(path, sources.paths)
 
 
-def export(report: Report, path: Path) -> None:
+def export(report: Report, path: Path, request: Request | None = None, observer: Observer | None = None) -> None:
+    """Given the `request` that made the report, an issue or a page gets a reduced model if that takes little time."""
     check_export(Path(path), report.sources)
-    write_atomically(Path(path), format_for(Path(path)).render(report))
+    form = format_for(Path(path))
+    if form.suffix in _LEADING_WITH_THE_BUG:
+        report = _with_quick_reduction(report, request, observer or Observer())
+    write_atomically(Path(path), form.render(report))
 
 
-def issue_text(report: Report) -> str:
+def issue_text(report: Report, request: Request | None = None, observer: Observer | None = None) -> str:
     from ..report.exports import markdown
 
-    return markdown.render(report)
+    return markdown.render(_with_quick_reduction(report, request, observer or Observer()))
 
 
 def gather_evidence(report: Report, request: Request | None, observer: Observer) -> tuple[Report, str]:
     """The report for a bundle, and onnxscope's log. Given the `request` that made it, a faulty model is reduced."""
     if request is None:
         return report, ""
-    run = report.main_run
-    if run and not report.model.problems:
-        report = report.model_copy(update={"runs": [each.model_copy() for each in report.runs]})
-        _complete(report, replace(request, providers=[run.provider], settings=run.settings), observer)
+    report = _completed(report, request, observer, _REDUCING_S, for_bundle=True)
     return report, read_log_about(Path(request.model))
 
 
@@ -73,29 +76,35 @@ def _preview(content: bytes) -> str:
     return content[:_PREVIEW_BYTES].decode(errors="ignore") + ("\n…" if len(content) > _PREVIEW_BYTES else "")
 
 
-def _complete(report: Report, request: Request, observer: Observer) -> None:
+def _with_quick_reduction(report: Report, request: Request | None, observer: Observer) -> Report:
+    run = report.main_run
+    is_small = report.model.weight_bytes <= _MOST_QUICK_BYTES and len(report.graph.nodes) <= _MOST_QUICK_NODES
+    # Each trial of a hang takes the whole timeout.
+    if request and run and is_small and leading_bug(report) and not (run.error and run.error.kind == "timeout"):
+        return _completed(report, request, observer, _QUICK_REDUCING_S, for_bundle=False)
+    return report
+
+
+def _completed(report: Report, request: Request, observer: Observer, seconds: float, for_bundle: bool) -> Report:
+    """A copy with a reduced model. For a bundle it also has the whole log, and may hold the user's own values."""
     from .inspection import inspect
     from .reducing.reducer import reduce
 
+    report = report.model_copy(update={"runs": [each.model_copy() for each in report.runs]})
     run = report.main_run
-    assert run is not None
-    fault = _fault_of(run)
+    if run is None or report.model.problems:
+        return report
+    request = replace(request, providers=[run.provider], settings=run.settings)
+    bug, reduction = find_bug(report, run), reduction_of(report, run)
     again: Report | None = None
     run.skipped = [*run.skipped]  # The caller's report shares the list.
-    # A bundle with no reduced model is still worth filing.
-    with collecting_skips(run.skipped), skipping("Gathering evidence for the bundle", InputError):
-        if fault and not (report.reduction and report.reduction.model):
-            again = reduce(request, observer, fault=fault, seconds=_REDUCING_S, embed_own_values=True)
+    # A report with no reduced model is still worth filing.
+    with collecting_skips(run.skipped), skipping("Gathering evidence for the bug report", InputError):
+        if bug and bug.can_be_reduced and not (reduction and reduction.model):
+            again = reduce(request, observer, fault=bug.kind, seconds=seconds, embed_own_values=for_bundle)
             report.reduction = again.reduction
-        elif "log.txt" not in run.attachments:
+        elif for_bundle and "log.txt" not in run.attachments:
             again = inspect(request, observer)
     if again:
         run.attachments = again.runs[0].attachments | run.attachments
-
-
-def _fault_of(run: Run) -> FaultKind | None:
-    if run.error:
-        return "failure" if run.error.stage != "start" and run.error.kind != "cancelled" else None
-    if run.accuracy and run.accuracy.verdict == "differs":
-        return "wrong-answer"
-    return "fallback" if any(cause.path != "host" for cause in run.causes) else None
+    return report

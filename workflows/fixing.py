@@ -21,7 +21,7 @@ from ..model.weights import save_model
 from ..report.document import Report
 from ..report.sections.fix import headline
 from ..runtime.results import ProviderError
-from ..runtime.session_code import session_code
+from ..runtime.session_code import describe_session, session_code
 from ..runtime.skipping import collecting_skips
 from ..runtime.targets import resolve_target
 from .analysis import Analysis
@@ -151,7 +151,8 @@ def _outcome(search: Search, repairs: Repairs, result: Candidate, output: Path |
     effects = side_effects(original, result)
     for effect, before, after in zip(effects, original.runs, result.runs, strict=True):
         if after.target.settings != before.target.settings:
-            effect.python = session_code(after.target, model.info, model.graph, output and output.name)
+            session = describe_session(after.target, model.info, model.graph)
+            effect.python = session_code(session, output.name if output else model.info.name)
     outcome = _bare_outcome("", effects)
     outcome.steps = search.judge.steps(result)
     outcome.remaining = [*repairs.remaining(result), *_remaining(search, result)]

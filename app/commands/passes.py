@@ -50,11 +50,11 @@ def _times(path: Path, job: Job) -> "dict[str, list[KernelTime]]":
 
 
 def _print_code(job: Job, report: "Report") -> None:
-    from ...runtime.session_code import session_code
+    from ...runtime.session_code import describe_session, session_code
     from ...runtime.targets import resolve_target
 
     request = job.request
     for run in report.runs:
-        target = resolve_target(run.provider, request.settings)
-        code = session_code(target, report.model, report.graph, str(request.model), request.custom_op_libraries)
+        target = resolve_target(run.provider, request.settings, request.custom_op_libraries)
+        code = session_code(describe_session(target, report.model, report.graph), str(request.model))
         print(f"\n{code}", end="", file=sys.stderr if job.as_json else sys.stdout)

@@ -28,5 +28,6 @@ def save(report: Report, path: Path, request: Request | None = None, with_own_va
         print("The bundle holds:", *map(printable, lines), sep="\n", file=sys.stderr)
         write_atomically(path, zipped(found))
     else:
-        export(report, path)
+        with TerminalProgress() as progress:
+            export(report, path, request, progress)
     print(printable(f"Wrote {path}"), file=sys.stderr)

@@ -12,7 +12,7 @@ from ...model.graph import Graph, Tensor
 from ...model.inputs.needs import PARAMETER_PLACES
 from ...model.operators import CONTROL_FLOW, REDUCTIONS, SHAPE_READERS
 from ...model.privacy import holds_data, is_round
-from ...model.protos import all_graphs, constant_tensor, copy_of, element_type
+from ...model.protos import all_graphs, constant_tensor, copy_of, element_type, stored_tensors
 from ...model.weights import read_array
 from .parts import ModelPart
 
@@ -101,6 +101,19 @@ def with_random_values(
             is_sequence = isinstance(value, list)
             drawn = [_random_like(each, random, how) for each in (value if is_sequence else [value])]
             feeds[name] = drawn if is_sequence else drawn[0]
+    return replace(part, proto=proto, feeds=feeds)
+
+
+def with_repeating_values(part: ModelPart, weights_dir: Path, period: int) -> ModelPart:
+    """Each larger tensor repeats its first `period` values, so that the part compresses to almost nothing."""
+
+    def repeating(values: np.ndarray) -> np.ndarray:
+        return np.resize(values.ravel()[:period], values.shape) if values.size > period else values
+
+    proto = copy_of(part.proto)
+    for stored in stored_tensors(proto):
+        stored.CopyFrom(onnx.numpy_helper.from_array(repeating(read_array(stored, weights_dir)), stored.name))
+    feeds = {name: repeating(each) if isinstance(each, np.ndarray) else each for name, each in part.feeds.items()}
     return replace(part, proto=proto, feeds=feeds)
 
 

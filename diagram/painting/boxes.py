@@ -69,7 +69,7 @@ class BoxPainter:
             for step in (8, 4):
                 surface.rect(box.x + step, box.y + step, box.width, box.height - step / 2, radius, swatch)
         if marks:
-            swatch = Swatch(swatch.fill, self._palette.mark(next(iter(marks))), swatch.text, 2.5, hatch=swatch.hatch)
+            swatch = self._colouring.marked(swatch, next(iter(marks)), self._palette, is_node=not item.children)
         surface.rect(box.x, box.y, box.width, box.height, radius, swatch, item)
         if zoom < DETAIL_ZOOM:
             self._title_only(box, swatch)

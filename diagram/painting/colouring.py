@@ -18,6 +18,7 @@ Place = tuple[Device | None, NodePath | None]
 _PATH_ORDER = {path: index for index, path in enumerate(PATH_TITLES)}
 _UNPLACED: Place = (None, None)
 _LOG_DECADES = 6
+_FAULT_MARKS = ("wrong", "failed", "file fault")
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +140,14 @@ class Colouring:
                 return swatch
         return Swatch(swatch.fill, palette.device("cpu"), swatch.text, 2.0) if self.fallbacks_in(item) else swatch
 
+    @staticmethod
+    def marked(swatch: Swatch, mark: str, palette: Palette, is_node: bool = True) -> Swatch:
+        """A node that is at fault loses its device's colour, which reads as "all is well"."""
+        colour = palette.mark(mark)
+        if is_node and mark in _FAULT_MARKS:
+            return Swatch(mix(palette.canvas, colour, 0.22), colour, palette.text, 2.5)
+        return Swatch(swatch.fill, colour, swatch.text, 2.5, hatch=swatch.hatch)
+
     def legend(self, palette: Palette) -> list[tuple[Swatch, str]]:
         """Only what the graph holds. Heat has a scale of its own."""
         entries = []
@@ -148,9 +157,8 @@ class Colouring:
         elif self.fallbacks:
             entries.append((Swatch(palette.canvas, palette.device("cpu"), palette.text, 2.0), "Holds a fallback"))
         for mark, count in Counter(filter(None, self._marks)).items():
-            entries.append(
-                (Swatch(palette.canvas, palette.mark(mark), palette.text, 2.0), f"{mark.capitalize()}  {count:,}")
-            )
+            swatch = self.marked(Swatch(palette.canvas, "", palette.text), mark, palette)
+            entries.append((swatch, f"{mark.capitalize()}  {count:,}"))
         return entries
 
 

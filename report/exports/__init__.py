@@ -15,11 +15,8 @@ from typing import TYPE_CHECKING
 from ...model.discovery import modules_in
 from ...model.errors import InputError
 from ...model.units import printable
-from ...resources import resource
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
-
     from ..document import Report
 
 
@@ -45,16 +42,3 @@ def format_for(path: Path) -> Format:
 
 def printable_lines(text: str) -> str:
     return "\n".join(printable(line.removesuffix("\r").expandtabs()) for line in text.split("\n"))
-
-
-def templates(escaping: bool) -> "Environment":
-    import jinja2
-
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(resource("templates")),
-        autoescape=escaping,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )

@@ -1,6 +1,5 @@
 """Everything that a maintainer asks for, in one .zip, and nothing that is the user's own."""
 
-import base64
 import io
 import json
 import logging
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from ...model.errors import InputError
+from ..bugs import find_bug
 from ..document import Report
 from ..privacy import Cleaner
 from . import html, json_report, kernel_csv, markdown, svg, trace
@@ -71,7 +71,7 @@ def _evidence(report: Report) -> Iterator[Entry]:
     for number, run in enumerate(report.runs, 1):
         prefix, of = (f"run{number}-", f" for {run.title}") if len(report.runs) > 1 else ("", "")
         for name, text in ({"log.txt": run.log} | run.attachments).items():
-            if text:
+            if text.strip():
                 yield Entry(
                     prefix + name, f"{_ATTACHMENTS.get(name, 'Raw evidence')}{of}; it names nodes by id", text.encode()
                 )
@@ -80,16 +80,13 @@ def _evidence(report: Report) -> Iterator[Entry]:
 def _reproduction(report: Report) -> Iterator[Entry]:
     run, reduction = report.main_run, report.reduction
     if reduction and reduction.model:
-        try:
-            model, inputs = base64.b64decode(reduction.model), base64.b64decode(reduction.inputs)
-        except ValueError as error:
-            raise InputError("The reduced model inside this report is damaged. Reduce the model again.") from error
+        model, inputs = reduction.files()
         weights = "YOUR OWN weights" if reduction.holds == "weights" else "random weights"
         yield Entry(REDUCED_MODEL, f"The fewest nodes that keep the fault, with {weights}", model, is_text=False)
         if inputs:
             whose = "Random inputs" if reduction.holds == "nothing" else "YOUR OWN inputs"
             yield Entry(REDUCED_INPUTS, f"{whose} that trigger it", inputs, is_text=False)
-    if run and (script := repro_script(report, run)):
+    if run and (script := repro_script(report, run, find_bug(report, run))):
         needs = reduction.holds if reduction else None
         lacking = f"the fault needs your own {needs}" if needs in ("inputs", "weights") else "no model is included"
         about = (

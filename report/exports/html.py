@@ -1,24 +1,30 @@
 """The report as one web page that needs no script and loads nothing."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from markupsafe import Markup, escape
 
+from ...diagram.drawing import surroundings
 from ...diagram.palette import DARK, LIGHT
 from ...model.units import format_ms
 from ...profiler.timing.results import LANE_TITLES, Lane, Timing
+from ...resources import templates
+from ..bugs import Bug, leading_bug
 from ..document import Report, Run
-from ..sections import closing_sections, run_sections
-from ..sections.blocks import MOST_ROWS, Items, lines
+from ..sections import environment
+from ..sections.blocks import MOST_ROWS, Items, Section, lines, sentences
+from ..sections.bug import bug_sections, rest_of_report, rest_of_run
 from ..sections.model import model_sections
-from ..sections.targets import opening_sections
 from ..sections.timing import marked
-from . import printable_lines, templates
+from . import printable_lines
+from .repro import repro_section
 from .svg import graph_svg
 
 SUFFIX, TITLE, ORDER = ".html", "Web page", 20
 
+_MOST_NODES_BESIDE_A_BUG = 10
 _THINNEST_BAR = 1 / 1500
 _WIDE_ENOUGH_FOR_A_LABEL = 0.04
 
@@ -32,44 +38,82 @@ class Bar:
     tip: str
 
 
+@dataclass
+class RunView:
+    device: str
+    has_bug: bool
+    """The page leads with this run's bug, and its environment follows that."""
+    verdict: Section
+    problems: list[Section]
+    rest: list[Section]
+    environment: list[Section]
+    graph: list[Markup]
+    timing: Timing | None
+
+
 def sentence(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def render(report: Report) -> str:
-    timings = [run.timing for run in report.runs if run.timing and run.timing.iterations]
+    main, bug = report.main_run, leading_bug(report)
+    views = [_run_view(report, run, bug if run is main else None) for run in report.runs]
+    timings = [view.timing for view in views if view.timing]
     axis_ms = max((timing.iterations[timing.typical_iteration].duration_ms for timing in timings), default=0) or 1
-    page = templates(escaping=True)
-    page.filters.update(sentence=sentence, lines=lines, kind=lambda block: type(block).__name__)
+    page = templates(sentence=sentence, lines=lines, kind=lambda block: type(block).__name__)
     text = page.get_template("report.html.j2").render(
         report=report,
         light=LIGHT,
         dark=DARK,
         most=MOST_ROWS,
+        bug=bug,
+        lead=bug_sections(report, main, bug) if main and bug else [],
+        script=repro_section(report, main, bug) if main and bug else None,
+        close_up=_close_up(report, main, bug) if main and bug else [],
+        closing=rest_of_report(report, bug and main),
         model=model_sections(report),
-        closing=[*opening_sections(report), *closing_sections(report)],
-        runs=[_run_view(report, run, axis_ms) for run in report.runs],
+        runs=sorted(views, key=lambda view: not view.has_bug),
+        lanes=partial(_lanes, axis_ms=axis_ms),
+        marked=marked,
         ticks=[format_ms(axis_ms * step / 4) if step else "0" for step in range(5)],
     )
     return printable_lines(text)
 
 
-def _run_view(report: Report, run: Run, axis_ms: float) -> dict[str, object]:
-    verdict, *sections = run_sections(report, run)
+def _run_view(report: Report, run: Run, bug: Bug | None) -> RunView:
+    verdict, *sections = rest_of_run(report, run, bug)
     problems = [section for section in sections if isinstance(section.blocks[0], Items)]
-    view: dict[str, object] = {
-        "device": run.device,
-        "verdict": verdict,
-        "problems": problems,
-        "graph": Markup(graph_svg(report, run)),
-        "lanes": [],
-        "rest": [section for section in sections if section not in problems],
-    }
-    if (timing := run.timing) and timing.iterations:
-        lanes = timing.iterations[timing.typical_iteration].lanes
-        view["timeline"] = marked("Timeline of one profiled run", timing)
-        view["lanes"] = [(lane, LANE_TITLES[lane.kind], _bars(lane, timing, axis_ms)) for lane in lanes]
-    return view
+    timing = run.timing if run.timing and run.timing.iterations and not (bug and run.timing.emulated) else None
+    notes = sentences("note", *run.environment.notes) if bug else []
+    return RunView(
+        run.device,
+        bug is not None,
+        verdict,
+        problems,
+        [section for section in sections if section not in problems],
+        [replace(each, blocks=[*each.blocks, *notes]) for each in environment.for_run(report, run)],
+        _pictures(report, run),
+        timing,
+    )
+
+
+def _pictures(report: Report, run: Run) -> list[Markup]:
+    return [Markup(graph_svg(report, run, palette)) for palette in (LIGHT, DARK)]
+
+
+def _close_up(report: Report, run: Run, bug: Bug) -> list[Markup]:
+    """In the picture of a large model the bug's node is too small to find."""
+    if len(report.graph.nodes) <= _MOST_NODES_BESIDE_A_BUG or not bug.nodes:
+        return []
+    graph = surroundings(report.graph, bug.nodes[0])
+    nodes = [each for each in run.nodes if each.id in graph.node]
+    near = run.model_copy(update={"nodes": nodes, "crossings": []})
+    return _pictures(report.model_copy(update={"graph": graph}), near)
+
+
+def _lanes(timing: Timing, axis_ms: float) -> list[tuple[Lane, str, list[Bar]]]:
+    lanes = timing.iterations[timing.typical_iteration].lanes
+    return [(lane, LANE_TITLES[lane.kind], _bars(lane, timing, axis_ms)) for lane in lanes]
 
 
 def _bars(lane: Lane, timing: Timing, axis_ms: float) -> list[Bar]:

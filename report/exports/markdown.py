@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...model.errors import InputError
 from ...model.units import printable
 from ...runtime.providers import Provider, find_known_provider
+from ..bugs import leading_bug, reduction_of
 from ..document import Report, Run
 from ..privacy import Cleaner
-from ..sections import closing_sections, environment, run_sections
-from ..sections.blocks import Block, Cell, Code, Facts, Item, Items, Listing, Section, Sentence, Table, lines
+from ..sections.blocks import Block, Cell, Code, Facts, Item, Items, Listing, Section, Sentence, Table, lines, sentences
+from ..sections.bug import bug_sections, rest_of_report, rest_of_run
 from ..sections.model import model_sections
-from ..sections.targets import opening_sections
 from . import printable_lines
-from .repro import session_lines
+from .repro import repro_section
 
 SUFFIX, TITLE, ORDER = ".md", "GitHub issue as Markdown", 30
 
-GITHUB_LIMIT = 65_536
+GITHUB_LIMIT, _LONGEST_TITLE = 65_536, 200
 _MOST_ROWS, _MOST_CELL_CHARACTERS, _MOST_BLOCK_CHARACTERS = 40, 300, 6000
 _QUANTIZED = re.compile("Quantize|Integer|^QLinear|NBits|^QGemm|^QAttention")
 _SPACES = re.compile(r"[ \t\r\n\u2028\u2029]+")
@@ -52,14 +52,15 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], figures: Seque
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    text = printable_lines(text[:_MOST_BLOCK_CHARACTERS])
+    # Code that is cut would not run.
+    text = printable_lines(text[:_MOST_BLOCK_CHARACTERS] if language == "text" else text)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{language}\n{text.strip()}\n{fence}"
 
 
 def _paragraphs(sections: Iterable[Section], most: int) -> Iterator[str]:
     """The form has the headings, so a section's title is only bold."""
-    for section in sections:
+    for section in (each for each in sections if each.blocks):
         if section.title:
             yield f"**{plain(section.title)}**" + f" ({plain(section.tag)})" * bool(section.tag)
         for block in section.blocks:
@@ -96,26 +97,32 @@ def issue(report: Report) -> str:
     run = report.main_run
     if run is None:
         raise InputError("This report has no provider's result to file.")
-    setup = [*model_sections(report), *environment.for_run(report, run)]
+    bug = leading_bug(report)
+    lead = bug_sections(report, run, bug) if bug else []
     # Whatever has to go for want of room goes from the end, so the other runs are last.
-    others = (section for other in report.runs if other is not run for section in run_sections(report, other))
-    sections = [*(each for each in run_sections(report, run) if each not in setup), *closing_sections(report)]
-    sections += [*opening_sections(report), *others]
-    choices = [(most, len(sections)) for most in (_MOST_ROWS, 20, 10, 4)]
-    choices += [(4, count) for count in range(len(sections) - 1, 1, -1)] + [(1, 1)]
+    others = (section for other in report.runs if other is not run for section in rest_of_run(report, other, None))
+    rest = [*rest_of_run(report, run, bug), *rest_of_report(report, bug and run), *model_sections(report), *others]
+    title = bug.title if bug else f"{report.model.name} on {run.title}"
+    title = "[Performance] " * (bug is None or bug.kind == "fallback") + plain(title.replace("`", ""), _LONGEST_TITLE)
+    notes = sentences("note", *run.environment.notes) if bug else []
+    steps = Section("", [*repro_section(report, run, bug).blocks, *notes])
+    choices = [(most, len(rest)) for most in (_MOST_ROWS, 20, 10, 4)]
+    choices += [(4, count) for count in range(len(rest) - 1, -1, -1)] + [(1, 0)]
     text = ""
     for most, count in choices:
-        left_out = ["The rest is in the full report."] * (count < len(sections))
-        description = [*_paragraphs(sections[:count], most), *left_out]
-        text = _form(report, run, description, [*_paragraphs(setup, 10)])
+        more = [*_paragraphs(rest[:count], most), *["The rest is in the full report."] * (count < len(rest))]
+        description = [*_paragraphs(lead, most), *(_folded("The rest of the report", more) if bug else more)]
+        text = _form(report, run, title, description, [*_paragraphs([steps], most)])
         if len(text.encode("utf-16-le")) < 2 * GITHUB_LIMIT:  # GitHub counts UTF-16 units.
             return text
     return text[: GITHUB_LIMIT // 2]
 
 
-def _form(report: Report, run: Run, description: Sequence[str], setup: Sequence[str]) -> str:
-    code = session_lines(report, run, report.model.name)
-    code = _fenced(code, "python") if code and len(code) <= _MOST_BLOCK_CHARACTERS else ""
+def _folded(summary: str, paragraphs: Sequence[str]) -> list[str]:
+    return [f"<details><summary>{summary}</summary>", *paragraphs, "</details>"]
+
+
+def _form(report: Report, run: Run, title: str, description: Sequence[str], steps: Sequence[str]) -> str:
     bound = run.environment
     system, _, version = bound.os.partition(" ")
     packages = [f"{name} {number}" for name, number in sorted(bound.packages.items()) if name != "numpy"]
@@ -124,36 +131,24 @@ def _form(report: Report, run: Run, description: Sequence[str], setup: Sequence[
     is_quantized = any(map(_QUANTIZED.search, {node.op_type for node in report.graph.nodes}))
     fields = {
         "Describe the issue": "\n\n".join(filter(None, description)),
-        "To reproduce": "\n\n".join(filter(None, (code, *setup, f"Measured with onnxscope {plain(report.version)}."))),
+        "To reproduce": "\n\n".join(filter(None, (*steps, f"Measured with onnxscope {plain(report.version)}."))),
         "Urgency": "_No response_",
         "Platform": plain(_SYSTEMS.get(system, system)),
         "OS Version": plain(version),
         "ONNX Runtime Installation": "Released Package",
         "ONNX Runtime Version or Commit ID": plain(bound.ort_version),
-        "ONNX Runtime API": "Python",
+        "ONNX Runtime API": plain(f"Python {bound.python}"),
         "Architecture": plain(_ARCHITECTURES.get(bound.architecture.lower(), bound.architecture)),
         "Execution Provider": plain(bound.execution_provider or run.title),
         "Execution Provider Library Version": plain(", ".join(filter(None, (*packages, bound.adapter, driver)))),
-        "Model File": _model_file(report),
+        "Model File": _model_file(report, run),
         "Is this a quantized model?": "Yes" if is_quantized else "No",
     }
     sections = (f"### {name}\n\n{value or '_No response_'}" for name, value in fields.items())
-    return "\n\n".join([f"# {_title(report, run)}", *sections]) + "\n"
+    return "\n\n".join([f"# {title}", *sections]) + "\n"
 
 
-def _title(report: Report, run: Run) -> str:
-    name = plain(f"{run.title}, {report.model.name}", 80)
-    node = run.error.node if run.error else run.accuracy and run.accuracy.first_divergent_node
-    where = f" in {plain(report.graph.node[node].op_type, 40)}" if node else ""
-    if run.error:
-        verb = {"crash": "crash", "timeout": "hang"}.get(run.error.kind, "error")
-        return f"{name}: {verb}{where} at stage {plain(run.error.stage, 40)}"
-    if run.accuracy and run.accuracy.verdict == "differs":
-        return f"{name}: wrong results{where}"
-    return f"[Performance] {name}: {plain(run.verdict.text.replace('`', ''), 160) if run.verdict else 'placement'}"
-
-
-def _model_file(report: Report) -> str:
-    if report.reduction and report.reduction.model:
-        return "The reduced model is reduced.onnx in the bundle, where repro.py runs it."
+def _model_file(report: Report, run: Run) -> str:
+    if (reduction := reduction_of(report, run)) and reduction.model:
+        return "The reduced model: see above. The bundle has it as reduced.onnx."
     return f"{plain(report.model.name)} (not attached)"

@@ -4,8 +4,9 @@ import re
 from html import escape
 
 from ...diagram.drawing import Drawing, Rect, Stroke, Text, draw_graph
-from ...diagram.palette import LIGHT
+from ...diagram.palette import LIGHT, Palette
 from ...model.graph import Graph
+from ..bugs import fault_marks
 from ..document import Report, Run
 from . import printable_lines
 
@@ -20,24 +21,25 @@ def xml_text(text: str) -> str:
     return escape(_NOT_XML.sub("\ufffd", printable_lines(text)))
 
 
-def picture(report: Report, run: Run | None) -> Drawing:
+def picture(report: Report, run: Run | None, palette: Palette = LIGHT) -> Drawing:
     """The graph with a caption and its legend under it."""
-    drawing = draw_graph(report.graph, run.nodes if run else (), run.crossings if run else ())
+    nodes, crossings = (run.nodes, run.crossings) if run else ((), ())
+    drawing = draw_graph(report.graph, nodes, crossings, palette, marks=fault_marks(report, run))
     caption = f"{report.model.name} on {run.title} ({run.evidence or 'not started'})" if run else report.model.name
     top = drawing.height + _LEGEND_ROW
-    drawing.shapes.append(Text(_LEGEND_MARGIN, top, caption, 12, LIGHT.text, True, "start"))
+    drawing.shapes.append(Text(_LEGEND_MARGIN, top, caption, 12, palette.text, True, "start"))
     for swatch, words in drawing.legend:
         top += _LEGEND_ROW
         drawing.shapes.append(Rect(_LEGEND_MARGIN, top - 11, 26, 13, 3, swatch))
-        drawing.shapes.append(Text(_LEGEND_MARGIN + 34, top, words, 11, LIGHT.text, False, "start"))
+        drawing.shapes.append(Text(_LEGEND_MARGIN + 34, top, words, 11, palette.text, False, "start"))
     drawing.height = top + _LEGEND_MARGIN
     drawing.width = max(drawing.width, 2 * _LEGEND_MARGIN + 7.5 * len(caption))
     return drawing
 
 
-def graph_svg(report: Report, run: Run | None) -> str:
+def graph_svg(report: Report, run: Run | None, palette: Palette = LIGHT) -> str:
     """As a web page embeds it; a file of its own also needs the namespace."""
-    drawing = picture(report, run)
+    drawing = picture(report, run, palette)
     hatches = {each.swatch.hatch for each in drawing.shapes if isinstance(each, Rect) and each.swatch.hatch}
     patterns = "".join(
         f'<pattern id="hatch{colour[1:]}" width="7" height="7" patternUnits="userSpaceOnUse" '
@@ -49,7 +51,7 @@ def graph_svg(report: Report, run: Run | None) -> str:
         [
             f'<svg {size} viewBox="0 0 {drawing.width:.0f} {drawing.height:.0f}" '
             'font-family="Segoe UI, Inter, Helvetica, Arial, sans-serif" role="img">',
-            f'<defs>{patterns}</defs><rect {size} fill="{LIGHT.canvas}"/>',
+            f'<defs>{patterns}</defs><rect {size} fill="{palette.canvas}"/>',
             *(_element(shape, report.graph) for shape in drawing.shapes),
             "</svg>",
         ]

@@ -25,16 +25,21 @@ _STATES = {
 
 def for_run(_report: Report, run: Run) -> Iterator[Section]:
     bound, settings = run.environment, run.settings
-    software: dict[str, object] = {
+    packages = ", ".join(f"{name} {version}" for name, version in sorted(bound.packages.items()))
+    found: dict[str, object] = {
         "Execution provider": bound.execution_provider,
-        "Packages": ", ".join(f"{name} {version}" for name, version in sorted(bound.packages.items())),
+        "Assumes" if run.evidence == "predicted" else "Device": bound.adapter,
+        "Driver": bound.driver,
+        "Packages": packages,
+        "ORT version": bound.ort_version not in packages and bound.ort_version,
         "System": ", ".join(filter(None, (bound.os, bound.architecture, bound.python and f"Python {bound.python}"))),
         "Options": ", ".join(f"{key}={value}" for key, value in (bound.provider_options | settings.options).items()),
         "Optimization level": settings.level,
         "Disabled passes": ", ".join(settings.disabled_passes),
     }
-    yield device_section(run)
-    yield Section("Software", [facts(software)], detail=True)
+    # A provider's own notes, which stand with the verdict, say the same more exactly.
+    evidence = "" if bound.notes else EVIDENCE.get(run.evidence or "", "")
+    yield Section("Environment", [facts(found), Sentence(evidence, "note")], detail=True)
 
 
 def device_section(run: Run) -> Section:

@@ -10,9 +10,11 @@ import pytest
 from markdown_it import MarkdownIt
 from onnxscope.compiler.results import Cause
 from onnxscope.model.units import format_error, format_ms
+from onnxscope.report.bugs import leading_bug
 from onnxscope.report.exports import html, markdown, terminal
-from onnxscope.report.sections import closing_sections, run_sections
+from onnxscope.report.sections import closing_sections, environment, run_sections
 from onnxscope.report.sections.blocks import Code, Facts, Items, Sentence, lines
+from onnxscope.report.sections.bug import bug_sections, rest_of_report, rest_of_run
 from onnxscope.report.sections.model import model_sections
 from onnxscope.report.storage import load_report
 from onnxscope.resources.samples import SAMPLES_FOLDER
@@ -68,7 +70,14 @@ def as_shown(report, capsys):
     }
 
 
-def sections_of(report):
+def sections_of(report, medium):
+    if medium != "terminal":  # These lead with the bug, and do not say it again.
+        main = report.main_run
+        bug = leading_bug(report)
+        runs = [each for run in report.runs for each in rest_of_run(report, run, bug if run is main else None)]
+        setup = [each for run in report.runs for each in environment.for_run(report, run)] * (medium == "HTML")
+        lead = bug_sections(report, main, bug) if bug else []
+        return [*lead, *runs, *rest_of_report(report, bug and main), *model_sections(report), *setup]
     runs = (section for run in report.runs for section in run_sections(report, run))
     return [*model_sections(report), *runs, *closing_sections(report)]
 
@@ -91,7 +100,7 @@ def texts_of(block, is_brief):
 def test_every_medium_shows_all_of_every_section(report, capsys):
     for medium, shown in as_shown(report, capsys).items():
         is_brief = medium == "terminal"
-        for section in (each for each in sections_of(report) if not (is_brief and each.detail)):
+        for section in (each for each in sections_of(report, medium) if each.blocks and not (is_brief and each.detail)):
             texts = [
                 section.title,
                 section.tag,
@@ -100,13 +109,17 @@ def test_every_medium_shows_all_of_every_section(report, capsys):
             assert [text for text in texts if squeezed(text) not in shown] == [], medium
 
 
-def main_facts(report):
+def main_facts(report, medium):
     """Read from the report itself, so that no section can drop one or call it a detail."""
     yield from (report.model.name, *(f"{each.name}={each.value}" for each in report.model.dimensions))
     for run in report.runs:
-        yield from (run.title, run.verdict.text, run.verdict.next_step, run.evidence or "", *run.environment.notes)
+        # A page or an issue quotes the provider's whole error, of which the verdict is an excerpt.
+        verdict = run.error.detail if run.error and medium != "terminal" else run.verdict.text
+        yield from (run.title, verdict, run.verdict.next_step, run.evidence or "", *run.environment.notes)
+        lead = leading_bug(report) if medium != "terminal" else None
         for problem in (*run.causes, *run.findings):
-            yield from (problem.code, problem.text, "" if getattr(problem, "path", "") == "host" else problem.advice)
+            yield "" if lead and problem is lead.problem else problem.code  # The title stands for it.
+            yield from (problem.text, "" if getattr(problem, "path", "") == "host" else problem.advice)
         yield from (text for each in run.skipped for text in (each.analysis, each.reason))
         yield from (step.name for step in run.passes or ())
         if run.accuracy:
@@ -128,7 +141,7 @@ def main_facts(report):
 
 def test_every_medium_has_the_main_facts(report, capsys):
     for medium, shown in as_shown(report, capsys).items():
-        assert [fact for fact in main_facts(report) if squeezed(fact) not in shown] == [], medium
+        assert [fact for fact in main_facts(report, medium) if squeezed(fact) not in shown] == [], medium
 
 
 def test_a_list_that_is_cut_says_how_much_is_missing(capsys):

@@ -19,7 +19,7 @@ from onnxscope.runtime.providers import known_providers, qnn
 from onnxscope.runtime.recipes import RECIPES, find_recipe
 from onnxscope.runtime.results import CatalogEntry, Contents, ProviderStatus
 from onnxscope.runtime.runtimes import Runtime, save_runtime
-from onnxscope.runtime.session_code import session_code
+from onnxscope.runtime.session_code import describe_session, session_code
 from onnxscope.runtime.targets import resolve_target
 from onnxscope.runtime.worker import builds, description, devices, hardware
 from onnxscope.runtime.worker.host import Host
@@ -120,9 +120,9 @@ def test_the_built_in_webgpu_offers_only_the_gpu_that_it_takes(start):
 def test_copied_code_asks_for_the_same_device():
     def code(spec):
         model = read_model(case("clean_cnn"))
-        return session_code(resolve_target(spec), model.info, model.graph)
+        return session_code(describe_session(resolve_target(spec), model.info, model.graph))
 
-    assert "setdefault('device_id', '1')" in code("cuda:1")
+    assert "{'device_id': '1'}" in code("cuda:1")
     assert "['device_type'] = 'GPU'" in code("openvino,device_type=GPU")
 
 

@@ -6,7 +6,7 @@ import pytest
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
 from onnxscope.runtime.results import SessionSettings
-from onnxscope.runtime.session_code import session_code
+from onnxscope.runtime.session_code import describe_session, session_code
 from onnxscope.runtime.targets import resolve_target
 from support import write_model
 
@@ -28,7 +28,7 @@ def output_of(tmp_path, provider, **settings):
     onnx.save(proto, path)
     model = with_dimensions(read_model(path), {ODD: 3})
     chosen = SessionSettings(options={"session.record_ep_graph_assignment_info": "1"}, **settings)
-    code = session_code(resolve_target(provider, chosen), model.info, model.graph, str(path))
+    code = session_code(describe_session(resolve_target(provider, chosen), model.info, model.graph), str(path))
     done = subprocess.run([sys.executable, "-c", code + REPORT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-2:]

@@ -138,5 +138,9 @@ def test_directml_failure_is_reproduced_by_the_bundles_script(tmp_path):
         pytest.skip("this machine's DirectML does not have the fault")
     export(report, tmp_path / "bug.zip")
     python = sys.executable if sys.platform == "win32" else rig.winpy()
-    shown = subprocess.run([python, "repro.py"], cwd=unpacked(tmp_path / "bug.zip"), capture_output=True)
-    assert b"80070057" in (shown.stdout + shown.stderr).replace(b"\0", b"")
+    folder = unpacked(tmp_path / "bug.zip")
+    (folder / "pasted.py").write_text((folder / "issue.md").read_text("utf-8").split("```python")[1].split("```")[0])
+    for script in ("repro.py", "pasted.py"):
+        shown = subprocess.run([python, script], cwd=folder, capture_output=True)
+        assert b"80070057" in (shown.stdout + shown.stderr).replace(b"\0", b"")
+        (folder / "reduced.onnx").unlink(missing_ok=True)

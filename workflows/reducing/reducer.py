@@ -13,6 +13,7 @@ from ...compiler.reduction.anonymising import (
     holds_values_in_attributes,
     structural_tensors,
     with_random_values,
+    with_repeating_values,
     without_text,
 )
 from ...compiler.reduction.parts import Cutter, ModelPart
@@ -24,15 +25,18 @@ from ...model.protos import copy_of, stored_tensors
 from ...model.units import counted, listed
 from ...model.weights import embed_weights
 from ...report.document import Report, Run
-from ...report.reduction import FaultKind, Reduction
+from ...report.reduction import MOST_PASTED_BYTES, FaultKind, Reduction
 from ...runtime.targets import Target
 from ..analysis import Analysis
 from ..request import Observer, Request
 from .faults import Fault, evaluate_on_cpu, find_fault
 from .saving import as_npz, check_output, save_with_inputs
+from .values import small_values, wrong_outputs
 
 _MOST_EMBEDDED_BYTES = 20_000_000
 _MOST_REPLACED_BYTES = 1_500_000_000
+_PERIOD = 251
+"""A prime, so that repeating values fall in step with no axis."""
 # The first that keeps the fault is used, so those that keep less of the user's come first.
 _REPLACEMENTS = (
     *(Replacement(integers, keeps) for keeps in (False, True) for integers in ("below", "around", "above")),
@@ -84,6 +88,8 @@ def reduce(
                 reducer.search(seconds)
                 if not keep_weights:
                     reducer.replace_values()
+                    reducer.make_fit_for_pasting()
+                reducer.quote_values(embed_own_values)
             analysis.report.reduction = reducer.finish(output and Path(output), keep_names, embed_own_values)
         analysis.publish()
         return analysis.report
@@ -95,7 +101,7 @@ class _OutOfTimeError(Exception):
 
 class _Reducer:
     def __init__(self, analysis: Analysis, target: Target, run: Run, fault: Fault) -> None:
-        self._analysis, self._fault, self._title = analysis, fault, run.title
+        self._analysis, self._target, self._fault, self._title = analysis, target, fault, run.title
         self._cutter = Cutter(analysis.model, functools.partial(evaluate_on_cpu, analysis))
         try:
             feeds = analysis.workload.feeds
@@ -131,6 +137,23 @@ class _Reducer:
                 self._result.holds = "inputs" if has_own_inputs else "nothing"
                 self._result.weights_replaced = not has_own_inputs
                 return
+
+    def make_fit_for_pasting(self) -> None:
+        """Random values do not compress, but a few that repeat do."""
+        best, fault = self._best, self._fault
+        size = best.proto.ByteSize() + len(as_npz(best.feeds))
+        if self._result.weights_replaced and MOST_PASTED_BYTES < size < _MOST_EMBEDDED_BYTES:
+            part = with_repeating_values(best, self._analysis.model.weights_dir, _PERIOD)
+            self._keep_if_faulty(part, fault.shows_with_other_values or fault.shows_in)
+
+    def quote_values(self, may_be_own: bool) -> None:
+        analysis, result, model = self._analysis, self._result, self._analysis.model
+        if not (result.weights_replaced or may_be_own):
+            return
+        result.small_values = small_values(self._best, model.graph, model.weights_dir, self._fault.needs_values)
+        if self._fault.kind == "wrong-answer":
+            session = analysis.session(self._target)
+            result.wrong_outputs = wrong_outputs(self._best, model.graph, session, analysis.cpu_session())
 
     def finish(self, output: Path | None, keep_names: bool, embed_own_values: bool) -> Reduction:
         result, best, model = self._result, self._best, self._analysis.model

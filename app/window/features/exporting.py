@@ -17,7 +17,7 @@ from ....widgets.dialogs import BundleDialog, choose_destination
 from ....widgets.icons import set_icon
 from ....widgets.parts import Command, add_to_menu
 from ....workflows.destinations import check_destination
-from ....workflows.request import Observer
+from ....workflows.request import Observer, Request
 from ...jobs import tasks
 from ...jobs.job import Job
 from ..main_window import MainWindow
@@ -77,10 +77,11 @@ class Saving:
 
     def export(self, suffix: str, title: str) -> None:
         report = self._report_for(suffix)
+        request = self._request_to_reduce(report) if suffix in (_ISSUE, ".html") else None
 
         def write(path: Path) -> None:
-            job = Job(f"Writing {path.name}", tasks.export, report, path)
-            self._window.controller.start(job, outlives_file=True)
+            job = Job(f"Writing {path.name}", tasks.export, report, path, request, Observer())
+            self._window.controller.start(job, in_turn=request is not None, outlives_file=True)
             job.succeeded.connect(lambda _: announce_saved(self._window, path))
 
         choose_destination(self._window, title, self._suggested(suffix), write)
@@ -90,8 +91,10 @@ class Saving:
             QApplication.clipboard().setText(text)
             self._window.notify("Copied. Paste it into a new issue on GitHub.", "good", key="saved")
 
-        job = Job("Writing the issue", tasks.issue_text, self._report_for(_ISSUE))
-        self._window.controller.start(job).succeeded.connect(copy)
+        report = self._report_for(_ISSUE)
+        request = self._request_to_reduce(report)
+        job = Job("Writing the issue", tasks.issue_text, report, request, Observer())
+        self._window.controller.start(job, in_turn=request is not None).succeeded.connect(copy)
 
     def bundle(self) -> None:
         """Build it aside first, so that the user sees every file before anything is saved."""
@@ -121,6 +124,13 @@ class Saving:
 
         job.succeeded.connect(review)
         job.ended.connect(lambda: remove_folder(folder))
+
+    def _request_to_reduce(self, report: Report) -> Request | None:
+        """Only where there is a bug, since reducing must wait for its turn on the device."""
+        from ....report.bugs import leading_bug
+
+        state = self._window.state
+        return state.request if state.has_model and leading_bug(report) else None
 
     def _report_for(self, suffix: str) -> Report:
         """A form that tells of one run would pick the worst, but the user means the one on screen."""

@@ -57,18 +57,18 @@ class WhatIf:
         return Command("Back to the defaults", back) if self._settings != plain else None
 
     def copy_as_python(self) -> None:
-        from .....runtime.session_code import session_code
+        from .....runtime.session_code import describe_session, session_code
         from .....runtime.targets import resolve_target
 
         state, report, run = self._state, self._state.report, self._state.run
         if report is None or run is None:
             return
         try:
-            target = resolve_target(run.provider, run.settings)
+            target = resolve_target(run.provider, run.settings, state.request.custom_op_libraries)
         except InputError as error:
             self._window.notify(str(error), "warning")
             return
-        code = session_code(target, report.model, report.graph, str(state.path), state.request.custom_op_libraries)
+        code = session_code(describe_session(target, report.model, report.graph), str(state.path))
         QApplication.clipboard().setText(code)
         self._window.statusBar().showMessage("Copied the Python that makes this session.", 5000)
 
