@@ -6,7 +6,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QWidget
 
-from ...report.document import Report, Run
+from ...report.bugs import fault_marks
 from ...widgets.graph.view import GraphView
 from ...widgets.layouts import vbox
 from ...widgets.parts import add_to_menu
@@ -72,7 +72,7 @@ class GraphPane(QWidget):
         heat = mode.heat(run) if mode and run and mode.is_available(run) else None
         self.view.set_heat(heat)
         # A mark would take the place of the node's value.
-        self.view.set_marks(None if heat else _marks(report, run))
+        self.view.set_marks(None if heat else fault_marks(report, run) or None)
 
     def _show_selection(self, source: object) -> None:
         selection = self._state.selection
@@ -88,12 +88,3 @@ class GraphPane(QWidget):
 
     def _extend_menu(self, menu: QMenu, nodes: list[str], _position: QPoint) -> None:
         self.extend_menu(menu, Selection(tuple(nodes)))
-
-
-def _marks(report: Report, run: Run | None) -> dict[str, str] | None:
-    marks = {}
-    if run and run.error and run.error.node:
-        marks[run.error.node] = "failed"
-    elif run and run.accuracy and run.accuracy.verdict == "differs" and run.accuracy.first_divergent_node:
-        marks[run.accuracy.first_divergent_node] = "wrong"
-    return {node: "file fault" for fault in report.model.faults for node in fault.nodes} | marks or None

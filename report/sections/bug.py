@@ -109,7 +109,7 @@ def rest_of_run(report: Report, run: Run, bug: Bug | None) -> list[Section]:
 
 
 def rest_of_report(report: Report, run: Run | None) -> list[Section]:
-    """What is about no single run. Of the reduced model of `run`, whose bug leads, only a long list of nodes is left."""
+    """What is about no single run. Of the reduced model of `run`, whose bug leads, only a long list is left."""
     reduction = reduction_of(report, run) if run else None
     if reduction is None:
         return [*opening_sections(report), *closing_sections(report)]

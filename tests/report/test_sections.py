@@ -53,8 +53,8 @@ def report(request, tmp_path_factory):
 
 
 def squeezed(text):
-    """Without what the media differ in: spacing, and the marks round names."""
-    return re.sub(r"[\s`\u200b]", "", text)
+    """Without what the media differ in: spacing, the marks round names, and a capital that a colon takes away."""
+    return re.sub(r"[\s`\u200b]", "", text).casefold()
 
 
 def page_text(page):
@@ -149,8 +149,8 @@ def test_a_list_that_is_cut_says_how_much_is_missing(capsys):
     report.runs[0].causes = [Cause(f"c{number}", "unknown", f"Cause {number}.") for number in range(250)]
     shown = as_shown(report, capsys)
     for medium, count in {"terminal": 12, "Markdown": 40, "HTML": 200}.items():
-        assert f"Cause{count - 1}." in shown[medium] and f"Cause{count}." not in shown[medium]
-        assert f"{250 - count}moreintheJSONreport" in shown[medium]
+        assert f"cause{count - 1}." in shown[medium] and f"cause{count}." not in shown[medium]
+        assert f"{250 - count}moreinthejsonreport" in shown[medium]
 
 
 def test_a_report_without_tables_is_printed_without_heavy_libraries():
