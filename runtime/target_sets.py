@@ -32,6 +32,11 @@ def provider_id(spec: str) -> str:
     return spec.partition(",")[0].partition("@")[0].partition(":")[0]
 
 
+def labelled(title: str, spec: str) -> str:
+    """With the spec, where the title alone would not tell it from another device, runtime or set of options."""
+    return f"{title} [{spec}]" if title not in ("", spec) and spec != provider_id(spec) else title or spec
+
+
 def predicted_id(spec: str) -> str:
     """The id of the real provider, if this one only predicts."""
     return provider.predicts if (provider := find_known_provider(provider_id(spec))) else ""

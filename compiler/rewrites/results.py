@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...runtime.results import Evidence, SessionSettings
+from ...runtime.target_sets import labelled
 from ..results import PlacementSummary
 
 
@@ -45,6 +46,10 @@ class Standing:
     """The setting that decided the chip's speed while it was timed, if it has one."""
     foreseen_faults: int = 0
     """How many failures and wrong answers a prediction foresees."""
+
+    @property
+    def label(self) -> str:
+        return labelled(self.title, self.provider)
 
     @property
     def faults(self) -> int:

@@ -51,7 +51,7 @@ def before_and_after(outcome: FixOutcome) -> Section:
 def _target_row(effect: SideEffect) -> tuple[str, ...]:
     before, after = effect.before, effect.after
     outputs = _ACCURACY.get(after.accuracy or "", "not run")
-    return after.title, _in_short(before), _in_short(after), _direction(effect), outputs, after.evidence or UNKNOWN
+    return after.label, _in_short(before), _in_short(after), _direction(effect), outputs, after.evidence or UNKNOWN
 
 
 def _in_short(standing: Standing) -> str:
@@ -62,11 +62,11 @@ def _in_short(standing: Standing) -> str:
         "wrong outputs": standing.accuracy == "differs",
         "a fault is foreseen": standing.foreseen_faults,
         format_ms(standing.median_ms or 0): standing.median_ms,
-        f"{mark}{format_share(summary.accelerated_share)} in {counted(summary.device_partitions, 'piece')}": True,
-        f"{summary.fallback_nodes:,} on the CPU": summary.fallback_nodes,
-        f"{summary.slow_nodes:,} slow": summary.slow_nodes,
+        f"{mark}{format_share(summary.accelerated_share)} in {counted(summary.device_partitions, 'piece')}": summary.device_nodes,
+        f"{mark}{counted(summary.fallback_nodes, 'node')} on the CPU": summary.fallback_nodes,
+        f"{mark}{counted(summary.slow_nodes, 'slow node')}": summary.slow_nodes,
     }
-    return ", ".join(text for text, applies in parts.items() if applies)
+    return ", ".join(text for text, applies in parts.items() if applies) or "nothing to place"
 
 
 def _direction(effect: SideEffect) -> str:
@@ -85,7 +85,7 @@ def changes(outcome: FixOutcome) -> Section:
 
 def session_code(outcome: FixOutcome) -> list[Section]:
     """Settings are each target's own."""
-    titles = [f"Create the session for {each.after.title} like this" for each in outcome.targets]
+    titles = [f"Create the session for {each.after.label} like this" for each in outcome.targets]
     pairs = zip(titles or ["Create the session like this"], outcome.effects, strict=True)
     return [Section(title, [Code(each.python, "python")]) for title, each in pairs]
 
@@ -93,7 +93,7 @@ def session_code(outcome: FixOutcome) -> list[Section]:
 def other_providers(outcome: FixOutcome) -> Section:
     items = [
         Item(
-            f"{each.after.title}: {effect_of(each.before, each.after)}",
+            f"{each.after.label}: {effect_of(each.before, each.after)}",
             "worse" * each.is_worse,
             "warning" if each.is_worse else "plain",
             each.after.evidence or "not started",
@@ -158,12 +158,12 @@ def effects_of(effects: Sequence[SideEffect]) -> str:
     texts = [(each, effect_of(each.before, each.after)) for each in effects]
     if len(effects) == 1:
         return texts[0][1]
-    changed = (f"{each.after.title}: {_continuing(text)}" for each, text in texts if _direction(each) != "same")
+    changed = (f"{each.after.label}: {_continuing(text)}" for each, text in texts if _direction(each) != "same")
     return " ".join(changed) or "It changes nothing on any target."
 
 
 def harm_of(effects: Sequence[SideEffect]) -> str:
-    hurt = [each.after.title for each in effects if each.is_worse]
+    hurt = [each.after.label for each in effects if each.is_worse]
     return f"It is worse on {listed(hurt, len(hurt))}." if hurt else ""
 
 
@@ -248,10 +248,10 @@ def _result(outcome: FixOutcome) -> str:
 
 def _over_all(targets: Sequence[SideEffect], kept: str) -> str:
     better = sum(_direction(each) == "better" for each in targets)
-    failing = [each.after.title for each in targets if each.after.failure and not each.is_worse]
+    failing = [each.after.label for each in targets if each.after.failure and not each.is_worse]
     text = f"With {kept}, the model does better on {better or 'none'} of {len(targets)} targets"
     text += f". {harm}" if (harm := harm_of(targets)) else ", and worse on none."
-    wrong = [each.after.title for each in targets if each.after.accuracy == "differs" and not each.is_worse]
+    wrong = [each.after.label for each in targets if each.after.accuracy == "differs" and not each.is_worse]
     text += f" It still fails on {listed(failing)}." * bool(failing)
     return text + f" Its outputs are wrong on {listed(wrong)}." * bool(wrong)
 

@@ -107,7 +107,11 @@ def _details(report: Report, run: Run) -> list[Section]:
 
 def overview(runs: Sequence[Run], graph: Graph) -> Section:
     rows = [target_row(run, graph) for run in runs]
-    table = Table([(row.provider, *row.cells) for row in rows], ("-p", *COLUMNS), (2, 3))
+    table = Table(
+        [(run.provider, run.title, *row.cells[1:]) for run, row in zip(runs, rows, strict=True)],
+        ("-p", *COLUMNS),
+        (2, 3),
+    )
     return Section("Targets", [headline(rows), table, Sentence(legend(rows), "note")])
 
 

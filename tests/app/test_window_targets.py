@@ -51,7 +51,7 @@ def test_targets_are_asked_chosen_opened_and_fixed(qtbot, window):
     button(view, "Fix for all").click()
     settle(qtbot, window)
     assert [each.after.provider for each in window.state.report.fix.targets] == ["webgpu", "dml-predicted"]
-    assert button(window.show_page("fix").banner, "Pin").property("primary")
+    assert button(window.show_page("fix").banner, "Choose sizes").property("primary")
 
 
 def test_a_saved_report_shows_its_own_targets_and_advises_no_disabled_button(qtbot, window, tmp_path):

@@ -15,6 +15,7 @@ from ...model.reader import Model
 from ...profiler.accuracy.results import Accuracy
 from ...profiler.timing.results import Latency
 from ...report.document import Run
+from ...runtime.target_sets import labelled
 from ...runtime.targets import Target
 from ..runs import LiveRun, Workload
 
@@ -56,6 +57,10 @@ class TargetRun:
     @property
     def target(self) -> Target:
         return self.live.target
+
+    @property
+    def label(self) -> str:
+        return labelled(self.run.title, self.run.provider)
 
     @property
     def is_wrong(self) -> bool:

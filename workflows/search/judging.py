@@ -99,7 +99,7 @@ class Judge:
         """A target that is silent on the original would make all the others wait at every step."""
         if len(self.original.runs) == 1 or not (subject.is_silent and subject in self.original.runs):
             return False
-        text = f"{subject.run.title} gave no answer on the original, so no change was tried on it."
+        text = f"{subject.label} gave no answer on the original, so no change was tried on it."
         self.unchecked[subject.run.provider, "silent"] = text
         return True
 
@@ -116,7 +116,7 @@ class Judge:
         return Candidate(parent.workload, runs, parent, step, parent.proto)
 
     def _for_one(self, text: str, subject: TargetRun) -> str:
-        return f"{text} for {subject.run.title}" if len(self.original.runs) > 1 else text
+        return f"{text} for {subject.label}" if len(self.original.runs) > 1 else text
 
     def _configure_with_names(self, parent: Candidate, index: int, cure: SessionCure) -> Candidate:
         """The user's own program can point only to nodes that have names in the file."""

@@ -53,16 +53,16 @@ def is_worse(old: TargetRun, new: TargetRun) -> bool:
 
 def why_not_worth_it(changes: Sequence[Change]) -> str:
     """For a step that helps some target. Nothing is worth breaking a target for, and mending one is worth any time."""
-    helped = listed([new.run.title for old, new in changes if _mending(old, new) > 0 or _saving_ms(old, new) > 0])
+    helped = listed([new.label for old, new in changes if _mending(old, new) > 0 or _saving_ms(old, new) > 0])
     for old, new in changes:
         if _mending(old, new) < 0:
             how = {Health.FAILS: "then fails", Health.WRONG: "then gives wrong outputs"}.get(new.health, "would fail")
-            return f"it helps {helped}, but {new.run.title} {how}"
+            return f"it helps {helped}, but {new.label} {how}"
     savings = [_saving_ms(old, new) for old, new in changes]
     gain, loss = sum(each for each in savings if each > 0), -sum(each for each in savings if each < 0)
     if loss <= gain * _MOST_LOSS_PER_GAIN or any(_mending(old, new) > 0 for old, new in changes):
         return ""
-    hurt = listed([new.run.title for old, new in changes if is_worse(old, new)])
+    hurt = listed([new.label for old, new in changes if is_worse(old, new)])
     return f"it saves about {format_ms(gain)} on {helped}, but costs {format_ms(loss)} on {hurt}"
 
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox
 
 from ....runtime.results import ProviderStatus, SessionSettings
+from ....runtime.target_sets import labelled
 from ....runtime.targets import is_installed
 from ....widgets.parts import menu_text, plain_tip, shortened
 from ....widgets.popovers import OptionsEditor
@@ -34,15 +35,6 @@ def settings_for(window: MainWindow, provider: str) -> SessionSettings:
     if provider == state.provider:
         return state.request.settings
     return state.settings_of(provider) or SessionSettings(options=dict(options))
-
-
-def labelled(title: str, provider: str) -> str:
-    """With its id, where the title alone would not tell it from another device or runtime."""
-    return (
-        f"{title} [{provider}]"
-        if title not in ("", provider) and any(mark in provider for mark in ":@,")
-        else title or provider
-    )
 
 
 def _title(title: str, provider: str, evidence: str | None) -> str:

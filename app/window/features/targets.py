@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from ....report.document import Run
 from ....runtime.results import ProviderStatus
-from ....runtime.target_sets import every_accelerator
+from ....runtime.target_sets import every_accelerator, labelled
 from ....widgets.parts import Command, make_timer
 from ...jobs import tasks
 from ..main_window import GRAPH_PAGE, MainWindow
 from ..state import Selection
-from .provider_choice import labelled, provider_entry, settings_for, use_provider
+from .provider_choice import provider_entry, settings_for, use_provider
 
 if TYPE_CHECKING:
     from ....report.sections.targets import TargetRow
@@ -143,11 +143,11 @@ class Targets:
         from ....report.sections.targets import TargetRow, target_row
 
         run, status, graph = self._runs.get(provider), self._status(provider), self._state.graph
-        title = labelled(run.title if run else status.title, provider)
+        title = labelled(status.title, provider)
         if not can_ask:
             return TargetRow(provider, title, worst="Not available here", account=f"{status.reason} {status.next_step}")
         if run and graph and (run.summary or run.error):
-            return replace(target_row(run, graph), title=title)
+            return target_row(run, graph)
         return TargetRow(provider, title, worst="Asking…" if self._window.controller.is_analysing else "Not asked")
 
     def _commands(self, rows: "list[TargetRow]") -> list[Command]:
