@@ -7,6 +7,7 @@ from ...model.units import counted, format_bytes, format_error, format_ms, forma
 from ...profiler.comparison.results import Cell, Comparison, Entry
 from ..document import Report
 from .blocks import MOST_ROWS, UNKNOWN, Section, Sentence, Table, sentences
+from .targets import compares_targets
 
 ORDER = 10
 
@@ -19,7 +20,8 @@ def for_report(report: Report) -> Iterator[Section]:
         return
     summary = summary_table(comparison)
     headline = Sentence(comparison.text, "plain" if comparison.winner is None else "good", headline=True)
-    yield Section("Comparison", [summary, *sentences("note", SUMMARY_NOTE, *comparison.notes), headline])
+    if not compares_targets(report):  # The table of targets has said it.
+        yield Section("Comparison", [summary, *sentences("note", SUMMARY_NOTE, *comparison.notes), headline])
     differing = [row for row in comparison.rows if row.differs]
     differing.sort(key=lambda row: (not any(cell and cell.wrong for cell in row.cells), None in row.cells))
     rows = [(row.name, row.op_type, *map(describe_cell, row.cells)) for row in differing[:MOST_ROWS]]

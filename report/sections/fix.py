@@ -9,6 +9,7 @@ from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_ms, format_share, listed
 from ..document import Report
 from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, sentences
+from .targets import on_targets
 
 ORDER = 20
 
@@ -57,12 +58,12 @@ def _target_row(effect: SideEffect) -> tuple[str, ...]:
 def _in_short(standing: Standing) -> str:
     if standing.failure or (summary := standing.summary) is None:
         return "fails"
-    mark = "~" * (standing.evidence == "predicted")
+    mark, pieces = "~" * (standing.evidence == "predicted"), counted(summary.device_partitions, "piece")
     parts = {
         "wrong outputs": standing.accuracy == "differs",
         "a fault is foreseen": standing.foreseen_faults,
         format_ms(standing.median_ms or 0): standing.median_ms,
-        f"{mark}{format_share(summary.accelerated_share)} in {counted(summary.device_partitions, 'piece')}": summary.device_nodes,
+        f"{mark}{format_share(summary.accelerated_share)} in {pieces}": summary.device_nodes,
         f"{mark}{counted(summary.fallback_nodes, 'node')} on the CPU": summary.fallback_nodes,
         f"{mark}{counted(summary.slow_nodes, 'slow node')}": summary.slow_nodes,
     }
@@ -108,7 +109,7 @@ def remaining(outcome: FixOutcome) -> Section:
     items = []
     for problem in outcome.remaining:
         notes = sentences("note", *(f"`{each.id}` is not used: {each.reason}." for each in problem.attempts))
-        where = f"on {' + '.join(problem.providers)}" if problem.providers else ""
+        where = on_targets(problem.providers) if problem.providers else ""
         items.append(Item(problem.text, problem.code, tag=where, notes=notes + sentences("advice", problem.advice)))
     return Section("Still there", [Items(items)])
 

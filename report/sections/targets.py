@@ -1,12 +1,14 @@
 """One model on several targets: a row for each, and each problem once, with the targets that have it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...compiler.results import WILL_NOT_LOAD, Cause, Device
 from ...model.graph import Graph
 from ...model.pinning import pin_flags
 from ...model.units import format_share, listed
+from ...runtime.results import Failure
+from ...runtime.target_sets import labelled
 from ..document import Report, Run
 from . import findings, placement, run_sections
 from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, Tone, sentences
@@ -16,6 +18,13 @@ LEGEND = (
     "Accelerated is the share of the compute, from shapes. Pieces are the parts that the device's work is cut into."
 )
 
+_OTHERS_FAULTS = {
+    "file": "the file",
+    "inputs": "the inputs",
+    "guess": "a guessed size or value",
+    "settings": "the settings",
+    "machine": "this machine",
+}
 _CAUSES = {
     "no-kernel": "No kernel",
     "opset": "Operator version",
@@ -90,19 +99,39 @@ def in_brief(report: Report) -> Iterator[Section]:
     """In place of every run's sections, for the terminal: what several runs have to say is said once."""
     runs, graph = report.runs, report.graph
     yield overview(runs, graph)
+    details = {run.provider: _details(report, run) for run in runs}
+    quiet = [run for run in runs if not details[run.provider]]
+    yield _failures(report, [run for run in quiet if run.error])
     yield _causes("Causes, the most widely shared first", shared_causes(runs, graph), graph)
     yield Section("", _pins(runs))
-    details = {run.provider: _details(report, run) for run in runs}
-    yield from _merged(report, [run for run in runs if not details[run.provider]])
+    yield from _merged(report, quiet)
     yield from (section for sections in details.values() for section in sections)
 
 
 def _details(report: Report, run: Run) -> list[Section]:
-    """Its verdict, if it failed or there is more than placement to tell. A fix has its own account of the outputs."""
+    """Its verdict, and what there is to tell besides placement. A fix has its own account of the outputs."""
     said = [*placement.for_run(report, run), *findings.for_run(report, run)]
     verdict, *sections = run_sections(report, run)
     rest = [each for each in sections if each not in said and not each.detail and not report.fix]
-    return [verdict, *rest] if rest or run.error else []
+    return [verdict, *rest] if rest else []
+
+
+def _failures(report: Report, runs: Sequence[Run]) -> Section:
+    """A file that no provider loads gets the same words from each, but for the provider's name."""
+    told: dict[str, tuple[list[Sentence], list[str]]] = {}
+    for run in runs:
+        blocks = next(iter(placement.for_run(report, run))).blocks
+        words = [each for each in blocks if isinstance(each, Sentence) and each.tone != "note"]
+        told.setdefault(" ".join(each.text.replace(run.title, "") for each in words), (words, []))[1].append(
+            run.provider
+        )
+    items = [Item(first.text, "", "bad", on_targets(where), notes=rest) for (first, *rest), where in told.values()]
+    return Section("Failures", [Items(items)])
+
+
+def on_targets(providers: Iterable[str]) -> str:
+    """A spec may hold commas."""
+    return f"on {' + '.join(providers)}"
 
 
 def overview(runs: Sequence[Run], graph: Graph) -> Section:
@@ -116,7 +145,9 @@ def overview(runs: Sequence[Run], graph: Graph) -> Section:
 
 
 def legend(rows: Sequence[TargetRow]) -> str:
-    return LEGEND + " A figure with ~ is predicted from rules." * any(row.is_predicted for row in rows)
+    return LEGEND + " A figure with ~ is predicted from rules." * any(
+        row.is_predicted and row.share is not None for row in rows
+    )
 
 
 def headline(rows: Sequence[TargetRow]) -> Sentence:
@@ -128,27 +159,31 @@ def headline(rows: Sequence[TargetRow]) -> Sentence:
     if len(whole) == len(rows):
         subject = f"All {len(rows)} targets take" if rows[1:] else f"{rows[0].title} takes"
         return Sentence(f"{subject} the whole model on the fast path{caveat}.", "good", headline=True)
-    worst = min(rows, key=lambda row: (row.tone in ("note", "good"), row.tone != "bad", row.share or 0))
+    if all(row.tone == "bad" and row.share is None for row in rows):
+        return Sentence("No target loads the model.", "bad", headline=True)
+    worst, *others = sorted(rows, key=_standing)
     subject = f"{len(whole)} of {len(rows)} targets" if whole else "No target"
     lead = f"{subject} {'take' if whole[1:] else 'takes'} the whole model on the fast path{caveat}"
     if any(row.tone == "note" for row in rows):
         lead += " so far"
-    has_worst = rows[1:] and worst.tone in ("warning", "bad")
+    has_worst = others and worst.tone in ("warning", "bad") and _standing(worst) < _standing(others[0])
     text = f"{lead}; {worst.title} fares worst." if has_worst else f"{lead}."
     return Sentence(text, "bad" if worst.tone == "bad" else "warning", headline=True)
 
 
+def _standing(row: TargetRow) -> tuple[bool, bool, float]:
+    """The lowest is the worst."""
+    return row.tone in ("note", "good"), row.tone != "bad", -1 if row.share is None else round(row.share, 2)
+
+
 def target_row(run: Run, graph: Graph) -> TargetRow:
-    row = TargetRow(
-        run.provider, run.title, run.evidence or "", run.device, account=run.verdict.text if run.verdict else ""
-    )
+    title, account = labelled(run.title, run.provider), run.verdict.text if run.verdict else ""
+    row = TargetRow(run.provider, title, run.evidence or "", run.device, account=account)
     if summary := run.summary:
         row = replace(row, share=summary.accelerated_share, pieces=summary.device_partitions)
     if error := run.error:
-        endings = {"crash": "Crashed", "timeout": "Gave no answer in time", "cancelled": "Cancelled"}
-        stages = {"start": "Did not start", "load": "Refuses the model"}
-        worst = endings.get(error.kind) or stages.get(error.stage, "Fails to run it")
-        return replace(row, worst=worst, account=error.message, tone="note" if error.kind == "cancelled" else "bad")
+        tone = "note" if error.kind == "cancelled" else "bad"
+        return replace(row, worst=_failure_title(error), account=error.message, tone=tone)
     if summary is None:
         return row
     if run.accuracy and run.accuracy.verdict == "differs":
@@ -164,6 +199,15 @@ def target_row(run: Run, graph: Graph) -> TargetRow:
     if not summary.device_nodes:
         return replace(row, worst="It is all shape arithmetic", tone="warning")
     return replace(row, worst="None", tone="good")
+
+
+def _failure_title(error: Failure) -> str:
+    endings = {"crash": "Crashed", "timeout": "Gave no answer in time", "cancelled": "Cancelled"}
+    if error.stage == "start" or error.kind in endings:
+        return endings.get(error.kind, "Did not start")
+    if error.blame in _OTHERS_FAULTS:
+        return f"Fails, because of {_OTHERS_FAULTS[error.blame]}"
+    return "Refuses the model" if error.stage == "load" else "Fails to run it"
 
 
 def cause_title(cause: Cause, graph: Graph) -> str:
@@ -183,11 +227,11 @@ def shared_causes(runs: Sequence[Run], graph: Graph) -> list[SharedCause]:
             marks = [""] if _free_dimensions(cause) else cause.nodes
             title = cause_title(cause, graph)
             group = next((homes[mark] for mark in marks if mark in homes), None)
-            if group is None:
+            if group is None or (marks != [""] and group.on(run.provider)):
                 groups.append(group := SharedCause(title))
             elif group.title != title and marks != [""]:
                 group.title = f"{_operators(group.causes[0][1], graph)}, for different reasons"
-            if all(other is not run for other, _ in group.causes):
+            if not group.on(run.provider):
                 group.causes.append((run, cause))
             homes |= dict.fromkeys(marks, group)
     return sorted(groups, key=lambda each: (-len(each.causes), -sum(cause.cost_ms for _, cause in each.causes)))
@@ -209,7 +253,7 @@ def _causes(title: str, groups: Sequence[SharedCause], graph: Graph) -> Section:
         differing = {cause.text: run for run, cause in reversed(others) if cause.text != first.text}
         notes = sentences("plain", *(f"{run.provider}: {text}" for text, run in reversed(differing.items())))
         notes += sentences("advice", first.advice)
-        where = f"on {' + '.join(run.provider for run, _ in group.causes)}"
+        where = on_targets(run.provider for run, _ in group.causes)
         tone = "warning" if first.path == "slow" else "bad"
         items.append(Item(first.text, first.code, tone, where, findings.some_nodes(graph, first.nodes), notes))
     return Section(title, [Items(items, numbered=True, brief=12, total=len(groups))])
@@ -234,6 +278,6 @@ def _merged(report: Report, quiet: Sequence[Run]) -> Iterator[Section]:
             for item in (item for block in section.blocks if isinstance(block, Items) for item in block.rows):
                 items.setdefault((item.code, item.text), (item, []))[1].append(run.provider)
     for title, items in told.items():
-        rows = [replace(item, tag=f"on {' + '.join(where)}") for item, where in items.values()]
+        rows = [replace(item, tag=on_targets(where)) for item, where in items.values()]
         rows.sort(key=lambda item: (item.tone != "bad", item.tone == "note"))
         yield Section(title, [Items(rows, brief=12)])

@@ -69,6 +69,13 @@ def test_a_shared_cause_is_said_once(everywhere, capsys):
     assert all("Worst cause" in page for page in (html.render(everywhere), markdown.issue(everywhere)))
 
 
+def test_a_fault_of_the_file_is_told_once_and_blamed_on_no_target(capsys):
+    print_report(inspect(Request(case("external_data_missing"), ["cpu", "dml-predicted"])))
+    text = capsys.readouterr().out
+    assert "No target loads the model." in text and text.count("Fails, because of the file") == 2
+    assert text.count("is missing") == 1
+
+
 def test_one_target_has_no_table():
     assert not opening_sections(inspect(Request(case("clean_cnn"), ["dml-predicted"])))
 
