@@ -61,7 +61,7 @@ class Swatch:
 class Palette:
     dark: bool
     window: str
-    """Toolbars, dock titles and other chrome."""
+    """Toolbars, the titles of panels and other chrome."""
     panel: str
     """Lists, tables and text."""
     canvas: str
@@ -78,7 +78,10 @@ class Palette:
     good: str
     warning: str
     bad: str
+    transfer: str
+    """Copies between devices, in plots."""
     devices: Mapping[str, str]
+    """The CPU's amber is far lighter than `bad`, so that a fallback never passes for an error."""
     ramp: tuple[str, ...]
 
     def device(self, device: Device | None) -> str:
@@ -132,8 +135,9 @@ LIGHT = Palette(
     selection="#8b3dff",
     good="#1a7f37",
     warning="#9a6700",
-    bad="#cf222e",
-    devices={"cpu": "#c94f00", "gpu": "#1c74d4", "npu": "#008a72"},
+    bad="#c2183c",
+    transfer="#85603f",
+    devices={"cpu": "#dd8a00", "gpu": "#1c74d4", "npu": "#008a72"},
     ramp=("#fff8e1", "#fdd585", "#f4895a", "#c8386b", "#611a78"),
 )
 
@@ -151,7 +155,8 @@ DARK = Palette(
     selection="#c49bff",
     good="#4ac26b",
     warning="#e0b03c",
-    bad="#ff7b72",
-    devices={"cpu": "#ff9447", "gpu": "#58a6ff", "npu": "#2fc7a6"},
+    bad="#f9627d",
+    transfer="#a9876a",
+    devices={"cpu": "#ffb224", "gpu": "#58a6ff", "npu": "#2fc7a6"},
     ramp=("#2a2540", "#64297c", "#b93c6d", "#f58550", "#fde68a"),
 )

@@ -189,6 +189,8 @@ class ModelInfo:
     weight_bytes: int = 0
     ir_version: int = 0
     producer: str = ""
+    description: str = ""
+    """The doc string of the model, or else of its graph."""
     metadata: dict[str, str] = field(default_factory=dict)
     dimensions: list[FreeDimension] = field(default_factory=list)
     uncounted_ops: list[str] = field(default_factory=list)

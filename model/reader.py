@@ -92,6 +92,7 @@ def _from_skeleton(skeleton: Skeleton, path: Path, stamps: dict[Path, tuple[int,
             weight_bytes=sum(tensor.nbytes or 0 for tensor in graph.tensors.values() if tensor.role == "constant"),
             ir_version=proto.ir_version,
             producer=f"{text(proto.producer_name)} {text(proto.producer_version)}".strip(),
+            description=text(proto.doc_string or proto.graph.doc_string).strip()[:_MOST_METADATA_CHARACTERS],
             metadata={text(each.key): text(each.value)[:_MOST_METADATA_CHARACTERS] for each in proto.metadata_props},
             problems=problems,
         )

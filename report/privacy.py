@@ -184,7 +184,7 @@ class Cleaner:
                 record.attributes = {name: _summarised(record, value) for name, value in record.attributes.items()}
             case ModelInfo():
                 known = _KNOWN_PRODUCER.match(record.producer)
-                record.metadata, record.producer = {}, known[0] if known else ""
+                record.description, record.metadata, record.producer = "", {}, known[0] if known else ""
             case OutputError():  # Where one side gives 0, this is a value of the other.
                 record.max_abs_error = None
             case AgainstFirst():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ..compiler.results import Kernel
 from ..model.units import counted, format_bytes, listed, tallied
 from ..runtime.results import SessionSettings
 from .document import Run
@@ -38,14 +39,46 @@ def describe_effect(before: Run, after: Run) -> tuple[str, str]:
         ("kernels", len(before.kernels), len(after.kernels), "{:,}".format),
     )
     parts = [f"{title} {show(was)} → {show(now)}" for title, was, now, show in figures if was != now]
-    was, now = (Counter(kernel.op_type for kernel in run.kernels if not kernel.compiled) for run in (before, after))
-    kinds = "".join(
-        f" {title}: {tallied((op for op, count in counts.most_common() for _ in range(count)), 4)}."
-        for title, counts in (("Gone", was - now), ("New", now - was))
-        if counts
-    )
+    kinds = _kernel_changes(before, after)
     if not parts and not kinds:
         return "the same kernels run in the same places.", "note"
     worse = next((now > was for _, was, now, _ in figures if was != now), None)
     level = "note" if worse is None else "warning" if worse else "good"
     return f"{', '.join(parts) or 'as many kernels run'}.{kinds}", level
+
+
+def _kernel_changes(before: Run, after: Run) -> str:
+    """Kernels whose work another has taken over are not gone, and the other is not new."""
+    fused, into = _taken_over(before, after)
+    parts, wholes = _taken_over(after, before)
+    was, now = (
+        Counter(kernel.op_type for kernel in run.kernels if not kernel.compiled and kernel.id not in accounted)
+        for run, accounted in ((before, fused | wholes), (after, into | parts))
+    )
+    sentences = [f" Fused: {_names(fused)}, into {_names(into)}."] * bool(fused)
+    sentences += [f" No longer fused: {_names(wholes)}, now {_names(parts)}."] * bool(parts)
+    for title, counts in (("No longer needed", was - now), ("New", now - was)):
+        sentences += [f" {title}: {tallied(counts.elements(), 4)}."] * bool(counts)
+    return "".join(sentences)
+
+
+def _taken_over(one: Run, other: Run) -> tuple[dict[str, Kernel], dict[str, Kernel]]:
+    """By id: the kernels of `one` that share a kernel of `other` with another of them, and those that they share."""
+    home = {node: kernel for kernel in other.kernels for node in kernel.nodes}
+    members: dict[str, list[Kernel]] = {}
+    for kernel in one.kernels:
+        if len(homes := {home[node].id for node in kernel.nodes if node in home}) == 1:
+            members.setdefault(homes.pop(), []).append(kernel)
+    # A node that was split, or wrapped in transposes, has several kernels in both runs.
+    larger = {
+        kernel.id: kernel
+        for kernel in other.kernels
+        if len({tuple(each.nodes) for each in members.get(kernel.id, ())}) > 1
+    }
+    return {kernel.id: kernel for each in larger for kernel in members[each]}, larger
+
+
+def _names(kernels: dict[str, Kernel]) -> str:
+    compiled = sum(kernel.compiled for kernel in kernels.values())
+    plain = tallied((kernel.op_type for kernel in kernels.values() if not kernel.compiled), 4)
+    return " and ".join(filter(None, (plain, compiled and counted(compiled, "compiled partition"))))

@@ -1,6 +1,7 @@
 """One sentence across the window, with what to do about it: the verdict, or a notice."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
@@ -14,7 +15,6 @@ from .parts import (
     Command,
     clear_layout,
     command_button,
-    plain_tip,
     sentence_html,
     sentence_label,
     shortened,
@@ -22,48 +22,66 @@ from .parts import (
 )
 from .theme import theme
 
-_MOST_CHARACTERS = 600
+_MOST_CHARACTERS = 320
+_MOST_IN_DETAIL = 1500
 
 
 class Banner(QWidget):
-    def __init__(self, dismiss: Callable[[], object] | None = None) -> None:
+    """The headline of a page. Only that of the whole window is tinted, so that two never look like a stack."""
+
+    def __init__(self, dismiss: Callable[[], object] | None = None, is_tinted: bool = False) -> None:
         super().__init__()
         self.text = ""
         self.level = "note"
-        self._has_primary_button = not dismiss
+        self._has_primary_button, self._is_tinted = not dismiss, is_tinted
         self._icon = QLabel()
-        self._sentence = sentence_label()
-        self._advice = sentence_label(muted=True)
-        self._buttons = hbox()
-        if not dismiss:
-            font = self._sentence.font()
-            font.setPointSizeF(font.pointSizeF() * 1.12)
-            self._sentence.setFont(font)
-        for label in (self._sentence, self._advice):
+        self._sentence, self._advice, self.detail = sentence_label(), sentence_label(muted=True), sentence_label()
+        self.more = tool_button("More", self._show_detail)
+        self.more.setCheckable(True)
+        self.more.setProperty("quiet", True)
+        self._buttons, self._next = hbox(spacing=6), hbox()
+        font = self._sentence.font()
+        font.setPointSizeF(font.pointSizeF() * 1.1)
+        self._sentence.setFont(font)
+        for label in (self._sentence, self._advice, self.detail):
             label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.detail.setContentsMargins(30, 2, 0, 4)
         words = vbox(self._sentence, self._advice, spacing=1)
-        self._next = hbox()
-        layout = hbox(
-            self._icon, words, self._buttons, self._next, on=self, grow=words, margins=(12, 7, 10, 8), spacing=10
-        )
+        row = hbox(self._icon, words, self.more, self._buttons, self._next, grow=words, spacing=10)
         if dismiss:
-            layout.addWidget(tool_button("Dismiss", dismiss, "close"))
-        else:
-            # Room for two lines, so that the graph does not jump when the verdict arrives.
-            self.setMinimumHeight(self._sentence.fontMetrics().height() + self.fontMetrics().height() + 16)
+            row.addWidget(tool_button("Dismiss", dismiss, "close"))
+        # As tall with buttons as without, so that the view does not jump when the verdict arrives.
+        row.addStrut(self.fontMetrics().height() + 12)
+        vbox(row, self.detail, on=self, margins=(12, 5, 10, 6), spacing=2)
+        self.show_message("")
         theme().changed.connect(self._recolour)
 
-    def show_message(self, text: str, level: str = "note", advice: str = "", commands: Sequence[Command] = ()) -> None:
-        """`level` is `good`, `note`, `warning` or `bad`. Names stand between backticks."""
+    def show_message(
+        self, text: str, level: str = "note", advice: str = "", commands: Sequence[Command] = (), detail: str = ""
+    ) -> None:
+        """`level` is `good`, `note`, `warning` or `bad`. `advice` is always shown, and `detail` after a click.
+
+        Names stand between backticks.
+        """
+        if text != self.text:
+            self.more.setChecked(False)
         self.text, self.level = text, level if level in ("good", "warning", "bad") else "note"
-        for label, words in ((self._sentence, text), (self._advice, advice)):
-            label.setText(sentence_html(shortened(words, _MOST_CHARACTERS)))
-            label.setToolTip(plain_tip(words) if len(words) > _MOST_CHARACTERS else "")
+        if len(text) > _MOST_CHARACTERS:
+            detail = f"{text} {detail}".strip()
+        self._sentence.setText(sentence_html(shortened(text, _MOST_CHARACTERS)))
+        self._advice.setText(sentence_html(shortened(advice, _MOST_IN_DETAIL)))
         self._advice.setVisible(bool(advice))
+        self.detail.setText(sentence_html(shortened(detail, _MOST_IN_DETAIL)))
+        self.more.setVisible(bool(detail))
+        self._show_detail()
         clear_layout(self._buttons)
         for position, command in enumerate(commands):
             self._buttons.addWidget(command_button(command, primary=self._has_primary_button and position == 0))
         self._recolour()
+
+    def _show_detail(self) -> None:
+        self.more.setText("Less" if self.more.isChecked() else "More")
+        self.detail.setVisible(self.more.isChecked() and bool(self.detail.text()))
 
     def offer_next(self, command: Command | None) -> None:
         clear_layout(self._next)
@@ -78,7 +96,7 @@ class Banner(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         palette = theme().palette
         with QPainter(self) as painter:
-            strength = 0.16 if self.level == "bad" else 0.09
+            strength = (0.14 if self.level == "bad" else 0.08) * self._is_tinted
             painter.fillRect(self.rect(), QColor(mix(palette.panel, palette.level(self.level), strength)))
             painter.fillRect(0, self.height() - 1, self.width(), 1, QColor(palette.border))
 
@@ -88,7 +106,7 @@ class BannerSlot(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.verdict = Banner()
+        self.verdict = Banner(is_tinted=True)
         self.banners: dict[str, Banner] = {}
         """The notices by key, oldest first."""
         self._waiting: set[str] = set()
@@ -106,7 +124,7 @@ class BannerSlot(QWidget):
         self._arrange()
 
     def post(self, key: str, text: str, level: str, commands: Sequence[Command], waits: bool = False) -> None:
-        banner = self.banners[key] = self.banners.pop(key, None) or Banner(lambda: self.dismiss(key))
+        banner = self.banners[key] = self.banners.pop(key, None) or Banner(partial(self.dismiss, key), is_tinted=True)
         self._layout.addWidget(banner)
         banner.show_message(text, level, commands=commands)
         (self._waiting.add if waits else self._waiting.discard)(key)

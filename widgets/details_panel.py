@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QMimeData, QSize, QUrl
-from PySide6.QtGui import QTextOption
+from PySide6.QtGui import QResizeEvent, QTextOption
 from PySide6.QtWidgets import QTextBrowser
 
 from ..report.sections import blocks
-from .parts import Command, Row, Section, sentence_html, shortened, side_panel_size
+from .parts import Command, Row, Section, breakable, sentence_html, shortened, side_panel_size
 from .theme import theme
 
 _MOST_ROWS = 40
-_MOST_CHARACTERS = 600
+_MOST_CHARACTERS = 2000
+_LABEL_SHARE = 0.38
 
 
 def panel_section(
@@ -45,6 +46,7 @@ class DetailsPanel(QTextBrowser):
         self._shown: tuple[str, str, Sequence[Section]] = ("", "", ())
         self._links: list[Callable[[], object]] = []
         self._page = ""
+        self._rendered_width = 0
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.document().setDocumentMargin(10)
         self.anchorClicked.connect(self._follow)
@@ -61,6 +63,11 @@ class DetailsPanel(QTextBrowser):
     def sizeHint(self) -> QSize:
         return side_panel_size(self)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self.width() != self._rendered_width:
+            self.show_details(*self._shown)
+
     def createMimeDataFromSelection(self) -> QMimeData:
         data = QMimeData()
         data.setText(self.textCursor().selection().toPlainText().replace("\u200b", ""))
@@ -68,10 +75,10 @@ class DetailsPanel(QTextBrowser):
 
     def _render(self) -> None:
         title, subtitle, sections = self._shown
-        self._links = []
+        self._links, self._rendered_width = [], self.width()
         page = f'<div style="font-size:large; font-weight:600">{_text(title)}</div>'
         if subtitle:
-            page += f'<div style="color:{theme().palette.muted}">{_text(subtitle)}</div>'
+            page += f'<div style="color:{theme().palette.muted}">{self._wrapped(subtitle)}</div>'
         page += "".join(map(self._section, sections))
         if page != self._page:
             self._page = page
@@ -81,8 +88,7 @@ class DetailsPanel(QTextBrowser):
         muted = theme().palette.muted
         page = f'<div style="margin-top:14px; margin-bottom:3px; font-weight:600">{_text(section.title)}</div>'
         if section.rows:
-            share = self._label_share(section.rows[:_MOST_ROWS])
-            rows = "".join(self._row(row, share) for row in section.rows[:_MOST_ROWS])
+            rows = "".join(map(self._row, section.rows[:_MOST_ROWS]))
             page += f'<table width="100%" cellspacing="0" cellpadding="0">{rows}</table>'
         if len(section.rows) > _MOST_ROWS:
             page += f'<div style="color:{muted}">and {len(section.rows) - _MOST_ROWS:,} more</div>'
@@ -91,25 +97,33 @@ class DetailsPanel(QTextBrowser):
         links = [self._link(command.text, command.run) for command in section.commands if command.enabled]
         return page + (f'<div style="margin-top:4px">{" · ".join(links)}</div>' if links else "")
 
-    def _label_share(self, rows: Sequence[Row]) -> int:
-        """In percent. The column widens for a long name, which would otherwise be broken anywhere."""
-        words = (word for row in rows for word in row.label[:_MOST_CHARACTERS].split())
-        widest = max(map(self.fontMetrics().horizontalAdvance, words), default=0)
-        return min(60, max(38, 100 * (widest + 14) // max(1, self.width() - 32)))
+    def _fits(self, text: str, share: float = 1) -> bool:
+        """Whether every word fits in that share of the width. Qt would break one that does not just anywhere."""
+        words = shortened(text, _MOST_CHARACTERS).split()
+        return max(map(self.fontMetrics().horizontalAdvance, words), default=0) <= (self.width() - 34) * share
 
-    def _row(self, row: Row, share: int) -> str:
+    def _wrapped(self, text: str) -> str:
+        return _text(text if self._fits(text) else breakable(shortened(text, _MOST_CHARACTERS)))
+
+    def _row(self, row: Row) -> str:
         muted, cell = theme().palette.muted, "padding-top:1px; padding-bottom:2px"
-        value = self._link(row.text, row.link) if row.link else _text(row.text)
-        note = f'<br><span style="color:{muted}">{_text(row.note)}</span>' if row.note else ""
-        if not row.label:
-            return f'<tr><td colspan="2" style="{cell}">{value}{note}</td></tr>'
-        label = f'<td width="{share}%" style="{cell}; padding-right:8px; color:{muted}">{_text(row.label)}</td>'
-        return f'<tr>{label}<td width="{100 - share}%" style="{cell}">{value}{note}</td></tr>'
+        value = self._link(row.text, row.link) if row.link else self._wrapped(row.text)
+        value += f'<br><span style="color:{muted}">{self._wrapped(row.note)}</span>' if row.note else ""
+        label = f'<span style="color:{muted}">{self._wrapped(row.label)}</span>'
+        if (
+            row.label
+            and self._fits(row.label, _LABEL_SHARE - 0.03)
+            and self._fits(f"{row.text} {row.note}", 1 - _LABEL_SHARE)
+        ):
+            first = f'<td width="{_LABEL_SHARE:.0%}" style="{cell}; padding-right:8px">{label}</td>'
+            return f'<tr>{first}<td width="{1 - _LABEL_SHARE:.0%}" style="{cell}">{value}</td></tr>'
+        above = f"{label}<br>" if row.label.strip() else ""
+        return f'<tr><td colspan="2" style="{cell}">{above}{value}</td></tr>'
 
     def _link(self, text: str, run: Callable[[], object]) -> str:
         self._links.append(run)
         style = f"color:{theme().palette.accent}; text-decoration:none"
-        return f'<a href="link:{len(self._links) - 1}" style="{style}">{_text(text)}</a>'
+        return f'<a href="link:{len(self._links) - 1}" style="{style}">{self._wrapped(text)}</a>'
 
     def _follow(self, url: QUrl) -> None:
         self._links[int(url.path())]()

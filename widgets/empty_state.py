@@ -27,6 +27,7 @@ class EmptyState(QWidget):
         super().__init__()
         self.invitation: Invitation | None = None
         self._icon = ""
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         column = QWidget()
         column.setFixedWidth(_WIDTH)
         self._column = vbox(on=column, spacing=8)

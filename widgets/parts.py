@@ -13,7 +13,7 @@ from .icons import set_icon
 from .layouts import vbox
 
 _LONG_WORD = re.compile(r"\S{24,}")
-_BREAK_AFTER = re.compile(r"[/\\_.:]+|[^/\\_.:]{20}")
+_BREAK_AFTER = re.compile(r"[/\\_.:×=+*]+|[^/\\_.:×=+*]{20}")
 _BEFORE_UNIT = re.compile(r"(?<=\d) (?=([kMGT]?B|[µm]?s)\b)")
 _BREAK = "\u200b"
 _TERMS = [
@@ -119,15 +119,16 @@ def plain_label(
 class ElidedLabel(QLabel):
     """One line of plain text, which ends in an ellipsis where it does not fit. It never widens its layout."""
 
-    def __init__(self, *, muted: bool = False) -> None:
+    def __init__(self, *, muted: bool = False, cut: Qt.TextElideMode = Qt.TextElideMode.ElideRight) -> None:
         super().__init__()
+        self._cut = cut
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("muted", muted)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.contentsRect()
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
+        text = self.fontMetrics().elidedText(self.text(), self._cut, area.width())
         with QPainter(self) as painter:
             painter.setPen(self.palette().color(self.foregroundRole()))
             painter.drawText(area, self.alignment(), text)

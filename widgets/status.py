@@ -1,12 +1,12 @@
 """The two ends of the status bar."""
 
 from PySide6.QtCore import QElapsedTimer, Signal
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
+from PySide6.QtWidgets import QProgressBar, QWidget
 
 from ..report.document import Run
 from ..report.sections.environment import EVIDENCE
 from .layouts import hbox
-from .parts import make_timer, plain_label, plain_tip, shortened, tool_button
+from .parts import ElidedLabel, make_timer, plain_label, plain_tip, shortened, tool_button
 
 _STEPS = 1000
 
@@ -19,8 +19,8 @@ class ProgressLine(QWidget):
         self.stage = ""
         self._bar = QProgressBar(textVisible=False)
         self._bar.setFixedSize(110, 5)
-        self._label = plain_label()
-        self._label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._label = ElidedLabel()
+        self._remark = ""
         self.cancel_button = tool_button("Cancel", self.cancel_clicked.emit)
         self._clock = QElapsedTimer()
         self._ticker = make_timer(self, self._show_stage, 1000)
@@ -39,10 +39,16 @@ class ProgressLine(QWidget):
         self._bar.show()
         self.cancel_button.show()
 
+    def show_remark(self, text: str) -> None:
+        """A running job's stage comes first."""
+        self._remark = text
+        if not self.stage:
+            self._label.setText(text)
+
     def show_idle(self) -> None:
         self.stage = ""
         self._ticker.stop()
-        self._label.clear()
+        self._label.setText(self._remark)
         self._bar.hide()
         self.cancel_button.hide()
 

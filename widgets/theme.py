@@ -83,6 +83,9 @@ def _style_sheet(c: Palette) -> str:
     disabled, handle = mix(c.window, c.muted, 0.6), mix(c.window, c.muted, 0.45)
     return f"""
     QWidget[bar="true"] {{ background: {c.window}; border-bottom: 1px solid {c.border}; }}
+    QWidget[footer="true"] {{ background: {c.window}; border-top: 1px solid {c.border}; }}
+    QWidget[rule="true"] {{ background: {c.border}; }}
+    EmptyState {{ background: {c.canvas}; }}
     QSplitter::handle {{ background: {c.border}; }}
     QSplitter::handle:horizontal {{ width: 1px; }}
     QSplitter::handle:vertical {{ height: 1px; }}
@@ -93,6 +96,8 @@ def _style_sheet(c: Palette) -> str:
     QToolTip {{ background: {c.panel}; color: {c.text}; border: 1px solid {c.border}; padding: 4px; }}
     QToolButton {{ border: 0; border-radius: 4px; padding: 4px 6px; }}
     QToolButton[small="true"] {{ padding: 1px; qproperty-iconSize: 13px; }}
+    QToolButton[small="true"][popupMode="2"] {{ padding: 2px 16px 2px 6px; }}
+    QToolButton[quiet="true"]:checked:!hover {{ background: transparent; }}
     QToolButton[popupMode="1"], QToolButton[popupMode="2"] {{ padding-right: 16px; }}
     QToolButton::menu-indicator {{ subcontrol-origin: padding; subcontrol-position: right center; right: 3px; }}
     QToolButton:hover, QPushButton:hover {{ background: {hover}; }}
@@ -122,7 +127,7 @@ def _style_sheet(c: Palette) -> str:
     QTabBar::tab:hover {{ color: {c.text}; }}
     QTabBar::tab:selected {{ color: {c.text}; border-bottom-color: {c.accent}; }}
     QTabBar#views::tab {{ padding: 7px 12px; font-weight: 600; }}
-    QTabBar#pages::tab {{ border: 0; border-radius: 4px; padding: 4px 12px; margin-right: 2px; }}
+    QTabBar#pages::tab {{ border: 0; border-radius: 4px; padding: 3px 10px; margin-right: 2px; }}
     QTabBar#pages::tab:hover {{ background: {hover}; }}
     QTabBar#pages::tab:selected {{ background: {mix(c.window, c.accent, 0.2)}; }}
     QProgressBar {{ background: {pressed}; border: 0; border-radius: 2px; text-align: center; }}

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import get_args
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QToolBar, QWidget, QWidgetAction
+from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
+from PySide6.QtWidgets import QMainWindow, QMenu, QToolBar, QToolButton, QWidget, QWidgetAction
 
 from ...widgets.icons import set_icon
 from .hooks import MenuName, Needs
@@ -37,13 +37,28 @@ class _Ordered:
         self._entries.insert(index, (place, action))
 
 
+class _Toolbar(QToolBar):
+    """In a narrow window its buttons lose their text, and none is hidden."""
+
+    def __init__(self) -> None:
+        super().__init__("Toolbar", movable=False, iconSize=QSize(16, 16))
+        self.toggleViewAction().setVisible(False)
+        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._width_with_text = 0
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        styles = Qt.ToolButtonStyle
+        if self.toolButtonStyle() == styles.ToolButtonTextBesideIcon:
+            self._width_with_text = self.sizeHint().width()
+        has_room = self.width() >= self._width_with_text
+        self.setToolButtonStyle(styles.ToolButtonTextBesideIcon if has_room else styles.ToolButtonIconOnly)
+
+
 class Actions:
     def __init__(self, window: QMainWindow, state: State) -> None:
         self._window, self._state = window, state
         self._needs: list[tuple[QAction, Needs]] = []
-        self.toolbar = QToolBar("Toolbar", movable=False, iconSize=QSize(16, 16))
-        self.toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.toolbar.toggleViewAction().setVisible(False)
+        self.toolbar = _Toolbar()
         window.addToolBar(self.toolbar)
         self._in_toolbar = _Ordered(self.toolbar)
         self.menus = {name: window.menuBar().addMenu(f"&{name}") for name in get_args(MenuName)}
@@ -90,6 +105,8 @@ class Actions:
         elif isinstance(item, QWidget):
             action = QWidgetAction(self.toolbar)
             action.setDefaultWidget(item)
+            if isinstance(item, QToolButton):
+                self.toolbar.toolButtonStyleChanged.connect(item.setToolButtonStyle)
         else:
             action = item
         if menu:

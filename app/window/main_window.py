@@ -33,6 +33,7 @@ from .pages import GRAPH_PAGE, Pages
 from .state import Selection, State
 
 _USUAL_SIZE = QSize(1440, 900)
+_LEAST_WIDTH = 760
 
 
 class MainWindow(QMainWindow):
@@ -85,11 +86,12 @@ class MainWindow(QMainWindow):
     def _lay_out(self) -> None:
         self.setWindowIcon(icon("app"))
         self.setAcceptDrops(True)
+        self.setMinimumWidth(_LEAST_WIDTH)
         self.resize(self.screen().availableSize().boundedTo(_USUAL_SIZE))
         self._view_row = QWidget()
         self._view_row.setProperty("bar", True)
         self._view_tools = hbox(spacing=2)
-        hbox(self.pages.view_tabs, None, self._view_tools, on=self._view_row, margins=(4, 0, 6, 0))
+        hbox(self.pages.tabs, None, self._view_tools, on=self._view_row, margins=(4, 0, 6, 0))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.docks)
         vbox(self._view_row, self.notices, self._stack, on=(document := QWidget()), grow=self._stack, spacing=0)

@@ -37,7 +37,7 @@ class _Page:
 
 
 class Pages(QWidget):
-    """A view is one page of its own name, or several pages with a row of tabs. The window places `view_tabs`."""
+    """A view is one page of its own name, or several pages, whose tabs follow those of the views."""
 
     def __init__(self, invitations: Mapping[str, Callable[[], Invitation | None]]) -> None:
         super().__init__()
@@ -55,10 +55,13 @@ class Pages(QWidget):
         # Qt would keep room for the largest page even while it is hidden, and push the window off a small screen.
         self._stack.setMinimumSize(*_LEAST_SIZE)
         self._stack.addWidget(self.empty)
-        self._page_row = QWidget()
-        self._page_row.setProperty("bar", True)
-        hbox(self.page_tabs, None, on=self._page_row, margins=(8, 4, 8, 5))
-        vbox(self._page_row, self._stack, on=self, grow=self._stack, spacing=0)
+        vbox(self._stack, on=self)
+        self._page_row, rule = QWidget(), QWidget()
+        rule.setProperty("rule", True)
+        rule.setFixedSize(1, 16)
+        hbox(rule, self.page_tabs, on=self._page_row, spacing=12)
+        self.tabs = hbox(self.view_tabs, self._page_row, spacing=6)
+        """The window places them."""
         for tabs, kind in ((self.view_tabs, "views"), (self.page_tabs, "pages")):
             tabs.setObjectName(kind)
             tabs.setExpanding(False)

@@ -7,12 +7,11 @@ import networkx as nx
 
 from ...model.cost import executions, guessed_bytes, guessed_flops
 from ...model.graph import Graph, Node
-from ...model.operators import TENSOR_SHAPE_READERS
-from ...model.shape_values import shape_values
 from ...model.units import counted, format_ms, tallied
 from ..passes.results import ISLAND, Island, PartitionQuality
 from ..placement.estimates import TRANSFER_BYTES_PER_MS, TRANSFER_WAIT_MS, cpu_ms
 from ..results import Finding, PlacedNode
+from .data_flow import data_readers
 from .slow_paths.execution import DEVICE_BYTES_PER_MS
 
 DEVICE_FLOPS_PER_MS = 2e9
@@ -71,23 +70,10 @@ def weigh_partitions(
 
 
 def _transfers(graph: Graph, placed: Mapping[str, PlacedNode], movable: set[str]) -> list[Transfer]:
-    """The model's inputs and outputs are on the CPU. Constants are copied once, at loading, and shapes never."""
-    free = shape_values(graph)
-    ends: dict[str, set[str]] = {}
-    source = {name: name for name in graph.inputs}
-    for node in graph.nodes:
-        if placed[node.id].device:
-            source.update((name, name) for name in node.outputs if name and name not in free)
-            for name in node.inputs if node.op_type not in TENSOR_SHAPE_READERS else ():
-                if name in source:
-                    ends.setdefault(source[name], set()).add(node.id if node.id in movable else _CPU)
-        elif node.inputs and node.outputs and node.inputs[0] in source and node.outputs[0] not in free:
-            source.setdefault(node.outputs[0], source[node.inputs[0]])
-    for name in graph.outputs:
-        if name in source:
-            ends.setdefault(source[name], set()).add(_CPU)
+    """The model's inputs and outputs are on the CPU."""
     transfers = []
-    for name, sides in ends.items():
+    for name, readers in data_readers(graph, placed).items():
+        sides = {reader if reader in movable else _CPU for reader in readers}
         maker = graph.producer.get(name)
         sides.add(maker.id if maker and maker.id in movable else _CPU)
         once = guessed_bytes(graph.tensors[name]) / TRANSFER_BYTES_PER_MS + TRANSFER_WAIT_MS

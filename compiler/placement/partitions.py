@@ -10,6 +10,9 @@ from ..results import Crossing, Device, Partition
 from .estimates import total_flops
 from .paths import Placement
 
+_Level = tuple[Device, int]
+"""A device, and a number of crossings."""
+
 
 def running_edges(graph: Graph, placement: Placement) -> Iterator[tuple[Node, str, Node]]:
     """(maker, tensor, reader) between nodes that run, stepping over those that were removed."""
@@ -52,6 +55,7 @@ def find_partitions(graph: Graph, placement: Placement, crossings: list[Crossing
     depth = dict.fromkeys(nodes, 0)
     for edge in edges:
         depth[edge[1]] = max(depth[edge[1]], depth[edge[0]] + (edge in crossed))
+    level = _levels(placement, depth, crossings)
     leader = {node: node for node in nodes}
 
     def find(node: str) -> str:
@@ -65,11 +69,11 @@ def find_partitions(graph: Graph, placement: Placement, crossings: list[Crossing
         for node in kernel.nodes[1:]:
             if nodes[node].kernel == kernel.id == nodes[kernel.nodes[0]].kernel:
                 leader[find(node)] = find(kernel.nodes[0])
-    first_at: dict[tuple[object, ...], str] = {}
+    first_at: dict[_Level, str] = {}
     for node in graph.nodes:
         placed = nodes[node.id]
         if placed.device and placed.kernel not in sealed:
-            leader[find(node.id)] = find(first_at.setdefault((placed.device, depth[node.id]), node.id))
+            leader[find(node.id)] = find(first_at.setdefault(level[placed.device, depth[node.id]], node.id))
     pieces: dict[str, Partition] = {}
     for node in graph.nodes:
         if device := nodes[node.id].device:
@@ -77,3 +81,17 @@ def find_partitions(graph: Graph, placement: Placement, crossings: list[Crossing
             piece.nodes.append(node.id)
             piece.flops += total_flops(graph, node)
     return list(pieces.values())
+
+
+def _levels(placement: Placement, depth: dict[str, int], crossings: list[Crossing]) -> dict[_Level, _Level]:
+    """The level that each belongs to. Work of the device that the CPU does not wait for goes with its next."""
+    awaited = {(placement.nodes[crossing.source].device, depth[crossing.source]) for crossing in crossings}
+    found: set[_Level] = {(node.device, depth[node.id]) for node in placement.nodes.values() if node.device}
+    levels: dict[_Level, _Level] = {}
+    following: dict[Device, _Level] = {}
+    for level in sorted(found, reverse=True):
+        device = level[0]
+        if device == "cpu" or level in awaited or device not in following:
+            following[device] = level
+        levels[level] = following[device]
+    return levels

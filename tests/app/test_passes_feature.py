@@ -72,9 +72,17 @@ def test_switching_a_pass_off_is_summarised_and_can_be_copied(qtbot, window, gel
     open_model(qtbot, window, gelu)
     button(open_passes(qtbot, window), "Switch off").click()
     qtbot.waitUntil(lambda: len(shown(window)) == 6 and bool(window.state.run.pass_analysis), timeout=120_000)
-    assert "With `GeluFusionL2` off: kernels 2 → 6. Gone: Gelu." in notices(window)
+    assert "With `GeluFusionL2` off: kernels 2 → 6. No longer fused: Gelu, now Div, Erf, Add and 2 Mul." in notices(
+        window
+    )
     button(window.notices, "Copy as Python").click()
     assert "disabled_optimizers=['GeluFusionL2']" in QApplication.clipboard().text()
+
+    track = window.findChild(Scrubber).track
+    assert [(row.name, row.stage) for row in track.rows[-1:]] == [("GeluFusionL2", None)]
+    qtbot.mouseClick(track, Qt.MouseButton.LeftButton, pos=track.cell(len(track.rows) - 1).center().toPoint())
+    qtbot.waitUntil(lambda: track.rows[-1].stage is not None and not window.runner.jobs, timeout=120_000)
+    assert "kernels 6 → 2. Fused: Div, Erf, Add and 2 Mul, into Gelu." in notices(window)
 
 
 @pytest.mark.provider("webgpu")

@@ -24,7 +24,7 @@ from window_support import PATIENCE_MS, button, drop, notices, open_model, settl
 
 def colours_on_screen(window):
     image = window.graph.view.canvas.grab().toImage()
-    middle = range(image.width() // 3, image.width() * 2 // 3, 3)  # Clear of the legend, which has them all.
+    middle = range(image.width() // 3, image.width() * 2 // 3, 3)
     return {QColor(image.pixel(x, y)).name() for x in middle for y in range(0, image.height() * 2 // 3, 3)}
 
 

@@ -6,9 +6,12 @@ from onnxscope.compiler.findings.headroom import fusion_headroom
 from onnxscope.compiler.findings.islands import Transfer, cheapest_assignment, weigh_partitions
 from onnxscope.compiler.findings.partition_graph import partition_graph
 from onnxscope.compiler.passes.history import History
+from onnxscope.compiler.passes.results import Island
 from onnxscope.compiler.results import PlacedNode
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
+from onnxscope.runtime.results import SessionSettings
+from onnxscope.workflows.api import inspect
 from onnxscope.workflows.passes import passes
 from onnxscope.workflows.request import Request
 from support import case, write_model
@@ -84,3 +87,24 @@ def test_the_cheaper_assignment_can_be_measured_and_drawn():
     overview = partition_graph(report.graph, run.partitions, run.crossings, run.nodes)
     assert [node.device for node in overview.nodes] == ["gpu", "cpu"] * 4 + ["gpu"]
     assert sum(each.bytes for each in overview.crossings) == run.summary.crossing_bytes
+
+
+EMBEDDED = """g (float[4, 8] x, float[4, 8] mask) => (float[4, 8] y) {
+    early = Tanh(x)
+    left = Neg(mask)
+    joined = Add(early, left)
+    y = Sigmoid(joined) }"""
+
+
+@pytest.mark.provider("webgpu")
+def test_work_that_the_cpu_does_not_wait_for_is_no_partition_and_an_island_is_drawn_as_counted(tmp_path):
+    model = write_model(tmp_path / "m.onnx", EMBEDDED)
+    report = inspect(Request(model, ["webgpu"], settings=SessionSettings(force_cpu=["n1"])))
+    run = report.runs[0]
+    assert {each.device: each.nodes for each in run.partitions} == {"gpu": ["n0", "n2", "n3"], "cpu": ["n1"]}
+    assert run.summary.device_partitions == 1
+
+    overview = partition_graph(report.graph, run.partitions, run.crossings, run.nodes, [Island(["n2"], 0, 1)])
+    assert sorted(overview.members.values()) == [["n0"], ["n1"], ["n2"], ["n3"]]
+    assert all(node.inputs and node.outputs for node in overview.graph.nodes)
+    assert sorted(overview.graph.tensors[each].name for each in overview.graph.inputs) == ["mask", "x"]

@@ -13,7 +13,7 @@ from onnxscope.widgets.graph.view import GraphView
 from onnxscope.widgets.theme import theme
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QContextMenuEvent, QTextDocument, QWheelEvent
-from PySide6.QtWidgets import QApplication, QPushButton, QSplitter
+from PySide6.QtWidgets import QApplication, QPushButton, QSplitter, QWidget
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -145,8 +145,9 @@ def test_dragging_pans_and_the_wheel_zooms_about_the_pointer(qtbot, user):
     QApplication.sendEvent(user.canvas, QWheelEvent(point, point, QPoint(), QPoint(0, 480), *plain))
     assert user.canvas.camera.zoom > 2 * zoom
     assert (user.area("x").center() - point).manhattanLength() < 1
-    assert user.view.minimap.isVisible()
-    qtbot.mouseClick(user.view.minimap, LEFT, pos=user.view.minimap.rect().center())
+    assert not user.view.minimap.is_blank
+    middle = user.view.minimap.mapped(area_of([user.view.scene.root])).center()
+    qtbot.mouseClick(user.view.minimap, LEFT, pos=middle.toPoint())
     assert user.canvas.camera.y == pytest.approx(user.view.scene.root.height / 2, rel=0.05)
 
 
@@ -276,11 +277,15 @@ def test_a_group_takes_the_colour_of_most_of_its_nodes(user):
         assert user.canvas.colouring.place(user.box("layer.0–7").item) == place
 
 
-def test_the_legend_leaves_a_narrow_view_until_it_is_asked_for(user):
+@pytest.mark.parametrize("width", [260, 900])
+def test_nothing_lies_on_the_graph(user, width):
     user.view.set_placement(placement(user.graph))
+    user.view.resize(width, 400)
     user.wait()
-    assert user.view.legend.isVisible()
-    user.view.resize(420, 400)
-    assert user.view.legend.isHidden()
-    user.press(Qt.Key.Key_L)
-    assert user.view.legend.isVisible()
+    user.canvas.zoom_by(4)
+    user.wait()
+    assert user.view.legend.isVisible() and user.view.search.isVisible()
+    corners = user.canvas.geometry()
+    for part in user.view.findChildren(QWidget):
+        if part.isVisible() and part is not user.canvas:
+            assert not corners.intersects(part.rect().translated(part.mapTo(user.view, QPoint())))

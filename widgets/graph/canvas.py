@@ -14,6 +14,7 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QPen,
+    QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
@@ -48,6 +49,7 @@ class Canvas(QWidget):
     double_clicked = Signal(object)
     menu_requested = Signal(object, QPoint)
     moved = Signal()
+    resized = Signal()
     steered = Signal()
     """The user moved the camera."""
     painted = Signal()
@@ -173,6 +175,9 @@ class Canvas(QWidget):
             self.painted.emit()
         else:
             QTimer.singleShot(0, self, self.update)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.resized.emit()
 
     def _hover(self, hit: Hit) -> None:
         box = hit.box if hit.box and not hit.box.plan else None

@@ -8,7 +8,6 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu
 
 from .canvas import Canvas, Hit
-from .insets import Legend
 from .navigator import Navigator
 from .scene_controller import SceneController
 from .search_box import SearchBox
@@ -18,7 +17,7 @@ _PAN_STEP = 120
 
 
 def make_commands(
-    canvas: Canvas, controller: SceneController, navigator: Navigator, search: SearchBox, legend: Legend
+    canvas: Canvas, controller: SceneController, navigator: Navigator, search: SearchBox
 ) -> dict[str, QAction]:
     """Those for menus. The keys that pan are added to the canvas only."""
 
@@ -60,7 +59,6 @@ def make_commands(
         "zoom_in": action("Zoom in", "+ = Ctrl++ Ctrl+=", partial(canvas.zoom_by, _ZOOM_STEP)),
         "zoom_out": action("Zoom out", "- Ctrl+-", partial(canvas.zoom_by, 1 / _ZOOM_STEP)),
         "actual_size": action("Actual size", "0 Ctrl+0", lambda: canvas.zoom_by(1 / canvas.camera.zoom)),
-        "legend": action("Show or hide legend", "L", legend.toggle),
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QObject, QSize, Signal
+from PySide6.QtCore import QObject, Signal
 
 from ...diagram.layout.folding import Folding
 from ...diagram.layout.items import Item
@@ -19,8 +19,6 @@ from .layout_thread import LayoutRequest, LayoutThread, Refold
 
 _SMALLEST_OVERVIEW = (800, 560)
 _FARTHEST_FIRST_LOOK = 0.45
-_TOP_STRIP = 12
-"""With the margins around a scene, this keeps it below the search box and the buttons."""
 _MOST_GROUPS_OPENED = 4
 
 
@@ -68,7 +66,7 @@ class SceneController(QObject):
     def _overview_size(self) -> tuple[float, float]:
         size = self._canvas.size()
         width, height = max(size.width(), _SMALLEST_OVERVIEW[0]), max(size.height(), _SMALLEST_OVERVIEW[1])
-        return width / READABLE_ZOOM, (height - 32 - _TOP_STRIP) / READABLE_ZOOM
+        return width / READABLE_ZOOM, (height - 32) / READABLE_ZOOM
 
     def select(self, nodes: Sequence[str], tensor: str | None = None, focus: Item | None = None) -> None:
         self.nodes, self.tensor, self._focus = list(nodes), tensor, focus
@@ -140,13 +138,12 @@ class SceneController(QObject):
         if camera.zoom < _FARTHEST_FIRST_LOOK:
             top = min(root.children, key=lambda box: box.y)
             x = root.width / 2 if root.width * READABLE_ZOOM < size.width() else top.x + top.width / 2
-            camera = Camera(x, (size.height() / 2 - _TOP_STRIP) / READABLE_ZOOM, READABLE_ZOOM)
+            camera = Camera(x, size.height() / 2 / READABLE_ZOOM, READABLE_ZOOM)
         self.is_fitted = True
         self._canvas.look(camera)
 
     def _whole(self, scene: Scene, closest: float = 1.15) -> Camera:
-        camera = fitting(area_of([scene.root]), self._canvas.size() - QSize(0, _TOP_STRIP), closest)
-        return camera.moved(0, -_TOP_STRIP / 2 / camera.zoom)
+        return fitting(area_of([scene.root]), self._canvas.size(), closest)
 
     def _release(self) -> None:
         self.is_fitted, self._then = False, None

@@ -108,8 +108,7 @@ class SearchBox(QLineEdit):
             )
         results.setCurrentRow(1 if matches else -1)
         height = min(results.count(), _MOST_ROWS) * (results.sizeHintForRow(0) + 2 * _ROW_SPACING) + 4
-        room = self._canvas.width() - 2 * self.x()
-        results.setGeometry(self.x(), self.geometry().bottom() + 4, min(520, room), height)
+        results.setGeometry(self.x(), self._canvas.y(), min(520, self._canvas.width() - 2 * self.x()), height)
         results.raise_()
         results.setVisible(self.hasFocus())
 

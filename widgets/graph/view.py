@@ -1,4 +1,4 @@
-"""The graph view: a canvas with its search box, buttons, legend and minimap."""
+"""The graph view: a canvas with its search box, buttons, legend and minimap round it, never on it."""
 
 import weakref
 from collections.abc import Mapping, Sequence
@@ -7,14 +7,15 @@ from typing import Any
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QFrame, QLabel, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 from shiboken6 import isValid
 
 from ...compiler.results import Cause, Crossing, PlacedNode
 from ...diagram.layout.scene import Scene
 from ...diagram.painting.colouring import Heat
 from ...model.graph import Graph
-from ..layouts import hbox
+from ..layouts import hbox, vbox
+from ..parts import ElidedLabel
 from .camera import Camera
 from .canvas import Canvas, Hit
 from .commands import fill_menu, make_commands, widen_keys
@@ -23,7 +24,7 @@ from .navigator import Navigator
 from .scene_controller import SceneController
 from .search_box import SearchBox
 
-_INSET = 8
+_NARROWEST_WITH_BUTTONS = 400
 _BUTTONS = {"overview": "Overview", "unfold_all": "Unfold all", "zoom_out": "−", "zoom_in": "+", "fit": "Fit"}
 
 
@@ -47,17 +48,15 @@ class GraphView(QWidget):
         self._navigator = Navigator(self.canvas, self._controller)
         self.legend = Legend(self)
         self.minimap = Minimap(self, self.canvas)
-        self.trail = QLabel(self, textFormat=Qt.TextFormat.PlainText, margin=3, indent=4)
+        self.trail = ElidedLabel(muted=True, cut=Qt.TextElideMode.ElideLeft)
         self.search = SearchBox(self, self.canvas)
-        self.commands = make_commands(self.canvas, self._controller, self._navigator, self.search, self.legend)
+        self.commands = make_commands(self.canvas, self._controller, self._navigator, self.search)
         self._buttons = self._make_buttons()
         self._linked: weakref.WeakSet[GraphView] = weakref.WeakSet([self])
         self._is_following = False
         self._graph_is_new = self._colours_are_new = False
 
-        self.trail.setProperty("card", True)
-        self.trail.setProperty("muted", True)
-        self.trail.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._lay_out()
         self.setFocusProxy(self.canvas)
         self.setMinimumSize(160, 120)
         self._navigator.nodes_selected.connect(self.nodes_selected)
@@ -70,6 +69,8 @@ class GraphView(QWidget):
         self.search.dismissed.connect(self.canvas.setFocus)
         self.canvas.menu_requested.connect(self._show_menu)
         self.canvas.painted.connect(self._announce_paint)
+        self.canvas.resized.connect(self._controller.refit)
+        self.canvas.resized.connect(self._refresh)
         self.canvas.moved.connect(self._show_trail)
         self.canvas.moved.connect(self._share_camera)
         self._take_delivery()
@@ -138,6 +139,9 @@ class GraphView(QWidget):
         self._share_folding()
         self._share_camera()
 
+    def add_to_legend(self, widget: QWidget) -> None:
+        self._footer.addWidget(widget)
+
     def finish(self) -> None:
         """Wait for layout, and end any flight."""
         self._layouts.finish()
@@ -147,9 +151,8 @@ class GraphView(QWidget):
         return QSize(900, 640)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.canvas.setGeometry(self.rect())
-        self._controller.refit()
-        self._refresh()
+        self._buttons.setVisible(self.width() >= _NARROWEST_WITH_BUTTONS)
+        self.minimap.setVisible(self.width() >= _NARROWEST_WITH_BUTTONS)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._share_keys()
@@ -163,10 +166,20 @@ class GraphView(QWidget):
         for view in views:
             widen_keys(view.commands, shown == [view])
 
-    def _make_buttons(self) -> QFrame:
-        frame = QFrame(self)
-        frame.setProperty("card", True)
-        buttons = hbox(on=frame, margins=(1, 1, 1, 1), spacing=0)
+    def _lay_out(self) -> None:
+        top, bottom = QWidget(), QWidget()
+        top.setProperty("bar", True)
+        bottom.setProperty("footer", True)
+        self.search.setMaximumWidth(220)
+        bar = hbox(self.search, self.trail, self._buttons, on=top, grow=self.trail, margins=(6, 3, 4, 4), spacing=10)
+        bar.setStretchFactor(self.search, 3)
+        self._footer = hbox(self.legend, on=bottom, grow=self.legend, margins=(8, 1, 4, 0))
+        middle = hbox(self.canvas, self.minimap, grow=self.canvas, spacing=0)
+        vbox(top, middle, bottom, on=self, grow=middle, spacing=0)
+
+    def _make_buttons(self) -> QWidget:
+        frame = QWidget(self)
+        buttons = hbox(on=frame, spacing=0)
         for name, text in _BUTTONS.items():
             self.commands[name].setIconText(text)
             button = QToolButton(frame)
@@ -186,36 +199,18 @@ class GraphView(QWidget):
         self.search.refresh()
         for name, action in self.commands.items():
             action.setEnabled(colouring is not None and ("fallback" not in name or bool(colouring.fallbacks)))
-        self._arrange()
+        self.search.setEnabled(colouring is not None)
 
     def _refresh(self) -> None:
         self.minimap.refresh()
-        self._arrange()
-
-    def _arrange(self) -> None:
-        has_graph = self.scene is not None
-        self._buttons.adjustSize()
-        self._buttons.move(self.width() - self._buttons.width() - _INSET, _INSET)
-        self._buttons.setVisible(has_graph and self._buttons.x() > 150)
-        room = (self.width() if self._buttons.isHidden() else self._buttons.x()) - 2 * _INSET
-        self.search.setGeometry(_INSET, _INSET, min(220, room), self._buttons.height())
-        self.search.setVisible(has_graph)
-        self.legend.place(self.size(), _INSET)
-        self.minimap.move(self.width() - self.minimap.width() - _INSET, self.height() - self.minimap.height() - _INSET)
         self._show_trail()
 
     def _show_trail(self) -> None:
         """Name the open groups in the middle of the view whose own titles are out of sight."""
         camera, scene = self.canvas.camera, self.scene
-        top = camera.visible(self.size()).top()
+        top = camera.visible(self.canvas.size()).top()
         frames = scene.boxes_at(camera.x, camera.y)[1:] if scene else []
-        text = "  ›  ".join(frame.label.title for frame in frames if frame.plan and frame.y < top)
-        text = self.trail.fontMetrics().elidedText(text, Qt.TextElideMode.ElideLeft, self.width() - 6 * _INSET)
-        if text != self.trail.text():
-            self.trail.setText(text)
-            self.trail.adjustSize()
-        self.trail.move(_INSET, self.search.geometry().bottom() + 5)
-        self.trail.setVisible(bool(text))
+        self.trail.setText("  ›  ".join(frame.label.title for frame in frames if frame.plan and frame.y < top))
 
     def _announce_paint(self) -> None:
         served, request = self._layouts.served, self._layouts.request

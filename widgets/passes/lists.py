@@ -25,7 +25,7 @@ class ChoiceList(QWidget):
 
     def __init__(self, columns: Sequence[str]) -> None:
         super().__init__()
-        self.summary = plain_label(wrap=True)
+        self.summary = plain_label(wrap=True, muted=True)
         self.summary.setContentsMargins(8, 6, 8, 6)
         self.tree = QTreeWidget()
         TableCopying(self.tree, in_graph=True)

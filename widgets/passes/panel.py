@@ -6,7 +6,7 @@ from ...compiler.passes.history import ENDINGS, History
 from ...compiler.passes.results import NodeChange, PassAnalysis
 from ...model.graph import Graph
 from ...report.sections.blocks import Facts
-from ...report.sections.passes import caveat, chains_table, group_changes, headroom_totals, nominal_note, step_summary
+from ...report.sections.passes import chains_table, group_changes, headroom_totals, nominal_note
 from .lists import ChoiceList, Entry
 
 _MOST_OF_A_KIND = 40
@@ -35,7 +35,7 @@ class PassPanel(QTabWidget):
             )
             for group in group_changes(step, before, after)
         ]
-        self.changes.show_entries(f"{step.name}: {step_summary(step)}. {caveat(step)}", entries)
+        self.changes.show_entries("" if entries else "No node changed.", entries)
 
     def show_headroom(self, analysis: PassAnalysis | None) -> None:
         headroom = analysis.headroom if analysis else None
@@ -44,7 +44,7 @@ class PassPanel(QTabWidget):
             totals = " ".join(each.in_a_line() for each in headroom_totals(headroom).blocks if isinstance(each, Facts))
             rows = zip(chains_table(headroom).rows, headroom.chains, strict=True)
             entries = [Entry([*map(str, row)], chain.nodes) for row, chain in rows if chain.bytes_saved]
-            self.chains.show_entries(f"Fusion headroom, estimated. {totals}{nominal_note(analysis)}", entries)
+            self.chains.show_entries(f"Estimated bytes moved. {totals}{nominal_note(analysis)}", entries)
 
 
 def _entry(change: NodeChange, before: Graph, after: Graph) -> Entry:

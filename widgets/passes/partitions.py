@@ -39,20 +39,21 @@ class PartitionsView(QWidget):
         self.islands.chosen.connect(self._select_island)
 
     def show_run(self, graph: Graph, run: Run, is_weighing: bool, commands: Sequence[Command]) -> None:
-        if run.partitions != self._shown:
-            self._shown, self._members = run.partitions, {each.id: each.nodes for each in run.partitions}
-            overview = partition_graph(graph, run.partitions, run.crossings, run.nodes)
+        quality = run.pass_analysis.partition_quality if run.pass_analysis else None
+        islands = quality.islands if quality else []
+        if (run.partitions, islands) != self._shown:
+            overview = partition_graph(graph, run.partitions, run.crossings, run.nodes, islands)
+            self._shown, self._members = (run.partitions, islands), overview.members
             self.view.set_graph(overview.graph if run.partitions else None)
             self.view.set_placement(overview.nodes, overview.crossings)
-        quality = run.pass_analysis.partition_quality if run.pass_analysis else None
         counts = partition_counts(run.partitions, run.crossings, run.device)
-        self.islands.setVisible(bool(quality and quality.islands))
+        self.islands.setVisible(bool(islands))
         if quality is None:
             self.view.set_marks(None)
             self.banner.show_message(counts, "note", "Weighing them…" if is_weighing else "", commands)
             return
         advice = f"{quality_text(quality)} {quality.basis} {quality.measurement}"
-        self.banner.show_message(counts, "warning" if quality.islands else "good", advice.strip(), commands)
+        self.banner.show_message(counts, "warning" if islands else "good", advice.strip(), commands)
         self._show_islands(graph, quality)
 
     def set_selection(self, nodes: Sequence[str]) -> None:
@@ -74,11 +75,10 @@ class PartitionsView(QWidget):
             )
             for island in quality.islands[:_MOST_ISLANDS]
         ]
-        self.islands.show_entries("These cost more in copies than they save in compute.", entries)
-        # An island can be a few nodes at the edge of a partition that is well worth its copies.
-        stranded = {node for island in quality.islands for node in island.nodes}
-        whole = [partition for partition, members in self._members.items() if stranded.issuperset(members)]
-        self.view.set_marks(dict.fromkeys(whole, "island"))
+        text = "These cost more in copies than they save in compute. The model's inputs and outputs are copied too."
+        self.islands.show_entries(text, entries)
+        stranded = [node for island in quality.islands for node in island.nodes]
+        self.view.set_marks(dict.fromkeys(self._holding(stranded), "island"))
 
     def _select_partitions(self, partitions: list[str]) -> None:
         self.nodes_selected.emit([node for each in partitions for node in self._members.get(each, ())])

@@ -47,7 +47,7 @@ class LatencyPanel(TimingPanel):
         )
         self._diagnosis.setVisible(timing.diagnosis is not None)
         colours = {"device_work": device, "cpu_kernels": palette.device("cpu"), "unexplained": palette.border}
-        colours |= dict.fromkeys(("input_upload", "device_copies", "output_readback"), palette.warning)
+        colours |= dict.fromkeys(("input_upload", "device_copies", "output_readback"), palette.transfer)
         parts = [
             (PART_TITLES.get(part, part), time, colours.get(part, palette.edge))
             for part, time in timing.breakdown_ms.items()

@@ -60,7 +60,7 @@ def restyle(plot: pg.PlotWidget) -> None:
 
 def kernel_colour(kernel: KernelTime) -> str:
     palette = theme().palette
-    return palette.warning if kernel.kind in ("copy", "upload", "readback") else palette.device(kernel.device)
+    return palette.transfer if kernel.kind in ("copy", "upload", "readback") else palette.device(kernel.device)
 
 
 def main_device(kernels: Sequence[KernelTime]) -> Device:

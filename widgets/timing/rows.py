@@ -110,7 +110,7 @@ class RowsItem(pg.GraphicsObject):
 
     def _lane_colour(self, lane: Lane) -> str:
         palette = theme().palette
-        colours = {"device": palette.devices[self._device], "cpu": palette.devices["cpu"], "transfer": palette.warning}
+        colours = {"device": palette.devices[self._device], "cpu": palette.devices["cpu"], "transfer": palette.transfer}
         return colours.get(lane.kind) or mix(palette.canvas, palette.edge, 0.3 if lane.kind == "wait" else 0.8)
 
     def _paint_spans(self, painter: QPainter, spans: Spans, area: QRectF, edges: np.ndarray, colour: str) -> None:

@@ -94,11 +94,12 @@ class Describer:
     def _whole_model(self) -> Description:
         model, graph = self._model, self._graph
         return model.name, format_bytes(model.file_bytes), [
+            Section("Description", _rows(("", model.description)), order=5),
             *self._device(),
             replace(panel_section(model_section(self._report), 20), title="Model"),
             Section("Inputs", self._tensor_rows(graph.inputs), order=70),
             Section("Outputs", self._tensor_rows(graph.outputs), order=70),
-            Section("Metadata", _rows(*model.metadata.items()), order=90),
+            Section("Metadata", _rows(*model.metadata.items()), order=65),
         ]  # fmt: skip
 
     def _device(self) -> list[Section]:

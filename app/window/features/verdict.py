@@ -15,7 +15,7 @@ from ..main_window import MainWindow
 from ..state import Selection
 
 _VIEWS_OF_THE_RUN = ("graph", "passes", "performance")
-"""The other views have a headline of their own."""
+"""The other views, and the partitions, have a headline of their own."""
 
 
 def install(window: MainWindow) -> None:
@@ -33,18 +33,23 @@ def install(window: MainWindow) -> None:
 def _show_verdict(window: MainWindow) -> None:
     state, banner = window.state, window.verdict
     report, run = state.report, state.run
-    window.notices.show_verdict(state.path is not None and window.view in _VIEWS_OF_THE_RUN)
+    is_wanted = window.view in _VIEWS_OF_THE_RUN and (window.page != "partitions" or window.pages.is_empty)
+    window.notices.show_verdict(state.path is not None and is_wanted)
     if state.path is None:
         return
     if report is None:
         banner.show_message(f"Reading `{state.path.name}`…")
     elif run and run.verdict and not state.is_outdated:
         commands = _commands(window, run)
-        is_step_a_button = run.verdict.pin and state.has_model and not run.error
-        notes = ["" if is_step_a_button else run.verdict.next_step, run.verdict.pin_caution]
-        if run.device != "cpu" and not run.error and run.accuracy and run.accuracy.verdict == "match":
-            notes.append("The outputs were checked, and match.")
-        banner.show_message(run.verdict.text, run.verdict.level, " ".join(filter(None, notes)), commands)
+        verdict = run.verdict
+        is_step_a_button = verdict.pin and state.has_model and not run.error
+        is_checked = run.device != "cpu" and not run.error and run.accuracy and run.accuracy.verdict == "match"
+        step = "" if is_step_a_button else verdict.next_step
+        # After a failure, what to do next matters as much as the headline.
+        shown, kept = (step, "") if run.error else ("", step)
+        advice = _joined(shown, verdict.pin_caution)
+        detail = _joined(verdict.detail, kept, "The outputs were checked, and match." * bool(is_checked))
+        banner.show_message(verdict.text, verdict.level, advice, commands, detail)
     elif state.has_model and not state.provider:
         banner.show_message("Looking for this machine's best device…")
     elif window.controller.is_analysing:
@@ -66,6 +71,10 @@ def _show_verdict(window: MainWindow) -> None:
         banner.show_message(serious[0].text, "warning", serious[0].advice)
     else:
         banner.show_message("This report has no verdict.")
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
 
 
 def _commands(window: MainWindow, run: Run) -> list[Command]:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtGui import QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QToolButton
 
 from ....widgets.icons import set_icon
 from ....widgets.parts import Command, add_to_menu, menu_text
@@ -43,6 +43,7 @@ def _add_panels(window: MainWindow) -> None:
         set_icon(action, name, muted=True)
         window.commands.place(action, menu="View", order=100 + place)
         button = QToolButton()
+        button.setProperty("quiet", True)
         button.setDefaultAction(action)
         window.add_view_tool(button)
 
@@ -51,11 +52,9 @@ def _add_colour_modes(window: MainWindow) -> None:
     pane, menu = window.graph, QMenu("&Colour the graph by", window)
     button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
     button.setMenu(menu)
-    spacer = QWidget()
-    spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    button.setProperty("small", True)
     window.commands.place(menu, menu="View", order=210, needs="report")
-    window.commands.place(spacer, toolbar=490)
-    in_toolbar = window.commands.place(button, toolbar=495)
+    pane.view.add_to_legend(button)
 
     def available() -> dict[str, str]:
         run = window.state.run
@@ -73,7 +72,7 @@ def _add_colour_modes(window: MainWindow) -> None:
     def update() -> None:
         usable = available()
         button.setText(f"Colour: {menu_text(usable.get(pane.colour_mode, usable[BY_DEVICE]))}")
-        in_toolbar.setVisible(len(usable) > 1)
+        button.setVisible(len(usable) > 1)
 
     menu.aboutToShow.connect(fill)
     pane.colour_mode_changed.connect(update)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .....compiler.passes.results import ISLAND
 from .....compiler.results import Cause, Finding
+from .....widgets.empty_state import Invitation
 from .....widgets.parts import Command
 from ...main_window import MainWindow
 from ...state import Selection
@@ -23,6 +24,7 @@ class Partitions:
         self._window, self._state, self._replay, self._what_if = window, window.state, replay, what_if
         self._view: PartitionsView | None = None
         window.add_page(_PAGE, "Partitions", self._build, inside="passes", order=20)
+        window.hooks.invitations[_PAGE] = self._invitation
         tip = "Show the partitions as a graph, and which are not worth their copies"
         window.commands.add("Partitions", self.show, order=114, tip=tip, needs="run")
         window.hooks.finding_buttons.append(self._finding_buttons)
@@ -32,6 +34,13 @@ class Partitions:
 
     def show(self) -> None:
         self._window.show_page(_PAGE)
+
+    def _invitation(self) -> Invitation | None:
+        run = self._state.run
+        if run and run.partitions:
+            return None
+        is_waiting = self._window.controller.is_analysing
+        return Invitation("Placing the nodes…" if is_waiting else "No node has been placed")
 
     def _build(self) -> "PartitionsView":
         from .....widgets.passes.partitions import PartitionsView

@@ -1,5 +1,6 @@
 """Showing each step's graph in a view of its own, with the selection carried both ways."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from .....compiler.passes.catalogue import PARTITIONING
@@ -35,6 +36,7 @@ class Scrubbing:
         self._stages: dict[int, Stage] = {}
         self._placements: dict[int, tuple[list[PlacedNode], list[Crossing]]] = {}
         self._prepared = 0
+        self._follows: dict[str, str] = {}
         self._page: StepsView | None = None
         window.add_page(_PAGE, "Steps", self._build, inside="passes", order=10)
         window.hooks.invitations[_PAGE] = self._invitation
@@ -111,7 +113,7 @@ class Scrubbing:
         scrubber, view = page.scrubber, page.view
         scrubber.stage_chosen.connect(lambda number: self.go_to(number, scrubber.before.isChecked()))
         scrubber.before.clicked.connect(lambda checked: self.go_to(self.number, checked))
-        scrubber.switch_off_requested.connect(self._what_if.toggle_pass)
+        scrubber.switch_requested.connect(self._what_if.toggle_pass)
         page.lists.changes.chosen.connect(lambda changes: self.show_change(self.number, changes))
         page.lists.chains.chosen.connect(lambda nodes: self._window.reveal(Selection(tuple(nodes))))
         view.nodes_selected.connect(self._select_nodes)
@@ -135,7 +137,7 @@ class Scrubbing:
             self._page.view.set_graph(None)
 
     def _update(self) -> None:
-        history, graph, page = self._replay.history, self._state.graph, self._page
+        history, page = self._replay.history, self._page
         for move in self._moves:
             move.setEnabled(self.is_open)
         steps = history.steps if history else []
@@ -147,7 +149,8 @@ class Scrubbing:
         if self.is_open:
             self._window.pages.refresh()
         if self.is_open and history and page:
-            page.scrubber.show_stage(len(graph.nodes) if graph else 0, steps, self.number, self._replay.is_running)
+            off = self._switched_off(page)
+            page.scrubber.show_stage(len(history.graph.nodes), steps, off, self.number, self._replay.is_running)
             page.scrubber.set_abilities(self._state.has_model)
             if self._replay.is_running and not self._wanted and history.built < self.number:
                 # Several steps can arrive together, and building all their stages in one turn would stall the window.
@@ -156,6 +159,15 @@ class Scrubbing:
             else:
                 self._show_graph(history, page)
                 self._update_lists(history, page)
+
+    def _switched_off(self, page: "StepsView") -> dict[str, str]:
+        """Each with the row that it followed when it was first seen, so that it keeps its place."""
+        for earlier, row in pairwise(page.scrubber.track.rows):
+            if row.stage is not None:
+                self._follows.setdefault(row.name, earlier.name)
+        off = self._state.run.settings.disabled_passes if self._state.run else []
+        known = {name: after for name, after in self._follows.items() if name in off}
+        return known | {name: "" for name in off if name not in known}
 
     def _show_graph(self, history: History, page: "StepsView") -> None:
         run, view = self._state.run, page.view
@@ -168,7 +180,8 @@ class Scrubbing:
         painted = (history, stage, is_before, run.nodes)
         if list(map(id, painted)) != list(map(id, self._painted)):
             self._stage, self._painted = stage, painted
-            view.set_graph(stage.graph, keep_view=view.graph is not None)
+            is_following = self._replay.is_running and not self._wanted and stage.graph is not view.graph
+            view.set_graph(stage.graph, keep_view=view.graph is not None and not is_following)
             view.set_placement(*self._placement(history, run, number), run.causes)
             marks = marks_before if is_before else marks_after
             view.set_marks(marks(history.steps[self.number - 1]) if self.number else None)
