@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def _scaled(value: float, step: int, units: Sequence[str]) -> str:
@@ -23,6 +23,10 @@ def format_flops(count: float) -> str:
 
 def format_ms(milliseconds: float) -> str:
     return _scaled(milliseconds * 1000, 1000, ("µs", "ms", "s"))
+
+
+def format_energy(millijoules: float) -> str:
+    return _scaled(millijoules * 1000, 1000, ("µJ", "mJ", "J", "kJ"))
 
 
 def format_share(fraction: float) -> str:
@@ -46,6 +50,16 @@ def format_shape(shape: Sequence[int | str | None] | None) -> str:
     if shape is None:
         return "unknown rank"
     return " × ".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def format_sizes(sizes: Mapping[str, int]) -> str:
+    return ", ".join(f"{name}={size}" for name, size in sizes.items())
+
+
+def parse_sizes(text: str) -> list[int] | None:
+    """Whole numbers between commas; None for anything else."""
+    parts = [part.strip() for part in text.split(",")]
+    return list(map(int, parts)) if all(part.isdecimal() and len(part) <= 18 for part in parts) else None
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -129,5 +129,7 @@ def _timing_damage(timing: Timing, graph: Graph) -> Iterator[str]:
                 yield "the timeline's events do not match its kernels"
         if any(len(track.time_ms) != len(track.values) for track in iteration.tracks):
             yield "a track of the timeline is cut short"
+    if timing.memory and any(len(track.time_ms) != len(track.values) for track in timing.memory.tracks):
+        yield "a track of memory is cut short"
     if not all(map(math.isfinite, times)):
         yield "a time is not a number"

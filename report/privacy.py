@@ -20,6 +20,7 @@ from ..model.privacy import holds_data
 from ..model.units import counted, printable
 from ..profiler.accuracy.results import Accuracy, OutputError
 from ..profiler.comparison.results import AgainstFirst, Comparison, Entry
+from ..profiler.timing.results import SizeTime
 from ..runtime.results import Skipped
 from .document import Report, Run
 from .scrubbing import text_scrubber, without_numbers
@@ -38,7 +39,7 @@ _LEFT_OUT = "The words are left out, because they may quote an input's text."
 
 # Fields that may quote a provider, which may quote any value that it met.
 _QUOTING: dict[type, tuple[str, ...]] = {
-    Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",),
+    Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",), SizeTime: ("failure",),
     Entry: ("failure",), fixes.Standing: ("failure",), fixes.Attempt: ("reason",), fixes.Remaining: ("text",),
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
@@ -97,6 +98,12 @@ class Worker:
         description, _ = self._await_reply("start", max(self.timeout, START_TIMEOUT_S), 0, None)
         self._description = description
         return description
+
+    def restart_untried(self) -> Description:
+        """Go on in a new process, which makes no trial session: the next one is its first, as in an app."""
+        self.stop()
+        self.binding = replace(self.binding, makes_trial_session=False)
+        return self.describe()
 
     @cached_property
     def kernel_definitions(self) -> list[messages.KernelDefinition]:

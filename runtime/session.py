@@ -16,7 +16,7 @@ from .client import OnEvent, Worker
 from .results import Environment, Evidence, OptimizationLevel, ProviderError, SessionSettings
 from .targets import Target
 from .worker import messages
-from .worker.messages import Loaded, SessionSpec, Stages, Transfers, Turns
+from .worker.messages import Loaded, MemoryReading, SessionSpec, Stages, Transfers, Turns
 from .worker.values import Values, load_values, save_values
 
 _LAYOUT_DUMPS = "post_layout_transform_step_*.onnx"
@@ -254,6 +254,19 @@ class Session:
         recorded = activity.path.read_text("ascii") if wanted and not reply.activity_error else ""
         return Profiled(WorkerFile(worker, reply.file), reply.empty_ms, counted, recorded, reply.activity_error)
 
+    def read_memory(self) -> MemoryReading:
+        """What the worker's process holds now, such as between the phases of a `with` block.
+
+        Call `worker.restart_untried` and this before the model is loaded. Earlier sessions then leave nothing behind,
+        and a counter of the whole device has a level to start from.
+        """
+        return self.worker.ask(messages.ReadMemory(self._metered))
+
+    @property
+    def _metered(self) -> messages.Metered:
+        device = "cpu" if self._spec.cpu_only else self.provider.device
+        return messages.Metered(device, self.identify()[1].adapter)
+
     def _with(self, **changes: object) -> Self:
         other = copy.copy(self)
         other._spec, other._handle = replace(self._spec, **changes), ""
@@ -270,9 +283,12 @@ class Session:
     def _send(self, feeds: Values) -> WorkerFile:
         model = self._source.model
         taken = {value.name for value in model.graph.input} if isinstance(model, ModelProto) else feeds.keys()
+        return self._put({name: value for name, value in feeds.items() if name in taken})
+
+    def _put(self, values: Values) -> WorkerFile:
         file = WorkerFile(self.worker, self.worker.new_name(".npz"))
         with self.worker.transport.put(file.name) as content:
-            save_values(content, {name: value for name, value in feeds.items() if name in taken})
+            save_values(content, values)
         return file
 
 

@@ -5,7 +5,7 @@ failure in its run's `error`. Providers run in worker processes, so their crashe
 A request that names no provider gets the command line's default.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -41,8 +41,15 @@ def passes(request: Request) -> Report:
     return _run(replaying.passes, request)
 
 
-def profile(request: Request) -> Report:
-    return _run(profiling.profile, request)
+def profile(
+    request: Request, *, pause_ms: float | None = None, sizes: Mapping[str, Sequence[int]] | None = None
+) -> Report:
+    return _run(
+        profiling.profile,
+        request,
+        pause_ms=None if pause_ms is None else checked("pause_ms", pause_ms, float),
+        sizes=checked("sizes", sizes or {}, dict[str, list[int]]),
+    )
 
 
 def compare(

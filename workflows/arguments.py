@@ -57,7 +57,7 @@ def _plain(value: Any) -> Any:
         return {_plain(key): _plain(each) for key, each in value.items()}
     if isinstance(value, Collection) and not isinstance(value, str | bytes | np.ndarray):
         return [_plain(each) for each in value]
-    return value.item() if isinstance(value, np.ndarray) and not value.ndim else value
+    return value.tolist() if isinstance(value, np.ndarray) and value.ndim < 2 else value
 
 
 def _input_files(inputs: object) -> object:

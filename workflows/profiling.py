@@ -7,6 +7,8 @@ from pathlib import Path
 from ..compiler.results import Finding
 from ..model.errors import InputError
 from ..model.files import key_of
+from ..profiler.timing.app_findings import app_findings
+from ..profiler.timing.app_use import AppMeasurer, AppUse
 from ..profiler.timing.diagnosis import timing_findings
 from ..profiler.timing.latency import DEFAULT_SECONDS
 from ..profiler.timing.measuring import Measurer
@@ -18,8 +20,9 @@ from ..report.verdict import verdict_for
 from .accuracy import check_accuracy
 from .analysis import Analysis
 from .recorded import at_recorded_sizes, recorded_run
-from .request import Observer, Request
+from .request import LONGEST_PAUSE_MS, Observer, Request
 from .runs import LiveRun, Workload
+from .size_lists import SizeLists, at_first_sizes, sizes_to_run
 
 
 def profile(
@@ -29,19 +32,27 @@ def profile(
     tops: float | None = None,
     seconds: float | None = None,
     isolate: bool | None = None,
+    pause_ms: float | None = None,
+    sizes: SizeLists | None = None,
 ) -> Report:
     """`tops` is the device's advertised rate, and `seconds` about how long to sample latency for.
 
     Kernels are timed in isolation where the device gives no times of its own, within a time limit. `isolate` turns
-    that on for every kernel, or off.
+    that on for every kernel, or off. `pause_ms` is the app's time between runs. `sizes` has several sizes for free
+    dimensions, of which the first take the place of those in the request's `run_dims`.
     """
-    _require_positive(budget_ms=budget_ms, tops=tops, seconds=seconds)
+    _require_positive(budget_ms=budget_ms, tops=tops, seconds=seconds, pause_ms=pause_ms)
+    if pause_ms and pause_ms > LONGEST_PAUSE_MS:
+        raise InputError(f"--pause-ms can be at most {LONGEST_PAUSE_MS}, which is a minute.")
+    request = at_first_sizes(request, sizes or {})
     with Analysis(request, observer) as analysis:
+        use = AppUse(pause_ms, sizes_to_run(request, analysis.workload, sizes or {}))
         for target in analysis.targets:
             run = analysis.add_run(target).place()
             if not run.result.error and (reason := run.session.why_cannot_run()):
                 run.set_findings("timing", [Finding("timing-none", "not-run", f"It was not timed. {reason}")])
             time_run(run, seconds, isolate, budget_ms, tops)
+            measure_app_use(run, seconds, use)
             check_accuracy(analysis, run)
         return analysis.report
 
@@ -90,6 +101,17 @@ def time_run(
         result.attachments["profile.json"] = measurer.profile_text
         timing.promise = promise_of(timing, tops) if tops else None
         run.set_findings("timing", [*power_findings(timing), *timing_findings(timing, result.device)])
+
+
+def measure_app_use(run: LiveRun, seconds: float | None = None, use: AppUse | None = None) -> None:
+    """After `time_run`: adds the cold start, memory and energy, and what `use` asks for, with their findings."""
+    if not run.can_run or (timing := run.result.timing) is None:
+        return
+    measurer = AppMeasurer(run.session, run.model, timing, seconds or DEFAULT_SECONDS, run.observer.progress)
+    with run.step():
+        measurer.measure(run.workload.feeds, use or AppUse())
+        earlier = [each for each in run.result.findings if each.source == "timing"]
+        run.set_findings("timing", [*earlier, *app_findings(timing, run.session.provider)])
 
 
 def _require_positive(**numbers: float | None) -> None:

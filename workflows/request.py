@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ..report.document import Report
 
 DEFAULT_TIMEOUT_S = 300.0
+LONGEST_PAUSE_MS = 60_000
 
 
 @dataclass

@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from ...model.errors import InputError
 from ...model.inputs.recipe import ImageRecipe
+from ...model.units import parse_sizes
 from ...runtime.logs import log_about
 from ...runtime.results import OptimizationLevel, SessionSettings
 from ...workflows.request import DEFAULT_TIMEOUT_S, Request
@@ -94,19 +95,30 @@ def _numbers(flag: str, text: str, kind: type[Number]) -> tuple[Number, ...]:
 
 
 def _sizes(flag: str, texts: list[str] | None) -> dict[str, int]:
-    sizes = {}
+    lists = size_lists(flag, texts)
+    for name in (name for name, sizes in lists.items() if len(sizes) > 1):
+        raise InputError(f"{flag} takes one size for {name} here. Only `profile --run-dim` takes several.")
+    return {name: sizes[0] for name, sizes in lists.items()}
+
+
+def size_lists(flag: str, texts: list[str] | None) -> dict[str, list[int]]:
+    lists = {}
     for text in texts or ():
-        name, _, size = text.rpartition("=")
-        if not name.strip() or not size.strip().isdecimal() or len(size) > 18:
+        name, _, sizes = text.rpartition("=")
+        if not name.strip() or not (parsed := parse_sizes(sizes)):
             raise InputError(f"{flag} takes NAME=N with a whole number, such as batch=1, not '{text}'.")
-        sizes[name.strip()] = int(size)
-    return sizes
+        lists[name.strip()] = parsed
+    return lists
 
 
 def with_request_flags(function: Callable[..., None], *extra: inspect.Parameter) -> Callable[..., None]:
-    """Give a command the flags of `make_request`. Its first parameter gets their values by name, as a dict."""
-    shared = list(inspect.signature(make_request).parameters.values())[1:]
+    """Give a command the flags of `make_request`. Its first parameter gets their values by name, as a dict.
+
+    A command that declares one of those flags itself gets it as its own.
+    """
     own = list(inspect.signature(function).parameters.values())[1:]
+    flags = list(inspect.signature(make_request).parameters.values())[1:]
+    shared = [flag for flag in flags if all(flag.name != each.name for each in own)]
 
     @functools.wraps(function)
     def command(**values: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from ...compiler.results import Device
 
 Bound = Literal["compute", "memory", "launch", "transfer"]
+PhaseName = Literal["started", "loaded", "first_run", "steady"]
 KernelKind = Literal["kernel", "copy", "upload", "readback", "control"]
 LaneKind = Literal["control", "host", "wait", "device", "cpu", "transfer"]
 TimeSource = Literal["host", "timestamps", "isolated", "cycles", "dispatch"]
@@ -113,7 +114,7 @@ class Lane:
 class Track:
     """A step function: each value holds from its time to the next."""
 
-    kind: Literal["traffic", "live", "allocator"]
+    kind: Literal["traffic", "live", "allocator", "host", "device"]
     title: str
     unit: Literal["B", "B/s"]
     time_ms: list[float] = field(default_factory=list)
@@ -140,6 +141,19 @@ class LiveTensor:
 
 
 @dataclass(slots=True)
+class MemoryPhase:
+    """What the process held at the end of a phase of its life, and the most that it held during it."""
+
+    name: PhaseName
+    end_ms: float
+    """On the clock of `Memory.tracks`."""
+    host_bytes: int | None = _measured()
+    host_peak_bytes: int | None = _measured()
+    device_bytes: int | None = _measured()
+    device_peak_bytes: int | None = _measured()
+
+
+@dataclass(slots=True)
 class Memory:
     peak_bytes: int
     """The most that inputs, outputs and intermediate tensors take at once, from shapes. Weights are not included."""
@@ -148,7 +162,65 @@ class Memory:
     allocator_peak_bytes: int | None = None
     """ONNX Runtime's own figure, where it gives one."""
     host_peak_bytes: int | None = _measured()
+    """The most that was resident in a new process that only loaded and ran the model, Python and ONNX Runtime too."""
     device_peak_bytes: int | None = _measured()
+    """The most that the same process held on the device, the driver's share too."""
+    weight_bytes: int | None = _measured()
+    """As they are in the file. A provider may hold them twice, or in another form."""
+    device_budget_bytes: int | None = _measured()
+    """The most that the system would have let it hold there."""
+    device_counter: str | None = _measured()
+    is_whole_device: bool | None = _measured()
+    """The device's figures are by how much its whole use rose, so other programs can disturb them."""
+    host_growth_bytes: int | None = _measured()
+    """For each run, where memory kept growing."""
+    device_growth_bytes: int | None = _measured()
+    phases: list[MemoryPhase] = field(default_factory=list)
+    tracks: list[Track] = field(default_factory=list)
+    """Measured, from just before the model was loaded."""
+
+
+@dataclass(slots=True)
+class ColdStart:
+    """From a new process to its first result. The system had the files in its cache."""
+
+    total_ms: float
+    import_ms: float
+    """Importing ONNX Runtime and finding the device."""
+    creation_ms: float
+    first_run_ms: float
+
+
+@dataclass(slots=True)
+class Energy:
+    """The mean powers behind `Timing.energy_mj`."""
+
+    covers: str
+    """What the counter measures, such as the GPU's board."""
+    idle_watts: float
+    running_watts: float
+
+
+@dataclass(slots=True)
+class Paused:
+    pause_ms: float
+    latency: Latency
+    unpaused_ms: float
+    """The same session's median in a tight loop, just before and after."""
+
+
+@dataclass(slots=True)
+class SizeTime:
+    """One of the sizes that a single session was run at, in turn."""
+
+    sizes: dict[str, int]
+    """Of the dimensions that were given several."""
+    first_run_ms: float | None = _measured()
+    median_ms: float | None = _measured()
+    host_bytes: int | None = _measured()
+    """Held after these runs, with what earlier sizes left."""
+    device_bytes: int | None = _measured()
+    failure: str = ""
 
 
 @dataclass(slots=True)
@@ -209,9 +281,16 @@ class Timing:
     """The same for full speed, if that was not used."""
     creation_ms: float | None = None
     first_run_ms: float | None = None
+    cold_start: ColdStart | None = _measured()
     paused_median_ms: float | None = _measured()
+    """With a pause before each run."""
+    paused: Paused | None = _measured()
     new_shape_ms: float | None = _measured()
+    """The median of the first runs at each of `sizes` but the first."""
+    sizes: list[SizeTime] = field(default_factory=list)
     energy_mj: float | None = _measured()
+    """For one run, above what is used when idle."""
+    energy: Energy | None = _measured()
     host_io: Latency | None = None
     device_io: Latency | None = None
     """With inputs and outputs resident on the device; None where it has no memory of its own."""

@@ -1,6 +1,6 @@
-"""How long a run takes, where the time goes, its dearest kernels and its memory."""
+"""How long a run takes, where the time goes, and its dearest kernels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ...model.units import counted, format_bytes, format_flops, format_ms, format_share, listed
 from ...profiler.timing.kernel_groups import leaf_kernels
@@ -13,8 +13,12 @@ ORDER = 20
 
 
 def for_run(report: Report, run: Run) -> Iterator[Section]:
+    return timed_sections(report, run, _sections)
+
+
+def timed_sections(report: Report, run: Run, build: Callable[[Timing], Iterable[Section]]) -> Iterator[Section]:
     if timing := run.timing:
-        for section in _sections(timing):
+        for section in build(timing):
             section.title = marked(section.title, timing)
             section.detail = report.comparison is not None  # Its summary has the figures that matter there.
             yield section
@@ -33,7 +37,7 @@ def _sections(timing: Timing) -> Iterator[Section]:
     budget = Sentence("" if timing.budget_ms is None else budget_sentence(timing, timing.budget_ms))
     yield Section(
         "Latency",
-        [emulated, Sentence(measured_with(timing), "note"), latency_table(timing), start_times(timing), budget],
+        [emulated, Sentence(measured_with(timing), "note"), latency_table(timing), budget],
     )
     parts = [(PART_TITLES.get(part, part), time_ms) for part, time_ms in timing.breakdown_ms.items()]
     yield Section(f"Where the {format_ms(timing.median_ms)} go", [_shares("Part", parts, timing)])
@@ -42,7 +46,6 @@ def _sections(timing: Timing) -> Iterator[Section]:
     if promise := timing.promise:
         title = f"{promise.tops:g} TOPS promise {format_ms(promise.promised_ms)}; the rest goes to"
         yield Section(title, [_shares("Cause", promise.gap_ms.items(), timing)])
-    yield peak_memory(timing)
     rates, uncounted = _rates(timing.rates or DeviceRates()), listed(timing.uncounted_ops, 8)
     notes = sentences("note", uncounted and f"Operations were not counted for {uncounted}.", *timing.notes)
     yield Section("Measuring", [Sentence(rates and f"Measured through this provider: {rates}."), *notes])
@@ -63,11 +66,6 @@ def latency_table(timing: Timing) -> Table:
         for title, latency in latencies(timing).items()
     ]
     return Table(rows, ("", "Median", "±", "p90", "p99", "Runs"), range(1, 6))
-
-
-def start_times(timing: Timing) -> Facts:
-    times = {"Session creation": timing.creation_ms, "First run": timing.first_run_ms}
-    return facts({title: time_ms is not None and format_ms(time_ms) for title, time_ms in times.items()})
 
 
 def _shares(column: str, parts: Iterable[tuple[str, float]], timing: Timing) -> Table:
@@ -121,15 +119,6 @@ def kernel_times(kernels: list[KernelTime], timing: Timing) -> Section:
         "At the roof": kernel.roof_ms and format_ms(kernel.roof_ms),
     }
     return Section(title, [Facts([Fact("Time", format_ms(kernel.time_ms), how)]), facts(values)])
-
-
-def peak_memory(timing: Timing) -> Section:
-    if (memory := timing.memory) is None:
-        return Section("Peak memory", [])
-    allocated = memory.allocator_peak_bytes and format_bytes(memory.allocator_peak_bytes)
-    peaks = facts({"Live tensors": f"{format_bytes(memory.peak_bytes)}, from shapes", "ORT's allocators": allocated})
-    largest = [Fact("Largest", each.name, format_bytes(each.bytes), each.tensor) for each in memory.peak_tensors[:4]]
-    return Section("Peak memory", [peaks, Facts(largest)])
 
 
 def _rates(rates: DeviceRates) -> str:

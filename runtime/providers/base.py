@@ -82,6 +82,10 @@ class Provider:
     every node on the device, and inputs and outputs bound to buffers that stay there."""
     detours: tuple[str, ...] = ()
     """KEY=VALUE options that route round its faster kernels, and so round the faults in them. `fix` tries each."""
+    cure_for_pauses: str = ""
+    """A sentence, if there is a way to keep it fast between runs."""
+    cure_for_new_sizes: str = ""
+    """A sentence, if there is a way to make its first run at a new size cheaper."""
     computes_float32_as: Literal["float32", "tensorfloat32", "float16", "bfloat16"] | None = None
     """By default float16 on an NPU, and float32 elsewhere. Its outputs are judged by this."""
     programs_per_batch: int | None = None
@@ -104,6 +108,12 @@ class Provider:
     def queues_work(self) -> bool:
         """A kernel call returns before the device has done the work."""
         return self.device == "gpu"
+
+    @property
+    def cure_for_slow_loading(self) -> str:
+        if self.compiles:
+            return "Save what it compiles with `ep.context_enable=1`, and load that file from then on."
+        return "Save the optimized model with `optimized_model_filepath`, and load that with optimizations off."
 
     def configured(self, chosen: dict[str, str]) -> "Provider":
         """The provider as these options make it, where they change the kind of device."""

@@ -11,6 +11,7 @@ class Cpu(Provider):
     execution_provider = CPU_PROVIDER
     device = "cpu"
     preference = 100
+    cure_for_pauses = "Cores sleep and caches go cold in a pause. Try fewer threads, or a faster power plan."
 
     def is_in(self, contents: Contents) -> bool:
         return True

@@ -54,6 +54,8 @@ class DirectMl(Provider):
     machine_errors = ("8007000E", "887A0004", "887A0005")
     graph_capture = "ep.dml.enable_graph_capture=1"
     detours = ("disable_metacommands=true", "ep.dml.disable_graph_fusion=1")
+    cure_for_pauses = "`ep.dml.enable_cpu_sync_spinning=1` keeps the CPU awake while it waits for the GPU."
+    cure_for_new_sizes = "A session for each size, with its dimensions pinned, also lets DirectML fuse the graph."
     compiling_pass = "DmlGraphFusionTransformer"
     own_passes: ClassVar[dict[str, str]] = {
         "DmlOperatorFusionTransformer": "Folds an activation into the DirectML operator before it.",

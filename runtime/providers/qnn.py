@@ -90,6 +90,7 @@ class Qnn(Provider):
     fatal_words = "QNN SetupBackend failed"
     needs = "a Snapdragon, or an x64 machine for its emulator"
     vendor = "qnn"
+    cure_for_pauses = f"`{_MODE}=sustained_high_performance` holds the NPU's clock up, and uses more power."
     driver_title = "QAIRT"
     npu_words = ("Qualcomm", "Hexagon")
     variants = ("backend_type=gpu",) if is_arm() else ()

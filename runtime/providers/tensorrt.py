@@ -13,6 +13,10 @@ class TensorRt(Cuda):
     needs = "an NVIDIA GPU, and TensorRT's libraries on the library path"
     graph_capture = "trt_cuda_graph_enable=True"
     options = (Option("trt_fp16_enable", "float16", (("False", "Off"), ("True", "On"))), KERNEL_EVENTS)
+    cure_for_new_sizes = (
+        "Give the range in `trt_profile_min_shapes`, `trt_profile_opt_shapes` and `trt_profile_max_shapes`, so that "
+        "the engine is built once."
+    )
 
     def how_to_get(self) -> str:
         return "Run `onnxscope runtimes add cuda`, and install TensorRT itself from NVIDIA."

@@ -12,6 +12,7 @@ class TensorRtRtx(Nvidia):
     plugin_module = "onnxruntime_ep_nv_tensorrt_rtx"
     recipe = "tensorrt-rtx"
     graph_capture = "enable_cuda_graph=1"
+    cure_for_new_sizes = "`nv_runtime_cache_path` keeps the kernels that it compiles for each size."
     in_catalog = True
     needs = "a GeForce RTX 30 series GPU or later"
 

@@ -87,13 +87,19 @@ def nvidia_adapters() -> list[Device]:
     return adapters
 
 
+def nvidia_management() -> ctypes.CDLL | None:
+    """NVML, ready to use. None without a working driver."""
+    try:
+        library = ctypes.CDLL("nvml.dll" if sys.platform == "win32" else "libnvidia-ml.so.1")
+    except OSError:
+        return None
+    return None if library.nvmlInit_v2() else library
+
+
 def _nvidia_version() -> str:
     version = ctypes.create_string_buffer(80)
-    with suppress(OSError):
-        management = ctypes.CDLL("nvml.dll" if sys.platform == "win32" else "libnvidia-ml.so.1")
-        if not management.nvmlInit_v2():
-            management.nvmlSystemGetDriverVersion(version, len(version))
-            management.nvmlShutdown()
+    if management := nvidia_management():
+        management.nvmlSystemGetDriverVersion(version, len(version))
     return version.value.decode(errors="replace")
 
 

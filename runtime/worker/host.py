@@ -72,7 +72,7 @@ class Host:
         self.device = None if is_unlisted else choose_device(self.devices, binding)
         self.name = self.device.ep_name if self.device else self.name
         self.compiles_only = self.device is not None and is_virtual(self.device)
-        if not self.compiles_only:  # Some providers look for their device only when a session is made.
+        if binding.makes_trial_session and not self.compiles_only:
             self._create(TRIAL_MODEL, ort.SessionOptions(), binding.trial_options, [])
 
     def enter(self, stage: str) -> None:
@@ -90,7 +90,7 @@ class Host:
         path = Path(spec.model or _COPYING_NAME)
         if not spec.model:
             path.write_bytes(_COPYING_MODEL)
-        model = str(path) if self.binding.needs_model_file else path.read_bytes()
+        model = str(path) if spec.by_path or self.binding.needs_model_file else path.read_bytes()
         with logging_at(options.log_severity_level):
             return self._create(model, options, spec.options, spec.disabled_passes, spec.cpu_only)
 
@@ -101,6 +101,8 @@ class Host:
         config = {"session.model_external_initializers_file_folder_path": spec.weights_dir, **spec.config}
         for key, value in config.items():
             options.add_session_config_entry(key, value)
+        for name, size in spec.pins.items():
+            options.add_free_dimension_override_by_name(name, size)
         for library in spec.libraries:
             options.register_custom_ops_library(library)
         if spec.in_written_order:

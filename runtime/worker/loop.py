@@ -8,7 +8,9 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from .builds import import_onnxruntime
@@ -62,14 +64,19 @@ def _take(name: str) -> Any:
 
 
 def _perform(host: Any, name: str) -> object:
-    from .tasks import machine, models, perform, timing  # noqa: F401 - importing them registers their handlers
+    from .tasks import app_use, machine, models, perform, timing  # noqa: F401 - importing registers handlers
 
     return perform(_take(name), host)
 
 
 def _return_freed_memory() -> None:
-    """glibc keeps what a session has freed, so an idle worker would hold as much as the weights."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+    """glibc keeps what a session has freed, so an idle worker would hold as much as the weights.
+
+    While a session stays loaded, memory is left as it would be in an app.
+    """
+    from .tasks.models import holds_a_session
+
+    if sys.platform == "linux" and not holds_a_session() and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
@@ -79,13 +86,15 @@ def serve(folder: str) -> None:
     hosts: list[Any] = []
 
     def start() -> object:
+        started = time.perf_counter()
         # Imported here, so that a runtime without ONNX Runtime answers with that error.
         import_onnxruntime()
         from .description import describe
         from .host import Host
 
         hosts.append(Host(_take(BINDING_NAME), channel.emit))
-        return describe(hosts[0])
+        start_ms = (time.perf_counter() - started) * 1000
+        return replace(describe(hosts[0]), start_ms=start_ms)
 
     if not channel.answer("description.json", start):
         os._exit(1)

@@ -88,6 +88,8 @@ class Binding:
     """The provider option that picks a GPU by the number that NVIDIA's driver gives it."""
     built_in_ignores_device: bool = False
     """Built in, it takes the fastest device whichever it is given."""
+    makes_trial_session: bool = True
+    """Some providers look for their device only when a session is made."""
 
 
 @dataclass
@@ -122,6 +124,8 @@ class Description:
     devices: list[Device] = field(default_factory=list)
     """All that the provider offers, the fastest first."""
     vulkan_adapters: list[Device] = field(default_factory=list)
+    start_ms: float = 0.0
+    """What it took to import ONNX Runtime and to bind the provider."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,10 @@ class SessionSpec:
     verbose: bool = False
     in_written_order: bool = False
     """Nodes run in the order of the file, which frees tensors soonest, and memory is not planned ahead."""
+    by_path: bool = False
+    """ONNX Runtime reads the file itself."""
+    pins: dict[str, int] = field(default_factory=dict)
+    """Sizes for dimensions that the file leaves free."""
 
 
 # Sessions
@@ -288,6 +296,108 @@ class Profile(Task[Profiled]):
     seconds: float
     activity: str = ""
     """If given, the file for what CUPTI records of every run but the first."""
+
+
+# Use as in an app
+
+
+@dataclass(frozen=True)
+class Metered:
+    """The device whose counters are wanted: `cpu`, `gpu` or `npu`, and its name."""
+
+    device: str
+    adapter: str
+
+
+@dataclass
+class MemoryReading:
+    time_ms: float
+    """Since about the process's first reading."""
+    host_bytes: int | None = None
+    host_peak_bytes: int | None = None
+    """Since the process started."""
+    device_bytes: int | None = None
+    device_budget_bytes: int | None = None
+    device_counter: str = ""
+    is_whole_device: bool = False
+    """`device_bytes` is by how much the whole device's use has risen since the first reading."""
+
+
+@dataclass
+class ReadMemory(Task[MemoryReading]):
+    metered: Metered
+
+
+@dataclass
+class Runs:
+    """Plain runs for about `seconds`, of a session that stays loaded under `handle`."""
+
+    session: SessionSpec
+    handle: str
+    inputs: str
+    seconds: float
+
+
+@dataclass
+class ColdRun:
+    """The readings of loading and of the first run end with one taken after it."""
+
+    creation_ms: float
+    first_run_ms: float
+    before: MemoryReading
+    loading: list[MemoryReading]
+    first_run: list[MemoryReading]
+
+
+@dataclass
+class StartCold(Task[ColdRun]):
+    runs: Runs
+    metered: Metered
+
+
+@dataclass
+class WatchMemory(Task[list[MemoryReading]]):
+    """A reading after each run."""
+
+    runs: Runs
+    metered: Metered
+    most_runs: int
+
+
+@dataclass
+class EnergyTicks:
+    """Each tick is a moment at which the counter moved, as [milliseconds, millijoules]."""
+
+    covers: str
+    idle: list[list[float]]
+    running: list[list[float]]
+    run_ms: float
+    """The mean of those runs."""
+
+
+@dataclass
+class CountEnergy(Task[EnergyTicks | None]):
+    runs: Runs
+    metered: Metered
+
+
+@dataclass
+class PausedRuns:
+    paused_ms: list[float]
+    unpaused_ms: list[float]
+
+
+@dataclass
+class TimePaused(Task[PausedRuns]):
+    runs: Runs
+    pause_ms: float
+
+
+@dataclass
+class TimeSize(Task[list[float]]):
+    """The milliseconds of each run, from the first."""
+
+    runs: Runs
 
 
 # The machine

@@ -7,7 +7,8 @@ from PySide6.QtGui import QColor
 
 from ...model.units import format_ms
 from ...profiler.timing.results import PART_TITLES, Latency, Timing
-from ...report.sections.timing import latencies, latency_table, measured_with, start_times
+from ...report.sections.app_use import app_facts
+from ...report.sections.timing import latencies, latency_table, measured_with
 from ..parts import plain_label, sentence_html, sentence_label
 from ..theme import theme
 from .panel import SideColumn, TimingPanel
@@ -40,8 +41,7 @@ class LatencyPanel(TimingPanel):
     def show_timing(self, timing: Timing) -> None:
         palette = theme().palette
         device = palette.device(main_device(timing.kernels))
-        starts = (f"{fact.label.lower()} {fact.text}" for fact in start_times(timing).rows)
-        self.set_headline(" · ".join([f"Median {format_ms(timing.median_ms)}", *starts]))
+        self.set_headline(f"Median {format_ms(timing.median_ms)}")
         self._diagnosis.setText(
             sentence_html(f"{timing.diagnosis.text} {timing.diagnosis.advice}" if timing.diagnosis else "")
         )
@@ -55,7 +55,8 @@ class LatencyPanel(TimingPanel):
         self.breakdown.set_parts(parts, timing.median_ms)
         ways = zip(latencies(timing).items(), (device, palette.good), strict=False)
         series = [(title, latency, colour) for (title, latency), colour in ways if latency.samples_ms]
-        figures = (f"`{fact.text}`: {fact.note}" for fact in latency_table(timing).as_facts())
+        figures = [f"`{fact.text}`: {fact.note}" for fact in latency_table(timing).as_facts()]
+        figures += [f"`{fact.label}`: {fact.with_note}" for fact in app_facts(timing)]
         self.figures.setText(sentence_html("\n".join(filter(None, (*figures, measured_with(timing))))))
         self._notes.setText(sentence_html("\n".join(timing.notes)))
         self._draw_histogram(series, None if timing.emulated else self._budget_ms)

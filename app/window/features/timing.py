@@ -10,7 +10,8 @@ from ....model.units import format_bytes, format_ms
 from ....profiler.timing.kernel_groups import leaf_kernels, shares_by_node
 from ....profiler.timing.results import SOURCE_TITLES, KernelTime, Timing
 from ....report.document import Run
-from ....report.sections.timing import kernel_times, peak_memory
+from ....report.sections.memory import memory_section
+from ....report.sections.timing import kernel_times
 from ....widgets.details_panel import panel_section
 from ....widgets.empty_state import Invitation
 from ....widgets.parts import Command, Section
@@ -134,7 +135,7 @@ def kernel_sections(window: MainWindow, selection: Selection) -> Iterator[Sectio
     kernels = [each for each in timing.kernels if each.id == selection.kernel] or [
         each for each in leaf_kernels(timing) if each.kind == "kernel" and not wanted.isdisjoint(each.nodes)
     ]
-    section = kernel_times(kernels, timing) if selection else peak_memory(timing)
+    section = kernel_times(kernels, timing) if selection else memory_section(timing, window.state.run.device)
     known = window.state.graph.tensors if window.state.graph else {}
     yield panel_section(section, _ORDER, lambda tensor: tensor in known and window.reveal(Selection(tensor=tensor)))
 

@@ -7,7 +7,7 @@ from typing import Any
 import onnxruntime as ort
 
 from ..host import Host, logging_at
-from ..messages import Assignment, Compile, Load, Loaded, Release, Run
+from ..messages import Assignment, Compile, Load, Loaded, Release, Run, SessionSpec
 from ..residence import Resident
 from ..values import feeds_for, load_values, save_values
 from . import perform
@@ -20,6 +20,22 @@ class _Open:
 
 
 _open: dict[str, _Open] = {}
+
+
+def _held(host: Host, spec: SessionSpec, handle: str) -> _Open:
+    held = _open.get(handle) or _Open(session=host.open_session(spec))
+    if handle:
+        _open[handle] = held
+    return held
+
+
+def holds_a_session() -> bool:
+    return bool(_open)
+
+
+def held_session(host: Host, spec: SessionSpec, handle: str) -> Any:
+    """It is loaded if need be, and stays so until `handle` is released."""
+    return _held(host, spec, handle).session
 
 
 @perform.register
@@ -55,9 +71,7 @@ def _compile(task: Compile, host: Host) -> Loaded:
 
 @perform.register
 def _run(task: Run, host: Host) -> None:
-    held = _open.get(task.handle) or _Open(session=host.open_session(task.session))
-    if task.handle:
-        _open[task.handle] = held
+    held = _held(host, task.session, task.handle)
     host.enter("run")
     session, feeds = held.session, feeds_for(held.session, load_values(task.values))
     names = [output.name for output in session.get_outputs()]
