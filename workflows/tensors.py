@@ -100,8 +100,9 @@ def _tensor(model: Model, tensor_id: str) -> Tensor:
     in_main_graph = (name for node in model.proto.graph.node for name in node.output)
     if tensor.role == "constant" or tensor_id in graph.inputs or tensor_id in in_main_graph:
         return tensor
-    node = graph.producer.get(tensor_id) or next(iter(graph.consumers.get(tensor_id, ())), None)
-    if owner := next((each for each in graph.owners(node) if not each.is_call), None) if node else None:
+    around = [graph.node[body.owner] for body in graph.bodies if tensor_id in body.inputs]
+    around += graph.owners(graph.producer[tensor_id]) if tensor_id in graph.producer else []
+    if owner := next((each for each in around if not each.is_call), None):
         raise InputError(
             f"This tensor is inside the {owner.op_type} `{graph.label(owner.id)}`, and ONNX Runtime hands back nothing "
             f"from in there. Look at the {owner.op_type}'s inputs or outputs."
