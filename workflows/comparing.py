@@ -13,7 +13,7 @@ from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
 from .against_first import Contender, hold_against_first
 from .analysis import Analysis
-from .profiling import time_run
+from .profiling import measure_app_use, time_run
 from .request import Observer, Request
 from .same_inputs import SameInputs
 from .side_by_side import combine_reports, compare_runs
@@ -96,6 +96,7 @@ def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Co
         run = analysis.add_run(target).place()
         if not no_run:
             time_run(run, seconds=seconds, isolate=False)
+            measure_app_use(run, seconds)
             check_accuracy(analysis, run)
         # What it holds on to, on a GPU above all, must not weigh on the next.
         analysis.worker(target).stop()

@@ -112,7 +112,10 @@ def _entry(source: _Source, base: Graph) -> Entry:
     if timing := run.timing:
         entry.median_ms, entry.power_mode = timing.median_ms, timing.power_mode
         entry.low_ms, entry.high_ms = spread(timing) or (None, None)
-        entry.peak_bytes = timing.memory.peak_bytes if timing.memory else None
+        entry.energy_mj, entry.energy_covers = timing.energy_mj, timing.energy.covers if timing.energy else ""
+        if memory := timing.memory:
+            entry.peak_bytes = memory.peak_bytes
+            entry.host_peak_bytes, entry.device_peak_bytes = memory.host_peak_bytes, memory.device_peak_bytes
     if run.accuracy:
         entry.accuracy, entry.error = run.accuracy.verdict, run.accuracy.error
     if source.report.graph is not base:

@@ -82,6 +82,10 @@ class Entry:
     power_mode: str = ""
     peak_bytes: int | None = None
     """The most that live tensors take at once, from shapes."""
+    host_peak_bytes: int | None = None
+    device_peak_bytes: int | None = None
+    energy_mj: float | None = None
+    energy_covers: str = ""
     accuracy: AccuracyVerdict | None = None
     error: float | None = None
     """This and `accuracy` are against the CPU running the same model."""

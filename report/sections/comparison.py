@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ...model.units import counted, format_bytes, format_error, format_ms, format_share
+from ...model.units import counted, format_bytes, format_energy, format_error, format_ms, format_share
 from ...profiler.comparison.results import Cell, Comparison, Entry
 from ..document import Report
 from .blocks import MOST_ROWS, UNKNOWN, Section, Sentence, Table, sentences
@@ -12,7 +12,7 @@ from .targets import compares_targets
 ORDER = 10
 
 AGAINST_FIRST, AGAINST_CPU = "Against the first", "Against its own CPU run"
-SUMMARY_NOTE = "Compute, bytes and peak memory (live tensors, without weights) are worked out from shapes."
+SUMMARY_NOTE = "Compute, bytes and tensors are worked out from shapes. Memory and energy are measured."
 
 
 def for_report(report: Report) -> Iterator[Section]:
@@ -41,8 +41,14 @@ def summary_table(comparison: Comparison) -> Table:
         "Bytes crossing": lambda entry: _known(entry.crossing_bytes, format_bytes),
         "Median latency": _latency,
         "Spread (p10–p90)": _spread,
-        "Peak memory": lambda entry: _known(entry.peak_bytes, format_bytes),
     }
+    if any(entry.device_peak_bytes for entry in comparison.entries):
+        figures["Peak device memory"] = lambda entry: _known(entry.device_peak_bytes, format_bytes)
+    if any(entry.host_peak_bytes for entry in comparison.entries):
+        figures["Peak host memory"] = lambda entry: _known(entry.host_peak_bytes, format_bytes)
+    figures["Tensors only, at most"] = lambda entry: _known(entry.peak_bytes or None, format_bytes)
+    if any(entry.energy_mj for entry in comparison.entries):
+        figures["Energy of a run, above idle"] = _energy
     if any(entry.power_mode for entry in comparison.entries):
         figures["Measured with"] = lambda entry: entry.power_mode
     if not any(entry.against_first for entry in comparison.entries):
@@ -56,6 +62,10 @@ def _latency(entry: Entry) -> str:
     if entry.median_ms is None:
         return UNKNOWN
     return format_ms(entry.median_ms) + (" (emulated)" if entry.evidence == "emulated" else "")
+
+
+def _energy(entry: Entry) -> str:
+    return UNKNOWN if entry.energy_mj is None else f"{format_energy(entry.energy_mj)}, of {entry.energy_covers}"
 
 
 def _spread(entry: Entry) -> str:
