@@ -179,7 +179,8 @@ def _result_regressions(run: Run, before: Run) -> Iterator[Finding]:
     if now and then and now.verdict == then.verdict == "match" and now.error and then.error is not None:
         floor = PRECISIONS.get(then.precision, FLOAT32).tolerance
         if now.error > max(_MORE_ERROR * then.error, floor):
-            text = f"Regression: the outputs' error is {format_error(now.error)}, up from {format_error(then.error)}."
+            error, earlier = format_error(now.error), format_error(then.error)
+            text = f"Regression: the outputs' error against the CPU is {error}, up from {earlier}."
             yield _result("baseline-error", "error", text)
 
 

@@ -10,12 +10,11 @@ from ..model.errors import InputError
 from ..model.graph import Graph
 from ..model.units import counted
 from ..profiler.comparison.alignment import Column, make_cells, make_rows, translation
-from ..profiler.comparison.results import AgainstFirst, Cell, Comparison, Entry, OtherModel
+from ..profiler.comparison.results import NOT_RUN, AgainstFirst, Cell, Comparison, Entry, OtherModel
 from ..profiler.comparison.speed import find_winner, spread
 from ..report.document import Report, Run, Sources
 
 _CIRCUMSTANCES = {"adapter": "Device", "driver": "Driver", "ort_version": "ONNX Runtime", "os": "System"}
-_NOT_RUN = "The two models were not run on the same inputs."
 
 
 @dataclass
@@ -40,7 +39,7 @@ def combine_reports(reports: Sequence[tuple[Path, Report]], held: Mapping[int, A
             report = report.model_copy(update={"graph": base.graph})
         for run in report.runs:
             label = f"{name}: {_title(run)}" if len(reports) > 1 else _title(run)
-            not_held = None if report.graph is base.graph else AgainstFirst("not-comparable", text=_NOT_RUN)
+            not_held = None if report.graph is base.graph else AgainstFirst("not-comparable", text=NOT_RUN)
             sources.append(_Source(label, run, report, held.get(id(run), not_held)))
     if len(sources) < 2:
         raise InputError(f"{reports[0][0].name} holds one run, and a comparison needs two. Add another report.")

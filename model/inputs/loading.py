@@ -21,6 +21,7 @@ from . import formats, images
 from .generation import InputValue, takes_sequence
 from .recipe import ImageRecipe
 
+_SUFFIXES = (".npz", ".npy", ".pb", *images.SUFFIXES)
 _NUMBERED = re.compile(r"input_(\d{1,6})")
 _SEQUENCE_ITEM = re.compile(r"(?s)(.+)/(\d{1,6})")
 
@@ -52,10 +53,25 @@ def _files(path: Path) -> Iterator[Path]:
         yield path
     elif not path.is_dir():
         raise InputError(f"There is no input file {path}. Check the path.")
-    elif found := [file for file in sorted(path.glob("input_*.pb")) or sorted(path.glob("*.npy")) if file.is_file()]:
+    elif (
+        found := [file for file in sorted(path.glob("input_*.pb")) or sorted(path.glob("*.npy")) if file.is_file()]
+    ) or (found := input_files(path)):
         yield from found
     else:
         raise InputError(f"The folder {path} holds no input_0.pb and no .npy file. Name the file itself.")
+
+
+def input_files(entry: Path) -> list[Path]:
+    """Those in a folder, or the file itself. Hidden files and files of other kinds are left out."""
+    files = [entry]
+    if entry.is_dir():
+        # ONNX's test data keeps the expected outputs beside the inputs.
+        files = [each for each in sorted(entry.iterdir()) if not each.match("output_[0-9]*")]
+    return [each for each in files if _is_input_file(each)]
+
+
+def _is_input_file(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 class _Loader:

@@ -13,12 +13,9 @@ from ..files import reading
 from ..reader import Model
 from ..shapes import with_dimensions
 from ..units import listed
-from . import images
 from .generation import InputValue, make_inputs
-from .loading import load_files
+from .loading import input_files, load_files
 from .recipe import ImageRecipe
-
-_SUFFIXES = (".npz", ".npy", ".pb", *images.SUFFIXES)
 
 
 @dataclass
@@ -34,7 +31,7 @@ def sample_files(folder: Path) -> dict[str, list[Path]]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. --data takes a folder of samples, and --inputs a single file.")
     with reading(folder):
-        found = {each.name: _files_of(each) for each in sorted(folder.iterdir()) if not _is_hidden(each)}
+        found = {each.name: input_files(each) for each in sorted(folder.iterdir()) if not _is_hidden(each)}
     if not any(found.values()):
         raise InputError(f"{folder} holds no sample. Each is an .npz, .npy or image file, or a sub-folder of those.")
     return {name: files for name, files in found.items() if files}
@@ -42,14 +39,6 @@ def sample_files(folder: Path) -> dict[str, list[Path]]:
 
 def _is_hidden(path: Path) -> bool:
     return path.name.startswith(".") or path.name == "__MACOSX"
-
-
-def _files_of(entry: Path) -> list[Path]:
-    files = [entry]
-    if entry.is_dir():
-        # ONNX's test data keeps the expected outputs beside the inputs.
-        files = [each for each in sorted(entry.iterdir()) if not (_is_hidden(each) or each.match("output_[0-9]*"))]
-    return [each for each in files if each.suffix.lower() in _SUFFIXES and each.is_file()]
 
 
 class Samples:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...compiler.results import Cause, PlacedNode
 from ...model.graph import Graph, Node
+from ...model.operators import DATA_DEPENDENT_OPS
 from ..timing.results import Timing
 from .results import Cell, Row
 from .structure import carrying_data, places
@@ -88,11 +89,11 @@ class TensorPair:
 
 
 def match_tensors(base: Graph, other: Graph, outputs: Mapping[str, str]) -> list[TensorPair]:
-    """The computed floats that stand for each other, in the order of `other`. `outputs` has its own by those of `base`.
+    """The results that stand for each other, in the order of `other`. `outputs` has its own by those of `base`.
 
     A result that is quantized at once counts as it is after dequantizing, since that is what later nodes see.
     """
-    ours, theirs = _computed_floats(base), _computed_floats(other)
+    ours, theirs = _layer_results(base), _layer_results(other)
     by_name = {base.tensors[name].name: name for name in ours}
     candidates = [(by_name[name], twin) for twin in theirs if (name := other.tensors[twin].name) in by_name]
     for twin, node in match_nodes(base, other).items():
@@ -118,12 +119,16 @@ def match_tensors(base: Graph, other: Graph, outputs: Mapping[str, str]) -> list
     ]
 
 
-def _computed_floats(graph: Graph) -> dict[str, None]:
-    """Those that can be made outputs, in the file's order."""
+def _layer_results(graph: Graph) -> dict[str, None]:
+    """The computed floats that can be made outputs, in the file's order."""
     data = carrying_data(graph)
     nodes = (node for node in graph.nodes if not node.is_call and all(each.is_call for each in graph.owners(node)))
     tensors = (graph.tensors[name] for node in nodes for name in node.outputs if name in data)
-    return {each.id: None for each in tensors if each.container == "tensor" and each.dtype in _FLOATS}
+    # The indices that such an operator chooses are where small errors turn into other results.
+    chosen = {node.outputs[0] for node in graph.nodes if node.op_type in DATA_DEPENDENT_OPS and node.outputs}
+    return {
+        each.id: None for each in tensors if each.container == "tensor" and (each.dtype in _FLOATS or each.id in chosen)
+    }
 
 
 def _as_read(graph: Graph, tensor: str, paired: Container[str]) -> str:

@@ -83,8 +83,7 @@ class LayerComparison:
             pool = PooledTensor(by_channel=self._by_channel)
             score = pool.add(expected[pair.first], actual[pair.other])
             judged = pool.judge(pair.first, self._max_error)
-            is_aligned = getattr(expected[pair.first], "shape", None) == getattr(actual[pair.other], "shape", None)
-            if judged.error is not None and (is_aligned or pair.first in self._outputs):
+            if judged.error is not None:
                 yield pair, judged.error, max([score, *(each.error for each in judged.channels if each.is_lost)])
 
     def _drop_false_pairs(self) -> None:
@@ -116,7 +115,7 @@ class LayerComparison:
         quantizer = (
             self._graph.producer.get(self._graph.producer[pair.other].inputs[0]) if source != pair.other else None
         )
-        if quantizer and all(score <= threshold for *_, score in self._compare([TensorPair(pair.first, source)])):
+        if quantizer and any(score <= threshold for *_, score in self._compare([TensorPair(pair.first, source)])):
             return quantizer.id
         return None
 

@@ -8,6 +8,7 @@ from ...runtime.results import Evidence
 from ..accuracy.results import AccuracyVerdict, OutputError
 
 DEFAULT_MAX_ERROR = 0.05
+NOT_RUN = "The two models were not run on the same inputs."
 
 
 @dataclass(slots=True)
@@ -92,6 +93,10 @@ class Entry:
     against_first: AgainstFirst | None = None
     weight_bytes: int | None = None
     other: OtherModel | None = None
+
+    @property
+    def was_held_against_first(self) -> bool:
+        return bool(self.against_first and self.against_first.text != NOT_RUN)
 
 
 @dataclass(slots=True)

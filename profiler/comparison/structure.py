@@ -41,6 +41,13 @@ def places(graph: Graph) -> dict[str, Hashable]:
     def place(node: Node) -> Hashable:
         result = next(filter(None, node.outputs))
         shape, operands = graph.tensors[result].run_shape, sum(name in data for name in node.inputs[:2])
-        return node.op_type, shape and tuple(shape), operands, depth[result], height[result], slot.get(result, 0)
+        return (
+            node.op_type,
+            None if shape is None else tuple(shape),
+            operands,
+            depth[result],
+            height[result],
+            slot.get(result, 0),
+        )
 
     return {node.id: place(node) for node in nodes if node.op_type not in QUANTIZE_STEPS}

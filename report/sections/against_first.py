@@ -26,9 +26,8 @@ def for_report(report: Report) -> Iterator[Section]:
 
 def accounts(report: Report) -> list[tuple[Entry, Account]]:
     entries = report.comparison.entries if report.comparison else []
-    return [
-        (each, _account(report, each, each.against_first, entries[0].label)) for each in entries if each.against_first
-    ]
+    held = ((each, each.against_first) for each in entries if each.was_held_against_first)
+    return [(entry, _account(report, entry, against, entries[0].label)) for entry, against in held if against]
 
 
 def _account(report: Report, entry: Entry, against: AgainstFirst, first: str) -> Account:

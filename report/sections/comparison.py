@@ -77,6 +77,8 @@ def _spread(entry: Entry) -> str:
 
 def _against_first(comparison: Comparison, entry: Entry) -> str:
     if against := entry.against_first:
+        if not entry.was_held_against_first:
+            return "not run"
         lost = ", channels lost" * any(each.lost_channels for each in against.outputs)
         return against.verdict + ("" if against.error is None else f" ({format_error(against.error)}{lost})")
     return "the reference" if entry is comparison.entries[0] else UNKNOWN

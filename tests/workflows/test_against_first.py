@@ -87,13 +87,21 @@ def test_layers_line_up_by_structure_where_every_name_has_changed(tmp_path):
         return f"""(float[8, 2] {p}x) => (float[8, 2] {p}y) <float[2, 2] {p}w = {{1, 2, -3, 1}}> {{
             [{p}_one] {p}a = MatMul({p}x, {p}w) [{p}_two] {p}b = LeakyRelu<alpha=0.1>({p}a)
             [{p}_three] {p}c = MatMul({p}b, {p}w) [{p}_four] {p}d = LeakyRelu<alpha={slope}>({p}c)
-            [{p}_five] {p}y = MatMul({p}d, {p}w) }}"""
+            [{p}_five] {p}y = MatMul({p}d, {p}w) [{p}_scalar] {p}s = ReduceSum<keepdims=0>({p}x) }}"""
 
     report, result = held(tmp_path, layers("old", 0.1), layers("new", 0.9), provider="dml-predicted")
-    assert [each.error > 0 for each in result.layers] == [False, False, False, True, True]
+    assert [each.error > 0 for each in result.layers] == [False, False, False, True, True, False]
     ((_, account),) = accounts(report)
     assert "They part at `new_four` (LeakyRelu), which stands for the first model's `old_four`" in account.notes[0].text
     assert result.on_cpu
+
+
+def test_results_of_other_lengths_part_where_they_are_chosen(tmp_path):
+    text = """(float[400] x) => (float[1, found] y) <float least = {%s}>
+        { above = Greater(x, least) [choose] at = NonZero(above) [take] y = Gather(x, at) }"""
+    report, result = held(tmp_path, text % 0.0, text % 0.5)
+    assert (result.verdict, report.graph.label(result.parting.first_node)) == ("differs", "choose")
+    assert "its shape is" in result.outputs[0].note
 
 
 def test_without_a_run_only_placement_is_compared(tmp_path):

@@ -49,7 +49,9 @@ class AgainstFirstPage:
     @property
     def _has_accounts(self) -> bool:
         report = self._files.on_show
-        return bool(report and report.comparison and any(each.against_first for each in report.comparison.entries))
+        return bool(
+            report and report.comparison and any(each.was_held_against_first for each in report.comparison.entries)
+        )
 
     def _build(self) -> "AccountView":
         from .....widgets.comparison.account_view import AccountView
