@@ -1,16 +1,51 @@
 """Code that makes, in the user's own program, the session that onnxscope made.
 
 `describe_session` says what the session is, and `session_code` fills a language's template with that. Whatever comes
-from a model or a user enters a template through `literal`, so that it stays text.
+from a model or a user enters a template through `literal`, so that it stays text. Each template has one
+function that makes a run, which is the place for any other way to run.
 """
 
+import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..model.graph import Graph, ModelInfo
 from ..resources import templates
 from .targets import Target
 from .worker.messages import CPU_PROVIDER, LEVELS
+
+_DISABLED_PASSES = "optimization.disable_specified_optimizers"
+
+
+def _cpp_character(code: int) -> str:
+    """An octal escape, unlike a hexadecimal one, does not swallow the digits after it. A '?' could begin a trigraph."""
+    return f"\\{code:03o}" if not 32 <= code < 127 else "\\" * (chr(code) in '"\\?') + chr(code)
+
+
+def _cpp_string(text: str) -> str:
+    return '"' + "".join(map(_cpp_character, text.encode(errors="replace"))) + '"'
+
+
+def _cpp_path(text: str) -> str:
+    """In UTF-32, since Windows would read UTF-8 in its code page."""
+    codes = map(ord, text.encode(errors="replace").decode())
+    return 'U"' + "".join(_cpp_character(code) if code < 256 else f"\\U{code:08x}" for code in codes) + '"'
+
+
+@dataclass(frozen=True)
+class Language:
+    title: str
+    template: str
+    filters: dict[str, Callable[[str], str]]
+
+
+LANGUAGES = {
+    "python": Language("Python", "session.py.j2", {"literal": ascii}),
+    # A JSON string in ASCII is also one of C#.
+    "csharp": Language("C#", "session.cs.j2", {"literal": json.dumps}),
+    "cpp": Language("C++", "session.cpp.j2", {"literal": _cpp_string, "path": _cpp_path}),
+}
 
 
 @dataclass(frozen=True)
@@ -27,8 +62,12 @@ class SessionDescription:
     plugin_module: str = ""
     """The Python package that has the provider's library."""
     preloads_libraries: bool = False
+    options_type: str = ""
+    """See `Provider.options_type`."""
+    in_catalog: bool = False
+    """Windows ML can download the provider."""
     windows_ml: bool = False
-    """The provider's library comes from Windows ML's catalog."""
+    """The code takes the provider from there."""
     variables: dict[str, str] = field(default_factory=dict)
     provider_options: dict[str, str] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
@@ -42,6 +81,21 @@ class SessionDescription:
     @property
     def is_cpu(self) -> bool:
         return self.provider == CPU_PROVIDER
+
+    @property
+    def needs_library_path(self) -> bool:
+        """Outside Python no package says where the provider's library is, so the caller must."""
+        return bool(self.plugin_module and self.device_type) and not (self.plugin_library or self.windows_ml)
+
+    @property
+    def config_with_passes(self) -> dict[str, str]:
+        """Only Python has an argument for the passes to disable."""
+        passes = ";".join(filter(None, (self.config.get(_DISABLED_PASSES), *self.disabled_passes)))
+        return self.config | {_DISABLED_PASSES: passes} if passes else self.config
+
+    def forms(self) -> list["SessionDescription"]:
+        """For plain ONNX Runtime, and for Windows ML where that takes other code."""
+        return [replace(self, windows_ml=each) for each in (False, True)[: 1 + self.in_catalog]]
 
 
 def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionDescription:
@@ -70,26 +124,33 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
         options = {number_option: str(adapter)} | options
     # The user's program wants the provider that was predicted, not the CPU that stood in for it.
     name = provider.execution_provider if binding.stand_in else binding.execution_provider
+    in_catalog = provider.in_catalog and not (is_by_name or binding.plugin_library)
     return SessionDescription(
-        name,
-        "" if is_by_name or name == CPU_PROVIDER else binding.device_type or provider.device.upper(),
-        adapter.lower() if isinstance(adapter, str) else adapter,
-        binding.type_option,
-        binding.plugin_library,
-        binding.plugin_module,
-        binding.preloads_libraries,
-        provider.in_catalog and not binding.plugin_library and target.runtime.contents.catalog is not None,
-        provider.variables(),
-        options,
-        spec.config,
-        LEVELS[spec.level],
-        list(spec.disabled_passes),
-        {each.name: each.value for each in pinned if each.name not in each.uses},
-        spec.libraries,
-        remarks,
+        provider=name,
+        device_type="" if is_by_name or name == CPU_PROVIDER else binding.device_type or provider.device.upper(),
+        adapter=adapter.lower() if isinstance(adapter, str) else adapter,
+        type_option=binding.type_option,
+        plugin_library=binding.plugin_library,
+        plugin_module=binding.plugin_module,
+        preloads_libraries=binding.preloads_libraries,
+        options_type=provider.options_type if is_by_name else "",
+        in_catalog=in_catalog,
+        windows_ml=in_catalog and target.runtime.contents.catalog is not None,
+        variables=provider.variables(),
+        provider_options=options,
+        config=spec.config,
+        level=LEVELS[spec.level],
+        disabled_passes=list(spec.disabled_passes),
+        pins={each.name: each.value for each in pinned if each.name not in each.uses},
+        custom_op_libraries=spec.libraries,
+        remarks=remarks,
     )
 
 
-def session_code(session: SessionDescription, model: str | None = None) -> str:
-    """A module with `create_session(path)` and `load(path)`. Given the `model`'s path, it also defines `session`."""
-    return templates(literal=ascii).get_template("session.py.j2").render(session=session, model=model)
+def session_code(session: SessionDescription, model: str | None = None, language: str = "python") -> str:
+    """Python is a module with `load(path)`, which also defines `session` if the `model`'s path is given.
+
+    C# and C++ are a class `Model` with `Run`, and have that path only in the example at their top.
+    """
+    chosen = LANGUAGES[language]
+    return templates(**chosen.filters).get_template(chosen.template).render(session=session, model=model)

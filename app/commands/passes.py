@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -23,7 +23,10 @@ def command(
     measure: Annotated[
         bool, Option("--measure", help="Run the model with and without its costly islands on the device.")
     ] = False,
-    python: Annotated[bool, Option("--python", help="Also print Python that makes this session.")] = False,
+    code: Annotated[
+        Literal["python", "csharp", "cpp"] | None, Option(help="Also print code that makes this session.")
+    ] = None,
+    python: Annotated[bool, Option("--python", help="The same as --code python.")] = False,
 ) -> None:
     """Show ONNX Runtime's passes one by one. Also rates fusion headroom and partitions."""
     from ...workflows.passes import passes
@@ -32,8 +35,8 @@ def command(
     try:
         job.finish(report)
     finally:
-        if python:
-            _print_code(job, report)
+        if code or python:
+            _print_code(job, report, code or "python")
 
 
 def _times(path: Path, job: Job) -> "dict[str, list[KernelTime]]":
@@ -49,12 +52,12 @@ def _times(path: Path, job: Job) -> "dict[str, list[KernelTime]]":
     return times
 
 
-def _print_code(job: Job, report: "Report") -> None:
+def _print_code(job: Job, report: "Report", language: str) -> None:
     from ...runtime.session_code import describe_session, session_code
     from ...runtime.targets import resolve_target
 
     request = job.request
     for run in report.runs:
         target = resolve_target(run.provider, request.settings, request.custom_op_libraries)
-        code = session_code(describe_session(target, report.model, report.graph), str(request.model))
+        code = session_code(describe_session(target, report.model, report.graph), str(request.model), language)
         print(f"\n{code}", end="", file=sys.stderr if job.as_json else sys.stdout)

@@ -113,5 +113,5 @@ def _session(report: Report, run: Run, is_reduced: bool) -> SessionDescription |
         return None
     # The library comes from this machine's settings, so cleaning the report has not reached its folders.
     library = PureWindowsPath(session.plugin_library).name
-    has_catalog = "windowsml" in run.environment.packages and target.provider.in_catalog and not library
+    has_catalog = "windowsml" in run.environment.packages and session.in_catalog
     return replace(session, plugin_library=library, windows_ml=has_catalog, config=session.config | _RECORD_PLACEMENT)

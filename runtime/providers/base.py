@@ -55,6 +55,8 @@ class Provider:
     preference: int = 50
     """The lowest among those on real hardware is the default."""
     plugin_module: str = ""
+    options_type: str = ""
+    """Where C and C# add it only through options of its own type: the X of `OrtXProviderOptions`."""
     recipe: str = ""
     """The name of the managed runtime that has it."""
     in_catalog: bool = False

@@ -29,6 +29,7 @@ class Cuda(Nvidia):
     id = "cuda"
     title = "NVIDIA CUDA"
     execution_provider = "CUDAExecutionProvider"
+    options_type = "CUDA"
     preference = 10
     recipe = "cuda"
     needs = "an NVIDIA GPU with a current driver"

@@ -8,6 +8,7 @@ class TensorRt(Cuda):
     id = "tensorrt"
     title = "NVIDIA TensorRT"
     execution_provider = "TensorrtExecutionProvider"
+    options_type = "TensorRT"
     compiles = True
     preference = 35
     needs = "an NVIDIA GPU, and TensorRT's libraries on the library path"

@@ -6,7 +6,7 @@ from onnxscope.report.storage import report_json
 from onnxscope.widgets.passes.scrubber import Scrubber
 from onnxscope.widgets.passes.steps import StepsView
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QMenu
 from support import case, run_cli, write_model
 from window_support import button, notices, open_model, settle
 
@@ -75,8 +75,16 @@ def test_switching_a_pass_off_is_summarised_and_can_be_copied(qtbot, window, gel
     assert "With `GeluFusionL2` off: kernels 2 → 6. No longer fused: Gelu, now Div, Erf, Add and 2 Mul." in notices(
         window
     )
-    button(window.notices, "Copy as Python").click()
-    assert "disabled_optimizers=['GeluFusionL2']" in QApplication.clipboard().text()
+    button(window.notices, "Copy as code…").click()
+    menu = next(each for each in window.findChildren(QMenu) if each.isVisible())
+    copied = {}
+    for action in (each for each in menu.actions() if each.text()):
+        action.trigger()
+        copied[action.text()] = QApplication.clipboard().text()
+    menu.close()
+    assert list(copied) == ["Python", "C#", "C++"]
+    assert "disabled_optimizers=['GeluFusionL2']" in copied["Python"]
+    assert all('disable_specified_optimizers", "GeluFusionL2")' in copied[each] for each in ("C#", "C++"))
 
     track = window.findChild(Scrubber).track
     assert [(row.name, row.stage) for row in track.rows[-1:]] == [("GeluFusionL2", None)]

@@ -1,16 +1,23 @@
+import json
+import os
+import re
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import onnx
 import pytest
+import rig
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
 from onnxscope.runtime.results import SessionSettings
-from onnxscope.runtime.session_code import describe_session, session_code
+from onnxscope.runtime.session_code import LANGUAGES, SessionDescription, describe_session, session_code
 from onnxscope.runtime.targets import resolve_target
 from support import write_model
 
-ODD = "a'\"\\\nraise SystemExit(9) # é"
+ODD = "a'\"\\\nraise SystemExit(9) # é??/"
 REPORT = """
 print(ascii(session.get_inputs()[0].shape))
 parts = session.get_provider_graph_assignment_info()
@@ -18,9 +25,9 @@ print(sorted((node.op_type, part.ep_name[:3]) for part in parts for node in part
 """
 
 
-def output_of(tmp_path, provider, **settings):
+def described(tmp_path, provider, **settings):
     path = write_model(
-        tmp_path / "m.onnx", "g (float[n] x) => (float[n] y) { a = Identity(x)\n b = Exp(a)\n y = Abs(b) }"
+        tmp_path / "m é😀.onnx", "g (float[n] x) => (float[n] y) { a = Identity(x)\n b = Exp(a)\n y = Abs(b) }"
     )
     proto = onnx.load(path)
     proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = ODD
@@ -28,7 +35,12 @@ def output_of(tmp_path, provider, **settings):
     onnx.save(proto, path)
     model = with_dimensions(read_model(path), {ODD: 3})
     chosen = SessionSettings(options={"session.record_ep_graph_assignment_info": "1"}, **settings)
-    code = session_code(describe_session(resolve_target(provider, chosen), model.info, model.graph), str(path))
+    return describe_session(resolve_target(provider, chosen), model.info, model.graph), path
+
+
+def output_of(tmp_path, provider, **settings):
+    session, path = described(tmp_path, provider, **settings)
+    code = session_code(session, str(path))
     done = subprocess.run([sys.executable, "-c", code + REPORT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-2:]
@@ -44,6 +56,112 @@ def test_the_code_forces_nodes_by_the_names_in_the_file(tmp_path):
     assert output_of(tmp_path, "webgpu", force_cpu=["n1"])[1] == "[('Abs', 'Web'), ('Exp', 'CPU')]"
 
 
-@pytest.mark.provider("qnn")
-def test_the_code_registers_a_plugin(tmp_path):
-    assert "QNN" in output_of(tmp_path, "qnn")[1]
+USE = """
+import numpy as np, sys
+import generated
+for _ in range(2):  # A provider's library may be registered only once.
+    run = generated.load(sys.argv[1])
+    print([[round(float(each), 1) for each in output] for output in run({'x': np.array([0, 1, 2], np.float32)})])
+print(generated.create_session(sys.argv[1]).get_providers()[0])
+"""
+
+
+@pytest.mark.parametrize(
+    ("provider", "name"),
+    [
+        ("cpu", "CPU"),
+        pytest.param("webgpu", "WebGpu", marks=pytest.mark.provider("webgpu")),
+        pytest.param("qnn", "QNN", marks=pytest.mark.provider("qnn")),
+        pytest.param("dml-predicted", "Dml", marks=pytest.mark.rig),
+    ],
+)
+def test_the_python_is_a_module_whose_load_gives_right_answers(tmp_path, provider, name):
+    python = rig.winpy() if name == "Dml" and sys.platform != "win32" else sys.executable
+    if name == "Dml" and sys.platform == "win32":
+        provider = rig.dml()
+    session, path = described(tmp_path, provider)
+    path.rename(tmp_path / "m.onnx")
+    (tmp_path / "generated.py").write_text(session_code(session))
+    (tmp_path / "use.py").write_text(f"import sys; sys.path.insert(0, '.'){USE}")
+    done = subprocess.run([python, "use.py", "m.onnx"], cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.stdout.splitlines()[-3:] == [*["[[1.0, 2.7, 7.4]]"] * 2, f"{name}ExecutionProvider"], done.stderr
+
+
+MAIN = r"""
+#include <iostream>
+int main() {
+  Ort::Env env(ORT_LOGGING_LEVEL_ERROR, "test");
+  cpu::Model model(env, PATH);
+  float x[] = {0, 1, 2};
+  int64_t shape[] = {3};
+  std::vector<Ort::Value> inputs;
+  const auto host = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeCPU);
+  inputs.push_back(Ort::Value::CreateTensor(host, x, 3, shape, 1));
+  std::cout << model.Run({"x"}, inputs).at(0).GetTensorData<float>()[2] << "\n";
+  std::cout << model.session().GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape().at(0) << "\n";
+  for (const auto& part : model.session().GetEpGraphAssignmentInfo())
+    for (const auto& node : part.GetNodes()) std::cout << node.GetOperatorType() << " ";
+  device::Model(env, PATH).Run({"x"}, inputs);
+  try { absent::Model(env, PATH); } catch (const Ort::Exception&) { std::cout << "refused"; }
+}
+"""
+
+
+@pytest.fixture
+def compile_cpp(tmp_path):
+    prefix, compiler = Path(os.environ.get("ONNXSCOPE_ORT_CPP", "absent")), shutil.which("g++")
+    header = next(prefix.glob("include/**/onnxruntime_cxx_api.h"), None)
+    if not (header and compiler):
+        stop = pytest.fail if os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") else pytest.skip
+        stop("C++ cannot be compiled here: it needs g++, and conda-forge's onnxruntime-cpp in ONNXSCOPE_ORT_CPP")
+
+    def build(source):
+        (tmp_path / "main.cpp").write_text(source, "ascii")
+        flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-trigraphs", "-isystem", header.parent]
+        libraries = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxruntime"]
+        done = subprocess.run([compiler, *flags, "main.cpp", *libraries], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return tmp_path / "a.out"
+
+    return build
+
+
+def test_the_cpp_compiles_for_each_way_to_a_provider_and_runs_on_the_cpu(tmp_path, compile_cpp):
+    session, path = described(tmp_path, "cpu", level="basic", disabled_passes=["NoopElimination", "EliminateIdentity"])
+    others = {"absent": "qnn", "webgpu": "webgpu", "cuda": "cuda:1", "trt": "tensorrt", "dml": "dml,device_id=1"}
+    sessions = {name: described(tmp_path, spec)[0] for name, spec in others.items()} | {"cpu": session}
+    # The CPU is listed as a device too, so it can stand in for one that is chosen.
+    sessions["device"] = SessionDescription("CpuExecutionProvider", "GPU", "")
+    sessions["odd"] = replace(sessions["absent"], adapter=ODD, plugin_library=ODD, custom_op_libraries=[ODD])
+    sources = {name: session_code(each, ODD, "cpp") for name, each in sessions.items()}
+    includes = "".join(dict.fromkeys(re.findall("#include .*\n", sources["cpu"])))
+    classes = "".join(f"namespace {name} {{\n{source}}}\n" for name, source in sources.items())
+    main = MAIN.replace("PATH", LANGUAGES["cpp"].filters["path"](str(path)))
+    done = subprocess.run([compile_cpp(includes + classes + main)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    last, size, nodes = done.stdout.splitlines()
+    assert (float(last), size) == (pytest.approx(7.389, 1e-3), "3")
+    assert sorted(nodes.split()) == ["Abs", "Exp", "Identity", "refused"]
+
+
+def test_the_csharp_says_that_it_is_not_compiled_and_keeps_names_text(tmp_path):
+    session = replace(
+        described(tmp_path, "qnn")[0], adapter=ODD, custom_op_libraries=[ODD], provider_options={ODD: ODD}
+    )
+    for form in session.forms():
+        code = session_code(form, ODD, "csharp")
+        strings = re.findall(r'"(?:[^"\\\n]|\\.)*"', code)
+        assert code.isascii() and "have not compiled" in code
+        assert [json.loads(each) for each in strings].count(ODD) == code.count("SystemExit") == 6
+        assert code.count("{") == code.count("}")
+
+
+def test_windows_ml_is_offered_for_what_its_catalog_has_and_marked_as_not_run(tmp_path):
+    assert len(described(tmp_path, "dml")[0].forms()) == 1
+    plain, for_windows_ml = described(tmp_path, "qnn")[0].forms()
+    for language in LANGUAGES:
+        assert "Windows ML" not in session_code(plain, language=language)
+        assert re.search(
+            "Windows ML.*have not|have not.*Windows ML", session_code(for_windows_ml, language=language), re.S
+        )
+    compile(session_code(for_windows_ml), "generated.py", "exec")

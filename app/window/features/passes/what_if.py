@@ -1,11 +1,11 @@
-"""Trying other settings: the menu, the sentence on what they changed, and the Python that reproduces them."""
+"""Trying other settings: the menu, the sentence on what they changed, and the code that reproduces them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtWidgets import QMenu
 
 from .....model.errors import InputError
 from .....model.units import counted
@@ -15,8 +15,12 @@ from .....runtime.providers import find_known_provider
 from .....runtime.results import OptimizationLevel, SessionSettings
 from .....widgets.parts import Command, add_to_menu
 from .....workflows.request import Request
+from ...copying_code import COPY_AS_CODE, fill_with_languages, offer_languages
 from ...main_window import MainWindow
 from ...state import Selection
+
+if TYPE_CHECKING:
+    from .....runtime.session_code import SessionDescription
 
 _NOTICE = "what-if"
 
@@ -27,6 +31,7 @@ class WhatIf:
         self._last: tuple[Request, Run] | None = None
         """The last request that was answered in full."""
         self.menu = QMenu("What if", window)
+        self._code_menu = QMenu(COPY_AS_CODE, window)
         self.menu.aboutToShow.connect(self._fill_menu)
         window.commands.place(self.menu, menu="Analyse", order=115, needs="run")
         window.hooks.graph_menu.append(self._node_commands)
@@ -56,8 +61,8 @@ class WhatIf:
         back = partial(self._window.controller.change_request, settings=plain)
         return Command("Back to the defaults", back) if self._settings != plain else None
 
-    def copy_as_python(self) -> None:
-        from .....runtime.session_code import describe_session, session_code
+    def _with_session(self, use: "Callable[[MainWindow, SessionDescription, str], None]") -> None:
+        from .....runtime.session_code import describe_session
         from .....runtime.targets import resolve_target
 
         state, report, run = self._state, self._state.report, self._state.run
@@ -65,12 +70,9 @@ class WhatIf:
             return
         try:
             target = resolve_target(run.provider, run.settings, state.request.custom_op_libraries)
+            use(self._window, describe_session(target, report.model, report.graph), str(state.path))
         except InputError as error:
             self._window.notify(str(error), "warning")
-            return
-        code = session_code(describe_session(target, report.model, report.graph), str(state.path))
-        QApplication.clipboard().setText(code)
-        self._window.statusBar().showMessage("Copied the Python that makes this session.", 5000)
 
     def _change(self, **changes: object) -> None:
         self._window.controller.change_request(settings=replace(self._settings, **changes))
@@ -112,7 +114,9 @@ class WhatIf:
             self._add(f"Release {counted(len(settings.force_cpu), 'forced node')}", partial(self._change, force_cpu=[]))
         if back := self.back_to_defaults():
             add_to_menu(menu, back)
-        self._add("Copy as Python", self.copy_as_python)
+        self._code_menu.clear()
+        self._with_session(partial(fill_with_languages, self._code_menu))
+        menu.addMenu(self._code_menu)
 
     def _add(self, text: str, run: Callable[[], object], checked: bool | None = None) -> None:
         add_to_menu(self.menu, Command(text, run), checked)
@@ -131,5 +135,8 @@ class WhatIf:
         if changed := describe_settings(earlier.settings, request.settings, earlier.dims, request.dims):
             effect, level = describe_effect(last[1], run)
             undo = partial(self._window.controller.change_request, settings=earlier.settings, dims=earlier.dims)
-            commands = [Command("Undo", undo), Command("Copy as Python", self.copy_as_python)]
+            commands = [
+                Command("Undo", undo),
+                Command(f"{COPY_AS_CODE}…", partial(self._with_session, offer_languages)),
+            ]
             self._window.notify(f"{changed}: {effect}", level, commands, key=_NOTICE)
