@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt, PrivateAttr, TypeAdapter, ValidationError
 
 from ..model.errors import InputError
 from ..model.files import write_atomically
@@ -30,8 +30,10 @@ class Settings(BaseModel):
     geometry: str = ""
     docks: str = ""
     """Both as Qt saves them, in base64."""
+    store_limit_mb: PositiveInt = 5000
+    """The most that stored documents may take on disk."""
     features: dict[str, Any] = {}
-    """Values that features keep, under keys such as `timeline.budget_ms`."""
+    """Values that features keep, under keys such as `roofline.tops`."""
     _unchanged: dict[str, Any] | None = PrivateAttr(None)
     """The values when they were last read or saved. Only what differs from them is this window's to write."""
 

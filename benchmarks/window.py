@@ -2,7 +2,7 @@
 
     python benchmarks/window.py [--netron PYTHON] [PART]...
 
-The parts are launch, drawn, coloured and large, and two slow ones that run only when named: views and leaks.
+The parts are launch, drawn, coloured, large and stored, and two slow ones that run only when named: views and leaks.
 PYTHON is an interpreter that can run netron_open.py. Every measurement has a fresh process and an empty
 ONNXSCOPE_HOME, so caches are cold.
 """
@@ -10,6 +10,7 @@ ONNXSCOPE_HOME, so caches are cold.
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -58,8 +59,10 @@ print(time.perf_counter() - started)
 """
 
 
-def run(*command: object, python: str = sys.executable) -> Any:
+def run(*command: object, python: str = sys.executable, store: Path | None = None) -> Any:
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as temporary:
+        if store:
+            shutil.copytree(store, Path(home, store.name))
         private = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary)
         environment = os.environ | private | {"ONNXSCOPE_HOME": home, "ORT_DISABLE_TELEMETRY": "1"}
         done = subprocess.run([python, *map(str, command)], env=environment, capture_output=True, text=True)
@@ -68,8 +71,8 @@ def run(*command: object, python: str = sys.executable) -> Any:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def probe(*arguments: object, runs: int = 1) -> dict[str, float]:
-    results = [run(HERE / "window_probe.py", *arguments) for _ in range(runs)]
+def probe(*arguments: object, runs: int = 1, store: Path | None = None) -> dict[str, float]:
+    results = [run(HERE / "window_probe.py", *arguments, store=store) for _ in range(runs)]
     return {key: statistics.median(result[key] for result in results) for key in results[0]}
 
 
@@ -128,6 +131,29 @@ def large(_: argparse.Namespace, folder: Path) -> None:
     show("Longest stall until 50,000 nodes are coloured", stall, "100 ms")
 
 
+def stored(_: argparse.Namespace, folder: Path) -> None:
+    """With 20 documents in the store, all of them in tabs, and with none. The two take turns."""
+    store, model = folder / "workspace", real_model("minilm")
+    run(HERE / "window_probe.py", "fill", real_model("piper"), 20, store)
+    rounds: dict[Path | None, list[dict[str, float]]] = {store: [], None: []}
+    for each in [store, None] * 3:
+        launch_s = -time.time() + run("-c", FIRST_PAINT, store=each)
+        rounds[each].append(probe("open", model, "cpu", store=each) | {"launch_s": launch_s})
+    for key, what, target in (
+        ("launch_s", "launch", "1.5 s"),
+        ("graph_s", "MiniLM drawn", "no slower"),
+        ("coloured_s", "MiniLM coloured", "no slower"),
+        ("stall_ms", "longest stall", "100 ms"),
+        ("cpu_stall_ms", "its CPU time", "100 ms"),
+    ):
+        full, empty = (statistics.median(each[key] for each in figures) for figures in rounds.values())
+        unit = key.rpartition("_")[2]
+        show(f"20 documents: {what}", f"{full:.3g} {unit}, {full / empty:.2f} times an empty store's", target)
+    back = probe("restore", runs=3, store=store)
+    figure = f"{back['shown_s']:.2f} s; longest stall {back['stall_ms']:.0f} ms ({back['cpu_stall_ms']:.0f} ms of CPU)"
+    show("20 documents: Piper back on screen", figure, "100 ms")
+
+
 def views(_: argparse.Namespace, folder: Path) -> None:
     for name, stall in probe("views", real_model("piper"), "cpu").items():
         show(f"Longest stall on piper: {name}", f"{stall:.0f} ms", "100 ms")
@@ -138,7 +164,7 @@ def leaks(_: argparse.Namespace, folder: Path) -> None:
         show(f"100 opens and cancels: {name.replace('_', ' ')}", f"{growth:+.0f}", "no growth")
 
 
-PARTS = {part.__name__: part for part in (launch, drawn, coloured, large, views, leaks)}
+PARTS = {part.__name__: part for part in (launch, drawn, coloured, large, stored, views, leaks)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

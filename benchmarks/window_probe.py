@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 import psutil
 from onnxscope.app.jobs.process import JobProcess
 from onnxscope.app.window.launch import tune_interpreter
+from onnxscope.app.workspace.documents import store_folder
 from onnxscope.workflows.request import Request
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
@@ -57,7 +59,8 @@ class Probe:
 
     def is_idle(self) -> bool:
         view = self.window.graph.view
-        return not self.window.runner.jobs and not (view.isVisible() and view.is_busy)
+        is_working = self.window.runner.jobs or self.window.controller.keeper.is_busy
+        return not is_working and not (view.isVisible() and view.is_busy)
 
     def open(self, model: str, provider: str = "") -> dict[str, float]:
         """With no provider, the job ends once the graph has its shapes."""
@@ -68,6 +71,7 @@ class Probe:
         ):
             signal.connect(lambda name=name: times.setdefault(name, time.perf_counter() - started))
         window.devices.survey = lambda: None  # It would go on to choose a provider.
+        window.controller.tabs.restore(show=False)
         self.wait(
             self.is_idle, lambda: window.controller.open(Path(model), Request(Path(), [provider] if provider else []))
         )
@@ -77,6 +81,24 @@ class Probe:
             "cpu_stall_ms": self.cpu_stall_s * 1000,
             "peak_mb": _peak() / 1e6,
         }
+
+    def fill(self, model: str, count: str, store: str) -> dict[str, float]:
+        """Leave a store in which each document has this model's inspection."""
+        self.open(model, "cpu")
+        controller, report, request = self.window.controller, self.window.state.report, self.window.state.request
+        for number in range(1, int(count)):
+            document = controller.add_tab(Path(model).with_name(f"{number}.onnx"))
+            document.used = 0
+            document.current_version.merge(report, request)
+        controller.keeper.shut_down()
+        shutil.copytree(store_folder(), store)
+        return {}
+
+    def restore(self) -> dict[str, float]:
+        started = time.perf_counter()
+        self.wait(lambda: self.window.state.run and self.is_idle(), self.window.controller.tabs.restore)
+        stalls = {"stall_ms": self.stall_s * 1000, "cpu_stall_ms": self.cpu_stall_s * 1000}
+        return stalls | {"shown_s": time.perf_counter() - started}
 
     def views(self, model: str, provider: str) -> dict[str, float]:
         """The longest stall, in milliseconds, while each `--view` does its work and is first shown."""

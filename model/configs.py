@@ -13,6 +13,7 @@ from .inputs.recipe import ImageRecipe
 
 _log = logging.getLogger(__name__)
 
+_NAMES = ("config.json", "preprocessor_config.json", "genai_config.json")
 _MOST_BYTES = 8 * 2**20
 _LARGEST_SIZE = 8192
 _BICUBIC = 3
@@ -68,10 +69,20 @@ def _read(*places: Path) -> _Config:
         return _Config(None)
 
 
-def _beside(model: Path, name: str) -> _Config:
+def _places(model: Path, name: str) -> list[Path]:
     # Not resolved: in the Hugging Face cache the model is a link, and its configs lie beside the link.
     folder = model.absolute().parent
-    return _read(folder / name, *[folder.parent / name] * (folder.name.lower() == "onnx"))
+    return [folder / name, *[folder.parent / name] * (folder.name.lower() == "onnx")]
+
+
+def _beside(model: Path, name: str) -> _Config:
+    return _read(*_places(model, name))
+
+
+def config_files(model: Path) -> list[Path]:
+    """Those that a copy of the model needs beside it to be given the same sizes."""
+    found = (next(filter(Path.is_file, _places(model, name)), None) for name in _NAMES)
+    return [path for path in found if path and path.stat().st_size <= _MOST_BYTES]
 
 
 def configured_recipe(path: Path) -> ImageRecipe:
@@ -111,9 +122,7 @@ def configured_sizes(path: Path, graph: Graph, dimensions: InputDimensions) -> d
 class _Configs:
     def __init__(self, path: Path) -> None:
         folder = path.absolute().parent
-        self._model, self._preprocessor, genai = (
-            _beside(path, name) for name in ("config.json", "preprocessor_config.json", "genai_config.json")
-        )
+        self._model, self._preprocessor, genai = (_beside(path, name) for name in _NAMES)
         self._decoder = genai.part("model").part("decoder")
         self._is_diffuser = self._model.get("_diffusers_version") is not None
         self._text_encoder = _read(*[folder.parent / "text_encoder" / "config.json"] * self._is_diffuser)

@@ -29,6 +29,15 @@ def is_same_file(path: Path, other: str | Path) -> bool:
         return False
 
 
+def file_stamp(path: Path) -> tuple[int, int] | None:
+    """Its size and time of change, or None if it is not there."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 def is_special_file(path: Path) -> bool:
     """A pipe or a device, or a link to one."""
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)

@@ -11,7 +11,7 @@ from onnx import ModelProto
 
 from .builder import GraphBuilder
 from .errors import InputError
-from .files import reading
+from .files import file_stamp, reading
 from .graph import Graph, ModelInfo
 from .limits import within_limits
 from .ordering import is_ordered, sort_nodes
@@ -41,16 +41,8 @@ class Model:
     def require_unchanged(self) -> None:
         """The working copy refers to weights by their place in the files, so it is void once those change."""
         for file, stamp in self.stamps.items():
-            if _stamp(file) != stamp:
+            if file_stamp(file) != stamp:
                 raise InputError(f"{file.name} has changed or gone since the model was opened. Open it again.")
-
-
-def _stamp(file: Path) -> tuple[int, int] | None:
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
 
 
 @contextmanager
@@ -69,9 +61,9 @@ def read_model(path: Path) -> Model:
     """Enough to draw, with declared shapes only. What would stop the model running is in `info.problems`."""
     path = Path(path)
     require_file(path)
-    stamps = {path: _stamp(path)}
+    stamps = {path: file_stamp(path)}
     skeleton = open_skeleton(path)
-    stamps.update((file, _stamp(file)) for file in skeleton.data_files)
+    stamps.update((file, file_stamp(file)) for file in skeleton.data_files)
     return _from_skeleton(skeleton, path, stamps)
 
 

@@ -29,7 +29,8 @@ def settle(qtbot, window):
     def is_painted():
         return not any(view.isVisible() and view.is_busy for view in window.findChildren(GraphView))
 
-    qtbot.waitUntil(lambda: not window.runner.jobs and is_painted(), timeout=PATIENCE_MS)
+    keeper = window.controller.keeper
+    qtbot.waitUntil(lambda: not (window.runner.jobs or keeper.is_busy) and is_painted(), timeout=PATIENCE_MS)
 
 
 def open_model(qtbot, window, path, *providers, **fields):

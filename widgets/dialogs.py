@@ -23,6 +23,7 @@ from ..model.units import format_bytes
 from ..report.privacy import BundleOffer
 from ..report.reduction import FaultKind
 from ..resources.samples import SAMPLES_FOLDER
+from ..runtime.home import home
 from .copying import TableCopying
 from .layouts import DIALOG_MARGINS, hbox, vbox
 from .parts import Command, command_button, sentence_html, sentence_label
@@ -175,8 +176,9 @@ def choose_folder(parent: QWidget, title: str, folder: Path, use: Callable[[Path
 
 def choose_destination(parent: QWidget, title: str, suggested: Path, use: Callable[[Path], object]) -> QFileDialog:
     """A name typed without a suffix gets that of `suggested`."""
-    # Samples lie inside the installation, where nobody would look for their own files.
-    folder = Path.home() if suggested.parent == SAMPLES_FOLDER else suggested.parent
+    # Nobody would look for their own files among the samples, or in onnxscope's store.
+    is_ours = suggested.parent == SAMPLES_FOLDER or suggested.is_relative_to(home())
+    folder = Path.home() if is_ours else suggested.parent
     dialog = QFileDialog(parent, f"Save: {title}", str(folder), f"{title} (*{suggested.suffix})")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix("trace.json" if suggested.name.endswith(".trace.json") else suggested.suffix[1:])

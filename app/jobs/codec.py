@@ -10,6 +10,7 @@ Both ends walk the value by its declared type. A line is one character and then 
     = digest       the same `v` or `+` line as last time, which is not sent again
 
 What did not change arrives as the very same Python object, so views can tell with `is` what to rebuild.
+The store keeps reports in this form too, so it must go on reading what earlier versions wrote.
 """
 
 import dataclasses
@@ -166,7 +167,11 @@ class Decoder:
         names: list[str] = json.loads(line[1:]) if mark == b"o" else []
         if mark == b"o":
             for name in names:
-                parts.append((yield from self._value((yield), _fields(kind)[name], f"{path}/{name}")))
+                if name in _fields(kind):
+                    parts.append((yield from self._value((yield), _fields(kind)[name], f"{path}/{name}")))
+                else:
+                    yield from _skip((yield))
+            names = [name for name in names if name in _fields(kind)]
         else:
             while (line := (yield)) != b"]":
                 part_path = f"{path}/{len(parts)}"
@@ -192,6 +197,17 @@ class Decoder:
             piece = Piece("", assemble(parts), tuple(parts))
         self._arriving[path] = piece
         return piece.value
+
+
+def _skip(line: bytes) -> Generator[None, bytes, None]:
+    """A field that a later version wrote to the store."""
+    if line.startswith(b"o"):
+        for _ in json.loads(line[1:]):
+            yield from _skip((yield))
+    elif line[:1] in (b"[", b"{", b'"'):
+        while (line := (yield)) != b"]":
+            if line.startswith(b">"):
+                yield from _skip((yield))
 
 
 def _lone_item(key: str, items: list[Any]) -> Any:

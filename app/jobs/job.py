@@ -51,7 +51,13 @@ class Job(Generic[T]):
         self.failed: Event[[JobFailure]] = Event()
         self.ended: Event[[]] = Event()
         """Last of all, and the only event of a job that was abandoned."""
+        self.reported: Event[[Report]] = Event()
+        """For each report, published or last. Unlike the four events above, it is never held back."""
+        self.released: Event[[]] = Event()
+        """It needs its process no longer. Never held back either; `result` is set if it succeeded."""
+        self.result: T | None = None
 
+        self._held: dict[Event[Any], tuple[Any, ...]] | None = None
         self.process: JobProcess | None = None
         given: dict[int | str, object] = {**dict(enumerate(arguments)), **options}
         self._reports = {place: value for place, value in given.items() if isinstance(value, Report)}
@@ -103,8 +109,31 @@ class Job(Generic[T]):
     def abandon(self) -> None:
         """End it at once, because nobody wants its answer any more."""
         if not self.is_over:
-            self.is_over = True
+            self.is_over, self._held = True, None
             self._end()
+        elif self._held is not None:
+            self._held = None
+            self._tell(self.ended)
+
+    def hold(self) -> None:
+        """It works on, but its listeners hear nothing until `resume`, because what it is about is off screen."""
+        if self._held is None and not self.is_over:
+            self._held = {}
+
+    def resume(self) -> None:
+        held, self._held = self._held or {}, None
+        for event, values in held.items():
+            self._tell(event, *values)
+
+    def _tell(self, event: Event[Any], *values: object) -> None:
+        if self._held is not None:
+            self._held[event] = values
+            return
+        event.emit(*values)
+        if event is self.ended:
+            # Listeners hold reports; without these cycles they are freed at once, with no pause for the collector.
+            for each in (self.published, self.succeeded, self.failed, self.ended):
+                each.clear()
 
     def _hear(self, line: bytes) -> None:
         try:
@@ -135,7 +164,8 @@ class Job(Generic[T]):
             case "value" if self._is_reading_result:
                 self._finish(self.succeeded, message["value"])
             case "value":
-                self.published.emit(message["value"])
+                self.reported.emit(message["value"])
+                self._tell(self.published, message["value"])
             case "failure":
                 self._fail(message["kind"], message["message"], str(message.get("detail", "")))
 
@@ -150,20 +180,25 @@ class Job(Generic[T]):
             _log.log(level, "%s ended at '%s': %s", self.title, self.stage, f"{message}\n{detail}".strip())
         self._finish(self.failed, JobFailure(kind, message, self.stage, detail))
 
-    def _finish(self, event: Event[[Any]], outcome: object) -> None:
+    def _finish(self, event: Event[[Any]], outcome: Any) -> None:
         if self.is_over:
             return
         self.is_over = True
         try:
-            event.emit(outcome)
+            if event is self.succeeded:
+                self.result = outcome
+                if isinstance(outcome, Report):
+                    self.reported.emit(outcome)
+            self._tell(event, outcome)
         finally:
             self._end()
 
     def _end(self) -> None:
         if self.process:
             self.process.kill()
-        self.ended.emit()
-        # Listeners hold reports; without these cycles they are freed at once, with no pause for the collector.
-        for event in (self.progressed, self.published, self.succeeded, self.failed, self.ended):
+        self.released.emit()
+        self._tell(self.ended)
+        for event in (self.progressed, self.reported, self.released):
             event.clear()
+        self.result = None
         self.process, self._reader, self._decoder, self._reports = None, None, Decoder(), {}

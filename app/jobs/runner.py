@@ -31,11 +31,16 @@ class JobRunner(QObject):
     def is_warm(self) -> bool:
         return self._spare is not None and self._spare.is_ready
 
+    @property
+    def in_line(self) -> list[Job[Any]]:
+        """The jobs that take turns, of which the first is running."""
+        return self._line[:]
+
     def start(self, job: Job[Any], in_turn: bool = False, cold: bool = False) -> None:
         """Jobs that take turns never run together, so none disturbs another's timing. `cold` leaves the spare."""
         self.jobs.append(job)
         job.progressed.connect(self.changed.emit)
-        job.ended.connect(lambda: self._forget(job))
+        job.released.connect(lambda: self._forget(job))
         if in_turn:
             self._line.append(job)
         if not in_turn or self._line[0] is job:

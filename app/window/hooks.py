@@ -16,7 +16,7 @@ from .state import Selection
 
 Needs = Literal["nothing", "report", "run", "model"]
 """When an action is enabled. `model` means that a model is open and has been read, not a saved report."""
-MenuName = Literal["File", "View", "Model", "Analyse", "Help"]
+MenuName = Literal["File", "Edit", "View", "Model", "Analyse", "Help"]
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from .hooks import Hooks
 from .opening import open_files
 from .pages import GRAPH_PAGE, Pages
 from .state import Selection, State
+from .versions import Versions
 
 _USUAL_SIZE = QSize(1440, 900)
 _LEAST_WIDTH = 760
@@ -44,6 +45,7 @@ class MainWindow(QMainWindow):
         self.state = State(request or Request(Path()))
         self.runner = JobRunner(spare, self)
         self.controller = Controller(self.state, self.runner, self.settings)
+        self.versions = Versions(self.state, self.controller)
         self.devices = Devices(self.controller)
         self.hooks = Hooks()
         self.commands = Actions(self, self.state)

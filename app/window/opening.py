@@ -3,24 +3,22 @@
 import os
 import re
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...model.units import listed
-from ...widgets.parts import Command, shortened
+from ...widgets.parts import Command
 
 if TYPE_CHECKING:
     from .main_window import MainWindow
 
 INPUT_SUFFIXES = (".npz", ".npy", ".pb", ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 LIBRARY_SUFFIXES = (".dll", ".so", ".dylib")
-_MOST_OFFERED = 3
 _WEIGHTS_FILE = re.compile(r"(?i).*([._]data(_\d+)?|\.bin|\.weights)")
 
 
 def open_files(window: "MainWindow", paths: list[Path]) -> None:
-    """The first model opens, with input files as its inputs. Other models are offered, and so are libraries."""
+    """Each model gets a tab. The first is shown, with input files as its inputs. Libraries are offered."""
     if not paths or any(opener(paths) for opener in window.hooks.openers):
         return
     state = window.state
@@ -31,8 +29,9 @@ def open_files(window: "MainWindow", paths: list[Path]) -> None:
     documents = [path for path in others if path.suffix.lower() == ".onnx"]
     documents = documents or [path for path in others if not _WEIGHTS_FILE.fullmatch(path.name)] or others[:1]
     if documents:
-        window.controller.open(documents[0], replace(window.controller.blank_request(), inputs=list(map(str, inputs))))
-        _offer_other_documents(window, documents[1:])
+        first, *_ = [window.controller.add_tab(path) for path in documents]
+        chosen = (first.newest_of(first.path) or first.current_version).request
+        window.controller.open(documents[0], replace(chosen, inputs=list(map(str, inputs))) if inputs else None)
     elif not state.has_model:
         window.notify(f"Open a model first, or drop it together with `{paths[0].name}`.", "warning")
         return
@@ -56,23 +55,6 @@ def _only_model_in(path: Path) -> Path:
     except (OSError, ValueError):
         return path
     return models[0] if len(models) == 1 else path
-
-
-def _offer_other_documents(window: "MainWindow", paths: list[Path]) -> None:
-    if paths:
-        names = listed([f"`{path.name}`" for path in paths])
-        commands = [
-            Command(
-                f"Open {shortened(path.name, 24)}", partial(_open_first, window, [path, *paths[:at], *paths[at + 1 :]])
-            )
-            for at, path in enumerate(paths[:_MOST_OFFERED])
-        ]
-        window.notify(f"One file is open at a time. You also gave {names}.", commands=commands, key="other files")
-
-
-def _open_first(window: "MainWindow", paths: list[Path]) -> None:
-    window.controller.open(paths[0])
-    _offer_other_documents(window, paths[1:])
 
 
 def _offer_libraries(window: "MainWindow", libraries: list[Path]) -> None:

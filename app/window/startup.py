@@ -73,7 +73,10 @@ class Startup(QObject):
 
     def _run_attended(self) -> Steps:
         window = self._window
-        if job := self._open():
+        job = self._open()
+        opened = window.state.version
+        window.controller.tabs.restore(show=job is None)
+        if job:
             yield lambda: job.is_over or window.state.run is not None
         else:
             yield lambda: window.runner.is_warm or bool(window.runner.jobs)
@@ -82,12 +85,12 @@ class Startup(QObject):
         sweep_abandoned_folders()
         if job:
             yield lambda: not window.runner.jobs
-            if window.state.path == (self._path and self._path.absolute()):
+            if window.state.version is opened:
                 self._show_view()
 
     def _run_unattended(self) -> Steps:
         window = self._window
-        window.is_unattended = True
+        window.is_unattended, window.controller.keeper.is_on = True, False
         window.controller.job_failed.connect(self._note_failure)
         try:
             if self._wants_timings:
@@ -120,7 +123,9 @@ class Startup(QObject):
         request = self._request
         if not request.providers:
             usual = self._window.state.request
-            request = replace(request, providers=usual.providers, settings=usual.settings)
+            # With no flag at all, a stored document keeps its own choices.
+            is_bare = request == Request(request.model)
+            request = None if is_bare else replace(request, providers=usual.providers, settings=usual.settings)
         self._opened_at = time.perf_counter()
         return self._window.controller.open(self._path, request)
 

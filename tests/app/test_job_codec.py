@@ -61,3 +61,20 @@ def test_a_value_may_change_its_form_between_messages():
 
 def test_a_result_of_undeclared_type_takes_the_type_that_the_window_expects():
     assert Decoder().decode(Encoder().lines([Tensor("t0", "x")], Any), list[Tensor]) == [Tensor("t0", "x")]
+
+
+def test_a_field_that_a_later_version_wrote_is_passed_over():
+    @dataclass
+    class Earlier:
+        name: str = ""
+        size: int = 0
+
+    @dataclass
+    class Later:
+        name: str
+        others: dict[str, list[str]]
+        inner: Earlier
+        size: int
+
+    lines = Encoder().lines(Later("a", {"long": ["x" * 300_000], "short": []}, Earlier(), 3), Later)
+    assert Decoder().decode(lines, Earlier) == Earlier("a", 3)

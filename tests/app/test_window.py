@@ -104,7 +104,7 @@ def test_several_files_dropped_at_once(qtbot, window, tmp_path):
     assert (window.state.path, window.state.request.inputs) == (case("index_input"), [str(inputs)])
     assert window.state.request.custom_op_libraries == [], "a library is loaded only when the user says so"
     assert button(window.notices, "Load")
-    button(window.notices, "Open old_opset.onnx").click()
+    window.controller.tabs.step(1)
     assert (window.state.path, window.state.request.inputs) == (case("old_opset"), [])
 
 
@@ -125,7 +125,7 @@ def test_a_file_that_changes_is_noticed_and_reloaded(qtbot, window, tmp_path):
     button(window.notices, "Reload").click()
     settle(qtbot, window)
     assert "Softsign" in {node.op_type for node in window.state.graph.nodes}
-    assert not notices(window)
+    assert "has changed" not in notices(window)
 
 
 def test_a_saved_report_needs_no_model_and_runs_nothing_that_it_names(qtbot, window, tmp_path):

@@ -1,6 +1,7 @@
 """Run, the views of a profile, and getting results out, in the real window."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -85,12 +86,18 @@ def test_marked_range_is_added_up(window, saved):
     assert "CPU kernels" in panel.headline.text()
 
 
-def test_own_budget_is_judged_and_remembered(window, saved):
-    panel = window.show_page("timeline")
+def test_a_budget_is_judged_and_belongs_to_its_document(qtbot, window, tmp_path):
+    def show(path):
+        window.controller.open(path)
+        settle(qtbot, window)
+        return window.show_page("timeline")
+
+    panel = show(SAVED)
     panel.budget.setCurrentText("0,001 ms")
     panel.budget.lineEdit().editingFinished.emit()
     assert "times the budget of 1 µs" in panel.headline.text()
-    assert window.settings.value("timeline.budget_ms", 0.0) == 0.001
+    assert show(Path(shutil.copy(SAVED, tmp_path))).budget.budget_ms is None
+    assert show(SAVED).budget.budget_ms == 0.001
 
 
 def test_kernel_table_sorts_groups_and_shares_the_selection(window, saved):

@@ -1,9 +1,10 @@
 """The File menu, recent files, and noticing that the open file has changed."""
 
+import os
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from ....resources.samples import SAMPLES_FOLDER
@@ -12,6 +13,8 @@ from ....widgets.parts import Command, make_timer, menu_text
 from ..main_window import MainWindow
 
 _WATCH_MS = 1000
+_NOTICE = "file changed"
+_NO_COPY = "The store has no copy of this version, so its results can be read, but it cannot be run."
 _KINDS = {"Models and reports": (".onnx", ".ONNX", ".onnxtxt", ".onnxjson", ".textproto", ".json", ".zip")}
 
 
@@ -27,15 +30,12 @@ def install(window: MainWindow) -> None:
     recent.aboutToShow.connect(partial(_list_recent_files, window, recent))
     window.commands.place(recent, menu="File", order=20)
     add("Re&load", window.controller.reload, order=100, icon="reload", shortcut="F5", needs="report")
-    close = add("&Close", window.controller.close, order=110, shortcut="Ctrl+W")
-    add("&Quit", window.close, order=900, shortcut="Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
-    window.state.opened.connect(lambda: close.setEnabled(window.state.path is not None))
     window.state.graph_changed.connect(partial(_remember, window))
     _watch(window)
 
 
 def _remember(window: MainWindow) -> None:
-    path = window.state.path
+    path = Path(window.state.document.path) if window.state.document else None
     is_own = path and window.state.report and path.parent != SAMPLES_FOLDER
     if path and is_own and not window.is_unattended and window.settings.recent_files[:1] != [str(path)]:
         window.settings.remember_file(path)
@@ -56,14 +56,32 @@ def _list_recent_files(window: MainWindow, menu: QMenu) -> None:
 
 def _watch(window: MainWindow) -> None:
     """By polling, which also works on network drives and for files that are replaced by a rename."""
+    state, controller = window.state, window.controller
     has_told = False
 
     def check() -> None:
         nonlocal has_told
-        path, is_changed = window.state.path, window.controller.is_file_changed
-        if path and is_changed and not has_told:
-            text = f"`{path.name}` has changed or gone since it was read. This is how it was."
-            window.notify(text, "warning", [Command("Reload", window.controller.reload)], key="file changed")
+        version, document = state.version, state.document
+        is_lost = bool(document and not document.is_report and not state.has_model)
+        is_changed = state.report is not None and (is_lost or controller.is_file_changed)
+        if is_changed and not has_told:
+            controller.use_copy()
+            is_there = os.path.exists(version.source)
+            text = f"`{version.file_name}` {'has changed' if is_there else 'has gone'} since it was read. "
+            if version.file:
+                text += "This is how it was, from the store's copy."
+            else:
+                text += "This is how it was." if document and document.is_report else _NO_COPY
+            reload = [Command("Reload", controller.reload, "Read it as a new version")]
+            window.notify(text, "warning", reload if is_there and controller.is_file_changed else [], key=_NOTICE)
+        elif has_told and not is_changed:
+            window.notices.dismiss(_NOTICE)
         has_told = is_changed
 
+    def start_over() -> None:
+        nonlocal has_told
+        has_told = False
+
+    state.opened.connect(start_over)
+    state.graph_changed.connect(lambda: state.has_model or check())
     make_timer(window, check, _WATCH_MS).start()

@@ -1,12 +1,15 @@
 """The Fix buttons, and the page on which changes are reviewed, undone and saved."""
 
-import shutil
+import logging
+import secrets
 import weakref
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from pydantic import TypeAdapter, ValidationError
 
 from ....compiler.results import Cause, Finding
 from ....compiler.rewrites.results import FixChoices, FixOutcome, FixStep, Offer
@@ -20,6 +23,7 @@ from ....widgets.parts import Command
 from ....workflows.request import Request
 from ...jobs import tasks
 from ...jobs.job import Job
+from ...workspace.documents import Result, Version
 from ..main_window import MainWindow
 from .provider_choice import settings_for
 
@@ -27,6 +31,7 @@ if TYPE_CHECKING:
     from ....widgets.fix_view import FixView
 
 _PAGE = "fix"
+_log = logging.getLogger(__name__)
 
 
 def install(window: MainWindow) -> None:
@@ -42,18 +47,68 @@ def install(window: MainWindow) -> None:
     window.hooks.views["improve"] = window.hooks.views[_PAGE]
 
 
+@dataclass
+class _Plan:
+    """What the user has decided about a fix. It is stored with the result."""
+
+    provider: str = ""
+    choices: FixChoices = field(default_factory=FixChoices)
+    undone: list[FixStep] = field(default_factory=list)
+    pins: dict[str, int] = field(default_factory=dict)
+    run_dims: dict[str, int] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    """If any, the one model is to be best over all of these."""
+    version: str = ""
+    """The id of the version that holds the fixed model."""
+
+
+@cache
+def _plans() -> TypeAdapter[_Plan]:
+    return TypeAdapter(_Plan)
+
+
+@dataclass
+class _Search:
+    job: Job[Report]
+    draft: Path
+    outcome: FixOutcome | None
+    """The best so far."""
+    is_finished: bool = False
+
+
 class Fixing:
     """Every change of mind runs the search again with other choices, so what is shown has always been checked."""
 
     def __init__(self, window: MainWindow) -> None:
-        self._window = window
+        self._window, self._state = window, window.state
         self._view: FixView | None = None
-        self._job: Job[Report] | None = None
         self._folder: Path | None = None
-        self._forget()
-        window.state.opened.connect(self._forget)
-        window.state.request_changed.connect(self._forget_if_outdated)
-        window.state.changed.connect(self._show_saved_fix)
+        self._searches: weakref.WeakKeyDictionary[Result, _Search] = weakref.WeakKeyDictionary()
+        self._shown: tuple[Result | None, FixOutcome | None, str] = (None, None, "")
+        self._state.changed.connect(self._follow_result)
+
+    @property
+    def _search(self) -> _Search | None:
+        """The last one of this session, for the result on screen."""
+        return self._searches.get(self._state.result) if self._state.result else None
+
+    @property
+    def _outcome(self) -> FixOutcome | None:
+        search, report = self._search, self._state.report
+        return search.outcome if search else report.fix if report else None
+
+    @property
+    def _is_editable(self) -> bool:
+        return self._state.has_model and (self._search.is_finished if self._search else self._outcome is not None)
+
+    def _plan(self) -> _Plan:
+        values = self._state.result.values if self._state.result else {}
+        try:
+            return _plans().validate_python(values.get(_PAGE, {}))
+        except ValidationError as error:
+            _log.warning("The stored choices of a fix are damaged, and have their defaults: %s", error)
+            return _Plan()
 
     def build_view(self) -> "FixView":
         from ....widgets.fix_view import FixView
@@ -66,7 +121,7 @@ class Fixing:
         return self._view
 
     def invitation(self) -> Invitation | None:
-        if self._job or self._outcome:
+        if self._search or self._outcome:
             return None
         if not self._window.state.has_model:
             return Invitation("No fix in this report", "Open the model to look for one.")
@@ -96,158 +151,192 @@ class Fixing:
 
     def fix(self, causes: list[str] | None = None) -> None:
         """Work on the causes with these keys besides those chosen before, or on all."""
-        earlier = self._choices.causes if self._request else []
-        self._choices.causes = None if causes is None or earlier is None else [*earlier, *causes]
-        self._targets = []
-        self._start(only=None)
+        if self._is_ready(partial(self.fix, causes)):
+            plan = self._plan()
+            if plan.provider != self._state.provider:
+                plan = _Plan(self._state.provider, FixChoices(causes=[]))
+            earlier = plan.choices.causes
+            plan.choices.causes = None if causes is None or earlier is None else [*earlier, *causes]
+            self._start(replace(plan, targets=[]), only=None)
 
     def fix_for_all(self, providers: list[str]) -> None:
-        self._targets, self._choices.causes = providers, None
-        self._start(only=None)
+        if self._is_ready(partial(self.fix_for_all, providers)):
+            (plan := self._plan()).choices.causes = None
+            self._start(replace(plan, targets=providers), only=None)
 
     def _fix_rest(self) -> None:
         """For the same targets as before."""
-        self.fix_for_all(self._targets)
+        self.fix_for_all(self._plan().targets)
+
+    def _is_ready(self, otherwise: Callable[[], object]) -> bool:
+        """A fix belongs to a result, so it may have to wait for the inspection that makes one."""
+        controller, state = self._window.controller, self._state
+        controller.follow_file()
+        inspections = controller.own_analyses() if state.result is None or state.is_outdated else []
+        if inspections:
+            inspections[-1].succeeded.connect(lambda _: otherwise())
+        return not inspections
 
     def _undo(self, step: FixStep) -> None:
-        self._undone.append(step)
-        self._start(only=[each.id for each in self._steps() if each.id != step.id])
+        (plan := self._plan()).undone.append(step)
+        self._start(plan, only=[each for each in self._step_ids() if each != step.id])
 
     def _redo(self, step: FixStep) -> None:
-        self._undone.remove(step)
-        self._start(only=[*(each.id for each in self._steps()), step.id])
+        plan = self._plan()
+        plan.undone = [each for each in plan.undone if each.id != step.id]
+        self._start(plan, only=[*self._step_ids(), step.id])
 
     def _accept(self, offer: Offer) -> None:
         def go_on(dims: dict[str, int], run_dims: dict[str, int]) -> None:
-            self._pins |= dims
-            self._run_dims |= run_dims
-            self._choices.freeze += offer.freeze
-            self._choices.approved += [step.id for step in offer.steps]
-            self._start(only=None)
+            plan = self._plan()
+            plan.pins |= dims
+            plan.run_dims |= run_dims
+            plan.choices.freeze += offer.freeze
+            plan.choices.approved += [step.id for step in offer.steps]
+            self._start(plan, only=None)
 
         self._window.hooks.offer_pins(offer.pin, offer.caution, go_on)
 
     def _check_everywhere(self) -> None:
-        self._others = [each.id for each in self._window.devices.statuses if each.available]
-        self._start(only=[each.id for each in self._steps()])
+        others = [each.id for each in self._window.devices.statuses if each.available]
+        self._start(replace(self._plan(), others=others), only=self._step_ids())
 
-    def _steps(self) -> list[FixStep]:
-        return self._outcome.steps if self._outcome else []
+    def _step_ids(self) -> list[str]:
+        return [step.id for step in self._outcome.steps] if self._outcome else []
 
-    def _start(self, only: list[str] | None) -> None:
-        window, state = self._window, self._window.state
-        if self._job:
-            self._job.abandon()
-        self._request, self._finished = state.request, None
+    def _start(self, plan: _Plan, only: list[str] | None) -> None:
+        window, state = self._window, self._state
+        window.controller.use_copy()
+        version, result = state.version, state.result
+        if result is None:
+            return
+        if self._search:
+            self._search.job.abandon()
+        plan.provider = plan.provider or state.provider
         seen = [run.provider for run in state.report.runs] if state.report else []
-        providers = self._targets or list(dict.fromkeys([state.provider, *seen, *self._others]))
-        dims, run_dims = state.request.dims | self._pins, state.request.run_dims | self._run_dims
-        request = replace(state.request, providers=providers, dims=dims, run_dims=run_dims, settings=SessionSettings())
-        choices = replace(
-            self._choices, only=only, skip=[step.id for step in self._undone], for_all=bool(self._targets)
+        request = replace(
+            state.request,
+            providers=plan.targets or list(dict.fromkeys([plan.provider, *seen, *plan.others])),
+            dims=state.request.dims | plan.pins,
+            run_dims=state.request.run_dims | plan.run_dims,
+            settings=SessionSettings(),
         )
-        choices.settings = {each: settings_for(window, each) for each in providers}
-        self._job = job = Job("Fixing", tasks.fix, request, choices=choices, draft=self._draft)
+        choices, draft = replace(plan.choices, only=only, skip=[step.id for step in plan.undone]), self._new_draft()
+        choices.for_all = bool(plan.targets)
+        choices.settings = {each: settings_for(window, each) for each in request.providers}
+        job = Job("Fixing", tasks.fix, request, choices=choices, draft=draft)
+        search = self._searches[result] = _Search(job, draft, self._outcome)
+        _remember(result, plan)
+
+        def take(report: Report) -> None:
+            search.outcome = report.fix or search.outcome
+
+        def finish() -> None:
+            if (report := job.result) and report.model.sha256 == version.sha256:
+                search.outcome, search.is_finished = report.fix, True
+                self._keep_model(version, search, plan, request)
+                _remember(result, plan)
+                window.controller.amend(version, result, fix=report.fix)
+
+        job.reported.connect(take)
+        job.released.connect(finish)
+        for event in (job.progressed, job.ended):
+            event.connect(self._update)
+        job.published.connect(lambda _: self._update())
         window.controller.start(job, in_turn=True)
-        job.published.connect(self._take)
-        job.succeeded.connect(self._finish)
-        job.progressed.connect(self._update)
-        job.ended.connect(self._update)
         window.show_page(_PAGE)
         self._update()
 
-    @property
-    def _draft(self) -> Path:
+    def _new_draft(self) -> Path:
         if self._folder is None:
             self._folder = make_scratch_folder()
             weakref.finalize(self, remove_folder, self._folder)
-        return self._folder / "draft"
+        return self._folder / secrets.token_hex(4)
 
-    def _take(self, report: Report) -> None:
-        self._outcome = report.fix or self._outcome
-        self._update()
+    def _keep_model(self, parent: Version, search: _Search, plan: _Plan, asked: Request) -> None:
+        outcome, versions = search.outcome, self._window.versions
+        versions.unkept.pop(parent, None)
+        if outcome and outcome.changes_model and parent.document:
+            provider = plan.provider if plan.provider in (plan.targets or [plan.provider]) else plan.targets[0]
+            # The sizes that were pinned are no longer free, and frozen inputs are gone.
+            request = replace(
+                asked,
+                providers=[provider],
+                dims={},
+                run_dims={name: size for name, size in asked.run_dims.items() if name not in asked.dims},
+                inputs=[] if plan.choices.freeze else asked.inputs,
+                settings=(outcome.effect_on(provider) or outcome).settings,
+            )
+            note, earlier = outcome.text.replace("`", ""), parent.document.version(plan.version)
+            plan.version = versions.keep_draft(parent, search.draft, "Fixed", request, note, earlier).id
 
-    def _finish(self, report: Report) -> None:
-        self._finished, self._outcome = report, report.fix
-        if (shown := self._window.state.report) is not None:
-            self._window.state.show(shown.model_copy(update={"fix": report.fix}))
-
-    def _show_saved_fix(self) -> None:
-        state = self._window.state
-        if not state.has_model and state.report and state.report.fix is not self._outcome:
-            self._outcome = state.report.fix
-            if self._outcome:
+    def _follow_result(self) -> None:
+        state, outcome = self._state, self._outcome
+        if self._shown != (shown := (state.result, outcome, state.provider)):
+            self._shown = shown
+            if outcome and not state.has_model:
                 self._window.show_page(_PAGE)
             self._update()
 
     def _update(self) -> None:
         if self._view is None:
             return
-        job, outcome, banner = self._job, self._outcome, self._view.banner
-        is_busy = job is not None and not job.is_over
-        self._view.show_outcome(outcome, self._undone, editable=self._finished is not None)
-        if job and is_busy:
-            banner.show_message(f"{job.stage or 'Waiting for its turn'}…")
-        elif outcome and self._finished and self._undone and not outcome.steps:
+        search, outcome, banner, plan = self._search, self._outcome, self._view.banner, self._plan()
+        is_editable = self._is_editable
+        self._view.show_outcome(outcome, plan.undone, editable=is_editable)
+        if search and not search.job.is_over:
+            banner.show_message(f"{search.job.stage or 'Waiting for its turn'}…")
+        elif outcome and is_editable and plan.undone and not outcome.steps:
             banner.show_message("Every change is undone: this is the model as it was.")
-        elif outcome and (self._finished or not self._window.state.has_model):
+        elif outcome and (is_editable or not self._state.has_model):
             is_open = outcome.remaining or outcome.caution or outcome.unchecked or not outcome.is_complete
             is_open = is_open or any(each.is_worse for each in outcome.targets)
             level = "bad" if any(each.after.failure for each in outcome.effects) else "warning" if is_open else "good"
-            note = "Your file is untouched until you save a copy." if self._finished and outcome.changes_model else ""
-            banner.show_message(outcome.text, level, note, self._commands(outcome) if self._finished else ())
+            note = "Your file is untouched until you save a copy." if is_editable and outcome.changes_model else ""
+            banner.show_message(outcome.text, level, note, self._commands(outcome, plan) if is_editable else ())
         else:
             banner.show_message("The fix did not finish.", "warning", commands=[Command("Try again", self._fix_rest)])
 
-    def _commands(self, outcome: FixOutcome) -> list[Command]:
+    def _commands(self, outcome: FixOutcome, plan: _Plan) -> list[Command]:
         commands = self._view.leading_commands(outcome) if self._view else []
         if outcome.changes_model:
             commands.append(Command("Save as…", self._choose_destination))
-        elif (own := outcome.effect_on(self._window.state.provider)) and own.python:
+        elif (own := outcome.effect_on(self._state.provider)) and own.python:
             use = partial(self._window.controller.change_request, settings=own.settings)
             commands.append(Command("Use these settings", use, "Inspect the model again with them"))
-        if outcome.changes_model and outcome.is_complete and not (self._others or self._targets):
+        if outcome.changes_model and outcome.is_complete and not (plan.others or plan.targets):
             commands.append(Command("Check all providers", self._check_everywhere, "See what it does on the others"))
-        if not outcome.is_complete or (self._choices.causes is not None and outcome.remaining):
+        if not outcome.is_complete or (plan.choices.causes is not None and outcome.remaining):
             commands.append(Command("Fix the rest", self._fix_rest))
         return commands
 
     def _choose_destination(self) -> None:
-        original = self._window.state.request.model
+        original = Path(self._state.document.path) if self._state.document else self._state.request.model
         choose_destination(self._window, "Fixed model", original.with_name(f"{original.stem}.fixed.onnx"), self._save)
 
     def _save(self, output: Path) -> None:
-        window, report = self._window, self._finished
+        window, parent, report, search = self._window, self._state.version, self._state.report, self._search
+        kept = parent.document and parent.document.version(self._plan().version)
         if report is None or report.fix is None:
             return
-        # The next search may replace the draft while this one is being saved.
-        draft = Path(shutil.copy(self._draft, self._draft.with_name("saving")))
-        own = report.fix.effect_on(window.state.provider) or window.state.request
-        original, settings = window.state.request.model, own.settings
-        sha256, sources = report.model.sha256, report.sources.paths
-        job = Job(f"Saving {output.name}", tasks.save_draft, original, sha256, draft, output, sources)
-        window.controller.start(job)
-        request = replace(window.controller.blank_request(), settings=settings)
-        reopen = Command("Open it", partial(window.controller.open, output, request))
-        job.succeeded.connect(lambda _: window.notify(f"Saved `{output.name}`.", "good", [reopen], key="saved"))
+        if kept and kept.file:
+            job = window.versions.save_as(kept, output)
+            reopen = partial(window.controller.tabs.show, kept)
+        elif search:
+            original, sources = parent.file or parent.request.model, report.sources.paths
+            job = Job(f"Saving {output.name}", tasks.save_draft, original, parent.sha256, search.draft, output, sources)
+            window.controller.start(job, outlives_file=True)
+            job.succeeded.connect(lambda _: window.versions.unkept.pop(parent, None))
+            own = report.fix.effect_on(self._state.provider) or self._state.request
+            request = replace(window.controller.blank_request(), settings=own.settings)
+            reopen = partial(window.controller.open, output, request)
+        else:
+            again = Command("Make it again", partial(self._start, self._plan(), self._step_ids()))
+            window.notify("The fixed model is no longer in the store.", "warning", [again], key="saved")
+            return
+        commands = [Command("Open it", reopen)]
+        job.succeeded.connect(lambda _: window.notify(f"Saved `{output.name}`.", "good", commands, key="saved"))
 
-    def _forget_if_outdated(self) -> None:
-        if self._request and self._request != self._window.state.request:
-            self._forget()
-            self._window.refresh()
-            if (shown := self._window.state.report) and shown.fix:
-                self._window.state.show(shown.model_copy(update={"fix": None}))
 
-    def _forget(self) -> None:
-        if self._job:
-            self._job.abandon()
-        self._job = None
-        self._request: Request | None = None
-        self._outcome: FixOutcome | None = None
-        self._finished: Report | None = None
-        self._choices = FixChoices()
-        self._undone: list[FixStep] = []
-        self._pins: dict[str, int] = {}
-        self._run_dims: dict[str, int] = {}
-        self._others: list[str] = []
-        self._targets: list[str] = []
+def _remember(result: Result, plan: _Plan) -> None:
+    result.values[_PAGE] = _plans().dump_python(plan, mode="json")

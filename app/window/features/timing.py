@@ -24,7 +24,7 @@ from .idle_chores import import_then
 if TYPE_CHECKING:
     from ....widgets.timing.panel import TimingPanel
 
-_BUDGET, _TOPS = "timeline.budget_ms", "roofline.tops"
+_TOPS = "roofline.tops"
 _UNRUNNABLE = ("predicted", "compiled")
 _ORDER = 20
 _VIEW = "performance"
@@ -149,13 +149,14 @@ class Panels:
         for name, order in (("timeline", 10), ("latency", 15), ("kernels", 20), ("roofline", 30)):
             window.add_page(name, name.capitalize(), partial(self._build, name), inside=_VIEW, order=order)
         window.state.changed.connect(self._show_run)
+        window.state.opened.connect(self._show_budget)
         window.state.selection_changed.connect(self._show_selection)
         window.page_changed.connect(lambda _: self._reveal())
 
     def _build(self, name: str) -> "TimingPanel":
         panel = self._built[name] = self._make(name)
         panel.kernels_chosen.connect(partial(self._choose, panel))
-        panel.set_budget(self._window.settings.value(_BUDGET, 0.0) or None)
+        self._show_budget()
         self._show_run()
         self._show_selection(None)
         return panel
@@ -175,9 +176,16 @@ class Panels:
         return latency_panel.LatencyPanel() if name == "latency" else kernel_panel.KernelPanel()
 
     def _set_budget(self, budget_ms: float | None) -> None:
-        self._window.settings.store(_BUDGET, budget_ms or 0.0)
+        if document := self._window.state.document:
+            document.budget_ms = budget_ms
+            self._window.controller.tabs.touch(document)
         for panel in self._built.values():
             panel.set_budget(budget_ms)
+
+    def _show_budget(self) -> None:
+        document = self._window.state.document
+        for panel in self._built.values():
+            panel.set_budget(document.budget_ms if document else None)
 
     def _show_run(self) -> None:
         run = self._window.state.run

@@ -1,0 +1,18 @@
+"""Saving a model under another name."""
+
+from pathlib import Path
+
+from ..model.errors import InputError
+from ..model.skeleton import open_skeleton
+from ..model.weights import save_model
+from .destinations import check_destination
+
+
+def save_copy(model: Path, output: Path, sources: list[str]) -> Path:
+    """Its external data gets a file of its own beside `output`. None of the `sources` may be replaced."""
+    skeleton = open_skeleton(model)
+    if skeleton.problems:
+        raise InputError(skeleton.problems[0])
+    check_destination(output, [model, *skeleton.data_files, *sources])
+    save_model(skeleton.proto, skeleton.weights_dir, output)
+    return output
