@@ -21,6 +21,7 @@ _TERMS = [
     for pattern, words in (
         (r"\bwith --dim\b( NAME=N)?", "under Model › Dimensions"),
         (r"\bwith --inputs\b( \S+=FILE\.npy, or in an \.npz file)?", "under Model › Input files"),
+        (r"\bwith --data\b", "as a folder of samples"),
         (r"\bwith --custom-ops\b", "under Model › Custom operator library"),
         (r"\braise --timeout\b", "allow it more time under Model › Provider options"),
         (r": --disable \S+,", " under Passes › Switch off,"),

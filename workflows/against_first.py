@@ -74,12 +74,14 @@ class _Duel:
         result.samples = len(inputs.samples or ())
         result.generated = [name for name in self._first.graph.inputs if name not in inputs.workloads[0].supplied]
         if result.verdict == "not-comparable":
-            for worst in [each for each in result.outputs if each.verdict == "not-comparable"][:1]:
-                names = [f"`{tensors[each.tensor].name}`" for each in result.outputs if each.note == worst.note]
-                result.text = f"For {listed(names)}, {worst.note}."
+            why = next((each.note for each in result.outputs if each.verdict == "not-comparable"), "")
+            names = listed([f"`{tensors[each.tensor].name}`" for each in result.outputs if each.note == why])
+            result.text = f"There is no verdict on {names}: {why}." if why else "The first model has no outputs."
 
     def _run_samples(self) -> None:
         runs = [run for _, run in self._contenders]
+        for model in (each for each in (self._first, self._other) if each.info.problems):
+            raise MismatchError(f"`{model.path.name}` cannot be run. {model.info.problems[0]}")
         if not all(run.can_run for run in runs):
             if self._first is self._other:
                 raise MismatchError(f"{next(run for run in runs if not run.can_run).result.title} gave no outputs.")

@@ -66,8 +66,10 @@ def read_tensor(
     if all(each.role == "constant" and not (each.overridable and request.inputs) for _, each in subjects):
         parts = reader.weights(subjects)
     else:
-        with Analysis(replace(request, providers=[]) if other else request, _Unpublished(observer)) as analysis:
-            sides = reader.of_two_models(analysis, subjects) if other else reader.of_run(analysis, tensor)
+        inputs = SameInputs(request, [model.path for model, _ in subjects], None) if other else None
+        asked, prepared = (replace(request, providers=[]), inputs.workloads[0]) if inputs else (request, None)
+        with Analysis(asked, _Unpublished(observer), prepared) as analysis:
+            sides = reader.of_two_models(analysis, inputs, subjects) if inputs else reader.of_run(analysis, tensor)
             first = analysis.model.graph.tensors[tensor]  # Its type is known by now.
         parts = reader.parts(sides)
     role = "Output" if tensor in model.graph.outputs else _ROLES[first.role]
@@ -174,9 +176,11 @@ class _Reader:
             return [actual]
         return [_Side("Expected: CPU, unoptimized", expected), _Side(f"Actual: {actual.title}", actual.value)]
 
-    def of_two_models(self, analysis: Analysis, subjects: Sequence[tuple[Model, Tensor]]) -> list[_Side]:
+    def of_two_models(
+        self, analysis: Analysis, inputs: SameInputs, subjects: Sequence[tuple[Model, Tensor]]
+    ) -> list[_Side]:
         """Both run on the CPU, as when their layers are compared, so that no provider adds to the difference."""
-        inputs, sides = SameInputs(analysis.request, [model.path for model, _ in subjects], None), []
+        sides = []
         if why := inputs.mismatches.get(1):
             raise InputError(f"`{subjects[1][0].path.name}` cannot be given the same inputs. {why}")
         first, other = inputs.workloads

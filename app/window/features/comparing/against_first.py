@@ -137,8 +137,7 @@ class AgainstFirstPage:
         origin, report, sample = self._files.origin, self._report, self._against.sample
         if not (origin and report and report.comparison and self._can_show_values):
             return
-        request, pins = origin.request, {each.name: each.value for each in report.model.dimensions if each.pinned}
-        inputs = [*request.inputs, str(origin.data / sample)] if origin.data else request.inputs
-        request = replace(request, model=origin.paths[0], inputs=inputs, dims=pins, run_dims={})
+        inputs = [*origin.request.inputs, *([str(origin.data / sample)] if origin.data else [])]
+        request = replace(origin.request, model=origin.paths[0], inputs=inputs)
         index = [each.label for each in report.comparison.entries].index(self._entry.label)
         self._window.hooks.show_tensor(layer.first_tensor, origin.paths[index], layer.tensor, request)
