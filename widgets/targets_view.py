@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QModelIndex, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QFont, QPainter, QPen
 from PySide6.QtWidgets import (
+    QApplication,
     QCheckBox,
     QFrame,
     QGridLayout,
@@ -130,10 +131,15 @@ class _Table(RowTable):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + padding)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self._stretching = stretching
-        self.clicked.connect(self.opened)
+        self.clicked.connect(self._open_if_plain)
         self.activated.connect(self.opened)
         model.modelReset.connect(self._fit)
         self.horizontalScrollBar().rangeChanged.connect(self._fit_height)
+
+    def _open_if_plain(self, index: QModelIndex) -> None:
+        """With Ctrl or Shift, a click only selects rows to copy."""
+        if not QApplication.keyboardModifiers():
+            self.opened.emit(index)
 
     def _fit(self) -> None:
         header = self.horizontalHeader()

@@ -3,6 +3,7 @@
 import csv
 import io
 
+from onnxscope.report.sections.placement import share_of_run
 from onnxscope.resources.samples import SAMPLES_FOLDER
 from onnxscope.widgets.copying import TableCopying, as_markdown
 from onnxscope.widgets.findings_panel import FindingsPanel
@@ -66,6 +67,7 @@ def test_findings_are_copied_and_lead_to_the_graph(qtbot, window):
     open_model(qtbot, window, SAMPLES_FOLDER / "frame_warp.onnx", "dml-predicted")
     panel, cause = window.findChild(FindingsPanel), window.state.run.causes[0]
     qtbot.waitUntil(lambda: any(card.content.text == cause.text for card in panel.cards))
+    assert share_of_run(window.state.run)[1] in [label.text() for label in panel.findChildren(QLabel)]
     card = next(card for card in panel.cards if card.content.text == cause.text)
     qtbot.keyClick(card, Qt.Key.Key_C, CONTROL)
     text = QApplication.clipboard().text()

@@ -117,7 +117,7 @@ class ValueTable(QTableView):
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectItems)
         self.setTabKeyNavigation(False)
         self.setAccessibleName("Values of the tensor")
-        self.setStyleSheet("QTableCornerButton::section { background: palette(base); border: 0 }")
+        self.setStyleSheet("QTableCornerButton::section, QTableView::corner { background: palette(base); border: 0 }")
         for header in (self.horizontalHeader(), self.verticalHeader()):
             # Told of the selection, a header would go through every cell of a column each time that it paints one.
             header.setSelectionModel(QItemSelectionModel(self._cells, header))

@@ -93,7 +93,7 @@ class TensorViewer:
             rows = [Row("", each.name, partial(self._show_kept, each.id)) for each in kept]
             return [Section("Values kept in the report", rows, order=72)]
         if selection.tensor and tensors:
-            return [Section("Values", commands=[Command("Show the values", self.show_selected)], order=22)]
+            return [Section("", commands=[Command("Show the values", self.show_selected)], order=22)]
         shown = (each for each in tensors if self._state.has_model or self._kept(each.id))
         rows = [
             Row("Weight" if each.role == "constant" else "Output", each.name, partial(self.show, each.id))
