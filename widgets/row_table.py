@@ -1,7 +1,7 @@
 """A table that may have very many rows, of which whole rows are selected."""
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QAbstractTableModel, QItemSelection, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtWidgets import QTableView
@@ -41,7 +41,7 @@ class RowTable(QTableView):
     rows_chosen = Signal(object)
     """The model's rows that the user selected."""
 
-    def __init__(self, model: RowModel[T], in_graph: bool = False) -> None:
+    def __init__(self, model: RowModel[Any], in_graph: bool = False) -> None:
         """`in_graph` offers “Show in the graph”, for rows that become the window's selection when they are chosen."""
         super().__init__(wordWrap=False)
         self._model, self._is_marking = model, False
