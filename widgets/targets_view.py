@@ -30,7 +30,7 @@ from ..runtime.results import NO_RUNTIME, ProviderStatus
 from ..runtime.target_sets import provider_id
 from .layouts import hbox, vbox
 from .parts import Command, clear_layout, command_button, menu_text, plain_label, plain_tip, sentence_label
-from .row_table import Index, RowModel, RowTable
+from .row_table import Index, RowModel, RowTable, T
 from .theme import theme
 
 Role = Qt.ItemDataRole
@@ -118,7 +118,7 @@ class _Table(RowTable):
 
     opened = Signal(QModelIndex)
 
-    def __init__(self, name: str, model: _Targets | _Causes, stretching: slice, padding: int) -> None:
+    def __init__(self, name: str, model: RowModel[T], stretching: slice, padding: int) -> None:
         super().__init__(model)
         self.setAccessibleName(name)
         self.setShowGrid(False)
