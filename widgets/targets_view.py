@@ -36,7 +36,7 @@ from .theme import theme
 Role = Qt.ItemDataRole
 _WIDEST = 1180
 _SHARE, _WORST = 1, 3
-_BAR_WIDTH, _SHARE_TEXT_WIDTH = 110, 76
+_BAR_WIDTH, _SHARE_TEXT_WIDTH = 110, 88
 _CAUSE_COLUMNS = ("Cause", "Targets")
 
 
@@ -81,7 +81,7 @@ class _Causes(RowModel[SharedCause]):
         nodes = counted(len(cause.nodes) + len(cause.downstream), "slow node" if is_slow else "node")
         palette = theme().palette
         values: dict[int, object] = {
-            Role.DisplayRole: "~" * target.is_predicted + nodes,
+            Role.DisplayRole: targets.marked(nodes, target.evidence),
             Role.DecorationRole: QColor(palette.warning if is_slow else palette.device("cpu")),
             Role.ToolTipRole: plain_tip(cause.text.replace("`", "")),
         }

@@ -130,9 +130,10 @@ class Startup(QObject):
         return self._window.controller.open(self._path, request)
 
     def _show_view(self) -> None:
-        self._busy_at = time.perf_counter()
         if self._window.state.report and self._view != GRAPH_PAGE and self._view in self._window.hooks.views:
             self._window.hooks.views[self._view]()
+        # Afterwards, or a view that is slow to build would count as idle before it was laid out.
+        self._busy_at = time.perf_counter()
 
     def _is_idle(self) -> bool:
         graphs = self._window.findChildren(GraphView)

@@ -9,7 +9,7 @@ from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_ms, format_share, listed
 from ..document import Report
 from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, sentences
-from .targets import on_targets
+from .targets import marked, on_targets
 
 ORDER = 20
 
@@ -52,22 +52,25 @@ def before_and_after(outcome: FixOutcome) -> Section:
 def _target_row(effect: SideEffect) -> tuple[str, ...]:
     before, after = effect.before, effect.after
     outputs = _ACCURACY.get(after.accuracy or "", "not run")
-    return after.label, _in_short(before), _in_short(after), _direction(effect), outputs, after.evidence or UNKNOWN
+    old, new = _in_short(before), _in_short(after)
+    return after.label, old, "as before" if new == old else new, _direction(effect), outputs, after.evidence or UNKNOWN
 
 
 def _in_short(standing: Standing) -> str:
     if standing.failure or (summary := standing.summary) is None:
         return "fails"
-    mark, pieces = "~" * (standing.evidence == "predicted"), counted(summary.device_partitions, "piece")
+    pieces = counted(summary.device_partitions, "piece")
     parts = {
         "wrong outputs": standing.accuracy == "differs",
         "a fault is foreseen": standing.foreseen_faults,
         format_ms(standing.median_ms or 0): standing.median_ms,
-        f"{mark}{format_share(summary.accelerated_share)} in {pieces}": summary.device_nodes,
-        f"{mark}{counted(summary.fallback_nodes, 'node')} on the CPU": summary.fallback_nodes,
-        f"{mark}{counted(summary.slow_nodes, 'slow node')}": summary.slow_nodes,
+        f"{format_share(summary.accelerated_share)} in {pieces}": summary.device_nodes,
+        f"{counted(summary.fallback_nodes, 'node')} on the CPU": summary.fallback_nodes,
+        f"{counted(summary.slow_nodes, 'slow node')}": summary.slow_nodes,
     }
-    return ", ".join(text for text, applies in parts.items() if applies) or "nothing to place"
+    return (
+        marked(", ".join(text for text, applies in parts.items() if applies), standing.evidence) or "nothing to place"
+    )
 
 
 def _direction(effect: SideEffect) -> str:

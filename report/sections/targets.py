@@ -1,5 +1,6 @@
 """One model on several targets: a row for each, and each problem once, with the targets that have it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -62,9 +63,8 @@ class TargetRow:
 
     @property
     def cells(self) -> tuple[str, ...]:
-        mark = "~" * self.is_predicted
-        share = UNKNOWN if self.share is None else mark + format_share(self.share)
-        pieces = UNKNOWN if self.pieces is None else f"{mark}{self.pieces:,}"
+        share = UNKNOWN if self.share is None else marked(format_share(self.share), self.evidence)
+        pieces = UNKNOWN if self.pieces is None else marked(f"{self.pieces:,}", self.evidence)
         return self.title, share, pieces, self.worst, self.evidence or UNKNOWN
 
 
@@ -142,6 +142,11 @@ def overview(runs: Sequence[Run], graph: Graph) -> Section:
         (2, 3),
     )
     return Section("Targets", [headline(rows), table, Sentence(legend(rows), "note")])
+
+
+def marked(figures: str, evidence: str | None) -> str:
+    """With ~ before each number, if they are predicted."""
+    return re.sub(r"\d[\d,.]*", r"~\g<0>", figures) if evidence == "predicted" else figures
 
 
 def legend(rows: Sequence[TargetRow]) -> str:

@@ -192,7 +192,7 @@ class Judge:
         If it helps no target, the reason is that of the one at `index`, for whose sake it was tried.
         """
         changes = candidate.changes_from(base)
-        hopeful = [change for change in changes if may_gain(*change)]
+        hopeful = [(old, new) for old, new in changes if may_gain(old, new, old is base.runs[index])]
         if hopeful and (objection := self.fidelity.objection(candidate)):
             return objection
         for old, new in hopeful:

@@ -40,6 +40,8 @@ class Search:
         self._deadline = time.monotonic() + _TIMEOUTS_PER_TARGET * len(start.runs) * judge.analysis.request.timeout
         self._is_offering = False
         self._follow_ups = 0
+        self._aim = 0
+        """The target for whose sake the chain in hand was begun."""
         self._taken: list[tuple[TargetProblem, str]] = []
         self._draft: tuple[Candidate, Draft] | None = None
         self._made: dict[tuple[Candidate, int, str], Candidate | Refusal] = {}
@@ -135,7 +137,7 @@ class Search:
         """A descendant of `parent` that is better than `base`."""
         for proposals in (self._likely_cures(parent, problem), last_resorts(parent.runs[problem.target], problem)):
             if parent is base:
-                self._follow_ups = 0
+                self._follow_ups, self._aim = 0, problem.target
             if better := self._cure_by(proposals, parent, problem, base, jointly):
                 return better
             if parent is base and self._is_offering:  # No setting needs consent.
@@ -166,7 +168,7 @@ class Search:
                 attempts.append(Attempt(step_id, str(candidate)))
                 continue
             self._follow_ups += parent is not base
-            reason = self.judge.shortcoming(candidate, base, index)
+            reason = self.judge.shortcoming(candidate, base, self._aim)
             left = candidate.problems()
             new = [each for each in left if each.id not in known]
             is_mended = base.runs[index].health < candidate.runs[index].health == Health.RIGHT

@@ -16,10 +16,11 @@ _LEAST_NOTICEABLE_GAIN = 0.1
 _MOST_LOSS_PER_GAIN = 0.25
 
 
-def may_gain(old: TargetRun, new: TargetRun) -> bool:
-    """From placement alone: whether the new version is worth running."""
+def may_gain(old: TargetRun, new: TargetRun, is_meant_for_it: bool) -> bool:
+    """From placement alone: whether the new version is worth running. Only a run shows that a fault is cured."""
     is_worth_timing = old.run.evidence == "hardware" and new.stray_nodes < old.stray_nodes
-    return not new.run.error and (old.health != Health.RIGHT or _is_cheaper(old, new) or is_worth_timing)
+    may_be_cured = is_meant_for_it and old.health != Health.RIGHT
+    return not new.run.error and (may_be_cured or _is_cheaper(old, new) or is_worth_timing)
 
 
 def why_no_gain(old: TargetRun, new: TargetRun) -> str:
