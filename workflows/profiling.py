@@ -20,9 +20,9 @@ from ..report.verdict import verdict_for
 from .accuracy import check_accuracy
 from .analysis import Analysis
 from .recorded import at_recorded_sizes, recorded_run
-from .request import LONGEST_PAUSE_MS, Observer, Request
+from .request import LONGEST_PAUSE_MS, Observer, Request, SizeLists
 from .runs import LiveRun, Workload
-from .size_lists import SizeLists, at_first_sizes, sizes_to_run
+from .size_lists import sizes_to_run
 
 
 def profile(
@@ -44,7 +44,7 @@ def profile(
     _require_positive(budget_ms=budget_ms, tops=tops, seconds=seconds, pause_ms=pause_ms)
     if pause_ms and pause_ms > LONGEST_PAUSE_MS:
         raise InputError(f"--pause-ms can be at most {LONGEST_PAUSE_MS}, which is a minute.")
-    request = at_first_sizes(request, sizes or {})
+    request = request.at_first_sizes(sizes or {})
     with Analysis(request, observer) as analysis:
         use = AppUse(pause_ms, sizes_to_run(request, analysis.workload, sizes or {}))
         for target in analysis.targets:

@@ -1,12 +1,14 @@
 """What a user asks of a workflow, and how the workflow answers while it works."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..model.errors import InputError
 from ..model.inputs.recipe import ImageRecipe
+from ..model.units import listed
 from ..runtime.results import SessionSettings
 
 if TYPE_CHECKING:
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT_S = 300.0
 LONGEST_PAUSE_MS = 60_000
+_MOST_SIZES = 64
+
+SizeLists = Mapping[str, Sequence[int]]
+"""For free dimensions, the sizes that one session is run at in turn."""
 
 
 @dataclass
@@ -34,6 +40,16 @@ class Request:
     seed: int = 0
     images: ImageRecipe = field(default_factory=ImageRecipe)
     """How image files among the inputs are prepared, where a config beside the model does not say or is overruled."""
+
+    def at_first_sizes(self, lists: SizeLists) -> Self:
+        if any(not 0 < len(sizes) <= _MOST_SIZES for sizes in lists.values()):
+            raise InputError(f"Give a dimension from 1 to {_MOST_SIZES} sizes.")
+        if len({len(sizes) for sizes in lists.values()} - {1}) > 1:
+            counts = listed([f"{len(sizes)} for {name}" for name, sizes in lists.items() if len(sizes) > 1])
+            raise InputError(
+                f"Lists of sizes are taken together, first with first, so they must be equally long: {counts}."
+            )
+        return replace(self, run_dims=self.run_dims | {name: sizes[0] for name, sizes in lists.items()})
 
     def require_valid(self) -> Self:
         """What can be refused before the model is read."""

@@ -1,33 +1,16 @@
 """Several sizes for a dimension, which one session is run at in turn."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 
 from ..model.errors import InputError
 from ..model.faults.finder import find_faults
 from ..model.inputs.generation import make_inputs
 from ..model.shapes import with_dimensions
-from ..model.units import listed
 from ..profiler.timing.app_use import Size
 from ..runtime.worker.values import Values
-from .request import Request
+from .request import Request, SizeLists
 from .runs import Workload
-
-SizeLists = Mapping[str, Sequence[int]]
-
-_MOST_SIZES = 64
-
-
-def at_first_sizes(request: Request, lists: SizeLists) -> Request:
-    if any(not 0 < len(sizes) <= _MOST_SIZES for sizes in lists.values()):
-        raise InputError(f"Give a dimension from 1 to {_MOST_SIZES} sizes.")
-    if len({len(sizes) for sizes in lists.values()} - {1}) > 1:
-        counts = listed([f"{len(sizes)} for {name}" for name, sizes in lists.items() if len(sizes) > 1])
-        raise InputError(
-            f"Lists of sizes are taken together, first with first, so they must be equally long. There are {counts}."
-        )
-    return replace(request, run_dims=request.run_dims | {name: sizes[0] for name, sizes in lists.items()})
 
 
 def sizes_to_run(request: Request, workload: Workload, lists: SizeLists) -> list[Size]:

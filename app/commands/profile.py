@@ -32,10 +32,9 @@ def command(
 ) -> None:
     """Run the model: latency, timeline, memory and accuracy."""
     from ...workflows.profiling import open_profile, profile
-    from ...workflows.size_lists import at_first_sizes
 
     sizes = size_lists("--run-dim", run_dim)
-    job.request = at_first_sizes(job.request, sizes)
+    job.request = job.request.at_first_sizes(sizes)
     if ort_profile:
         if pause_ms is not None or any(len(each) > 1 for each in sizes.values()):
             raise InputError("--ort-profile runs nothing, so it cannot time pauses or several sizes.")

@@ -178,3 +178,35 @@ session.end_profiling()
     settle(qtbot, window)
     assert window.state.run.timing.kernels
     assert (window.state.run.key, window.state.run.summary) == (placed.key, placed.summary)
+
+
+def test_sizes_and_a_pause_are_chosen_on_their_pages_and_memory_is_drawn(qtbot, window, tmp_path, monkeypatch):
+    analyse = window.controller.analyse
+
+    def briefly(title, workflow, *arguments, **options):
+        return analyse(title, workflow, *arguments, **options, **({"seconds": 0.05} if title == "Running" else {}))
+
+    def page(name):
+        settle(qtbot, window)
+        window.pages.open(name)
+        return window.pages.content()
+
+    monkeypatch.setattr(window.controller, "analyse", briefly)
+    open_model(qtbot, window, write_model(tmp_path / "m.onnx", "g (float[n, m] x) => (float[n, m] y) { y = Neg(x) }"))
+    trigger(window, "Run")
+    latency = page("latency")
+    latency.pause.setValue(2)
+    latency.run_button.click()
+    sizes = page("sizes")
+    for lists, words in ((("2, x", "3"), "whole numbers"), (("2, 4", "1, 2, 3"), "equally long"), (("2, 8", "3"), "")):
+        for editor, text in zip(sizes.editors.values(), lists, strict=True):
+            editor.setText(text)
+        sizes.run_button.click()
+        assert words in sizes.hint.text()
+    page("sizes")
+    run = window.state.run
+    assert (run.sizes, run.timing.paused.pause_ms, window.state.is_outdated) == ({"n": 2, "m": 3}, 2, False)
+    assert [list(item.xData) for item in sizes.time_plot.listDataItems()] == [[2, 8], [2, 8]]
+    memory = page("memory")
+    assert memory.headline.text().startswith("Peak on the host") and not memory.plots["device"].isVisible()
+    assert list(memory.plots["host"].listDataItems()[0].yData) == run.timing.memory.tracks[0].values

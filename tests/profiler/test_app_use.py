@@ -145,6 +145,13 @@ def test_energy_is_the_power_above_idle_over_a_run():
     assert (counted(100, 99), counted(100, 160, ticks=1)) == (None, None)
 
 
+def test_a_tick_that_is_noticed_late_does_not_change_the_power():
+    idle, running = ([[100 * n, 100 * n * watts] for n in range(count)] for watts, count in ((131, 4), (142, 8)))
+    idle[-1][0] += 12
+    add_energy(timing := Timing(2, {}), EnergyTicks("the board", idle, running, run_ms=2))
+    assert timing.energy_mj == pytest.approx(22, rel=0.02)
+
+
 def timing_with(factor):
     timing = Timing(2, {}, cold_start=ColdStart(300 * factor, 100, 100 * factor, 100))
     timing.paused = Paused(16, latency_of([2 * factor] * 9), 2)

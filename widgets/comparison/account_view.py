@@ -1,72 +1,23 @@
 """Whether outputs are right and where they go wrong: the verdict, the outputs, and the layers beside their graph."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QComboBox, QHeaderView, QSplitter, QTabWidget, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QSplitter, QTabWidget, QWidget
 
 from ...diagram.painting.colouring import Heat
 from ...model.units import format_error
 from ...report.sections.accuracy import TONES, Account
-from ...report.sections.blocks import Table, lines
+from ...report.sections.blocks import Table
 from ..graph.view import GraphView
 from ..layouts import hbox, vbox
-from ..parts import Command, clear_layout, command_button, plain_tip, sentence_html, sentence_label, shortened
-from ..row_table import Index, RowModel, RowTable
+from ..parts import Command, clear_layout, command_button, sentence_html, sentence_label, shortened
+from ..row_table import Index
+from ..section_table import SectionTable
 from ..theme import theme
 
 _MOST_VISIBLE_OUTPUTS = 4
-_SAMPLED_ROWS = 100
-_LONGEST_TITLE = 44
 _TONES = TONES | {"lost": "bad"}
-
-
-class _Rows(RowModel[int]):
-    """A table of a section. Its rows are places in that table."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.table = Table([], ())
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        text = " ".join(lines(self.table.rows[index.row()][index.column()]))
-        if role == Qt.ItemDataRole.ForegroundRole and not self.titles[index.column()] and text in _TONES:
-            return QColor(theme().palette.level(_TONES[text]))
-        if role == Qt.ItemDataRole.TextAlignmentRole:
-            return self._alignment(index.column())
-        if role == Qt.ItemDataRole.ToolTipRole:
-            return plain_tip(text)
-        return text if role == Qt.ItemDataRole.DisplayRole else None
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> object:
-        if role == Qt.ItemDataRole.TextAlignmentRole:
-            return self._alignment(section)
-        return super().headerData(section, orientation, role)
-
-    def _alignment(self, column: int) -> Qt.AlignmentFlag:
-        side = Qt.AlignmentFlag.AlignRight if column in self.table.figures else Qt.AlignmentFlag.AlignLeft
-        return side | Qt.AlignmentFlag.AlignVCenter
-
-
-class _TableView(RowTable):
-    def __init__(self, name: str, stretching: int) -> None:
-        """The column `stretching` takes the spare room."""
-        self.rows, self._stretching = _Rows(), stretching
-        super().__init__(self.rows)
-        self.setAccessibleName(name)
-        self.setShowGrid(False)
-        self.setStyleSheet("QTableView::item, QHeaderView::section { padding-left: 9px; padding-right: 9px }")
-        self.setTabKeyNavigation(False)
-        self.horizontalHeader().setResizeContentsPrecision(_SAMPLED_ROWS)
-
-    def show_table(self, table: Table) -> None:
-        self.rows.table = table
-        self.rows.set_rows(range(len(table.rows)), [shortened(title, _LONGEST_TITLE) for title in table.columns])
-        header = self.horizontalHeader()
-        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        header.setSectionResizeMode(self._stretching % len(table.columns), QHeaderView.ResizeMode.Stretch)
 
 
 class AccountView(QWidget):
@@ -84,7 +35,11 @@ class AccountView(QWidget):
         self.subjects.setAccessibleName("The run to show")
         self.subjects.hide()
         self.headline, self.findings, self.basis = sentence_label(), sentence_label(), sentence_label(muted=True)
-        self.outputs, self.layers, self.graph = _TableView("Outputs", -1), _TableView("Layers", 0), GraphView()
+        self.outputs, self.layers, self.graph = (
+            SectionTable("Outputs", -1, _TONES),
+            SectionTable("Layers", 0, _TONES),
+            GraphView(),
+        )
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(self.layers, "Layers")
         self._nodes: list[str] = []
@@ -109,10 +64,7 @@ class AccountView(QWidget):
         self._show_words()
         self.outputs.show_table(account.outputs)
         self.outputs.setVisible(bool(account.outputs.rows))
-        rows = (
-            min(len(account.outputs.rows), _MOST_VISIBLE_OUTPUTS) * self.outputs.verticalHeader().defaultSectionSize()
-        )
-        self.outputs.setFixedHeight(self.outputs.horizontalHeader().sizeHint().height() + rows + 4)
+        self.outputs.fit_height(_MOST_VISIBLE_OUTPUTS)
         self.layers.show_table(account.layer_table(self._nodes, short=True))
         self._show_channels(account.channels)
         self._below.setVisible(bool(self._nodes or account.channels))
@@ -152,7 +104,7 @@ class AccountView(QWidget):
             self.tabs.removeTab(1)
             page.deleteLater()
         for number, table in enumerate(tables, 1):
-            view = _TableView("Channels", 0)
+            view = SectionTable("Channels", 0, _TONES)
             view.show_table(table)
             self.tabs.addTab(view, "Channels" + f" {number}" * (len(tables) > 1))
         self.tabs.setTabVisible(0, bool(self._nodes))

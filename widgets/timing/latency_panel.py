@@ -1,23 +1,30 @@
 """How long a run takes, how that varies, and where the time goes."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QDoubleSpinBox
 
 from ...model.units import format_ms
 from ...profiler.timing.results import PART_TITLES, Latency, Timing
 from ...report.sections.app_use import app_facts
 from ...report.sections.timing import latencies, latency_table, measured_with
-from ..parts import plain_label, sentence_html, sentence_label
+from ..parts import Command, command_button, plain_label, sentence_html, sentence_label
 from ..theme import theme
 from .panel import SideColumn, TimingPanel
 from .plots import TimeAxis, TimeBars, UnitAxis, main_device, make_plot, restyle
 
 _BINS = 70
+_LONGEST_PAUSE_MS = 10_000
 
 
 class LatencyPanel(TimingPanel):
+    pause_chosen = Signal(object)
+    """The milliseconds between runs to measure with, or None."""
+
     def __init__(self) -> None:
         super().__init__()
         self._budget_ms: float | None = None
@@ -29,10 +36,24 @@ class LatencyPanel(TimingPanel):
         self._plot.setMouseEnabled(x=True, y=False)
         self._plot.setLabel("left", "runs")
         self._legend = self._plot.addLegend(offset=(-8, 4))
+        self.pause = QDoubleSpinBox(suffix=" ms", specialValueText="none", decimals=1, maximum=_LONGEST_PAUSE_MS)
+        self.pause.setAccessibleName("Pause between runs")
+        self.pause.setToolTip(
+            "An app waits between runs, which can make each slower. At 60 frames a second it is 16 ms."
+        )
+        self.run_button = command_button(
+            Command("Run again", lambda: self.pause_chosen.emit(self.pause.value() or None))
+        )
+        for widget in (plain_label("Pause between runs"), self.pause, self.run_button):
+            self.bar.addWidget(widget)
         title = plain_label("Where the median run goes", bold=True)
         self.body.addWidget(SideColumn(self._diagnosis, title, self.breakdown, self.figures, self._notes), 1)
         self.body.addWidget(self._plot, 1)
         theme().changed.connect(self.redraw)
+
+    def offer(self, sizes: Mapping[str, Sequence[int]], can_run: bool) -> None:
+        for control in (self.pause, self.run_button):
+            control.setEnabled(can_run)
 
     def set_budget(self, budget_ms: float | None) -> None:
         self._budget_ms = budget_ms
@@ -42,6 +63,7 @@ class LatencyPanel(TimingPanel):
         palette = theme().palette
         device = palette.device(main_device(timing.kernels))
         self.set_headline(f"Median {format_ms(timing.median_ms)}")
+        self.pause.setValue(timing.paused.pause_ms if timing.paused else 0)
         self._diagnosis.setText(
             sentence_html(f"{timing.diagnosis.text} {timing.diagnosis.advice}" if timing.diagnosis else "")
         )
@@ -55,6 +77,8 @@ class LatencyPanel(TimingPanel):
         self.breakdown.set_parts(parts, timing.median_ms)
         ways = zip(latencies(timing).items(), (device, palette.good), strict=False)
         series = [(title, latency, colour) for (title, latency), colour in ways if latency.samples_ms]
+        if (paused := timing.paused) and paused.latency.samples_ms:
+            series.append((f"After a pause of {format_ms(paused.pause_ms)}", paused.latency, palette.warning))
         figures = [f"`{fact.text}`: {fact.note}" for fact in latency_table(timing).as_facts()]
         figures += [f"`{fact.label}`: {fact.with_note}" for fact in app_facts(timing)]
         self.figures.setText(sentence_html("\n".join(filter(None, (*figures, measured_with(timing))))))

@@ -1,13 +1,20 @@
 """The frame that every view of a profile has: a bar and a body."""
 
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ...profiler.timing.results import Timing
+from ...report.sections.blocks import Facts, Section, Sentence, Table
 from ..layouts import hbox, vbox
-from ..parts import ElidedLabel, plain_label, plain_tip
+from ..parts import ElidedLabel, clear_layout, plain_label, plain_tip, sentence_label
+from ..section_table import SectionTable
 from .plots import EMULATED
+
+_MOST_TABLE_ROWS = 12
 
 
 class TimingPanel(QWidget):
@@ -52,6 +59,9 @@ class TimingPanel(QWidget):
     def show_selection(self, nodes: tuple[str, ...], kernel: str | None) -> None:
         """For panels that have something to mark."""
 
+    def offer(self, sizes: Mapping[str, Sequence[int]], can_run: bool) -> None:
+        """For panels that start another run. `sizes` has the dimensions that can vary, as they were last run."""
+
     def set_budget(self, budget_ms: float | None) -> None:
         """For panels that draw a time budget."""
 
@@ -70,6 +80,28 @@ class TimingPanel(QWidget):
                 self._emulated.setVisible(self.timing.emulated)
                 self.show_timing(self.timing)
                 self.show_selection(*self._selection)
+
+
+class SectionView(QWidget):
+    """A section of the report: its facts in rows, its tables and its sentences."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._layout = vbox(on=self, spacing=10)
+
+    def show_section(self, section: Section) -> None:
+        clear_layout(self._layout)
+        for block in section.blocks:
+            if isinstance(block, Table):
+                self._layout.addWidget(table := SectionTable(section.title, 0))
+                table.show_table(block)
+                table.fit_height(_MOST_TABLE_ROWS)
+            elif isinstance(block, Facts):
+                groups = (Facts(list(rows)) for _, rows in groupby(block.rows, lambda fact: fact.label))
+                lines = (f"`{each.rows[0].label}`: {', '.join(x.with_note for x in each.rows)}" for each in groups)
+                self._layout.addWidget(sentence_label("\n".join(lines)))
+            elif isinstance(block, Sentence):
+                self._layout.addWidget(sentence_label(block.text, muted=block.tone == "note"))
 
 
 class SideColumn(QScrollArea):

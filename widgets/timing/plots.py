@@ -58,6 +58,13 @@ def restyle(plot: pg.PlotWidget) -> None:
         axis.setTextPen(palette.muted)
 
 
+def add_legend(plot: pg.PlotWidget) -> None:
+    """At the top left, in the theme's colours."""
+    legend, palette = plot.addLegend(offset=(8, 2), colCount=2), theme().palette
+    legend.setLabelTextColor(palette.text)
+    legend.setBrush(palette.canvas)
+
+
 def kernel_colour(kernel: KernelTime) -> str:
     palette = theme().palette
     return palette.transfer if kernel.kind in ("copy", "upload", "readback") else palette.device(kernel.device)

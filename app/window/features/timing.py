@@ -18,6 +18,7 @@ from ....widgets.parts import Command, Section
 from ...jobs import tasks
 from ..hooks import ColourMode
 from ..main_window import MainWindow
+from ..run_choices import free_sizes, run_at_sizes, run_profile, shown_pause
 from ..state import Selection
 from .idle_chores import import_then
 
@@ -28,13 +29,14 @@ _TOPS = "roofline.tops"
 _UNRUNNABLE = ("predicted", "compiled")
 _ORDER = 20
 _VIEW = "performance"
+_PAGES = {"timeline": 10, "latency": 15, "kernels": 20, "roofline": 30, "memory": 40, "sizes": 50}
 
 
 def install(window: MainWindow) -> None:
     state = window.state
 
     def run(isolate: bool | None = None) -> None:
-        window.controller.analyse("Running", tasks.profile, isolate=isolate)
+        run_profile(window, shown_pause(state), isolate)
         import_then("onnxscope.widgets.timing.timeline_panel", window, partial(window.pages.open, _VIEW))
 
     def verdict_buttons(shown: Run) -> list[Command]:
@@ -128,14 +130,13 @@ def _add_graph_colours(window: MainWindow) -> None:
 
 
 def kernel_sections(window: MainWindow, selection: Selection) -> Iterator[Section]:
-    timing = window.state.run.timing if window.state.run else None
-    if timing is None:
+    if (run := window.state.run) is None or (timing := run.timing) is None:
         return
     wanted = set(selection.nodes)
     kernels = [each for each in timing.kernels if each.id == selection.kernel] or [
         each for each in leaf_kernels(timing) if each.kind == "kernel" and not wanted.isdisjoint(each.nodes)
     ]
-    section = kernel_times(kernels, timing) if selection else memory_section(timing, window.state.run.device)
+    section = kernel_times(kernels, timing) if selection else memory_section(timing, run.device)
     known = window.state.graph.tensors if window.state.graph else {}
     yield panel_section(section, _ORDER, lambda tensor: tensor in known and window.reveal(Selection(tensor=tensor)))
 
@@ -146,7 +147,7 @@ class Panels:
     def __init__(self, window: MainWindow) -> None:
         self._window = window
         self._built: dict[str, TimingPanel] = {}
-        for name, order in (("timeline", 10), ("latency", 15), ("kernels", 20), ("roofline", 30)):
+        for name, order in _PAGES.items():
             window.add_page(name, name.capitalize(), partial(self._build, name), inside=_VIEW, order=order)
         window.state.changed.connect(self._show_run)
         window.state.opened.connect(self._show_budget)
@@ -162,7 +163,14 @@ class Panels:
         return panel
 
     def _make(self, name: str) -> "TimingPanel":
-        from ....widgets.timing import kernel_panel, latency_panel, roofline_panel, timeline_panel
+        from ....widgets.timing import (
+            kernel_panel,
+            latency_panel,
+            memory_panel,
+            roofline_panel,
+            sizes_panel,
+            timeline_panel,
+        )
 
         if name == "timeline":
             panel = timeline_panel.TimelinePanel()
@@ -173,7 +181,15 @@ class Panels:
             panel.tops.setValue(settings.value(_TOPS, 0.0))
             panel.tops_changed.connect(partial(settings.store, _TOPS))
             return panel
-        return latency_panel.LatencyPanel() if name == "latency" else kernel_panel.KernelPanel()
+        if name == "latency":
+            panel = latency_panel.LatencyPanel()
+            panel.pause_chosen.connect(partial(run_profile, self._window))
+            return panel
+        if name == "sizes":
+            panel = sizes_panel.SizesPanel()
+            panel.sizes_chosen.connect(partial(run_at_sizes, self._window, panel))
+            return panel
+        return memory_panel.MemoryPanel() if name == "memory" else kernel_panel.KernelPanel()
 
     def _set_budget(self, budget_ms: float | None) -> None:
         if document := self._window.state.document:
@@ -188,9 +204,10 @@ class Panels:
             panel.set_budget(document.budget_ms if document else None)
 
     def _show_run(self) -> None:
-        run = self._window.state.run
+        state = self._window.state
         for panel in self._built.values():
-            panel.set_timing(run.timing if run else None)
+            panel.set_timing(state.run.timing if state.run else None)
+            panel.offer(free_sizes(state), state.has_model)
 
     def _show_selection(self, source: object) -> None:
         selection = self._window.state.selection

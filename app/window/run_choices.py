@@ -1,0 +1,49 @@
+"""The pause and the sizes to run with. They are kept only in the profile on screen, which the next run repeats."""
+
+from typing import TYPE_CHECKING
+
+from ...model.errors import InputError
+from ...workflows.request import SizeLists
+from ..jobs import tasks
+from .main_window import MainWindow
+from .state import State
+
+if TYPE_CHECKING:
+    from ...widgets.timing.sizes_panel import SizesPanel
+
+
+def shown_pause(state: State) -> float | None:
+    timing = state.run.timing if state.run else None
+    return timing.paused.pause_ms if timing and timing.paused else None
+
+
+def _shown_sizes(state: State) -> dict[str, list[int]]:
+    """By the name under which each dimension was asked for."""
+    ran = state.run.timing.sizes if state.run and state.run.timing else []
+    return {name: [each.sizes[name] for each in ran if name in each.sizes] for name in ran[0].sizes} if ran else {}
+
+
+def run_profile(window: MainWindow, pause_ms: float | None, isolate: bool | None = None) -> None:
+    sizes = {} if window.state.is_outdated else _shown_sizes(window.state)
+    window.controller.analyse("Running", tasks.profile, isolate=isolate, pause_ms=pause_ms, sizes=sizes)
+
+
+def free_sizes(state: State) -> SizeLists:
+    dimensions = state.report.model.dimensions if state.report else []
+    free = {each.name: [each.value] for each in dimensions if each.source not in ("pinned", "inputs", "derived")}
+    return free | _shown_sizes(state)
+
+
+def run_at_sizes(window: MainWindow, panel: "SizesPanel", lists: SizeLists) -> None:
+    state = window.state
+    # A size that was left as it was stays a guess, or whatever it was.
+    changed = {name: sizes for name, sizes in lists.items() if state.run and sizes != [state.run.sizes.get(name)]}
+    try:
+        request = state.request.at_first_sizes(changed)
+    except InputError as error:
+        panel.say(str(error))
+        return
+    pause_ms = shown_pause(state)
+    if request != state.request:
+        window.controller.change_request(run_dims=request.run_dims)
+    window.controller.analyse("Running", tasks.profile, pause_ms=pause_ms, sizes=changed)
