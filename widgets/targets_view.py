@@ -82,7 +82,7 @@ class _Causes(RowModel[SharedCause]):
         palette = theme().palette
         values: dict[int, object] = {
             Role.DisplayRole: targets.marked(nodes, target.evidence),
-            Role.DecorationRole: QColor(palette.warning if is_slow else palette.device("cpu")),
+            Role.DecorationRole: QColor(palette.device(target.device if is_slow else "cpu")),
             Role.ToolTipRole: plain_tip(cause.text.replace("`", "")),
         }
         return values.get(role)
@@ -118,7 +118,7 @@ class _Table(RowTable):
 
     opened = Signal(QModelIndex)
 
-    def __init__(self, name: str, model: RowModel[T], stretching: slice, padding: int) -> None:
+    def __init__(self, name: str, model: RowModel[T], stretching: int | None, padding: int) -> None:
         super().__init__(model)
         self.setAccessibleName(name)
         self.setShowGrid(False)
@@ -143,10 +143,11 @@ class _Table(RowTable):
 
     def _fit(self) -> None:
         header = self.horizontalHeader()
-        header.setMinimumSectionSize(100)
+        header.setMinimumSectionSize(80)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        for column in range(header.count())[self._stretching]:
-            header.setSectionResizeMode(column, QHeaderView.ResizeMode.Stretch)
+        header.setStretchLastSection(self._stretching is None)
+        if self._stretching is not None:
+            header.setSectionResizeMode(self._stretching, QHeaderView.ResizeMode.Stretch)
         self._fit_height()
 
     def _fit_height(self) -> None:
@@ -173,10 +174,10 @@ class TargetsView(QScrollArea):
         self._missing: Sequence[ProviderStatus] = ()
         self._looks: list[tuple[str, bool]] = []
         self.headline, self._legend = plain_label(wrap=True, bold=True, scale=1.12), plain_label(muted=True, wrap=True)
-        self.table = _Table("Targets", self._targets, slice(_WORST, _WORST + 1), 18)
+        self.table = _Table("Targets", self._targets, _WORST, 18)
         self.table.setItemDelegateForColumn(_SHARE, _ShareBar(self._targets, self))
         self.table.opened.connect(lambda index: self.target_opened.emit(self._targets.rows[index.row()].provider))
-        self.causes = _Table("Causes by target", self._causes, slice(len(_CAUSE_COLUMNS), None), 11)
+        self.causes = _Table("Causes by target", self._causes, None, 11)
         self.causes.opened.connect(self._open_cause)
         self._choose = QPushButton("Choose targets", autoDefault=False)
         self.menu = QMenu(self._choose)
