@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from ..compiler.passes.results import PassAnalysis, PassStep
+from ..compiler.quantization.results import Quantization
 from ..compiler.results import Cause, Crossing, Device, Finding, Kernel, Partition, PlacedNode, PlacementSummary
 from ..compiler.rewrites.results import FixOutcome
 from ..model.graph import Graph, ModelInfo
@@ -104,6 +105,7 @@ class Report(BaseModel):
     runs: list[Run] = []
     comparison: Comparison | None = _section()
     fix: FixOutcome | None = _section()
+    quantization: Quantization | None = _section()
     reduction: Reduction | None = _section()
     splitting: Splitting | None = _section()
     tensors: list[KeptTensor] | None = _section()

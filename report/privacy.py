@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ..compiler.passes.results import PassStep
+from ..compiler.quantization import results as quantizing
 from ..compiler.results import Cause, Finding
 from ..compiler.rewrites import results as fixes
 from ..model.files import key_of
@@ -41,6 +42,7 @@ _LEFT_OUT = "The words are left out, because they may quote an input's text."
 _QUOTING: dict[type, tuple[str, ...]] = {
     Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",), SizeTime: ("failure",),
     Entry: ("failure",), fixes.Standing: ("failure",), fixes.Attempt: ("reason",), fixes.Remaining: ("text",),
+    quantizing.Tried: ("objection",), quantizing.Obstacle: ("text",), quantizing.Quantization: ("text",),
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.
 _DESCRIBING: dict[type, tuple[str, ...]] = {

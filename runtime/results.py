@@ -7,6 +7,7 @@ from typing import Literal
 Evidence = Literal["hardware", "emulated", "compiled", "predicted"]
 Blame = Literal["file", "inputs", "guess", "settings", "machine", "provider", "unknown"]
 OptimizationLevel = Literal["none", "basic", "extended", "layout", "all"]
+NumberForm = Literal["fp16", "w8a8", "w8a16"]
 
 NO_RUNTIME = "No runtime has it."
 """The usual reason for which a provider is not available."""

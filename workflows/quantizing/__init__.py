@@ -1,0 +1,1 @@
+"""Quantizing a model for a provider. Others use `quantizer.quantize` and `measuring.measure_quantized`."""
