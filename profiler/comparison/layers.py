@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from ...model.cost import guessed_bytes
 from ...model.cutting import cut_for
@@ -58,7 +59,7 @@ class LayerComparison:
         return [self._layer(pair) for pair in measured]
 
     def parting(self, output: str) -> tuple[Layer, Layer] | None:
-        """Where the two part, and where the error rises most from there on.
+        """Where the two part, and where the error rises most for good from there on.
 
         The way leads from the first's `output` back along the worst errors, for as long as those are far off.
         """
@@ -74,7 +75,10 @@ class LayerComparison:
         layers = [self._layer(pairs[tensor]) for tensor in way]
         parting = layers[-1]
         parting.node = self._quantizer_at_fault(pairs[way[-1]], threshold) or parting.node
-        return parting, max(layers, key=lambda layer: layer.error - layer.error_before)
+        # A rise that is gone again further on, as in a mean that is near zero, does not count.
+        lasting = [*accumulate((scores[tensor] for tensor in way), min), parting.error_before]
+        rises = [after - before for after, before in pairwise(lasting)]
+        return parting, layers[rises.index(max(rises))]
 
     def _compare(self, pairs: Sequence[TensorPair]) -> Iterator[tuple[TensorPair, float, float]]:
         expected = self._first.values([pair.first for pair in pairs])

@@ -6,7 +6,7 @@ from onnxscope.model.errors import InputError
 from onnxscope.report.privacy import Cleaner
 from onnxscope.report.sections.against_first import accounts
 from onnxscope.report.storage import load_report
-from onnxscope.workflows import comparing
+from onnxscope.workflows import api, comparing
 from onnxscope.workflows.request import Request
 from support import run_cli
 from twin_models import detectors, saved
@@ -102,6 +102,18 @@ def test_results_of_other_lengths_part_where_they_are_chosen(tmp_path):
     report, result = held(tmp_path, text % 0.0, text % 0.5)
     assert (result.verdict, report.graph.label(result.parting.first_node)) == ("differs", "choose")
     assert "its shape is" in result.outputs[0].note
+
+
+def test_the_api_holds_providers_against_the_first_on_samples(tmp_path):
+    model = saved(tmp_path / "m.onnx", "(float[n] x) => (float[n] y) { y = Relu(x) }")
+    np.save(tmp_path / "one.npy", np.float32([1, 2]))
+    report = api.compare(
+        api.Request(model, ["cpu", "cpu,session.use_env_allocators=0", "dml-predicted"]), data=str(tmp_path)
+    )
+    _, again, predicted = (entry.against_first for entry in report.comparison.entries)
+    assert (again.verdict, again.samples, predicted.verdict) == ("match", 1, "not-comparable")
+    with pytest.raises(InputError, match="--max-error takes a share"):
+        api.compare(api.Request(model, "cpu"), model, max_error=float("nan"))
 
 
 def test_without_a_run_only_placement_is_compared(tmp_path):

@@ -23,7 +23,7 @@ class ComparisonQuestion(Question):
         self.folder.setToolTip(_SAMPLES)
         self.folder.setAccessibleName("Folder of samples")
         self.form.addRow("Samples", hbox(self.folder, command_button(Command("Browse…", self._browse_folders))))
-        self.limit = QDoubleSpinBox(suffix="%", decimals=3, maximum=100)
+        self.limit = QDoubleSpinBox(suffix="%", decimals=2, maximum=100)
         self.limit.setValue(100 * max_error)
         self.form.addRow("Error limit", hbox(self.limit, None))
 

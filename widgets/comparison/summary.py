@@ -69,6 +69,8 @@ class SummaryTable(QTableWidget):
                 AGAINST_CPU: "differs" if entry.failure else entry.accuracy,
                 AGAINST_FIRST: entry.against_first.verdict if entry.against_first else None,
             }
+            if verdicts[AGAINST_FIRST] == "differs" and entry.accuracy == "match" and not entry.failure:
+                del verdicts[AGAINST_CPU]  # Green would say that all is well.
             for title in verdicts.keys() & titles:
                 items[titles.index(title)].setForeground(
                     QColor(palette.level(TONES.get(verdicts[title] or "", "note")))
