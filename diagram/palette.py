@@ -111,7 +111,9 @@ class Palette:
         return mix(self.ramp[step], self.ramp[step + 1], round(position - step, 2))
 
     def level(self, name: str) -> str:
-        """For a verdict's level or a finding's severity."""
+        """For a verdict's level, a finding's severity, or the cause of a `fallback`."""
+        if name == "fallback":
+            return self.device("cpu")
         return {"good": self.good, "warning": self.warning, "bad": self.bad, "error": self.bad}.get(name, self.muted)
 
     def mark(self, name: str) -> str:

@@ -87,6 +87,7 @@ class DetailsPanel(QTextBrowser):
     def _section(self, section: Section) -> str:
         muted = theme().palette.muted
         page = f'<div style="margin-top:14px; margin-bottom:3px; font-weight:600">{_text(section.title)}</div>'
+        page *= bool(section.title)
         if section.rows:
             rows = "".join(map(self._row, section.rows[:_MOST_ROWS]))
             page += f'<table width="100%" cellspacing="0" cellpadding="0">{rows}</table>'

@@ -113,7 +113,7 @@ def content_of(item: Item, run: Run | None, commands: Sequence[Command] = ()) ->
         figures.append(f"{format_share(min(1, item.flops / total))} of the compute")
     if item.path != "host" and item.crossing_bytes:
         figures.append(f"{format_bytes(item.crossing_bytes)} copied")
-    level = {"fallback": "bad", "slow": "warning"}.get(item.path, "note")
+    level = {"fallback": "fallback", "slow": "warning"}.get(item.path, "note")
     known = f"From shapes: {', '.join(figures)}." if figures else ""
     return CardContent(title_of(item), item.text, level, item.advice, known, item.nodes, item.downstream, commands)
 

@@ -67,7 +67,7 @@ class FindingsPanel(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._layout = vbox(spacing=6)
         self.setWidget(content := QWidget())
-        vbox(self._layout, on=content, margins=(8, 4, 8, 8)).addStretch(1)
+        vbox(self._layout, on=content, margins=(10, 10, 8, 8)).addStretch(1)
 
     def sizeHint(self) -> QSize:
         return side_panel_size(self)

@@ -64,7 +64,7 @@ class DeviceLabel(QWidget):
         super().__init__()
         self.label = plain_label(muted=True)
         self.evidence = plain_label(bold=True)
-        hbox(self.label, self.evidence, on=self, margins=(0, 0, 4, 0))
+        hbox(self.label, self.evidence, on=self, margins=(0, 0, 8, 0))
 
     def show_run(self, run: Run | None) -> None:
         self.setVisible(bool(run and run.evidence))

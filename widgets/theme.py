@@ -82,7 +82,7 @@ def _style_sheet(c: Palette) -> str:
     hover, pressed = mix(c.window, c.text, 0.08), mix(c.window, c.text, 0.15)
     disabled, handle = mix(c.window, c.muted, 0.6), mix(c.window, c.muted, 0.45)
     return f"""
-    QWidget[bar="true"] {{ background: {c.window}; border-bottom: 1px solid {c.border}; }}
+    QWidget[bar="true"] {{ background: {c.window}; border-bottom: 1px solid {c.border}; min-height: 31px; }}
     QWidget[footer="true"] {{ background: {c.window}; border-top: 1px solid {c.border}; }}
     QWidget[rule="true"] {{ background: {c.border}; }}
     EmptyState {{ background: {c.canvas}; }}

@@ -20,7 +20,7 @@ class Dock(QWidget):
         bar, label = QWidget(), plain_label(title, bold=True)
         bar.setProperty("bar", True)
         close = tool_button(f"Hide {title.lower()}", self.toggle.toggle, "close", small=True)
-        hbox(label, close, on=bar, grow=label, margins=(10, 7, 6, 8))
+        hbox(label, close, on=bar, grow=label, margins=(10, 3, 6, 4))
         vbox(bar, widget, on=self, grow=widget, spacing=0)
 
     def refresh(self) -> None:

@@ -102,11 +102,15 @@ class ScenePainter:
         self._wires(frame, wires)
         highlight = self._highlight
         for box in closed:
-            self._boxes.closed(box)
             if zoom < OUTLINE_ZOOM and self._colouring.fallbacks_in(box.item):
                 self._alerts.append(box)
             focus = highlight.focus
-            if highlight.positions and highlight.count(box.item) and not (focus and focus.size > box.item.size):
+            is_lit = highlight.positions and highlight.count(box.item) and not (focus and focus.size > box.item.size)
+            # A ring goes under the box's tag, but over a box that is only a speck.
+            if is_lit and zoom >= OUTLINE_ZOOM:
+                self._ring(box)
+            self._boxes.closed(box)
+            if is_lit and zoom < OUTLINE_ZOOM:
                 self._ring(box)
 
     def _is_worth_entering(self, frame: Box) -> bool:

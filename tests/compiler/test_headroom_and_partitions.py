@@ -6,7 +6,6 @@ from onnxscope.compiler.findings.headroom import fusion_headroom
 from onnxscope.compiler.findings.islands import Transfer, cheapest_assignment, weigh_partitions
 from onnxscope.compiler.findings.partition_graph import partition_graph
 from onnxscope.compiler.passes.history import History
-from onnxscope.compiler.passes.results import Island
 from onnxscope.compiler.results import PlacedNode
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
@@ -97,14 +96,14 @@ EMBEDDED = """g (float[4, 8] x, float[4, 8] mask) => (float[4, 8] y) {
 
 
 @pytest.mark.provider("webgpu")
-def test_work_that_the_cpu_does_not_wait_for_is_no_partition_and_an_island_is_drawn_as_counted(tmp_path):
+def test_work_that_the_cpu_does_not_wait_for_is_no_partition_and_a_box_counts_its_island(tmp_path):
     model = write_model(tmp_path / "m.onnx", EMBEDDED)
     report = inspect(Request(model, ["webgpu"], settings=SessionSettings(force_cpu=["n1"])))
     run = report.runs[0]
     assert {each.device: each.nodes for each in run.partitions} == {"gpu": ["n0", "n2", "n3"], "cpu": ["n1"]}
     assert run.summary.device_partitions == 1
 
-    overview = partition_graph(report.graph, run.partitions, run.crossings, run.nodes, [Island(["n2"], 0, 1)])
-    assert sorted(overview.members.values()) == [["n0"], ["n1"], ["n2"], ["n3"]]
+    overview = partition_graph(report.graph, run.partitions, run.crossings, run.nodes, {"n2"})
+    assert ("GPU: 3 nodes", "1 better on the CPU") in [(node.op_type, node.name) for node in overview.graph.nodes]
     assert all(node.inputs and node.outputs for node in overview.graph.nodes)
     assert sorted(overview.graph.tensors[each].name for each in overview.graph.inputs) == ["mask", "x"]

@@ -17,7 +17,7 @@ from .qt_surface import QtSurface
 _LINE = 24
 _KEY = 22
 _GAP = 14
-_WIDEST_TEXT = 260
+_WIDEST_TEXT = 380
 _RAMP = 90
 _MAP_WIDTH = 68
 _RIM = 6

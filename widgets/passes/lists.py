@@ -10,6 +10,9 @@ from ..copying import TableCopying
 from ..layouts import vbox
 from ..parts import plain_label, plain_tip
 
+COLUMN_WIDTH = 340
+"""Of the lists beside a graph."""
+
 
 @dataclass
 class Entry:
@@ -26,7 +29,7 @@ class ChoiceList(QWidget):
     def __init__(self, columns: Sequence[str]) -> None:
         super().__init__()
         self.summary = plain_label(wrap=True, muted=True)
-        self.summary.setContentsMargins(8, 6, 8, 6)
+        self.summary.setContentsMargins(10, 6, 10, 6)
         self.tree = QTreeWidget()
         TableCopying(self.tree, in_graph=True)
         self.tree.setUniformRowHeights(True)

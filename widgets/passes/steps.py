@@ -6,10 +6,9 @@ from PySide6.QtWidgets import QMenu, QScrollArea, QSplitter, QToolButton, QWidge
 from ..graph.view import GraphView
 from ..layouts import hbox, vbox
 from ..parts import make_timer, plain_label
+from .lists import COLUMN_WIDTH
 from .panel import PassPanel
 from .scrubber import Scrubber
-
-_LISTS_WIDTH = 340
 
 
 class StepsView(QSplitter):
@@ -35,7 +34,7 @@ class StepsView(QSplitter):
         self.addWidget(lists)
         self.addWidget(graph)
         self.setStretchFactor(1, 1)
-        self.setSizes([_LISTS_WIDTH, _LISTS_WIDTH])
+        self.setSizes([COLUMN_WIDTH, COLUMN_WIDTH])
         # The list has its new height only in the next turn of the event loop.
         following = make_timer(self, self._follow_stage, once=True)
         self.scrubber.track.valueChanged.connect(lambda: following.start())

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QScrollArea, QSplitter, QWidget
 
 from ...profiler.timing.results import Timing
 from ...report.sections.blocks import Facts, Section, Sentence, Table
@@ -15,6 +15,7 @@ from ..section_table import SectionTable
 from .plots import EMULATED
 
 _MOST_TABLE_ROWS = 12
+_BODY_HEIGHT = 350
 
 
 class TimingPanel(QWidget):
@@ -31,9 +32,21 @@ class TimingPanel(QWidget):
         self.headline = ElidedLabel()
         self._emulated = plain_label("Emulated times", bold=True)
         self._emulated.setToolTip(plain_tip(EMULATED))
-        self.bar = hbox(self._emulated, self.headline, grow=self.headline, margins=(8, 4, 8, 4), spacing=8)
-        self.body = hbox()
-        vbox(self.bar, self.body, on=self, grow=self.body, spacing=0)
+        bar, body = QWidget(), QWidget()
+        bar.setProperty("bar", True)
+        self.bar = hbox(self._emulated, self.headline, on=bar, grow=self.headline, margins=(10, 3, 8, 4), spacing=8)
+        self.bar.addStrut(self.fontMetrics().height() + 11)
+        self.body = hbox(on=body)
+        self._parts = QSplitter(Qt.Orientation.Vertical)
+        self._parts.addWidget(body)
+        self._parts.setCollapsible(0, False)
+        vbox(bar, self._parts, on=self, grow=self._parts, spacing=0)
+
+    def add_below(self, widget: QWidget) -> None:
+        """The body keeps its height, and `widget` takes what a taller window adds."""
+        self._parts.addWidget(widget)
+        self._parts.setStretchFactor(1, 1)
+        self._parts.setSizes([_BODY_HEIGHT, _BODY_HEIGHT])
 
     def set_timing(self, timing: Timing | None) -> None:
         self.timing = timing
@@ -109,5 +122,5 @@ class SideColumn(QScrollArea):
         super().__init__(widgetResizable=True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        vbox(*widgets, None, on=(content := QWidget()), margins=(10, 6, 10, 6))
+        vbox(*widgets, None, on=(content := QWidget()), margins=(12, 10, 12, 10))
         self.setWidget(content)

@@ -41,12 +41,16 @@ def install(window: MainWindow) -> None:
         if not state.has_model and not state.selection:
             subtitle += f" · report saved {state.report.created[:10]}"
         added = [section for hook in window.hooks.details for section in hook(state.selection)]
+        if window.view != GRAPH_PAGE and state.selection.nodes:
+            show = Command("Show in the graph", partial(window.pages.open, GRAPH_PAGE))
+            added.append(Section("", commands=[show], order=0))
         panel.show_details(title, subtitle, [*sections, *added])
 
     # A new report, or a large selection, has enough to do in its own turn of the event loop.
     later = make_timer(panel, update, once=True)
     state.changed.connect(later.start)
     state.selection_changed.connect(lambda _: later.start() if len(state.selection.nodes) > _MANY else update())
+    window.page_changed.connect(lambda _: later.start())
     window.refresh_requested.connect(update)
 
 
@@ -164,7 +168,8 @@ class Describer:
         nodes = list(filter(None, map(self._graph.node.get, kernel.nodes)))
         text = "" if kernel.nodes else "ONNX Runtime inserted this kernel: no node of the file asks for it."
         title = "Compiled partition" if kernel.compiled else f"{kernel.op_type} kernel"
-        return title, self._graph.label(kernel.id) if kernel.id in self._graph.node else kernel.id, [
+        name = self._graph.label(nodes[0].id) if nodes else kernel.id
+        return title, f"{name} and {len(nodes) - 1:,} more" if nodes[1:] else name, [
             Section("Placement", [Row("Runs on", kernel.device.upper())], text, order=10),
             Section("Work", self._cost_rows(nodes), order=55),
             self._node_section("Nodes of the file", kernel.nodes),

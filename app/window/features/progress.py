@@ -9,6 +9,7 @@ from ..main_window import MainWindow
 
 def install(window: MainWindow) -> None:
     line, device = ProgressLine(), DeviceLabel()
+    window.statusBar().setSizeGripEnabled(False)
     # Qt hides a widget that is not permanent behind every tip and message, so the line shows those itself.
     window.statusBar().addPermanentWidget(line, 1)
     window.statusBar().messageChanged.connect(line.show_remark)

@@ -30,6 +30,7 @@ _UNRUNNABLE = ("predicted", "compiled")
 _ORDER = 20
 _VIEW = "performance"
 _PAGES = {"timeline": 10, "latency": 15, "kernels": 20, "roofline": 30, "memory": 40, "sizes": 50}
+_UNDER_TIMELINE = "kernels under the timeline"
 
 
 def install(window: MainWindow) -> None:
@@ -175,6 +176,7 @@ class Panels:
         if name == "timeline":
             panel = timeline_panel.TimelinePanel()
             panel.budget.chosen.connect(self._set_budget)
+            panel.add_below(self._build(_UNDER_TIMELINE))
             return panel
         if name == "roofline":
             panel, settings = roofline_panel.RooflinePanel(), self._window.settings
@@ -213,14 +215,15 @@ class Panels:
         selection = self._window.state.selection
         for panel in self._built.values():
             # A table keeps the rows that the user picked; plots have to be told what to mark.
-            if panel is not source or panel is not self._built.get("kernels"):
+            if panel is not source or panel not in map(self._built.get, ("kernels", _UNDER_TIMELINE)):
                 panel.set_selection(selection.nodes, selection.kernel)
 
-    def _reveal(self) -> None:
+    def _reveal(self, source: object = None) -> None:
         for panel in self._built.values():
-            if panel.isVisible() and panel.timing:
+            if panel.isVisible() and panel.timing and panel is not source:
                 panel.reveal_selection()
 
     def _choose(self, panel: "TimingPanel", kernels: list[KernelTime]) -> None:
         nodes = tuple(dict.fromkeys(node for kernel in kernels for node in kernel.nodes))
         self._window.state.select(Selection(nodes, kernel=kernels[0].id if len(kernels) == 1 else None), panel)
+        self._reveal(panel)

@@ -15,7 +15,7 @@ from ..main_window import MainWindow
 from ..state import Selection
 
 _VIEWS_OF_THE_RUN = ("graph", "passes", "performance")
-"""The other views, and the partitions, have a headline of their own."""
+"""The other views have a headline of their own."""
 
 
 def install(window: MainWindow) -> None:
@@ -33,8 +33,7 @@ def install(window: MainWindow) -> None:
 def _show_verdict(window: MainWindow) -> None:
     state, banner = window.state, window.verdict
     report, run = state.report, state.run
-    is_wanted = window.view in _VIEWS_OF_THE_RUN and (window.page != "partitions" or window.pages.is_empty)
-    window.notices.show_verdict(state.path is not None and is_wanted)
+    window.notices.show_verdict(state.path is not None and window.view in _VIEWS_OF_THE_RUN)
     if state.path is None:
         return
     if report is None:
