@@ -81,4 +81,4 @@ def _taken_over(one: Run, other: Run) -> tuple[dict[str, Kernel], dict[str, Kern
 def _names(kernels: dict[str, Kernel]) -> str:
     compiled = sum(kernel.compiled for kernel in kernels.values())
     plain = tallied((kernel.op_type for kernel in kernels.values() if not kernel.compiled), 4)
-    return " and ".join(filter(None, (plain, compiled and counted(compiled, "compiled partition"))))
+    return " and ".join(filter(None, (plain, counted(compiled, "compiled partition") if compiled else "")))

@@ -35,6 +35,7 @@ from .versions import Versions
 
 _USUAL_SIZE = QSize(1440, 900)
 _LEAST_WIDTH = 760
+_VIEWS_OF_FIGURES = ("performance", "accuracy")
 
 
 class MainWindow(QMainWindow):
@@ -69,6 +70,7 @@ class MainWindow(QMainWindow):
         self.files_compared: Event[[Report]] = Event()
         """A comparison of several files has finished."""
 
+        self._document = self.state.document
         self._lay_out()
         self.add_page(GRAPH_PAGE, "Graph", lambda: self.graph)
         self.show_page(GRAPH_PAGE)
@@ -182,7 +184,10 @@ class MainWindow(QMainWindow):
         kind = "" if self.state.has_model else " (saved report)"
         self.setWindowTitle(f"{path.name}{kind} – onnxscope".replace("[*]", "[*][*]") if path else "onnxscope")
         self.notices.dismiss_all()
-        self.pages.start_over()
+        # Going through a document's versions is a way to compare their figures.
+        document, self._document = self._document, self.state.document
+        is_kept = document is not None and document is self._document and self.view in _VIEWS_OF_FIGURES
+        self.pages.start_over(self.page if is_kept else GRAPH_PAGE)
         self._stack.setCurrentIndex(0 if path else self._stack.count() - 1)
         self._view_row.setVisible(path is not None)
 

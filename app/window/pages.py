@@ -106,9 +106,9 @@ class Pages(QWidget):
             self.closed.emit(name)
         self.open(self._lasting_page if name == self.view else self.current)
 
-    def start_over(self) -> None:
+    def start_over(self, page: str) -> None:
         self._visiting.clear()
-        self.open(GRAPH_PAGE)
+        self.open(page)
 
     def refresh(self) -> None:
         view, pages = self.view, self._inside(self.view)

@@ -77,6 +77,10 @@ def test_an_empty_view_offers_the_button_that_fills_it(qtbot, window):
     settle(qtbot, window)
     assert not window.pages.is_empty
 
+    window.pages.open("performance")
+    window.controller.tabs.show(window.state.version)
+    assert window.view == "performance"
+
 
 def test_notices_take_the_verdicts_place_one_at_a_time(window, report):
     verdict = window.state.run.verdict.text
