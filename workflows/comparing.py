@@ -13,6 +13,7 @@ from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
 from .against_first import Contender, hold_against_first
 from .analysis import Analysis
+from .placing import place_all
 from .profiling import measure_app_use, time_run
 from .request import Observer, Request
 from .same_inputs import SameInputs
@@ -92,8 +93,11 @@ def _read(request: Request, observer: Observer, models: list[Path], data: Path |
 
 def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Contender]:
     contenders = []
-    for target in analysis.targets:
-        run = analysis.add_run(target).place()
+    # With nothing to time, the targets can be asked side by side.
+    placed = [analysis.add_run(target) for target in analysis.targets] if no_run else []
+    place_all(placed)
+    for index, target in enumerate(analysis.targets):
+        run = placed[index] if placed else analysis.add_run(target).place()
         if not no_run:
             time_run(run, seconds=seconds, isolate=False)
             measure_app_use(run, seconds)
