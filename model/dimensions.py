@@ -101,11 +101,14 @@ class InputDimensions:
     def inputs_with(self, name: str) -> set[str]:
         return {tensor.id for tensor, _ in self._places[name]}
 
+    def is_known(self, name: str) -> bool:
+        return name in self._places or name in self._aliases
+
     def checked(self, sizes: Mapping[str, int]) -> dict[str, int]:
         """A user's sizes under the dimensions' own names: any free axis may also be called '<input>:<axis>'."""
         found = {}
         for name, size in sizes.items():
-            if name not in self._places and name not in self._aliases:
+            if not self.is_known(name):
                 close = difflib.get_close_matches(name, self.names, 1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 real = f"Its free dimensions are {listed(self.names, 12)}." if self.names else "Its sizes are fixed."

@@ -27,7 +27,7 @@ class ChangesView(QWidget):
         self.table = RowTable(self.model)
         self.table.horizontalHeader().setStretchLastSection(True)
         self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        for column, width in enumerate((90, 280, 140)):
+        for column, width in enumerate((90, 420, 180)):
             self.table.setColumnWidth(column, width)
         self.sentence = sentence_label()
         top = hbox(self.sentence, *map(command_button, commands), grow=self.sentence, margins=(12, 8, 10, 8), spacing=8)

@@ -152,12 +152,17 @@ class ReduceDialog(Question):
         return {"fault": _FAULTS[self._fault.currentText()], "keep_weights": keep_weights, "keep_names": keep_names}
 
 
+def _users_folder(folder: Path) -> str:
+    """Nobody would look for their own files among the samples, or in onnxscope's store."""
+    return str(Path.home() if folder == SAMPLES_FOLDER or folder.is_relative_to(home()) else folder)
+
+
 def choose_files(
     parent: QWidget, title: str, kinds: Mapping[str, Sequence[str]], folder: Path, use: Callable[[list[Path]], object]
 ) -> QFileDialog:
     """`kinds` gives the suffixes of each entry in the dialog's filter."""
     filters = [f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)})" for kind, suffixes in kinds.items()]
-    dialog = QFileDialog(parent, title, str(folder), ";;".join([*filters, "All files (*)"]))
+    dialog = QFileDialog(parent, title, _users_folder(folder), ";;".join([*filters, "All files (*)"]))
     dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
     dialog.filesSelected.connect(lambda names: use([Path(name) for name in names]))
     dialog.finished.connect(dialog.deleteLater)
@@ -166,7 +171,7 @@ def choose_files(
 
 
 def choose_folder(parent: QWidget, title: str, folder: Path, use: Callable[[Path], object]) -> QFileDialog:
-    dialog = QFileDialog(parent, title, str(Path.home() if folder == SAMPLES_FOLDER else folder))
+    dialog = QFileDialog(parent, title, _users_folder(folder))
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.fileSelected.connect(lambda name: use(Path(name)))
     dialog.finished.connect(dialog.deleteLater)
@@ -176,10 +181,7 @@ def choose_folder(parent: QWidget, title: str, folder: Path, use: Callable[[Path
 
 def choose_destination(parent: QWidget, title: str, suggested: Path, use: Callable[[Path], object]) -> QFileDialog:
     """A name typed without a suffix gets that of `suggested`."""
-    # Nobody would look for their own files among the samples, or in onnxscope's store.
-    is_ours = suggested.parent == SAMPLES_FOLDER or suggested.is_relative_to(home())
-    folder = Path.home() if is_ours else suggested.parent
-    dialog = QFileDialog(parent, f"Save: {title}", str(folder), f"{title} (*{suggested.suffix})")
+    dialog = QFileDialog(parent, f"Save: {title}", _users_folder(suggested.parent), f"{title} (*{suggested.suffix})")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix("trace.json" if suggested.name.endswith(".trace.json") else suggested.suffix[1:])
     dialog.selectFile(suggested.name)

@@ -93,7 +93,8 @@ class VersionsPanel(QWidget):
         super().__init__()
         self.lines: Sequence[Line] = ()
         self._commands = commands
-        self.list = QListWidget(accessibleName="Versions and results")
+        self.list = QListWidget()
+        self.list.setAccessibleName("Versions and results")
         self.list.setItemDelegate(_Delegate(self))
         self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.list.setEditTriggers(QListWidget.EditTrigger.EditKeyPressed)

@@ -57,7 +57,7 @@ class Job(Generic[T]):
         """It needs its process no longer. Never held back either; `result` is set if it succeeded."""
         self.result: T | None = None
 
-        self._held: dict[Event[Any], tuple[Any, ...]] | None = None
+        self._held: dict[Event[...], tuple[Any, ...]] | None = None
         self.process: JobProcess | None = None
         given: dict[int | str, object] = {**dict(enumerate(arguments)), **options}
         self._reports = {place: value for place, value in given.items() if isinstance(value, Report)}
@@ -125,7 +125,7 @@ class Job(Generic[T]):
         for event, values in held.items():
             self._tell(event, *values)
 
-    def _tell(self, event: Event[Any], *values: object) -> None:
+    def _tell(self, event: Event[...], *values: object) -> None:
         if self._held is not None:
             self._held[event] = values
             return

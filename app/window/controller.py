@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from ...model.dimensions import InputDimensions
 from ...model.files import file_stamp
 from ...report.document import Report
 from ...report.storage import is_report
@@ -182,8 +183,7 @@ class Controller:
         asked = copy.deepcopy(replace(request or chosen, model=chosen.model))
         job = Job(title, workflow, asked, *arguments, **options)
 
-        # Other providers' runs join the result on screen.
-        result = state.result if asked.providers != chosen.providers and not state.is_outdated else None
+        result = None if state.is_outdated else state.result
 
         def merge(report: Report) -> None:
             nonlocal result
@@ -263,7 +263,22 @@ class Controller:
         self._present(version.last_result if document.is_report else version.result_for(version.request))
         if document.is_report:
             return self._read_report(path)
-        return self.analyse(f"Reading {path.name}", tasks.inspect, request)
+        job = self.analyse(f"Reading {path.name}", tasks.inspect, request)
+        if version.parent and not version.sha256 and not request:
+            job.failed.connect(lambda failure: failure.kind == "input" and self._drop_lost_sizes(version))
+        return job
+
+    def _drop_lost_sizes(self, version: Version) -> None:
+        """A new export may have fixed or renamed the dimensions whose sizes it took over from the last."""
+        request, graph = self._state.request, self._state.graph
+        if version is self._state.version and graph:
+            is_free = InputDimensions(graph, dict.fromkeys(graph.inputs, 0)).is_known
+            dims, run_dims = (
+                {name: size for name, size in sizes.items() if is_free(name)}
+                for sizes in (request.dims, request.run_dims)
+            )
+            if (dims, run_dims) != (request.dims, request.run_dims):
+                self._use(replace(request, dims=dims, run_dims=run_dims))
 
     def _read_report(self, path: Path) -> Job[Report]:
         # Nothing in a saved report ever reaches a request, so no runtime, option or library that it names can run.

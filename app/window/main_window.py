@@ -9,7 +9,6 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEv
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from ...model.discovery import modules_in
-from ...report.document import Report
 from ...widgets.banner import BannerSlot
 from ...widgets.graph.view import GraphView
 from ...widgets.icons import icon
@@ -67,8 +66,6 @@ class MainWindow(QMainWindow):
         self.reveal_requested: Event[[Selection]] = Event()
         """The user asked to be taken to the selection: each view scrolls to it."""
         self.page_changed = self.pages.changed
-        self.files_compared: Event[[Report]] = Event()
-        """A comparison of several files has finished."""
 
         self._document = self.state.document
         self._lay_out()
@@ -181,7 +178,8 @@ class MainWindow(QMainWindow):
 
     def _on_opened(self) -> None:
         path = self.state.path
-        kind = "" if self.state.has_model else " (saved report)"
+        is_lost = self.state.document and not self.state.document.is_report
+        kind = "" if self.state.has_model else " (file gone)" if is_lost else " (saved report)"
         self.setWindowTitle(f"{path.name}{kind} – onnxscope".replace("[*]", "[*][*]") if path else "onnxscope")
         self.notices.dismiss_all()
         # Going through a document's versions is a way to compare their figures.

@@ -82,11 +82,8 @@ class Versions:
             version.parent = document.current
         self._tabs.show(version)
 
-    def add_comparison(self, report: Report) -> None:
-        """To the document whose versions were compared, or else to the one on screen."""
-        paths, documents = set(report.sources.paths), filter(None, [self._state.document, *self._tabs.documents])
-        owners = (each for each in documents if any(str(version.file) in paths for version in each.versions))
-        if document := next(owners, self._state.document):
+    def add_comparison(self, document: Document | None, report: Report) -> None:
+        if document:
             document.comparisons.append(result := Result())
             result.set_report(report)
             self._tabs.touch(document)

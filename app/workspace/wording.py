@@ -3,19 +3,20 @@
 from datetime import date, datetime
 from pathlib import PurePath
 
-from ...model.units import counted, format_ms, listed
+from ...model.units import counted, format_ms, format_shape, listed
 from ...report.document import Report
 from ...runtime.results import SessionSettings
 from ...workflows.request import Request
 
+_MOST_SIZES = 4
+
 
 def describe_runs(report: Report, basis: Request, settings: dict[str, SessionSettings]) -> str:
-    """The providers, and what tells this result from others of theirs. Empty if it has no run."""
+    """What tells this result from the version's others, and its providers. Empty if it has no run."""
     if not report.runs:
         return ""
     titles = [run.title or run.provider for run in report.runs]
-    parts = [f"{name} = {size}" for name, size in basis.dims.items()]
-    parts += [f"{name} at {size}" for name, size in basis.run_dims.items()]
+    parts = [_sizes(sizes, how) for sizes, how in ((basis.dims, "pinned"), (basis.run_dims, "free")) if sizes]
     parts += [PurePath(each).name for each in basis.inputs]
     for each in settings.values():
         parts += [f"{key}={value}" for key, value in each.options.items()]
@@ -23,7 +24,13 @@ def describe_runs(report: Report, basis: Request, settings: dict[str, SessionSet
         parts += [f"no {name}" for name in each.disabled_passes]
         parts += [f"{counted(len(each.force_cpu), 'node')} forced"] if each.force_cpu else []
     providers = ", ".join(titles) if len(titles) < 3 else counted(len(titles), "provider")
-    return " · ".join(filter(None, (providers, ", ".join(dict.fromkeys(parts)))))
+    return " · ".join(filter(None, (", ".join(dict.fromkeys(parts)), providers)))
+
+
+def _sizes(sizes: dict[str, int], how: str) -> str:
+    if len(sizes) == 1:
+        return "".join(f"{name} = {size}{', free' * (how == 'free')}" for name, size in sizes.items())
+    return f"{format_shape(list(sizes.values())) if len(sizes) <= _MOST_SIZES else counted(len(sizes), 'size')} {how}"
 
 
 def describe_contents(report: Report) -> str:

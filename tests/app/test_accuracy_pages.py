@@ -25,8 +25,7 @@ def test_a_model_is_checked_against_the_cpu_and_then_against_another_on_samples(
     view.layers.selectRow(0)
     assert window.state.graph.label(*window.state.selection.nodes) == "box_conv"
 
-    opened, finished, viewed = window.state.report, [], []
-    window.files_compared.connect(finished.append)
+    opened, viewed = window.state.report, []
     window.hooks.show_tensor = lambda *arguments: viewed.append(arguments)
     next(each for each in window.findChildren(QAction) if each.text() == "Compare with…").trigger()
     window.findChild(QFileDialog).filesSelected.emit([str(quantized)])
@@ -35,7 +34,7 @@ def test_a_model_is_checked_against_the_cpu_and_then_against_another_on_samples(
     question.limit.setValue(2)
     question.accept()
     settle(qtbot, window)
-    against = finished[0].comparison.entries[1].against_first
+    against = window.state.document.comparisons[0].report.comparison.entries[1].against_first
     assert (against.samples, against.max_error) == (1, 0.02)
     assert (window.page, window.state.report, notices(window)) == ("compare", opened, "")
 

@@ -16,7 +16,7 @@ def test_screenshot_and_timings(home, tmp_path):
     timings = json.loads(done.stdout)
     assert 0 < timings["graph_s"] <= timings["coloured_s"]
     assert QImage(str(tmp_path / "window.png")).width() > 600
-    assert not (home / "settings.json").exists()
+    assert not (home / "settings.json").exists() and not (home / "workspace").exists()
 
 
 def test_unreadable_input_ends_an_unattended_window_with_status_2(home, tmp_path):

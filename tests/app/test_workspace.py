@@ -78,7 +78,7 @@ def test_open_pin_fix_compare_quit_and_all_is_there(qtbot, window, restart, tmp_
     assert sidebar(window).isVisible()
     button(sidebar(window), "Compare with the original").click()
     settle(qtbot, window)
-    listed, fix = ["As opened", "CPU", "CPU · batch = 2", "Fixed", "Comparison"], window.state.report.fix
+    listed, fix = ["As opened", "CPU", "batch = 2 · CPU", "Fixed", "Comparison"], window.state.report.fix
     [compared] = window.state.document.comparisons
     assert titles(window) == listed
 
@@ -205,7 +205,7 @@ def test_undo_finds_earlier_results_and_leaves_text_fields_alone(qtbot, window, 
     action(window, "Versions").trigger()
     click(qtbot, window, "CPU")
     assert window.state.request.dims == {}
-    click(qtbot, window, "CPU · batch = 3", CTRL)
+    click(qtbot, window, "batch = 3 · CPU", CTRL)
     button(sidebar(window), "Compare").click()
     settle(qtbot, window)
     assert [run.sizes["batch"] for run in window.state.document.comparisons[0].report.runs] == [1, 3]
@@ -234,3 +234,14 @@ def test_versions_and_results_are_added_renamed_saved_and_removed(qtbot, window,
     window.versions.save_as(window.state.version, case("clean_cnn"))
     settle(qtbot, window)
     assert "would overwrite" in notices(window)
+
+
+def test_a_reexport_with_fixed_sizes_lets_go_of_its_pins_and_keeps_the_view(qtbot, window, tmp_path):
+    open_model(qtbot, window, path := shutil.copy(case("dynamic_batch"), tmp_path / "model.onnx"), dims={"batch": 2})
+    window.show_page("fix")
+    shutil.copy(case("clean_cnn"), path)
+    window.controller.reload()
+    settle(qtbot, window)
+    assert window.state.is_answered and window.page == "fix"
+    assert [version.request.dims for version in window.state.document.versions] == [{"batch": 2}, {}]
+    assert notices(window).startswith("Since `As opened`")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtGui import QAction, QKeySequence
@@ -13,6 +14,7 @@ from ....widgets.document_bar import DocumentBar, Tab
 from ...workspace.documents import Document
 from ..controller import is_automatic
 from ..main_window import MainWindow
+from ..pages import VIEWS
 from .sidebar import TOGGLE
 
 
@@ -45,6 +47,9 @@ class Documents(QObject):
             add("Ne&xt document", lambda: self._tabs.step(1), menu="View", order=300, shortcut="Ctrl+Tab"),
             add("Previous document", lambda: self._tabs.step(-1), menu="View", order=301, shortcut="Ctrl+Shift+Tab"),
         ]
+        self._pages: WeakKeyDictionary[Document, str] = WeakKeyDictionary()
+        self._tabs.leaving.connect(self._note_page)
+        self._tabs.shown.connect(self._return_to_page)
         self._tabs.changed.connect(self._update)
         window.closing.connect(window.controller.keeper.shut_down)
         window.installed.connect(lambda: self._bar.lead_with(window.findChild(QAction, TOGGLE)))
@@ -75,6 +80,15 @@ class Documents(QObject):
         self._close_action.setEnabled(self._state.document is not None)
         for action in self._steps:
             action.setEnabled(len(documents) > 1)
+
+    def _note_page(self) -> None:
+        if self._state.document and self._window.view in VIEWS:
+            self._pages[self._state.document] = self._window.page
+
+    def _return_to_page(self) -> None:
+        """Each tab keeps its view, also from one version to another."""
+        if self._state.document in self._pages and self._state.document:
+            self._window.show_page(self._pages[self._state.document])
 
     def _choose(self, place: int) -> None:
         if (document := self._tabs.documents[place]) is not self._state.document:

@@ -91,7 +91,8 @@ class Inputs:
         editor.show_below(self._window.commands.toolbar.widgetForAction(self._dimensions_action) or self._window)
 
     def _choose(self, title: str, suffixes: Sequence[str], use: Callable[[list[Path]], object]) -> None:
-        choose_files(self._window, title, {title: suffixes}, self._state.request.model.parent, use)
+        model = Path(self._state.document.path) if self._state.document else self._state.request.model
+        choose_files(self._window, title, {title: suffixes}, model.parent, use)
 
     def _choose_inputs(self) -> None:
         self._choose("Input files", INPUT_SUFFIXES, lambda paths: self._set_inputs(list(map(str, paths))))

@@ -44,7 +44,8 @@ class Sidebar:
         panel.compare.clicked.connect(lambda: self._compare(self._to_compare()))
         window.set_sidebar(panel)
         window.commands.add(add.text, add.run, menu="File", order=105, needs="model")
-        self._toggle = QAction("&Versions", window, checkable=True, objectName=TOGGLE)
+        self._toggle = QAction("&Versions", window, checkable=True)
+        self._toggle.setObjectName(TOGGLE)
         self._toggle.setShortcut(QKeySequence("Ctrl+B"))
         self._toggle.setToolTip("This model's versions and results (Ctrl+B)")
         self._toggle.triggered.connect(self._want)
@@ -53,7 +54,6 @@ class Sidebar:
         soon = make_timer(window, self._update, once=True)
         for event in (window.controller.tabs.changed, window.controller.keeper.stored, self._state.changed):
             event.connect(soon.start)
-        window.files_compared.connect(self._versions.add_comparison)
         self._update()
 
     @property
@@ -164,7 +164,7 @@ class Sidebar:
         document = self._state.document
         if document is None or document.is_report:
             return []
-        items = [each for each in self._selected if each not in document.comparisons]
+        items: list[Item] = [each for each in self._selected if each not in document.comparisons]
         if len(items) < 2:
             owners = [each if isinstance(each, Version) else self._owner(each) for each in items]
             first, last = document.versions[0], document.versions[-1]
@@ -194,7 +194,8 @@ class Sidebar:
 
         def proceed() -> None:
             if waiting:
-                self._export(document, *waiting.pop(), proceed)
+                result, path = waiting.pop()
+                self._export(document, result, path, proceed)
             else:
                 self._window.hooks.compare_files(paths)
 

@@ -109,7 +109,8 @@ class FileComparison:
     def _start(self, job: Job[Report]) -> None:
         self.job = job
         job.succeeded.connect(self.show)
-        job.succeeded.connect(self._window.files_compared.emit)
+        document = self._state.document
+        job.released.connect(lambda: job.result and self._window.versions.add_comparison(document, job.result))
         self._window.controller.start(job, in_turn=True)
         self.shown.emit()
 
