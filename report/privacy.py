@@ -192,6 +192,8 @@ class Cleaner:
                 record.max_abs_error = None
             case AgainstFirst():
                 record.sample = ""
+            case fixes.SideEffect() | fixes.FixOutcome():  # Their escapes would hide a folder from the scrubber.
+                record.code = {}
             case fixes.OutputError():
                 record.largest = float(f"{record.largest:.0e}")
             case Run():

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, Signal, SignalInstance
 from PySide6.QtGui import QFontDatabase, QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QFrame, QGridLayout, QLabel, QScrollArea, QWidget
 
-from ..compiler.rewrites.results import FixOutcome, FixStep, Offer
+from ..compiler.rewrites.results import FixOutcome, FixStep, Offer, SideEffect
 from ..report.sections import fix
 from ..report.sections.blocks import Block, Code, Item, Items, Sentence, Table, sentences
 from .banner import Banner
@@ -73,8 +73,7 @@ class FixView(QWidget):
             changes.title, [_step_card([step], command("Undo", self.undo_requested, step)) for step in outcome.steps]
         )
         for code, target in zip(fix.session_code(outcome), outcome.effects, strict=True):
-            copy = Command("Copy", partial(QGuiApplication.clipboard().setText, target.python))
-            self._add(code.title, [_card([block], copy) for block in code.blocks])
+            self._add(code.title, [_card([block], *_copy_commands(target)) for block in code.blocks])
         self._add(fix.OFFERS, offers([each for each in outcome.offers if each is not best]))
         titles = [(replace(fix.step_item(step), notes=()), step) for step in undone]
         self._add("Undone", [_card([item], command("Redo", self.redo_requested, step)) for item, step in titles])
@@ -99,7 +98,14 @@ def _step_card(steps: Sequence[FixStep], command: Command, caution: str = "") ->
     return _card([*sentences("warning", caution), *map(fix.step_item, steps)], command)
 
 
-def _card(parts: Sequence[Block | Item], command: Command | None = None) -> QFrame:
+def _copy_commands(effect: SideEffect) -> list[Command]:
+    from ..runtime.session_code import LANGUAGES
+
+    code, copy = {"python": effect.python} | effect.code, QGuiApplication.clipboard().setText
+    return [Command(f"Copy {each.title}", partial(copy, code[key])) for key, each in LANGUAGES.items() if key in code]
+
+
+def _card(parts: Sequence[Block | Item], *commands: Command | None) -> QFrame:
     card = QFrame()
     card.setProperty("card", True)
     words = vbox(spacing=3)
@@ -107,8 +113,10 @@ def _card(parts: Sequence[Block | Item], command: Command | None = None) -> QFra
     for part in parts:
         _fill(words, part)
     words.addStretch()
-    if command:
-        layout.addWidget(command_button(command), 0, Qt.AlignmentFlag.AlignTop)
+    if buttons := [command_button(each) for each in commands if each]:
+        column = vbox(*buttons, spacing=6)
+        column.addStretch()
+        layout.addLayout(column)
     return card
 
 

@@ -21,7 +21,7 @@ from ..model.weights import save_model
 from ..report.document import Report
 from ..report.sections.fix import headline
 from ..runtime.results import ProviderError
-from ..runtime.session_code import describe_session, session_code
+from ..runtime.session_code import LANGUAGES, describe_session, session_code
 from ..runtime.skipping import collecting_skips
 from ..runtime.targets import resolve_target
 from .analysis import Analysis
@@ -143,7 +143,9 @@ def save_draft(original: Path, sha256: str, draft: Path, output: Path, sources: 
 
 def _bare_outcome(text: str, effects: list[SideEffect]) -> FixOutcome:
     first, targets = effects[0], effects if len(effects) > 1 else []
-    return FixOutcome(text, first.before, first.after, settings=first.settings, python=first.python, targets=targets)
+    return FixOutcome(
+        text, first.before, first.after, settings=first.settings, python=first.python, code=first.code, targets=targets
+    )
 
 
 def _outcome(search: Search, repairs: Repairs, result: Candidate, output: Path | None) -> FixOutcome:
@@ -152,7 +154,9 @@ def _outcome(search: Search, repairs: Repairs, result: Candidate, output: Path |
     for effect, before, after in zip(effects, original.runs, result.runs, strict=True):
         if after.target.settings != before.target.settings:
             session = describe_session(after.target, model.info, model.graph)
-            effect.python = session_code(session, output.name if output else model.info.name)
+            name = output.name if output else model.info.name
+            effect.code = {language: session_code(session, name, language) for language in LANGUAGES}
+            effect.python = effect.code.pop("python")
     outcome = _bare_outcome("", effects)
     outcome.steps = search.judge.steps(result)
     outcome.remaining = [*repairs.remaining(result), *_remaining(search, result)]

@@ -102,6 +102,8 @@ class SideEffect:
     """Those that `after` was made with."""
     python: str = ""
     """Python that makes a session with the settings that were found; empty if they are those asked for."""
+    code: dict[str, str] = field(default_factory=dict)
+    """The same in `csharp` and `cpp`."""
 
 
 def gain_of(effects: Iterable[SideEffect]) -> tuple[int, float]:
@@ -167,6 +169,8 @@ class FixOutcome:
     """Those that `after` was made with."""
     python: str = ""
     """Python that makes a session with the settings that were found; empty if they are those asked for."""
+    code: dict[str, str] = field(default_factory=dict)
+    """The same in `csharp` and `cpp`."""
     output: str = ""
     """The name of the file that was written, if any."""
     caution: str = ""
@@ -176,12 +180,13 @@ class FixOutcome:
     is_complete: bool = True
     """False if the search was cancelled, and this is the best that it had found."""
     targets: list[SideEffect] = field(default_factory=list)
-    """In a fix for several targets, each of them. `before`, `after`, `settings` and `python` are the first one's."""
+    """In a fix for several targets, each of them. `before`, `after`, `settings` and the code are the first one's."""
 
     @property
     def effects(self) -> list[SideEffect]:
         """On each target that the fix was for."""
-        return self.targets or [SideEffect(self.before, self.after, settings=self.settings, python=self.python)]
+        own = SideEffect(self.before, self.after, settings=self.settings, python=self.python, code=self.code)
+        return self.targets or [own]
 
     def effect_on(self, provider: str) -> SideEffect | None:
         return next((each for each in self.effects if each.after.provider == provider), None)

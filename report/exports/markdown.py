@@ -103,7 +103,8 @@ def issue(report: Report) -> str:
     others = (section for other in report.runs if other is not run for section in rest_of_run(report, other, None))
     rest = [*rest_of_run(report, run, bug), *rest_of_report(report, bug and run), *model_sections(report), *others]
     title = bug.title if bug else f"{report.model.name} on {run.title}"
-    title = "[Performance] " * (bug is None or bug.kind == "fallback") + plain(title.replace("`", ""), _LONGEST_TITLE)
+    is_about_speed = bug.kind == "fallback" if bug else run.timing is not None
+    title = "[Performance] " * is_about_speed + plain(title.replace("`", ""), _LONGEST_TITLE)
     notes = sentences("note", *run.environment.notes) if bug else []
     steps = Section("", [*repro_section(report, run, bug).blocks, *notes])
     choices = [(most, len(rest)) for most in (_MOST_ROWS, 20, 10, 4)]

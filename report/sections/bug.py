@@ -130,7 +130,7 @@ def _new(blocks: Iterable[Block], said: list[str]) -> Iterator[Block]:
         return True
 
     def fresh(item: Item) -> Item:
-        text = "As above." if item.text in above else item.text
+        text = "The fault that this report leads with." if item.text in above else item.text
         return replace(
             item, text=text, notes=[note for note in item.notes if note.tone != "advice" or note.text not in above]
         )

@@ -229,7 +229,8 @@ def test_an_issue_is_about_the_provider_on_screen(qtbot, window):
     settle(qtbot, window)
     Saving(window).copy_issue()
     settle(qtbot, window)
-    assert "Everything runs on the CPU" in QApplication.clipboard().text().splitlines()[0]
+    title, _, body = QApplication.clipboard().text().partition("\n")
+    assert title.endswith(" on CPU") and "Everything runs on the CPU" in body
 
 
 def test_the_node_that_fails_is_marked_in_the_graph(qtbot, window):

@@ -110,6 +110,7 @@ def test_an_option_is_preferred_to_changing_the_model(tmp_path):
     outcome = fixed("qdq_cnn", "qnn", tmp_path / "fixed.onnx")
     assert outcome.settings.options == {"offload_graph_io_quantization": "0"}
     assert not outcome.changes_model and not list(tmp_path.iterdir())
+    assert all('["offload_graph_io_quantization"] = "0"' in outcome.code[each] for each in ("csharp", "cpp"))
     script = f"{outcome.python}\nprint(session.get_providers()[0])"
     done = subprocess.run([sys.executable, "-c", script], cwd=case("qdq_cnn").parent, capture_output=True, text=True)
     assert "QNNExecutionProvider" in done.stdout, done.stderr
