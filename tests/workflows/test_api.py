@@ -34,7 +34,8 @@ def test_the_docs_list_exactly_the_public_names():
 
 def test_every_public_function_is_called_by_a_test_here():
     functions = {name for name in api.__all__ if inspect.isfunction(getattr(api, name))}
-    assert functions <= set(re.findall(r"\bapi\.(\w+)\(", Path(__file__).read_text()))
+    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("test_*.py"))
+    assert functions <= set(re.findall(r"\bapi\.(\w+)\(", tests))
 
 
 def test_inspect_names_what_falls_back_and_why(fallback):
