@@ -1,7 +1,7 @@
 """A run's headline: one short sentence with its largest real cost. The fuller account goes into `detail`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from ..compiler.results import UNCHECKED, Cause, PlacementSummary
 from ..model.graph import ModelInfo
@@ -171,11 +171,14 @@ def _headline(run: Run, summary: PlacementSummary, worst: Cause) -> str:
     if left > 0.999:
         return f"Almost nothing runs on the {device}: {_why(worst)}"
     blamed = set(worst.nodes)
-    op_types = list(dict.fromkeys(node.op_type for node in run.nodes if node.id in blamed))
-    named = op_types[:2]
-    others = summary.fallback_nodes - sum(node.id in blamed and node.op_type in named for node in run.nodes)
-    who = [*named, counted(others, "other node")] if others > 0 else named
-    falls = f"{listed(who)} {'falls' if len(who) == 1 else 'fall'} back to the CPU"
+    named = Counter(node.op_type for node in run.nodes if node.id in blamed).most_common(2)
+    others = summary.fallback_nodes - sum(count for _, count in named)
+    who = [op_type if count == 1 else f"{count:,} {op_type}" for op_type, count in named]
+    if others > 0:
+        who.append(counted(others, "other node"))
+    elif named and named[-1][1] > 1:
+        who[-1] += " nodes"
+    falls = f"{listed(who)} {'falls' if summary.fallback_nodes == 1 else 'fall'} back to the CPU"
     if (share := fallback_share_of_time(run)) and run.timing:
         return f"{falls}, which takes {format_share(share)} of the {format_ms(run.timing.median_ms)} run."
     if left < _MINOR_SHARE and summary.device_partitions > 1:

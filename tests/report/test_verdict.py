@@ -43,7 +43,7 @@ def test_a_model_that_was_not_run_is_not_called_sound():
 def test_the_cause_with_most_of_an_islands_work_leads():
     run = inspect(Request(SAMPLES_FOLDER / "int8_classifier.onnx", ["webgpu"])).runs[0]
     assert [cause.details["op_types"] for cause in run.causes] == [["MatMulInteger"], ["DynamicQuantizeLinear"]]
-    assert "MatMulInteger" in run.verdict.text
+    assert run.verdict.text == "2 MatMulInteger and 2 other nodes fall back to the CPU, with 97% of the compute."
 
 
 def test_an_npu_that_cannot_load_a_model_is_offered_its_free_dimensions_pinned():
