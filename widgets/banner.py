@@ -24,6 +24,11 @@ from .theme import theme
 
 _MOST_CHARACTERS = 320
 _MOST_IN_DETAIL = 1500
+_LONG_WORD = 44
+
+
+def _html(text: str, most: int) -> str:
+    return sentence_html(shortened(text, most), _LONG_WORD)
 
 
 class Banner(QWidget):
@@ -68,10 +73,10 @@ class Banner(QWidget):
         self.text, self.level = text, level if level in ("good", "warning", "bad") else "note"
         if len(text) > _MOST_CHARACTERS:
             detail = f"{text} {detail}".strip()
-        self._sentence.setText(sentence_html(shortened(text, _MOST_CHARACTERS)))
-        self._advice.setText(sentence_html(shortened(advice, _MOST_IN_DETAIL)))
+        self._sentence.setText(_html(text, _MOST_CHARACTERS))
+        self._advice.setText(_html(advice, _MOST_IN_DETAIL))
         self._advice.setVisible(bool(advice))
-        self.detail.setText(sentence_html(shortened(detail, _MOST_IN_DETAIL)))
+        self.detail.setText(_html(detail, _MOST_IN_DETAIL))
         self.more.setVisible(bool(detail))
         self._show_detail()
         clear_layout(self._buttons)

@@ -1,8 +1,9 @@
 """Everything about the selection, as sections of selectable text."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import QMimeData, QSize, QUrl
 from PySide6.QtGui import QResizeEvent, QTextOption
@@ -15,6 +16,7 @@ from .theme import theme
 _MOST_ROWS = 40
 _MOST_CHARACTERS = 2000
 _LABEL_SHARE = 0.38
+_SAME_LABEL = " "
 
 
 def panel_section(
@@ -29,7 +31,7 @@ def panel_section(
         facts = block.as_facts() if isinstance(block, blocks.Table) else getattr(block, "rows", ())
         for fact in facts:
             link = partial(show_tensor, fact.tensor) if show_tensor and fact.tensor else None
-            rows.append(Row(" " if label and fact.label == label else fact.label, fact.text, link, fact.note))
+            rows.append(Row(_SAME_LABEL if label and fact.label == label else fact.label, fact.text, link, fact.note))
             label = fact.label
     text = " ".join(block.text for block in section.blocks if isinstance(block, blocks.Sentence))
     return Section(section.title, rows, text, commands, order)
@@ -89,7 +91,7 @@ class DetailsPanel(QTextBrowser):
         page = f'<div style="margin-top:14px; margin-bottom:3px; font-weight:600">{_text(section.title)}</div>'
         page *= bool(section.title)
         if section.rows:
-            rows = "".join(map(self._row, section.rows[:_MOST_ROWS]))
+            rows = "".join(self._rows(section.rows[:_MOST_ROWS]))
             page += f'<table width="100%" cellspacing="0" cellpadding="0">{rows}</table>'
         if len(section.rows) > _MOST_ROWS:
             page += f'<div style="color:{muted}">and {len(section.rows) - _MOST_ROWS:,} more</div>'
@@ -106,16 +108,22 @@ class DetailsPanel(QTextBrowser):
     def _wrapped(self, text: str) -> str:
         return _text(text if self._fits(text) else breakable(shortened(text, _MOST_CHARACTERS)))
 
-    def _row(self, row: Row) -> str:
+    def _rows(self, rows: Sequence[Row]) -> Iterator[str]:
+        """Rows under one label all stand beside it, or all below it where a name needs the whole width."""
+        starts = [index for index, row in enumerate(rows) if row.label != _SAME_LABEL or not index]
+        for start, end in pairwise([*starts, len(rows)]):
+            group, label = rows[start:end], rows[start].label
+            is_beside = self._fits(label, _LABEL_SHARE - 0.03) and all(
+                self._fits(f"{row.text} {row.note}", 1 - _LABEL_SHARE) for row in group
+            )
+            yield from (self._row(row, bool(label) and is_beside) for row in group)
+
+    def _row(self, row: Row, is_beside: bool) -> str:
         muted, cell = theme().palette.muted, "padding-top:1px; padding-bottom:2px"
         value = self._link(row.text, row.link) if row.link else self._wrapped(row.text)
         value += f'<br><span style="color:{muted}">{self._wrapped(row.note)}</span>' if row.note else ""
         label = f'<span style="color:{muted}">{self._wrapped(row.label)}</span>'
-        if (
-            row.label
-            and self._fits(row.label, _LABEL_SHARE - 0.03)
-            and self._fits(f"{row.text} {row.note}", 1 - _LABEL_SHARE)
-        ):
+        if is_beside:
             first = f'<td width="{_LABEL_SHARE:.0%}" style="{cell}; padding-right:8px">{label}</td>'
             return f'<tr>{first}<td width="{1 - _LABEL_SHARE:.0%}" style="{cell}">{value}</td></tr>'
         above = f"{label}<br>" if row.label.strip() else ""

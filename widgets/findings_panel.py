@@ -77,6 +77,11 @@ class FindingsPanel(QScrollArea):
         self._report, self._run, self._placeholder, self._most = report, run, placeholder, _FIRST_CARDS
         self._rebuild()
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it would only repeat the verdict, or the placeholder."""
+        return self._report is None or not (_has_summary(self._run) or _has_cards(self._report, self._run))
+
     def update_commands(self) -> None:
         """Rebuilding closes the lists that the user has opened, so it is done only if a button has changed."""
 
@@ -132,10 +137,7 @@ class FindingsPanel(QScrollArea):
         for warning in report.model.warnings[:most]:
             yield CardContent("The run may fail", warning, "warning")
         groups = ranked(run) if run else {}
-        model = report.model
-        if not any(
-            (*groups.values(), model.problems, model.faults, model.warnings, run and (run.error or run.skipped))
-        ):
+        if not _has_cards(report, run):
             yield Sentence(self._placeholder or (run.verdict.text if run and run.verdict else ""))
         for title, items in groups.items():
             if title and items:
@@ -153,7 +155,7 @@ class FindingsPanel(QScrollArea):
         return content_of(item, run, commands)
 
     def _widgets(self, report: Report, run: Run | None) -> Iterable[QWidget]:
-        if run and run.summary and run.device != "cpu":
+        if run and _has_summary(run):
             yield from _summary(run)
         for each in self._contents(report, run, self._most):
             match each:
@@ -178,6 +180,16 @@ class FindingsPanel(QScrollArea):
         if report := self._report:
             contents = (each for each in self._contents(report, self._run, None) if isinstance(each, CardContent))
             QApplication.clipboard().setText("\n\n".join(each.as_text(report.graph) for each in contents))
+
+
+def _has_cards(report: Report, run: Run | None) -> bool:
+    model = report.model
+    of_the_run = run and (run.error or run.skipped or any(ranked(run).values()))
+    return bool(model.problems or model.faults or model.warnings or of_the_run)
+
+
+def _has_summary(run: Run | None) -> bool:
+    return bool(run and run.summary and run.device != "cpu")
 
 
 def _heading(title: str) -> QWidget:

@@ -12,7 +12,8 @@ from PySide6.QtWidgets import QLabel, QLayout, QMenu, QPushButton, QSizePolicy, 
 from .icons import set_icon
 from .layouts import vbox
 
-_LONG_WORD = re.compile(r"\S{24,}")
+_LONG_WORD = 24
+"""In characters: what still fits in a side panel."""
 _BREAK_AFTER = re.compile(r"[/\\_.:×=+*]+|[^/\\_.:×=+*]{20}")
 _BEFORE_UNIT = re.compile(r"(?<=\d) (?=([kMGT]?B|[µm]?s)\b)")
 _BREAK = "\u200b"
@@ -67,9 +68,9 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
-def breakable(text: str) -> str:
+def breakable(text: str, long_word: int = _LONG_WORD) -> str:
     """With invisible places to wrap inside long names, which would otherwise widen a label."""
-    return _LONG_WORD.sub(lambda word: _BREAK_AFTER.sub(rf"\g<0>{_BREAK}", word[0]), text)
+    return re.sub(rf"\S{{{long_word},}}", lambda word: _BREAK_AFTER.sub(rf"\g<0>{_BREAK}", word[0]), text)
 
 
 class AdviceTerms:
@@ -84,9 +85,9 @@ def in_window_terms(text: str) -> str:
     return text
 
 
-def sentence_html(text: str) -> str:
+def sentence_html(text: str, long_word: int = _LONG_WORD) -> str:
     """A sentence of a report as rich text: all escaped, with the names between backticks in bold."""
-    escaped = html.escape(breakable(in_window_terms(shortened(text, 4000))))
+    escaped = html.escape(breakable(in_window_terms(shortened(text, 4000)), long_word))
     escaped = _BEFORE_UNIT.sub("&nbsp;", escaped)
     return re.sub(r"`([^`]+)`", r'<span style="font-weight:600">\1</span>', escaped).replace("\n", "<br>")
 

@@ -69,6 +69,7 @@ def test_a_passing_view_gives_the_room_back(window, report):
 
 def test_an_empty_view_offers_the_button_that_fills_it(qtbot, window):
     open_model(qtbot, window, case("clean_cnn"))
+    assert panels(window) == {"details"}
     for view, text in (("performance", "Run"), ("improve", "Fix"), ("passes", "Replay")):
         window.pages.open(view)
         assert window.pages.is_empty and button(window.pages.empty, text) and not panels(window)

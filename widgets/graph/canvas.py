@@ -65,6 +65,7 @@ class Canvas(QWidget):
         self._hovered: Box | None = None
         self._press: QPointF | None = None
         self._dragging = False
+        self._last_hit: Hit | None = None
         self._route = (self.camera, self.camera)
         self.flight = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=_FLIGHT_MS)
         self.flight.setEasingCurve(QEasingCurve.Type.InOutQuad)
@@ -78,6 +79,7 @@ class Canvas(QWidget):
     def present(self, colouring: Colouring | None, highlight: Highlight) -> None:
         moved = not (colouring and self.colouring and colouring.scene is self.colouring.scene)
         self.colouring, self.highlight, self._hovered = colouring, highlight, None
+        self._last_hit = None if moved else self._last_hit
         self._repaint_all(moved)
 
     def _repaint_all(self, moved: bool = False) -> None:
@@ -205,11 +207,14 @@ class Canvas(QWidget):
         self._press = None
         self.unsetCursor()
         if was_click:
-            self.clicked.emit(self.hit(event.position()))
+            self._last_hit = self.hit(event.position())
+            self.clicked.emit(self._last_hit)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self.double_clicked.emit(self.hit(event.position()))
+            # The first click can open a side panel, which moves the graph from under the pointer.
+            self.double_clicked.emit(self._last_hit or self.hit(event.position()))
+            self._last_hit = None
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         self.menu_requested.emit(self.hit(QPointF(event.pos())), event.globalPos())

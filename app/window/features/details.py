@@ -1,4 +1,4 @@
-"""The details dock: the selected node, edge or kernel, or else the model and the device."""
+"""The details panel: the selected node, edge or kernel, or else the model and the device."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

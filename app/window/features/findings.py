@@ -1,4 +1,4 @@
-"""The findings dock."""
+"""The findings panel."""
 
 from ....report.sections.placement import share_of_run
 from ....widgets.findings_panel import FindingsPanel
@@ -10,8 +10,14 @@ from ..state import Selection
 def install(window: MainWindow) -> None:
     state = window.state
     panel = FindingsPanel(lambda item: [command for hook in window.hooks.finding_buttons for command in hook(item)])
-    window.docks.add("findings", "Findings", panel, "left", lambda: window.view == GRAPH_PAGE)
     shown: list[object] = []
+
+    def helps() -> bool:
+        # An accelerator's answer always has a summary, so its room is kept and the graph does not jump.
+        is_awaited = window.controller.is_analysing and state.provider != "cpu"
+        return window.view == GRAPH_PAGE and (is_awaited or not panel.is_empty)
+
+    window.docks.add("findings", "Findings", panel, "left", helps)
 
     def update() -> None:
         report, run = state.report, state.run

@@ -1,4 +1,4 @@
-"""The details dock's account of what became of the selection, and of where a kernel came from."""
+"""The details panel's account of what became of the selection, and of where a kernel came from."""
 
 from functools import partial
 
