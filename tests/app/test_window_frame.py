@@ -14,7 +14,7 @@ from onnxscope.widgets.parts import Row, Section
 from onnxscope.widgets.status import ProgressLine
 from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QApplication, QLabel
-from support import case
+from support import case, write_model
 from window_support import button, open_model, settle
 
 SAVED = SAMPLES_FOLDER / "upscaler_540p.json"
@@ -67,8 +67,9 @@ def test_a_passing_view_gives_the_room_back(window, report):
     assert (window.page, tabs.count()) == ("latency", lasting)
 
 
-def test_an_empty_view_offers_the_button_that_fills_it(qtbot, window):
-    open_model(qtbot, window, case("clean_cnn"))
+def test_an_empty_view_offers_the_button_that_fills_it(qtbot, window, tmp_path):
+    text = "g (float[4] x) => (float[4] y) { same = Identity(x) y = Tanh(same) }"
+    open_model(qtbot, window, write_model(tmp_path / "plain.onnx", text))
     assert panels(window) == {"details"}
     for view, text in (("performance", "Run"), ("improve", "Fix"), ("passes", "Replay")):
         window.pages.open(view)

@@ -42,7 +42,7 @@ def install(window: MainWindow) -> None:
     window.hooks.graph_menu.append(viewer.menu)
     window.graph.view.activated.connect(viewer.show_double_clicked)
     window.commands.add(
-        "Values of the selection", viewer.show_selected, menu="View", order=91, shortcut="Ctrl+I", needs="report"
+        "Values of the selection", viewer.show_selected, menu="View", order=91, shortcut="Ctrl+T", needs="report"
     )
     window.state.opened.connect(viewer.forget)
     window.pages.closed.connect(lambda name: viewer.forget() if name == PAGE else None)
