@@ -11,6 +11,7 @@ from ..compiler.passes.results import PassAnalysis, PassStep
 from ..compiler.quantization.results import Quantization
 from ..compiler.results import Cause, Crossing, Device, Finding, Kernel, Partition, PlacedNode, PlacementSummary
 from ..compiler.rewrites.results import FixOutcome
+from ..compiler.tuning.results import Tuning
 from ..model.graph import Graph, ModelInfo
 from ..profiler.accuracy.results import Accuracy
 from ..profiler.comparison.results import Comparison
@@ -105,6 +106,7 @@ class Report(BaseModel):
     runs: list[Run] = []
     comparison: Comparison | None = _section()
     fix: FixOutcome | None = _section()
+    tuning: Tuning | None = _section()
     quantization: Quantization | None = _section()
     reduction: Reduction | None = _section()
     splitting: Splitting | None = _section()

@@ -13,6 +13,7 @@ from ..compiler.passes.results import PassStep
 from ..compiler.quantization import results as quantizing
 from ..compiler.results import Cause, Finding
 from ..compiler.rewrites import results as fixes
+from ..compiler.tuning.results import TuneStep, Tuning
 from ..model.files import key_of
 from ..model.graph import Attribute, Graph, ModelFault, ModelInfo, Node, Tensor
 from ..model.inputs.needs import PARAMETER_PLACES
@@ -43,12 +44,13 @@ _QUOTING: dict[type, tuple[str, ...]] = {
     Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",), SizeTime: ("failure",),
     Entry: ("failure",), fixes.Standing: ("failure",), fixes.Attempt: ("reason",), fixes.Remaining: ("text",),
     quantizing.Tried: ("objection",), quantizing.Obstacle: ("text",), quantizing.Quantization: ("text",),
+    Tuning: ("text", "failure"),
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.
 _DESCRIBING: dict[type, tuple[str, ...]] = {
     Accuracy: ("text",), OutputError: ("note",), ModelFault: ("text", "advice"), Cause: ("text", "details"),
     Finding: ("text", "advice"), PassStep: ("note",), Comparison: ("notes",), fixes.FixStep: ("text", "caveat"),
-    fixes.FixOutcome: ("text",),
+    fixes.FixOutcome: ("text",), TuneStep: ("text", "caveat"),
 }  # fmt: skip
 
 
@@ -192,7 +194,7 @@ class Cleaner:
                 record.max_abs_error = None
             case AgainstFirst():
                 record.sample = ""
-            case fixes.SideEffect() | fixes.FixOutcome():  # Their escapes would hide a folder from the scrubber.
+            case fixes.SideEffect() | fixes.FixOutcome() | Tuning():  # Escapes would hide a folder from the scrubber.
                 record.code = {}
             case fixes.OutputError():
                 record.largest = float(f"{record.largest:.0e}")

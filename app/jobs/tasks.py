@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     )
     from ...workflows.splitting import split
     from ...workflows.tensors import read_tensor, save_array
+    from ...workflows.tuning.tuner import tune
 
 
 def survey_machine() -> tuple[list[ProviderStatus], str]:

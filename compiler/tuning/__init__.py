@@ -1,0 +1,1 @@
+"""What tuning is asked to do and what it yields, in `results`. The search itself is in `workflows/tuning`."""

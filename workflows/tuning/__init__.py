@@ -1,0 +1,1 @@
+"""Making a model faster on one provider. `tuner.tune` is the workflow."""
