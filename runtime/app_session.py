@@ -6,6 +6,7 @@ from typing import TypeVar
 from ..model.reader import Model
 from ..model.sniffing import text_form
 from .client import OnEvent
+from .results import ProviderError
 from .session import Session, WorkerFile
 from .worker import messages
 from .worker.messages import ColdRun, EnergyTicks, MemoryReading, PausedRuns, SessionSpec
@@ -58,7 +59,13 @@ class AppSession(Session):
         return not (len(self._model.stamps) > 1 or self.needs_edits)
 
     def _ask(self, task: messages.Task[T]) -> T:
-        return self.worker.ask(task, None, self._on_event)
+        try:
+            return self.worker.ask(task, None, self._on_event)
+        except ProviderError as error:
+            if self._loads_the_file:  # So the error has the file's own names, and not ids.
+                named = (node for node in self._model.graph.nodes if f"Name:'{node.name}'" in error.failure.detail)
+                error.failure.node = next((node.id for node in named if node.name), None)
+            raise
 
     def _runs(self, inputs: WorkerFile, seconds: float) -> messages.Runs:
         return messages.Runs(self._as_sent(), self._handle, inputs.name, seconds)

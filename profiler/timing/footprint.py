@@ -33,7 +33,9 @@ def add_measured(memory: Memory, run: ColdRun, after_each_later_run: Readings) -
     readings = [reading for stage in stages.values() for reading in stage]
     counted = [each for each in readings if each.device_bytes]
     earlier_peak = 0
-    for name, stage in ((name, stage) for name, stage in stages.items() if stage):
+    for name, stage in stages.items():
+        if not stage:
+            continue
         last = stage[-1]
         # The system's own peak also catches what fell between two readings, but only when it is a new record.
         record = last.host_peak_bytes if (last.host_peak_bytes or 0) > earlier_peak else None

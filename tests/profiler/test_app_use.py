@@ -27,7 +27,7 @@ from support import run_cli, write_model
 BRIEFLY, MB = 0.05, 10**6
 PAIRS = """g (float[n, m] x, float[k] other) => (float[a, 2] y, float[k] z) {
     shape = Constant <value = int64[2] {-1, 2}> ()
-    y = Reshape(x, shape)
+    [pairing] y = Reshape(x, shape)
     z = Neg(other)
 }"""
 LEAKING = """
@@ -63,7 +63,7 @@ def test_the_command_times_pauses_and_sizes_and_goes_on_after_one_fails(pairs):
     first, failed, *others = timing["sizes"]
     assert first["median_ms"] == timing["median_ms"]
     assert timing["new_shape_ms"] == pytest.approx(np.mean([each["first_run_ms"] for each in others]))
-    assert "reshape" in failed["failure"].lower() and "median_ms" not in failed
+    assert "at Reshape `pairing`" in failed["failure"] and "median_ms" not in failed
     assert "`n=3, m=1`" in next(each["text"] for each in run["findings"] if each["code"] == "size-fails")
     assert timing["paused_median_ms"] == timing["paused"]["latency"]["median_ms"] > 0
     assert timing["paused"]["pause_ms"] == 2

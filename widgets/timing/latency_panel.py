@@ -36,7 +36,8 @@ class LatencyPanel(TimingPanel):
         self._plot.setMouseEnabled(x=True, y=False)
         self._plot.setLabel("left", "runs")
         self._legend = self._plot.addLegend(offset=(-8, 4))
-        self.pause = QDoubleSpinBox(suffix=" ms", specialValueText="none", decimals=1, maximum=_LONGEST_PAUSE_MS)
+        self.pause = QDoubleSpinBox(suffix=" ms", decimals=1, maximum=_LONGEST_PAUSE_MS)
+        self.pause.setSpecialValueText("none")
         self.pause.setAccessibleName("Pause between runs")
         self.pause.setToolTip(
             "An app waits between runs, which can make each slower. At 60 frames a second it is 16 ms."

@@ -20,6 +20,7 @@ class UnitAxis(pg.AxisItem):
     def __init__(self, orientation: str, describe: Callable[[float], str]) -> None:
         super().__init__(orientation)
         self._describe = describe
+        self.enableAutoSIPrefix(False)
 
     def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
         return [self._describe(value) for value in values]

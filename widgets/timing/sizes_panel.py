@@ -77,7 +77,8 @@ class SizesPanel(TimingPanel):
             ("Host", palette.device("cpu"), lambda each: each.host_bytes),
         ]
         if drawn := _draw(self.time_plot, ran, times):
-            self.time_plot.getViewBox().setYRange(math.floor(min(drawn)), math.ceil(max(drawn)) + 0.3, padding=0.03)
+            low = math.floor(min(drawn))
+            self.time_plot.getViewBox().setYRange(low, low + max(max(drawn) - low, 1) * 1.25, padding=0.03)
         if drawn := _draw(self.memory_plot, ran, memories):
             self.memory_plot.getViewBox().setYRange(0, max(drawn) * 1.3, padding=0)
 
@@ -109,7 +110,7 @@ def _draw(plot: pg.PlotWidget, sizes: list[SizeTime], series: list[Series]) -> l
         if points := [(_size(each), value) for each in sizes if (value := value_of(each)) is not None]:
             across, up = zip(*points, strict=True)
             marks = {"symbol": "o", "symbolSize": 7, "symbolBrush": colour, "symbolPen": None}
-            plot.plot(list(across), list(up), pen=pg.mkPen(colour, width=2), name=title, **marks)
+            plot.plot(list(across), list(up), pen=pg.mkPen(colour, width=2), name=title, antialias=True, **marks)
             drawn += up
     axis = plot.getAxis("bottom")
     axis.setTicks([[(_size(each), str(_size(each))) for each in sizes]])
