@@ -34,7 +34,10 @@ class Cuda(Nvidia):
     recipe = "cuda"
     needs = "an NVIDIA GPU with a current driver"
     graph_capture = "enable_cuda_graph=1"
-    cure_for_new_sizes = "If few sizes come twice, try `cudnn_conv_algo_search=DEFAULT`: convolutions are planned faster, and run slower."
+    cure_for_new_sizes = (
+        "If few sizes come twice, try `cudnn_conv_algo_search=DEFAULT`, with which convolutions are planned faster but "
+        "run slower."
+    )
     options = (
         Option("use_tf32", "TensorFloat-32", (("1", "On"), ("0", "Off"))),
         Option("prefer_nhwc", "Layout", (("0", "NCHW"), ("1", "NHWC"))),

@@ -64,9 +64,12 @@ def _take(name: str) -> Any:
 
 
 def _perform(host: Any, name: str) -> object:
-    from .tasks import app_use, machine, models, perform, timing  # noqa: F401 - importing registers handlers
+    from .tasks import machine, models, perform, timing  # noqa: F401 - importing them registers their handlers
 
-    return perform(_take(name), host)
+    task = _take(name)
+    if type(task) not in perform.registry:  # Most workers never need the counters, so they start without them.
+        from .tasks import app_use  # noqa: F401
+    return perform(task, host)
 
 
 def _return_freed_memory() -> None:
