@@ -293,7 +293,10 @@ class Session:
 
 
 def time_in_turns(rivals: Sequence[tuple[Session, Values]], seconds: float) -> Turns:
-    """Plain runs of sessions that share a worker. They take turns, so a machine whose speed drifts favours none."""
+    """Plain runs of sessions that share a worker. They take turns, so a machine whose speed drifts favours none.
+
+    One that is inside its `with` block is not loaded again. Give such a one `messages.QUIET` before it is loaded.
+    """
     inputs = [session._send(feeds) for session, feeds in rivals]
-    specs = [session._as_sent() for session, _ in rivals]
-    return rivals[0][0].worker.ask(messages.TimeInTurns(specs, [each.name for each in inputs], seconds))
+    specs, handles = [session._as_sent() for session, _ in rivals], [session._handle for session, _ in rivals]
+    return rivals[0][0].worker.ask(messages.TimeInTurns(specs, [each.name for each in inputs], seconds, handles))

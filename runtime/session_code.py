@@ -73,6 +73,7 @@ class SessionDescription:
     config: dict[str, str] = field(default_factory=dict)
     level: str = LEVELS["all"]
     disabled_passes: list[str] = field(default_factory=list)
+    threads: int = 0
     pins: dict[str, int] = field(default_factory=dict)
     custom_op_libraries: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
@@ -141,6 +142,7 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
         config=spec.config,
         level=LEVELS[spec.level],
         disabled_passes=list(spec.disabled_passes),
+        threads=spec.threads,
         pins={each.name: each.value for each in pinned if each.name not in each.uses},
         custom_op_libraries=spec.libraries,
         remarks=remarks,

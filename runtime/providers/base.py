@@ -10,6 +10,8 @@ from ..worker.messages import Binding, Description, Device
 
 ADAPTER = "adapter"
 """The option, known to every provider, that picks a device by part of its name."""
+THREADS = "threads"
+"""The option, known to every provider, that says how many threads share the work of a node on the CPU."""
 
 Refusal = Literal["no-kernel", "unknown-shape"]
 

@@ -97,6 +97,7 @@ class Host:
     def session_options(self, spec: SessionSpec) -> Any:
         options = ort.SessionOptions()
         options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, LEVELS[spec.level])
+        options.intra_op_num_threads = spec.threads
         # It stays relative if it is: ONNX Runtime logs it, and the temporary folder may have letters that end the log.
         config = {"session.model_external_initializers_file_folder_path": spec.weights_dir, **spec.config}
         for key, value in config.items():

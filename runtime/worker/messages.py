@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 EVENT_PREFIX = "@onnxscope "
 LOG_NAME = "worker.log"
 BINDING_NAME = "binding.json"
+QUIET = {"session.force_spinning_stop": "1"}
+"""For sessions that are timed in turns, or one's idle threads would spin while the next is timed."""
 CPU_PROVIDER = "CPUExecutionProvider"
 LEVELS = {
     "none": "ORT_DISABLE_ALL",
@@ -138,6 +140,8 @@ class SessionSpec:
     config: dict[str, str] = field(default_factory=dict)
     level: str = "all"
     disabled_passes: list[str] = field(default_factory=list)
+    threads: int = 0
+    """How many share the work of one node on the CPU; 0 for ONNX Runtime's own choice."""
     cpu_only: bool = False
     verbose: bool = False
     in_written_order: bool = False
@@ -242,6 +246,8 @@ class TimeInTurns(Task[Turns]):
     sessions: list[SessionSpec]
     inputs: list[str]
     seconds: float
+    handles: list[str]
+    """For each session, the handle under which it stays loaded; empty for one that does not."""
 
 
 @dataclass

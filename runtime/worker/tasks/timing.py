@@ -18,6 +18,7 @@ from ..residence import Link, Resident, is_on_device, one_thread
 from ..stopwatch import Action, Stopwatch
 from ..values import Values, feeds_for, load_values
 from . import perform
+from .models import held_session
 
 _EMPTY = messages.SessionSpec(level="none", cpu_only=True)
 _SLOW_MS = 40.0
@@ -36,10 +37,9 @@ def _empty_run(session: Any) -> Action:
 def _time_in_turns(task: messages.TimeInTurns, host: Host) -> messages.Turns:
     actions: dict[str, Action] = {}
     warmups = []
-    # Or one session's idle threads would spin while the next is timed.
-    quiet = {"session.force_spinning_stop": "1"} if len(task.sessions) > 1 else {}
+    quiet = messages.QUIET if len(task.sessions) > 1 else {}
     for index, spec in enumerate(task.sessions):
-        session = host.open_session(replace(spec, config=quiet | spec.config))
+        session = held_session(host, replace(spec, config=quiet | spec.config), task.handles[index])
         action = actions[str(index)] = _plain_run(session, load_values(task.inputs[index]))
         watch = Stopwatch(host.enter)
         warmups.append(watch.warm_up(action, task.seconds / 2 - watch.time(action)[0] / 4000))
