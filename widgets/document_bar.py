@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QIcon, QMouseEvent
@@ -11,8 +10,8 @@ from PySide6.QtWidgets import QTabBar, QToolButton, QWidget
 from ..diagram.palette import mix
 from .icons import icon
 from .layouts import hbox
-from .parts import menu_text, plain_tip, shortened, tool_button
-from .theme import theme
+from .parts import menu_text, plain_tip, shortened
+from .theme import ICONS, theme
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class DocumentBar(QWidget):
         super().__init__()
         self.setObjectName("documents")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self.tabs = _TabBar(movable=True, expanding=False, usesScrollButtons=True)
+        self.tabs = _TabBar(movable=True, tabsClosable=True, expanding=False, usesScrollButtons=True)
         self.tabs.setAccessibleName("Open documents")
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.tabs.setElideMode(Qt.TextElideMode.ElideNone)
@@ -57,28 +56,23 @@ class DocumentBar(QWidget):
     def show_tabs(self, tabs: Sequence[Tab], current: int) -> None:
         bar = self.tabs
         bar.blockSignals(True)
+        # While it is visible, a tab bar lays out all its tabs again after every call.
+        is_rebuilt = len(tabs) != bar.count()
+        bar.setVisible(not is_rebuilt)
         while bar.count() > len(tabs):
             bar.removeTab(bar.count() - 1)
         while bar.count() < len(tabs):
-            self._add_tab()
+            bar.addTab("")
         for place, tab in enumerate(tabs):
-            bar.setTabText(place, menu_text(shortened(tab.title, 40)))
-            bar.setTabToolTip(place, plain_tip(tab.tip))
             is_marked = tab.is_busy and place != current
-            bar.setTabIcon(place, icon("run", theme().palette.accent) if is_marked else QIcon())
+            if bar.tabData(place) != (shown := f"{tab.title}\n{tab.tip}\n{is_marked}"):
+                bar.setTabData(place, shown)
+                bar.setTabText(place, menu_text(shortened(tab.title, 40)))
+                bar.setTabToolTip(place, plain_tip(tab.tip))
+                bar.setTabIcon(place, icon("run", theme().palette.accent) if is_marked else QIcon())
         bar.setCurrentIndex(current)
+        bar.show()
         bar.blockSignals(False)
-
-    def _add_tab(self) -> None:
-        holder = QWidget()
-        close = tool_button("Close", partial(self._close, holder), "close", small=True)
-        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        hbox(close, on=holder, margins=(0, 0, 4, 0))
-        self.tabs.setTabButton(self.tabs.addTab(""), QTabBar.ButtonPosition.RightSide, holder)
-
-    def _close(self, holder: QWidget) -> None:
-        holders = [self.tabs.tabButton(place, QTabBar.ButtonPosition.RightSide) for place in range(self.tabs.count())]
-        self.tabs.tabCloseRequested.emit(holders.index(holder))
 
     def _choose_again(self, place: int) -> None:
         """A tab bar always has a current tab, even while no document is on screen."""
@@ -90,8 +84,11 @@ class DocumentBar(QWidget):
         strip, border = mix(colours.window, colours.text, 0.05), f"1px solid {colours.border}"
         self.setStyleSheet(f"""
             #documents {{ background: {strip}; border-bottom: {border}; }}
-            QTabBar::tab {{ border: 0; border-right: {border}; padding: 6px 2px 6px 12px; margin: 0; }}
+            QTabBar::tab {{ border: 0; border-right: {border}; padding: 6px 6px 6px 12px; margin: 0; }}
             QTabBar::tab:first, QTabBar::tab:only-one {{ border-left: {border}; }}
             QTabBar::tab:selected {{ background: {colours.panel}; }}
+            QTabBar::close-button {{ image: url("{ICONS}/control-close.svg"); border-radius: 3px; }}
+            QTabBar::close-button:hover {{ background: {mix(colours.window, colours.text, 0.15)}; }}
+            QTabBar::tear {{ width: 0; }}
             QTabBar > QToolButton {{ background: {strip}; border-radius: 0; padding: 0; }}
         """)

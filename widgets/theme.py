@@ -14,7 +14,7 @@ from ..diagram.palette import DARK, LIGHT, Palette, mix, text_on
 Mode = Literal["system", "light", "dark"]
 MODES: tuple[Mode, ...] = ("system", "light", "dark")
 
-_ICONS = (Path(resources.__file__).parent / "icons").as_posix()
+ICONS = (Path(resources.__file__).parent / "icons").as_posix()
 _SCHEMES = {"system": Qt.ColorScheme.Unknown, "light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
 
 
@@ -119,8 +119,8 @@ def _style_sheet(c: Palette) -> str:
     QHeaderView::section {{
         background: {c.panel}; color: {c.muted}; border: 0; border-bottom: 1px solid {c.border}; padding: 4px 6px; }}
     QHeaderView::down-arrow, QHeaderView::up-arrow {{ width: 9px; height: 9px; subcontrol-position: top center; }}
-    QHeaderView::down-arrow {{ image: url("{_ICONS}/control-down.svg"); }}
-    QHeaderView::up-arrow {{ image: url("{_ICONS}/control-up.svg"); }}
+    QHeaderView::down-arrow {{ image: url("{ICONS}/control-down.svg"); }}
+    QHeaderView::up-arrow {{ image: url("{ICONS}/control-up.svg"); }}
     QTabWidget::pane {{ border: 0; border-top: 1px solid {c.border}; }}
     QTabBar {{ qproperty-drawBase: 0; }}
     QTabBar::tab {{ color: {c.muted}; border: 0; border-bottom: 2px solid transparent; padding: 5px 12px; }}
@@ -146,11 +146,11 @@ def _style_sheet(c: Palette) -> str:
     QComboBox:focus, QAbstractSpinBox:focus {{ border-color: {c.accent}; }}
     QComboBox::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{ border: 0; width: 18px; }}
     QComboBox::down-arrow, QAbstractSpinBox::down-arrow, QToolButton::menu-indicator {{
-        image: url("{_ICONS}/control-down.svg"); width: 10px; height: 10px; }}
-    QAbstractSpinBox::up-arrow {{ image: url("{_ICONS}/control-up.svg"); width: 10px; height: 10px; }}
+        image: url("{ICONS}/control-down.svg"); width: 10px; height: 10px; }}
+    QAbstractSpinBox::up-arrow {{ image: url("{ICONS}/control-up.svg"); width: 10px; height: 10px; }}
     QCheckBox::indicator, QAbstractItemView::indicator {{
         width: 13px; height: 13px; background: {c.panel}; border: 1px solid {c.edge}; border-radius: 3px; }}
     QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{
-        background: {c.accent}; border-color: {c.accent}; image: url("{_ICONS}/control-tick.svg"); }}
+        background: {c.accent}; border-color: {c.accent}; image: url("{ICONS}/control-tick.svg"); }}
     QCheckBox::indicator:disabled {{ background: {pressed}; border-color: {c.border}; }}
     """

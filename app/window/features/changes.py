@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ....compiler.results import PlacedNode
-from ....profiler.comparison.changes import Difference, find_differences, summarise
 from ....report.document import Report
 from ....widgets.parts import Command
 from ...workspace.documents import Version
@@ -13,10 +12,11 @@ from ..main_window import MainWindow
 from ..state import Selection
 
 if TYPE_CHECKING:
+    from ....profiler.comparison.changes import Difference
     from ....widgets.changes_view import ChangesView
 
 _PAGE = "changes"
-Found = tuple[str, list[Difference]]
+Found = tuple[str, list["Difference"]]
 
 
 def install(window: MainWindow) -> None:
@@ -101,11 +101,13 @@ class Changes:
             self._window.hooks.compare_files([each.file for each in self._shown if each.file])
 
 
-def _selection(rows: list[Difference]) -> Selection:
+def _selection(rows: list["Difference"]) -> Selection:
     return Selection(tuple(dict.fromkeys(row.node for row in rows if row.node)))
 
 
 def _differences(before: Report, after: Report, provider: str) -> Found:
+    from ....profiler.comparison.changes import find_differences, summarise
+
     def placed(report: Report) -> list[PlacedNode]:
         return next((run.nodes for run in report.runs if run.provider == provider and run.summary), [])
 
