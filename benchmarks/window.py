@@ -25,7 +25,7 @@ from synthetic import write_transformer
 
 HERE = Path(__file__).parent
 FIRST_PAINT = """
-import time
+import os, time
 from PySide6.QtWidgets import QApplication
 from onnxscope.app.main import main
 
@@ -33,7 +33,7 @@ def until_painted(application):
     while not any(window.isExposed() for window in application.topLevelWindows()):
         application.processEvents()
     application.processEvents()
-    print(time.time())
+    print(time.time() - float(os.environ["STARTED"]))
 
 QApplication.exec = until_painted
 main()
@@ -65,6 +65,7 @@ def run(*command: object, python: str = sys.executable, store: Path | None = Non
             shutil.copytree(store, Path(home, store.name))
         private = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary)
         environment = os.environ | private | {"ONNXSCOPE_HOME": home, "ORT_DISABLE_TELEMETRY": "1"}
+        environment["STARTED"] = str(time.time())
         done = subprocess.run([python, *map(str, command)], env=environment, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
@@ -81,7 +82,7 @@ def show(what: str, figure: str, target: str) -> None:
 
 
 def launch(_: argparse.Namespace, folder: Path) -> None:
-    seconds = statistics.median(-time.time() + run("-c", FIRST_PAINT) for _ in range(5))
+    seconds = statistics.median(run("-c", FIRST_PAINT) for _ in range(5))
     show("Launch to empty window", f"{seconds:.2f} s", "1.5 s")
 
 
@@ -137,7 +138,7 @@ def stored(_: argparse.Namespace, folder: Path) -> None:
     run(HERE / "window_probe.py", "fill", real_model("piper"), 20, store)
     rounds: dict[Path | None, list[dict[str, float]]] = {store: [], None: []}
     for each in [store, None] * 3:
-        launch_s = -time.time() + run("-c", FIRST_PAINT, store=each)
+        launch_s = run("-c", FIRST_PAINT, store=each)
         rounds[each].append(probe("open", model, "cpu", store=each) | {"launch_s": launch_s})
     for key, what, target in (
         ("launch_s", "launch", "1.5 s"),
