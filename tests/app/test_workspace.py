@@ -5,8 +5,11 @@ import shutil
 import onnx
 import pytest
 from faulty_models import BAKED, save
+from onnxscope.app.commands._options import make_request
 from onnxscope.app.jobs import tasks
 from onnxscope.app.window.main_window import MainWindow
+from onnxscope.app.window.startup import Startup
+from onnxscope.runtime.results import ProviderStatus
 from onnxscope.widgets.changes_view import ChangesView
 from onnxscope.widgets.dialogs import Question
 from onnxscope.widgets.document_bar import DocumentBar
@@ -245,3 +248,15 @@ def test_a_reexport_with_fixed_sizes_lets_go_of_its_pins_and_keeps_the_view(qtbo
     assert window.state.is_answered and window.page == "fix"
     assert [version.request.dims for version in window.state.document.versions] == [{"batch": 2}, {}]
     assert notices(window).startswith("Since `As opened`")
+
+
+def test_a_file_named_with_no_flags_has_its_stored_choices_beside_the_other_tabs(qtbot, window):
+    open_model(qtbot, window, path := case("dynamic_batch"), dims={"batch": 2})
+    window.controller.add_tab(case("clean_cnn"))
+    window.close()
+    qtbot.addWidget(again := MainWindow())
+    again.devices.statuses = [ProviderStatus("cpu", "CPU", "cpu", True)]
+    Startup(again, path, make_request(path), None, "graph", False)
+    qtbot.waitUntil(lambda: again.state.is_answered and len(tab_titles(again)) == 2, timeout=PATIENCE_MS)
+    assert (again.state.path, again.state.run.sizes) == (path, {"batch": 2})
+    again.close()
