@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from ..compiler.passes.history import History
 from ..model.graph import MAIN_GRAPH, Graph, ModelInfo
@@ -25,6 +26,12 @@ def _report_damage(report: Report) -> Iterator[str]:
         yield from _unknown("the reduced model", report.reduction.nodes, graph)
         if any(output.tensor not in graph.tensors for output in report.reduction.wrong_outputs):
             yield "the reduced model has an output that is not in the graph"
+    if quantization := report.quantization:
+        entries = (*quantization.sensitivity, *quantization.promotions)
+        lists = (quantization.promoted, *(each.nodes for each in quantization.obstacles))
+        yield from _unknown("the quantization", [*(each.node for each in entries), *chain(*lists)], graph)
+        if any(output.tensor not in graph.tensors for output in quantization.outputs):
+            yield "the quantization names an output that is not in the graph"
     if report.comparison:
         yield from _comparison_damage(report.comparison, graph)
 

@@ -43,7 +43,7 @@ _LEFT_OUT = "The words are left out, because they may quote an input's text."
 _QUOTING: dict[type, tuple[str, ...]] = {
     Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",), SizeTime: ("failure",),
     Entry: ("failure",), fixes.Standing: ("failure",), fixes.Attempt: ("reason",), fixes.Remaining: ("text",),
-    quantizing.Tried: ("objection",), quantizing.Obstacle: ("text",), quantizing.Quantization: ("text",),
+    quantizing.Tried: ("objection",), quantizing.Obstacle: ("text",), quantizing.Quantization: ("text", "failure"),
     Tuning: ("text", "failure"),
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.

@@ -1,6 +1,7 @@
 """A model on a target: the one way in which other layers use a worker."""
 
 import copy
+import shutil
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -205,6 +206,15 @@ class Session:
         """Compile for a device that need not be here. The graph is what is left around the compiled parts."""
         file = WorkerFile(self.worker, self.worker.new_name(".onnx"))
         return SavedGraph(self.worker.ask(messages.Compile(self._as_sent(verbose), file.name), timeout), file)
+
+    def quantize(self, settings: messages.QuantizerSettings, folder: Path) -> Path:
+        """The file that ONNX Runtime's quantizer makes of the model, in `folder`."""
+        name = self.worker.new_name(".onnx")
+        files = [WorkerFile(self.worker, each) for each in (name, f"{name}.data")]
+        self.worker.ask(messages.Quantize(self.file.name, self.file.weights_dir, settings, name))
+        for file in filter(WorkerFile.if_written, files):
+            shutil.move(file.path, folder / file.name)
+        return folder / name
 
     def run(
         self,

@@ -10,24 +10,26 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..compiler.quantization.results import QuantizeChoices
 from ..compiler.rewrites.results import FixChoices
 from ..model.errors import InputError
 from ..model.inputs.recipe import ImageRecipe
 from ..profiler.comparison.results import DEFAULT_MAX_ERROR
 from ..report import storage
 from ..report.document import Report
-from ..runtime.results import SessionSettings
+from ..runtime.results import NumberForm, SessionSettings
 from ..runtime.target_sets import ALL
 from . import checking, comparing, exporting, fixing, inspection, profiling, splitting
 from . import passes as replaying
 from .arguments import as_list, checked, checked_request
 from .default_provider import with_a_provider
+from .quantizing import measuring, quantizer
 from .reducing import reducer
 from .request import Observer, Request
 
 __all__ = [
     "ImageRecipe", "InputError", "Report", "Request", "SessionSettings", "check", "compare", "export", "fix",
-    "inspect", "load_report", "passes", "profile", "reduce", "split",
+    "inspect", "load_report", "measure_quantized", "passes", "profile", "quantize", "reduce", "split",
 ]  # fmt: skip
 
 File = str | PathLike[str]
@@ -102,6 +104,41 @@ def fix(
     if choices.for_all and not request.providers:
         request.providers = [ALL]
     return _run(fixing.fix, request, output=checked("output", output, Path), choices=choices)
+
+
+def quantize(
+    request: Request,
+    output: File,
+    *,
+    to: NumberForm | None = None,
+    data: File | None = None,
+    max_error: float = DEFAULT_MAX_ERROR,
+    promote: Sequence[str] = (),
+    demote: Sequence[str] = (),
+    search: bool = True,
+    allow_over_budget: bool = False,
+) -> Report:
+    """`quantization.output` is empty if no model within `max_error` was found, and so none was written."""
+    choices = QuantizeChoices(
+        to=None if to is None else checked("to", to, NumberForm),
+        data=None if data is None else checked("data", data, Path),
+        max_error=checked("max_error", max_error, float),
+        promote=checked("promote", as_list(promote), list[str]),
+        demote=checked("demote", as_list(demote), list[str]),
+        search=checked("search", search, bool),
+        allow_over_budget=checked("allow_over_budget", allow_over_budget, bool),
+    )
+    return _run(quantizer.quantize, request, output=checked("output", output, Path), choices=choices)
+
+
+def measure_quantized(request: Request, original: File, *, data: File | None = None) -> Report:
+    """Each layer's share of the error of the request's model, which was quantized from `original`."""
+    return _run(
+        measuring.measure_quantized,
+        request,
+        original=checked("original", original, Path),
+        data=None if data is None else checked("data", data, Path),
+    )
 
 
 def reduce(request: Request, output: File, *, keep_weights: bool = False, keep_names: bool = False) -> Report:

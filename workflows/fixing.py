@@ -54,7 +54,7 @@ def fix(
     # Pinning is a step like any other, so the original is looked at as it stands.
     with Analysis(replace(request, dims={}, run_dims=request.run_dims | request.dims), observer) as analysis:
         if output:
-            _check_output(output, analysis.report.sources.paths)
+            check_model_output(output, analysis.report.sources.paths)
         for index, spec in enumerate(request.providers):
             if spec in choices.settings:
                 analysis.targets[index] = resolve_target(spec, choices.settings[spec], request.custom_op_libraries)
@@ -66,7 +66,7 @@ def fix(
         if analysis.model.info.problems:
             return analysis.report
         repairs = Repairs(judge, choices)
-        if obstacle := _prepare(judge, repairs):
+        if obstacle := prepare_judging(judge, repairs):
             analysis.report.fix = _bare_outcome(obstacle, side_effects(judge.original, judge.original))
             analysis.report.fix.remaining = repairs.remaining(judge.original)
             return analysis.report
@@ -136,8 +136,10 @@ def save_draft(original: Path, sha256: str, draft: Path, output: Path, sources: 
     model = read_model(original)
     if file_sha256(original) != sha256:
         raise InputError(f"{original.name} has changed since it was fixed. Run the fix again.")
-    _check_output(output, [*model.stamps, *(sources or ())])
-    save_model(onnx.load(draft, format="protobuf", load_external_data=False), model.weights_dir, output)
+    check_model_output(output, [*model.stamps, *(sources or ())])
+    # A quantized draft has weights of its own, which lie beside it if they pass 2 GB.
+    weights_dir = draft.parent if draft.with_name(f"{draft.name}.data").exists() else model.weights_dir
+    save_model(onnx.load(draft, format="protobuf", load_external_data=False), weights_dir, output)
     return output
 
 
@@ -184,7 +186,7 @@ def _remaining(search: Search, result: Candidate) -> list[Remaining]:
     return list(found.values())
 
 
-def _prepare(judge: Judge, repairs: Repairs) -> str:
+def prepare_judging(judge: Judge, repairs: Repairs) -> str:
     """Repair the file, and run what later changes are held to. If none can be tried or checked, says why."""
     started = [each for each in judge.original.runs if not (each.run.error and each.run.error.stage == "start")]
     if not started:
@@ -228,7 +230,7 @@ def _require_known_steps(ids: list[str]) -> None:
             raise InputError(f"There is no rewrite called {step}. Choose from {', '.join(sorted(names))}.")
 
 
-def _check_output(output: Path, sources: Iterable[str | Path]) -> None:
+def check_model_output(output: Path, sources: Iterable[str | Path]) -> None:
     if output.suffix.lower() in (".json", ".html", ".md", ".zip"):
         raise InputError(f"The result is a model, so {output.name} should end in .onnx. For the report, use --json.")
     check_destination(output, sources)

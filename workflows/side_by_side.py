@@ -52,7 +52,14 @@ def combine_reports(reports: Sequence[tuple[Path, Report]], held: Mapping[int, A
         runs.append(run.model_copy(update={"title": source.label}) if len(reports) > 1 else run)
     read = Sources.of(*(each for _, report in reports for each in report.sources.paths))
     return base.model_copy(
-        update={"runs": runs, "comparison": comparison, "fix": None, "reduction": None, "sources": read}
+        update={
+            "runs": runs,
+            "comparison": comparison,
+            "fix": None,
+            "quantization": None,
+            "reduction": None,
+            "sources": read,
+        }
     )
 
 

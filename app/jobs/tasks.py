@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from ...workflows.inspection import inspect
     from ...workflows.passes import passes
     from ...workflows.profiling import open_profile, profile
+    from ...workflows.quantizing.measuring import measure_quantized
+    from ...workflows.quantizing.quantizer import quantize
     from ...workflows.reducing.reducer import reduce
     from ...workflows.runtimes import (
         add_plugin,

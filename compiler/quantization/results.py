@@ -44,6 +44,8 @@ class Sensitivity:
     """Its part of the squared error of all nodes together."""
     weight_bytes: int = 0
     """Of its weights, as they are quantized without promotion."""
+    is_estimated: bool = False
+    """In a large model, neighbours that cost little are measured together, and each gets an even part."""
 
 
 @dataclass(slots=True)
@@ -124,6 +126,8 @@ class Quantization:
     """Of the provider's own outputs against the float model's, on one sample. None where it was not run."""
     caution: str = ""
     """Must be shown with the result: that the inputs were generated, or too few."""
+    failure: str = ""
+    """That the quantizer or the provider failed, or that the provider's own outputs are far worse than `error`."""
     unchecked: list[str] = field(default_factory=list)
     original: str = ""
     """The name of the float model, where the report's model was quantized elsewhere and only measured."""
@@ -137,3 +141,8 @@ class Quantization:
     @property
     def is_within_budget(self) -> bool:
         return self.error is not None and self.error <= self.max_error
+
+    @property
+    def is_acceptable(self) -> bool:
+        """Only then is a model written without being forced."""
+        return self.is_within_budget and not self.failure

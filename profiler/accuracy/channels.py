@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...model.units import listed
 from .agreement import gaps
 from .results import ChannelError
 
@@ -17,6 +18,7 @@ _MOST_LISTED = 32
 _LEAST_VALUES = 8
 _UNEVEN = 10
 _NEGLIGIBLE = 1e-4
+_SMALLEST_GROUP = 16
 
 
 @dataclass
@@ -49,6 +51,11 @@ class ChannelSums:
         found = (each for axis, sums in (self._axes or {}).items() if (each := sums.channels(axis, error, limit)))
         return max(found, key=lambda each: max(channel.error for channel in each.listed), default=None)
 
+    def small_group(self) -> tuple[float, str] | None:
+        """The pooled error of the channels below a wide gap in scale, and those in words."""
+        found = (each for axis, sums in (self._axes or {}).items() if (each := sums.small_group(axis)))
+        return max(found, default=None)
+
 
 def _channel_axes(shape: tuple[int, ...]) -> list[int]:
     """The second and the last, but not the sides of an image or a mask."""
@@ -72,12 +79,27 @@ class _Axis:
         self.peaks = np.maximum(self.peaks, np.abs(values).max(rest))
         self.count += values.size // len(self.peaks)
 
-    def channels(self, axis: int, error: float, limit: float) -> Channels | None:
+    def _live(self) -> np.ndarray:
+        """The channels that can be judged by themselves."""
         # Probabilities share one scale by their meaning, however unlikely a class is.
         if self.count < _LEAST_VALUES or self.are_shares or not np.isfinite(self.squares + self.gap_squares).all():
+            return np.zeros(0, int)
+        return np.flatnonzero((self.peaks > _NEGLIGIBLE * min(self.peaks.max(), 1)) & (self.squares > 0))
+
+    def small_group(self, axis: int) -> tuple[float, str] | None:
+        live = self._live()
+        rising = live[np.argsort(self.peaks[live])]
+        fewest = max(1, len(self.peaks) // _SMALLEST_GROUP)  # Fewer are channels that the model hardly uses.
+        jumps = (self.peaks[rising[1:]] / self.peaks[rising[:-1]])[fewest - 1 :]
+        if not jumps.size or jumps.max() < _UNEVEN:
             return None
-        (live,) = np.nonzero((self.peaks > _NEGLIGIBLE * min(self.peaks.max(), 1)) & (self.squares > 0))
-        if not live.size:
+        small = np.sort(rising[: fewest + jumps.argmax()])
+        is_a_stretch = 1 < len(small) == small[-1] - small[0] + 1
+        which = f"{small[0]} to {small[-1]}" if is_a_stretch else listed([str(each) for each in small])
+        return float(np.sqrt(self.gap_squares[small].sum() / self.squares[small].sum())), f"{which} of axis {axis}"
+
+    def channels(self, axis: int, error: float, limit: float) -> Channels | None:
+        if not (live := self._live()).size:
             return None
         errors = np.sqrt(self.gap_squares[live] / self.squares[live])
         scales = np.sqrt(self.squares[live] / self.squares.mean())
@@ -86,5 +108,5 @@ class _Axis:
         if not is_lost.any() and scales.max() < _UNEVEN * scales.min():
             return None
         worst = np.sort(np.argsort(-errors, kind="stable")[:_MOST_LISTED])
-        listed = [ChannelError(int(live[at]), float(scales[at]), float(errors[at]), bool(is_lost[at])) for at in worst]
-        return Channels(axis, listed, int(is_lost.sum()))
+        shown = [ChannelError(int(live[at]), float(scales[at]), float(errors[at]), bool(is_lost[at])) for at in worst]
+        return Channels(axis, shown, int(is_lost.sum()))

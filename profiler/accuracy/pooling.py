@@ -66,6 +66,16 @@ class PooledTensor:
     def error(self) -> float:
         return min(self._distance / (self._size or math.sqrt(max(self._elements, 1))), 1e30)
 
+    @property
+    def loss(self) -> float:
+        """To hold to a budget: `error`, but the share that changed for labels, and at least 1 for a defect."""
+        error = self._changed / max(self._elements, 1) if self._is_labels else self.error
+        return max(error, float(bool(self._defect)))
+
+    def small_channels(self) -> tuple[float | None, str]:
+        """The error of channels far smaller than the rest, as scores are beside boxes, and which they are."""
+        return (self._channels and self._channels.small_group()) or (None, "")
+
     def judge(self, tensor: str, max_error: float) -> OutputError:
         if not (self._elements or self._is_empty):
             return OutputError(tensor, "not-comparable", note="the first model gives only NaN")

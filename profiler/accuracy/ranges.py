@@ -1,6 +1,7 @@
 """Values that do not fit the narrower types which accelerators compute in."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,23 @@ def watched_tensors(proto: ModelProto, graph: Graph) -> list[str]:
 
 def with_peaks(proto: ModelProto, graph: Graph) -> ModelProto:
     """The model with one further output for all its tensors' largest magnitudes, so that none need be kept whole."""
-    watched, wanted = copy_of(proto), dict.fromkeys(watched_tensors(proto, graph))
+    return _watching(proto, graph, watched_tensors(proto, graph), [("Abs", "ReduceMax")])
+
+
+def with_extremes(proto: ModelProto, graph: Graph, tensors: Iterable[str]) -> ModelProto:
+    """The same for the lowest and the highest value of each of `tensors`."""
+    return _watching(proto, graph, tensors, [("ReduceMin",), ("ReduceMax",)])
+
+
+def extremes_in(results: Values, proto: ModelProto, graph: Graph, tensors: Iterable[str]) -> dict[str, np.ndarray]:
+    """From a run of `with_extremes`: by tensor id, the two values."""
+    made = (name for node in proto.graph.node for name in node.output)
+    in_order = filter(set(tensors).__contains__, (*graph.inputs, *made))
+    return dict(zip(in_order, results[_PEAKS].reshape(-1, 2), strict=True))
+
+
+def _watching(proto: ModelProto, graph: Graph, tensors: Iterable[str], measures: list[tuple[str, ...]]) -> ModelProto:
+    watched, wanted = copy_of(proto), set(tensors)
     nodes = watched.graph.node
     del nodes[:]
 
@@ -45,7 +62,10 @@ def with_peaks(proto: ModelProto, graph: Graph) -> ModelProto:
     def watch(names: Iterable[str]) -> None:
         for name in filter(wanted.__contains__, names):
             source = name if graph.tensors[name].dtype == "float32" else add("Cast", name, to=TensorProto.FLOAT)
-            peaks.append(add("Flatten", add("ReduceMax", add("Abs", source)), axis=0))
+            for measure in measures:
+                peaks.append(
+                    add("Flatten", reduce(lambda value, op_type: add(op_type, value), measure, source), axis=0)
+                )
 
     peaks: list[str] = []
     watch(graph.inputs)

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from ..results import Contents, Evidence, OptimizationLevel, Option
+from ..results import Contents, Evidence, NumberForm, OptimizationLevel, Option
 from ..worker.messages import Binding, Description, Device
 
 ADAPTER = "adapter"
@@ -94,6 +94,8 @@ class Provider:
     """By default float16 on an NPU, and float32 elsewhere. Its outputs are judged by this."""
     programs_per_batch: int | None = None
     """How many programs it gathers before it sends them to the device, if it times them on a clock of its own."""
+    needs_symmetric_scales: bool = False
+    """It takes quantized tensors only if they are signed, with a zero point of 0."""
     refusal_words: ClassVar[dict[Refusal, str]] = {}
     """What it logs of a node that it refuses for each of these reasons."""
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {}
@@ -112,6 +114,11 @@ class Provider:
     def queues_work(self) -> bool:
         """A kernel call returns before the device has done the work."""
         return self.device == "gpu"
+
+    @property
+    def number_forms(self) -> tuple[NumberForm, ...]:
+        """Those that it runs well. The first is what `quantize` makes for it."""
+        return ("fp16", "w8a8") if self.device == "gpu" else ("w8a8",)
 
     @property
     def cure_for_slow_loading(self) -> str:

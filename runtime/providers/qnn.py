@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple
 
 from ...model.errors import InputError
-from ..results import Option
+from ..results import NumberForm, Option
 from ..worker.hardware import is_arm
 from ..worker.messages import Binding, Description
 from .base import BoundDevice, PowerMode, Provider, Refusal
@@ -106,6 +106,10 @@ class Qnn(Provider):
         Option("backend_type", "Device", (("htp", "NPU"), ("gpu", "GPU"))),
         Option("offload_graph_io_quantization", "Quantize inputs and outputs on", (("1", "CPU"), ("0", "NPU"))),
     )
+
+    @property
+    def number_forms(self) -> tuple[NumberForm, ...]:
+        return ("w8a16", "w8a8", "fp16") if self.backend == "htp" else super().number_forms
 
     def configured(self, chosen: dict[str, str]) -> Provider:
         provider = copy.copy(self)

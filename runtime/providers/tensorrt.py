@@ -11,6 +11,7 @@ class TensorRt(Cuda):
     options_type = "TensorRT"
     compiles = True
     preference = 35
+    needs_symmetric_scales = True
     needs = "an NVIDIA GPU, and TensorRT's libraries on the library path"
     graph_capture = "trt_cuda_graph_enable=True"
     options = (Option("trt_fp16_enable", "float16", (("False", "Off"), ("True", "On"))), KERNEL_EVENTS)

@@ -9,6 +9,7 @@ class TensorRtRtx(Nvidia):
     execution_provider = "NvTensorRTRTXExecutionProvider"
     compiles = True
     preference = 25
+    needs_symmetric_scales = True
     plugin_module = "onnxruntime_ep_nv_tensorrt_rtx"
     recipe = "tensorrt-rtx"
     graph_capture = "enable_cuda_graph=1"

@@ -11,6 +11,7 @@ class VitisAi(Provider):
     device = "npu"
     compiles = True
     preference = 30
+    needs_symmetric_scales = True
     computes_float32_as = "bfloat16"
     in_catalog = True
     needs = "a Ryzen AI processor with its NPU driver"

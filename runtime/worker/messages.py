@@ -465,6 +465,27 @@ class AskPolicies(Question[Picks]):
 
 
 @dataclass
+class QuantizerSettings:
+    """In the words of ONNX Runtime's quantizer. A type is the name of a `QuantType`."""
+
+    nodes: list[str]
+    activation_type: str
+    is_symmetric: bool
+    needs_contributed_ops: bool
+    ranges: dict[str, list[float]]
+    overrides: dict[str, dict[str, Any]]
+
+
+@dataclass
+class Quantize(Task[None]):
+    model: str
+    weights_dir: str
+    settings: QuantizerSettings
+    save_to: str
+    """Weights beyond 2 GB go into a file of this name with `.data` after it."""
+
+
+@dataclass
 class Download(Task[None]):
     stage: ClassVar[str] = "download"
     name: str

@@ -45,7 +45,7 @@ def input_shapes(model: Model, for_run: bool = False) -> dict[str, list[int | No
     }
 
 
-def _emulated_seconds(subject: TargetRun) -> float:
+def emulated_seconds(subject: TargetRun) -> float:
     """An estimate for one run; 0 where there is no emulator whose speed is known."""
     run, speed = subject.run, subject.target.provider.emulated_flops_per_s
     if not (speed and run.evidence == "emulated" and subject.live.can_run):
@@ -141,7 +141,7 @@ class Judge:
         """
         if subject.was_run and (subject.was_diagnosed or not diagnose):
             return
-        seconds, title, provider = _emulated_seconds(subject), subject.run.title, subject.run.provider
+        seconds, title, provider = emulated_seconds(subject), subject.run.title, subject.run.provider
         # Only a run can show that a fault which came with running is cured.
         earlier = subject.ancestors()
         is_on_trial = any(each.is_wrong or (each.run.error and each.run.error.stage == "run") for each in earlier)

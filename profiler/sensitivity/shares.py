@@ -1,0 +1,142 @@
+"""Each layer's share of the error of a quantized model."""
+
+import math
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from dataclasses import replace
+
+from ...compiler.quantization.plans import Range, Unit
+from ...compiler.quantization.results import Sensitivity
+from ...model.files import key_of
+from ...model.reader import Model
+from ...runtime.session import Session
+from .roundings import Grid, RoundedActivation, RoundedWeight, Rounding, RoundingFinder
+from .switchboard import Switchboard
+from .yardstick import Yardstick
+
+# About a minute of two cores. It is counted in operations, so that a busy machine gives the same answer.
+_BUDGET_FLOPS = 2.5e12
+_LEAST_RUNS = 48
+MOST_PROBES = 4
+_MOST_CLIPPED, _MOST_HALVINGS = 12, 12
+_WORSE, _BETTER = 1.2, 0.8
+
+Measured = tuple[float, bool]
+"""An error, and whether it is only an even share of that of a group."""
+
+
+class Shares:
+    """Of one quantized model."""
+
+    def __init__(self, model: Model, roundings: dict[Unit, list[Rounding]], measured: Mapping[Unit, Measured]) -> None:
+        self._graph, self.roundings = model.graph, roundings
+        self.errors = {unit: measured[unit][0] for unit in roundings}
+        self._estimated = {unit for unit in roundings if measured[unit][1]}
+
+    def by_node(self, node_of: Callable[[Rounding, Unit], str]) -> list[Sensitivity]:
+        """Worst first. Roundings are independent, so their errors add in squares."""
+        found: dict[str, Sensitivity] = {}
+        total = math.hypot(*self.errors.values()) or 1.0
+        for unit, error in self.errors.items():
+            entry = found.setdefault(node := node_of(self.roundings[unit][0], unit), Sensitivity(node, 0.0))
+            setattr(entry, unit.part, math.hypot(getattr(entry, unit.part) or 0.0, error))
+            entry.error = math.hypot(entry.error, error)
+            entry.share = (entry.error / total) ** 2
+            entry.is_estimated |= unit in self._estimated
+            weights = (each for each in self.roundings[unit] if isinstance(each, RoundedWeight))
+            entry.weight_bytes += sum(
+                (self._graph.tensors[each.tensor].elements or 0) * each.bits // 8 for each in weights
+            )
+        return sorted(found.values(), key=lambda each: -each.error)
+
+
+class ShareMeter:
+    def __init__(
+        self,
+        cpu: Session,
+        model: Model,
+        yardstick: Yardstick,
+        samples: Sequence[str],
+        known: MutableMapping[str, Measured],
+        progress: Callable[[float], None],
+    ) -> None:
+        """`model` is the float one. What is measured goes into `known`, and is not measured again."""
+        self._cpu, self._model, self._yardstick, self._samples = cpu, model, yardstick, samples
+        self._known, self._progress = known, progress
+        self.finder = RoundingFinder(model)
+        self._runs = max(_LEAST_RUNS, int(_BUDGET_FLOPS / max(model.info.flops + 10 * model.info.weight_bytes, 1)))
+        self.probes: Sequence[str] = ()
+        """The samples that each layer is measured on."""
+
+    def measure(self, quantized: Model) -> Shares:
+        """Raises `ProviderError`."""
+        roundings = self.finder.find(quantized)
+        self.probes = self.probes or self._samples[: max(1, self._runs // max(len(roundings), 1))]
+        keys = {unit: _key(each) for unit, each in roundings.items()}
+        if new := [unit for unit in roundings if keys[unit] not in self._known]:
+            with self._switchboard([each for unit in new for each in roundings[unit]], self.probes) as board:
+
+                def error(units: Sequence[Unit]) -> float:
+                    return board.error([each for unit in units for each in roundings[unit]], quantized)
+
+                self._known.update((keys[unit], each) for unit, each in self._measure(new, error).items())
+        return Shares(self._model, roundings, {unit: self._known[keys[unit]] for unit in roundings})
+
+    def _measure(self, units: list[Unit], error: Callable[[Sequence[Unit]], float]) -> dict[Unit, Measured]:
+        """Where there are too many for a run each, neighbours go together, and the worst groups are taken apart."""
+        size = 1 if len(units) <= self._runs else math.ceil(2 * len(units) / self._runs)
+        parts = ([unit for unit in units if unit.part == part] for part in ("weights", "activations"))
+        groups = [part[start : start + size] for part in parts for start in range(0, len(part), size)]
+        found: dict[Unit, Measured] = {}
+        runs, most = 0, min(self._runs, len(units))
+
+        def measure(group: Sequence[Unit]) -> None:
+            nonlocal runs
+            self._progress(min(runs / most, 1))
+            found.update(dict.fromkeys(group, (error(group) / math.sqrt(len(group)), len(group) > 1)))
+            runs += 1
+
+        for group in groups:
+            measure(group)
+        for group in sorted((each for each in groups if each[1:]), key=lambda each: -found[each[0]][0]):
+            for unit in group if runs < most else ():
+                measure([unit])
+        return found
+
+    def clipped_ranges(self, shares: Shares, quantized: Model, least_error: float) -> dict[str, Range]:
+        """For the activations that cost most: a narrower range, where the outputs gain by losing the outliers."""
+        worst = sorted(
+            (unit for unit, error in shares.errors.items() if error > least_error), key=shares.errors.__getitem__
+        )
+        each_one = (each for unit in reversed(worst) for each in shares.roundings[unit])
+        tried = [each for each in each_one if isinstance(each, RoundedActivation) and each.grid][:_MOST_CLIPPED]
+        found: dict[str, Range] = {}
+        with self._switchboard(tried, self._samples) as board:
+            for number, rounding in enumerate(tried):
+                self._progress(number / len(tried))
+                assert rounding.grid
+                (low, high), top = rounding.grid.range, rounding.grid.top
+                at_first = best = self._remembered(board, rounding, quantized)
+                for limit in (max(-low, high) / 2**times for times in range(1, _MOST_HALVINGS)):
+                    narrower = max(low, -limit), min(high, limit)
+                    error = self._remembered(board, replace(rounding, grid=Grid.over(*narrower, top)), quantized)
+                    if error > _WORSE * best:
+                        break
+                    if error < min(best, _BETTER * at_first):
+                        found[rounding.tensor] = narrower
+                    best = min(best, error)
+        return found
+
+    def _remembered(self, board: Switchboard, rounding: Rounding, quantized: Model) -> float:
+        if (key := f"clipped {_key([rounding])}") not in self._known:
+            self._known[key] = board.error([rounding], quantized), False
+        return self._known[key][0]
+
+    def _switchboard(self, roundings: Sequence[Rounding], samples: Sequence[str]) -> Switchboard:
+        return Switchboard(self._cpu, self._model, roundings, self._yardstick, samples)
+
+
+def _key(roundings: Sequence[Rounding]) -> str:
+    """The same in any quantized model that rounds these tensors alike."""
+    return key_of(
+        *((each.tensor, each.bits, each.scales if isinstance(each, RoundedWeight) else each.grid) for each in roundings)
+    )

@@ -1,0 +1,130 @@
+"""Quantizing a prepared model to integers, and keeping the report up to date with the best that has been found."""
+
+from functools import partial
+from pathlib import Path
+
+import onnx
+
+from ...compiler.quantization.layers import Layers
+from ...compiler.quantization.plans import FLOAT, Planner
+from ...compiler.quantization.results import Promotion, Quantization, QuantizeChoices, Width
+from ...compiler.rewrites.results import FixStep
+from ...model.errors import InputError
+from ...model.inputs.pairing import Pairing
+from ...model.skeleton import open_skeleton
+from ...model.units import counted, tallied
+from ...profiler.sensitivity.shares import ShareMeter
+from ...profiler.sensitivity.yardstick import Yardstick
+from ..search.judging import Judge
+from .measuring import MEASURING
+from .memory import remembering
+from .naming import NodeMap
+from .obstacles import check_on_provider, error_obstacles, fallback_obstacles
+from .preparation import NOTHING_TO_TELL, Prepared, calibrate
+from .promotion import Promoter
+from .samples import SampleSets, exact_cpu
+from .trials import Trial, Trials
+
+_WIDTHS: dict[int, Width] = {16: "16 bits", FLOAT: "float"}
+
+
+class IntegerSearch:
+    def __init__(
+        self, judge: Judge, prepared: Prepared, samples: SampleSets, yardstick: Yardstick, choices: QuantizeChoices,
+        outcome: Quantization, folder: Path,
+    ) -> None:  # fmt: skip
+        self._judge, self._analysis, self._prepared = judge, judge.analysis, prepared
+        self._samples, self._yardstick, self._choices = samples, yardstick, choices
+        self._outcome, self._folder = outcome, folder
+        self._model, self._graph = prepared.candidate.model, judge.analysis.model.graph
+        self._names = NodeMap(self._graph, self._model.graph)
+        self._steps = [step for step in judge.steps(prepared.candidate) if step.text != NOTHING_TO_TELL]
+        self._trials: Trials | None = None
+        self._promoter: Promoter | None = None
+
+    def run(self) -> None:
+        analysis, candidate, samples, outcome = self._analysis, self._prepared.candidate, self._samples, self._outcome
+        layers, provider = Layers(self._model.graph), candidate.runs[0].live.session.provider
+        if not layers.nodes:
+            where = " Nodes inside If, Loop and Scan are not quantized." if self._graph.bodies else ""
+            raise InputError(f"{analysis.model.path.name} has no float32 product or table to quantize.{where}")
+        promote, demote = (self._in_prepared(each, layers) for each in (self._choices.promote, self._choices.demote))
+        assert outcome.form
+        with remembering(candidate.workload, analysis.request, samples) as memory:
+            memory.ranges = memory.ranges or calibrate(analysis, self._prepared, layers, samples, self._yardstick)
+            planner = Planner(layers, memory.ranges, outcome.form, provider)
+            trials = Trials(self._judge, candidate, planner, samples, self._yardstick, self._folder, self._publish)
+            cpu, progress = exact_cpu(analysis, self._model), partial(analysis.observer.progress, MEASURING)
+            meter = ShareMeter(cpu, self._model, self._yardstick, samples.probing, memory.errors, progress)
+            promoter = Promoter(trials, planner, meter, outcome.max_error)
+            self._trials, self._promoter = trials, promoter
+            trial = promoter.start(is_native=outcome.form in provider.number_forms)
+            self._publish()
+            shares = meter.measure(trial.model)
+            outcome.sensitivity = shares.by_node(lambda _, unit: self._names.in_original(unit.node))
+            self._publish()
+            if not trial.failure:
+                trial = promoter.as_asked(trial, shares, promote, demote)
+            if not trial.failure:
+                promoter.improve(promoter.without_outliers(trial, shares), self._choices.search, self._publish)
+            if (best := promoter.best) is None:
+                outcome.failure = trial.failure
+                return
+            assert best.placed
+            outcome.obstacles = fallback_obstacles(best.placed, self._graph, outcome.form)
+            if best.error > outcome.max_error:
+                left = meter.measure(best.model)
+                outcome.obstacles[:0] = error_obstacles(left, promoter, self._names, self._graph, outcome)
+        check_on_provider(analysis, best.placed, self._yardstick, samples, outcome)
+
+    def result(self) -> tuple[onnx.ModelProto, Path] | None:
+        """The best so far, with the folder that its weights are in. The report is brought into line with it."""
+        if (best := self._describe()) is None:
+            return None
+        skeleton = open_skeleton(best.model.path)
+        return skeleton.proto, skeleton.weights_dir
+
+    def _in_prepared(self, nodes: list[str], layers: Layers) -> list[str]:
+        twins = [self._names.in_prepared(node) for node in nodes]
+        for node in (node for node, twin in zip(nodes, twins, strict=True) if twin not in layers.nodes):
+            raise InputError(f"{self._graph.label(node)} is not quantized, so it cannot be promoted or demoted.")
+        return list(filter(None, twins))
+
+    def _publish(self) -> None:
+        self._describe()
+        self._analysis.publish()
+
+    def _describe(self) -> Trial | None:
+        outcome, best = self._outcome, self._promoter and self._promoter.best
+        for trial in self._trials.made if self._trials else ():
+            trial.record.promoted = [each.node for each in self._promotions(trial)]
+            trial.record.is_chosen = trial is best
+        outcome.tried = [trial.record for trial in self._trials.made] if self._trials else []
+        if best and best.placed:
+            outcome.error, outcome.file_bytes = best.error, best.record.file_bytes
+            outcome.outputs = best.loss.under(Pairing(self._yardstick.model.graph, self._graph).outputs)
+            outcome.promotions, outcome.promoted = self._promotions(best), best.record.promoted
+            outcome.before, outcome.after = self._judge.original.runs[0].standing(), best.placed.standing()
+            outcome.steps = [*self._steps, *self._remedies(best)]
+        return best
+
+    def _promotions(self, trial: Trial) -> list[Promotion]:
+        found: dict[str, Promotion] = {}
+        for unit, bits in trial.plan.raised.items():
+            node = self._names.in_original(unit.node)
+            entry = found.setdefault(node, Promotion(node))
+            setattr(entry, unit.part, _WIDTHS[bits])
+            entry.reason = "asked" if self._promoter and unit in self._promoter.asked else entry.reason
+        for node in map(self._names.in_original, sorted(trial.plan.refused)):
+            found.setdefault(node, Promotion(node, activations="float", reason="provider"))
+        return list(found.values())
+
+    def _remedies(self, trial: Trial) -> list[FixStep]:
+        plan, steps = trial.plan, []
+        if plain := [self._model.graph.node[node].op_type for node in plan.plain - plan.refused]:
+            text = f"Give the weights of {tallied(plain)} 8 bits and one scale, as the provider needs"
+            steps.append(FixStep("plain-weights", text, exact=False))
+        if clipped := self._trials and self._trials.planner.clipped(plan):
+            text = f"Leave outliers out of the range of {counted(len(clipped), 'activation')}"
+            steps.append(FixStep("clip-outliers", text, exact=False))
+        return steps

@@ -1,0 +1,193 @@
+"""Finding the fewest layers to give more bits, so that the error is within the budget and nothing more falls back."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from ...compiler.quantization.layers import NORMS, PRODUCTS
+from ...compiler.quantization.plans import FLOAT, Plan, Planner, Unit
+from ...model.units import counted
+from ...profiler.sensitivity.shares import ShareMeter, Shares
+from .trials import Trial, Trials
+
+# Other samples give another error, so the search aims below the budget.
+_AIM = 0.9
+_MOST_ROUNDS, _MOST_RETREATS, _MOST_BISECTIONS = 8, 4, 3
+# A promotion costs its bytes, and this share of the model's for the conversions round it.
+_COST_OF_A_LAYER = 0.02
+_MOST_FLOAT_WEIGHTS = 0.75
+_WORTH_CLIPPING, _WORTH_PROMOTING, _WORTH_BISECTING = 0.2, 0.01, 0.85
+
+Raise = tuple[Unit, int]
+
+
+class Promoter:
+    def __init__(self, trials: Trials, planner: Planner, meter: ShareMeter, max_error: float) -> None:
+        self._trials, self._planner, self._meter, self._aim = trials, planner, meter, _AIM * max_error
+        self._graph = planner.layers.graph
+        self._allowed: set[str] = set()
+        """The nodes that fall back before any is promoted."""
+        self._fixed: set[Unit] = set()
+        self._may_promote = True
+        self._refusals: set[Raise] = set()
+        """Promotions that the provider would not take."""
+        self.asked: set[Unit] = set()
+        self.usable: list[Trial] = []
+        """Those that the provider was asked about, and that hide no fallback."""
+
+    @property
+    def best(self) -> Trial | None:
+        """Of those within the aim the one with the fewest promotions, and otherwise the most accurate."""
+        return min(self.usable, key=lambda each: (max(each.error, self._aim), len(each.plan.raised)), default=None)
+
+    def start(self, is_native: bool) -> Trial:
+        """With nothing promoted, and each node in a form that the provider takes, if it knows the form at all."""
+        trials = self._trials
+        tried = [trial := trials.ask(trials.build(Plan()))]
+        for _ in range(_MOST_RETREATS if is_native else 0):
+            plan, nodes = trial.plan, self._planner.widths(trial.plan).keys()
+            refused = nodes if trial.failure else nodes & (trial.strays - trials.float_strays)
+            weighted = {node for node in refused - plan.plain if self._has_weights(node)}
+            floats = set() if trial.failure else refused - weighted
+            plan = replace(plan, plain=plan.plain | weighted, refused=plan.refused | floats)
+            if plan == trial.plan or not self._is_still_quantized(plan):
+                break
+            tried.append(trial := trials.ask(trials.build(plan)))
+        best = min(tried, key=lambda each: (bool(each.failure), len(each.strays)))
+        self._allowed = best.strays
+        for each in tried:
+            self._judge(each)
+        return best
+
+    def as_asked(self, start: Trial, shares: Shares, promote: Collection[str], demote: Collection[str]) -> Trial:
+        """The user's promotions stand whatever falls back for them, which the report then says."""
+        self._fixed = {Unit(node, part) for node in demote for part in ("weights", "activations")}
+        raises: list[Raise] = []
+        for node in promote:
+            own = [(unit, self._above(unit, shares)) for unit in shares.errors if unit.node == node]
+            least = min((bits for _, bits in own), default=self._planner.above(self._planner.activation_bits))
+            raises += [each for each in own if each[1] == least] or [(Unit(node, "activations"), least)]
+        if not raises:
+            return start
+        self.asked, self.usable = {unit for unit, _ in raises}, []
+        trial = self._trials.ask(self._trials.build(start.plan.raising(raises)))
+        if trial.failure or trial.strays - self._allowed:
+            in_float = self._trials.ask(self._trials.build(start.plan.raising((unit, FLOAT) for unit, _ in raises)))
+            trial = min(trial, in_float, key=lambda each: (bool(each.failure), len(each.strays)))
+        self._allowed = self._allowed | trial.strays
+        self._judge(trial)
+        return trial
+
+    def without_outliers(self, trial: Trial, shares: Shares) -> Trial:
+        if trial.error <= self._aim:
+            return trial
+        if not (ranges := self._meter.clipped_ranges(shares, trial.model, _WORTH_CLIPPING * self._aim)):
+            return trial
+        clipped = self._trials.build(replace(trial.plan, clipped=ranges))
+        return clipped if clipped.error < trial.error else trial
+
+    def improve(self, trial: Trial, may_promote: bool, on_step: Callable[[], None]) -> None:
+        """What it finds is in `usable`."""
+        tried, self._may_promote = [trial], may_promote
+        for _ in range(_MOST_ROUNDS):
+            before = trial
+            if trial.error > self._aim:
+                if not (may_promote and (batch := self._choose(trial))):
+                    break
+                trial = self._fewest(before, batch)
+            if trial.error <= self._aim:
+                trial = self._accepted(trial)
+                on_step()
+            tried.append(trial)
+            if trial.error <= self._aim and trial in self.usable:
+                return
+        self._accepted(min((each for each in tried if not each.record.objection), key=lambda each: each.error))
+
+    def why_not_promoted(self, unit: Unit) -> str:
+        if unit in self._fixed or not self._may_promote:
+            return "You ruled out promoting it."
+        if any(refused == unit for refused, _ in self._refusals):
+            return "With more bits, the provider leaves it to the CPU."
+        if self.best and not self._is_still_quantized(self.best.plan.raising([(unit, FLOAT)])):
+            return "With it in floating point, too little of the model would be quantized."
+        return "The search ended before its turn."
+
+    def _choose(self, trial: Trial) -> list[Raise]:
+        """The most error for each byte first, until what is left is likely to be within the aim."""
+        shares = self._meter.measure(trial.model)
+        squares = {unit: error**2 for unit, error in shares.errors.items()}
+        scale = trial.error**2 / (sum(squares.values()) or 1)
+        worthy = (unit for unit, error in shares.errors.items() if error > _WORTH_PROMOTING * self._aim)
+        offers = [
+            each for unit in worthy if unit not in self._fixed and (each := self._offer(unit, shares, trial.plan))
+        ]
+        overhead = _COST_OF_A_LAYER * trial.record.file_bytes
+        offers.sort(key=lambda each: -squares[each[0]] / (overhead + self._added_bytes(each)))
+        batch, excess = list[Raise](), trial.error**2 - self._aim**2
+        for offer in offers:
+            if excess > 0 and self._is_still_quantized(trial.plan.raising([*batch, offer])):
+                batch.append(offer)
+                excess -= scale * squares[offer[0]]
+        for offer in sorted(batch, key=lambda each: squares[each[0]]):
+            if excess + scale * squares[offer[0]] <= 0:
+                batch.remove(offer)
+                excess += scale * squares[offer[0]]
+        return batch
+
+    def _fewest(self, before: Trial, batch: list[Raise]) -> Trial:
+        """With the whole batch or, if that does more than is needed, with as little of it as will do."""
+        best, too_few, enough = self._trials.build(before.plan.raising(batch)), 0, len(batch)
+        for _ in range(_MOST_BISECTIONS):
+            if enough - too_few < 2 or best.error > _WORTH_BISECTING * self._aim:
+                break
+            middle = (too_few + enough + 1) // 2
+            if (trial := self._trials.build(before.plan.raising(batch[:middle]))).error <= self._aim:
+                best, enough = trial, middle
+            else:
+                too_few = middle
+        return best
+
+    def _accepted(self, trial: Trial) -> Trial:
+        """Asks the provider. Promotions that it refuses go to floating point, or failing that are taken back."""
+        for _ in range(_MOST_RETREATS):
+            if self._judge(self._trials.ask(trial)):
+                break
+            new = trial.strays - self._allowed
+            own = {unit: bits for unit, bits in trial.plan.raised.items() if unit not in self.asked}
+            blamed = [each for each in own.items() if new & self._planner.nodes_of(each[0])] or list(own.items())
+            self._refusals.update(blamed)
+            plan = replace(trial.plan, raised={u: b for u, b in trial.plan.raised.items() if (u, b) not in blamed})
+            for unit, _ in blamed:
+                in_float = plan.raising([(unit, FLOAT)])
+                plan = in_float if (unit, FLOAT) not in self._refusals and self._is_still_quantized(in_float) else plan
+            trial = self._trials.build(plan)
+        return trial
+
+    def _judge(self, trial: Trial) -> bool:
+        if new := not trial.failure and trial.strays - self._allowed:
+            trial.record.objection = f"It puts {counted(len(new), 'more node')} on the CPU."
+        if not trial.record.objection and trial not in self.usable:
+            self.usable.append(trial)
+        return not trial.record.objection
+
+    def _above(self, unit: Unit, shares: Shares) -> int:
+        return self._planner.above(min(each.bits for each in shares.roundings[unit]))
+
+    def _offer(self, unit: Unit, shares: Shares, plan: Plan) -> Raise | None:
+        widths = (bits for bits in (self._above(unit, shares), FLOAT) if bits > plan.raised.get(unit, 0))
+        return next(((unit, bits) for bits in widths if (unit, bits) not in self._refusals), None)
+
+    def _added_bytes(self, offer: Raise) -> int:
+        unit, bits = offer
+        nodes = self._planner.nodes_of(unit) if bits == FLOAT else [unit.node] * (unit.part == "weights")
+        return sum(self._planner.layers.weight_elements(self._graph.node[node]) for node in nodes) * (bits - 8) // 8
+
+    def _has_weights(self, node_id: str) -> bool:
+        node = self._graph.node[node_id]
+        return node.op_type in PRODUCTS | NORMS and bool(self._planner.layers.constants(node))
+
+    def _is_still_quantized(self, plan: Plan) -> bool:
+        """The float model is within any budget, but is not what was asked for."""
+        layers, quantized = self._planner.layers, self._planner.widths(plan)
+        sizes = {name: layers.weight_elements(node) for name, node in layers.nodes.items()}
+        in_float = sum(size for name, size in sizes.items() if name not in quantized)
+        return bool(quantized) and in_float <= _MOST_FLOAT_WEIGHTS * sum(sizes.values())
