@@ -192,6 +192,13 @@ def _data_path(model: Path, sources: set[Path]) -> Path:
     )
 
 
+def saved_bytes(proto: ModelProto, weights_dir: Path) -> int:
+    """About how much `save_model` writes."""
+    proto = copy_of(proto)
+    _narrow_weights(proto)
+    return proto.ByteSize() + sum(_values(each, weights_dir)[0] for each in stored_tensors(proto) if is_external(each))
+
+
 def save_model(proto: ModelProto, weights_dir: Path, path: Path) -> None:
     """Writes a model that no longer depends on its source. `proto` is not changed.
 
@@ -205,9 +212,7 @@ def save_model(proto: ModelProto, weights_dir: Path, path: Path) -> None:
     sources = {file for _, file, _ in referring}
     if any(is_same_file(path, file) for file in sources):
         raise InputError(f"Saving to {path} would overwrite the model that is being read. Choose another name.")
-    fits = (
-        proto.ByteSize() + sum(_values(each, weights_dir)[0] for each, _, _ in referring) < MAX_PROTOBUF_BYTES - 2**20
-    )
+    fits = saved_bytes(proto, weights_dir) < MAX_PROTOBUF_BYTES - 2**20
     is_stream = is_special_file(path)
     if is_stream and not fits:
         raise InputError(f"Cannot write {path}: a model of over 2 GB needs a second file. Name an ordinary file.")

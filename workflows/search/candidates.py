@@ -1,5 +1,6 @@
 """One version of the model, with session settings for each target, and what is wrong with it on each."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -157,6 +158,14 @@ class Candidate:
         """Those of the target that fares worst come first."""
         runs = sorted(enumerate(self.runs), key=lambda each: (each[1].health, -each[1].cost_ms))
         return [TargetProblem(**vars(problem), target=index) for index, run in runs for problem in run.problems()]
+
+
+def newly_off_the_device(old: TargetRun, new: TargetRun) -> set[str]:
+    """The operators that fall back more often than before, or at which the load now fails."""
+    if error := new.run.error:
+        return {new.model.graph.node[error.node].op_type} if error.node else set()
+    before, after = (Counter(node.op_type for node in each.run.nodes if node.path == "fallback") for each in (old, new))
+    return set(after - before) - {"Cast"}
 
 
 def problems_of(run: Run, graph: Graph) -> list[Problem]:

@@ -1,5 +1,7 @@
-"""Whether a changed model still computes what the original does. Both run on the CPU, on several sets of inputs."""
+"""Whether a changed model still computes what the original does. It is held to the CPU, on several sets of inputs."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,18 @@ from ...model.errors import InputError
 from ...model.inputs.generation import make_inputs
 from ...model.protos import all_graphs, copy_of
 from ...model.reader import Model
-from ...profiler.accuracy.agreement import Agreement, compare_outputs
+from ...model.units import format_error
+from ...profiler.accuracy.agreement import Agreement, compare_outputs, difference
 from ...profiler.accuracy.baseline import random_nodes
-from ...profiler.accuracy.precision import FLOAT32, Arithmetic, Precision, coarsest
+from ...profiler.accuracy.pooling import OutputPool
+from ...profiler.accuracy.precision import FLOAT16, FLOAT32, Arithmetic, Precision, coarsest
 from ...profiler.accuracy.reference import Reference
 from ...runtime.results import ProviderError
+from ...runtime.session import Session
 from ...runtime.skipping import note_skip
+from ...runtime.worker.values import Values
 from ..analysis import Analysis
-from .candidates import Candidate
+from .candidates import Candidate, TargetRun
 
 Named = dict[str, Any]
 
@@ -26,36 +32,91 @@ _SAMPLES = 3
 _MOST_DRIFT = 0.5
 
 
+@dataclass(frozen=True)
+class Distance:
+    """Of a candidate's outputs from the original's, pooled over all samples."""
+
+    error: float
+    objection: str = ""
+    """Why that is too far; empty if it is not."""
+
+
 class Fidelity:
     def __init__(self, analysis: Analysis, original: Candidate, frozen: list[str]) -> None:
         self.supplied = by_name(analysis.model, analysis.workload.supplied)
         """The user's input values, by name."""
+        self.most_drift = _MOST_DRIFT
+        """How far approximate steps may move the outputs."""
+        self.samples: list[Named] = []
         self._analysis, self._original, self._frozen = analysis, original, frozen
-        self._samples: list[Named] = []
         self._outputs: dict[int, list[Named]] = {}
         """By the identity of the model, which candidates with other settings share and the analysis keeps alive."""
+        self._own_draws: list[Named] | None = None
 
-    def prepare(self, reference: Candidate) -> None:
+    def prepare(self, reference: Candidate, data: Sequence[Values] = ()) -> None:
         """Choose the inputs: the user's, then generated ones. Raises `ProviderError` if `reference` cannot run.
 
-        It is the original, or its repair where the original does not work.
+        It is the original, or its repair where the original does not work. `data` has feeds for the analysis's model.
         """
         analysis, model, self._original = self._analysis, reference.model, reference
-        self._samples = [by_name(analysis.model, analysis.workload.feeds)]
-        outputs = self._outputs_of(self._original)
+        given = [by_name(analysis.model, feeds) for feeds in data or [analysis.workload.feeds]]
         fixed = _by_id(model, {name: self.supplied[name] for name in self._frozen})
-        for seed in range(analysis.request.seed + 1, analysis.request.seed + _SAMPLES):
-            try:
-                sample = by_name(model, make_inputs(model, fixed, seed))
-                outputs.append(self.run(model, sample))
-            except (InputError, ProviderError) as error:
-                note_skip("Checking changes on further, generated inputs", error)
-                break
-            self._samples.append(sample)
+        seeds = range(analysis.request.seed + len(given), analysis.request.seed + _SAMPLES)
+        try:
+            self.samples = given + [by_name(model, make_inputs(model, fixed, seed)) for seed in seeds]
+            self._outputs_of(reference)
+        except (InputError, ProviderError) as error:
+            if isinstance(error, ProviderError) and error.failure.kind == "timeout":
+                raise
+            self.samples = given
+            self._outputs_of(reference)
+            note_skip("Checking changes on further, generated inputs", error)
 
     def feeds(self, model: Model) -> dict[str, Any]:
         """The first set of inputs, as `model` takes it."""
         return _by_id(model, by_name(self._analysis.model, self._analysis.workload.feeds))
+
+    def feed_sets(self, model: Model) -> list[Values]:
+        return [_by_id(model, sample) for sample in self.samples]
+
+    def session_of(self, subject: TargetRun) -> Session:
+        """For `distance_on`."""
+        session = subject.live.session
+        return session.with_model(seeded(subject.model)) if random_nodes(subject.model.graph) else session
+
+    def distance_on(self, session: Session, model: Model, max_error: float) -> Distance:
+        """Of the provider's own outputs. `session` is in its `with` block, and has not run yet.
+
+        So a graph that it captures is replayed on other inputs. Raises `ProviderError`.
+        """
+        outputs = [by_name(model, session.run(feeds)) for feeds in self.feed_sets(model)]
+        expected = self._outputs_of(self._original)
+        if random_nodes(model.graph):  # A provider draws other numbers than the CPU, so it is held to its first.
+            expected = self._own_draws = self._own_draws or outputs
+        return self._distance(expected, outputs, max_error)
+
+    def distance(self, outputs: list[Named], max_error: float) -> Distance:
+        """Of outputs that the CPU gave on each of the samples."""
+        return self._distance(self._outputs_of(self._original), outputs, max_error)
+
+    def _distance(self, expected: list[Named], actual: list[Named], max_error: float) -> Distance:
+        graph = self._original.model.graph
+        names, pool = {each: graph.tensors[each].name for each in graph.outputs}, OutputPool(graph)
+
+        def by_id(values: Named) -> Values:
+            return {each: values[name] for each, name in names.items() if name in values}
+
+        for wanted, got in zip(expected, actual, strict=True):
+            pool.add(by_id(wanted), by_id(got))
+        judged = pool.judge(max_error)
+        error = max((each.error or 0.0 for each in judged), default=0.0)
+        if stale := next((name for name in names.values() if _is_stale(name, expected, actual)), None):
+            return Distance(error, f"`{stale}` stays the same when the inputs change")
+        if (wrong := next((each for each in judged if each.verdict == "differs"), None)) is None:
+            return Distance(error)
+        if error > max_error:
+            return Distance(error, f"its error is {format_error(error)}, over the limit of {format_error(max_error)}")
+        return Distance(error, f"it changes `{names[wrong.tensor]}`: {wrong.note or 'some of its channels are lost'}")
 
     def objection(self, candidate: Candidate) -> str:
         """Why the candidate cannot stand in for the original; empty if it can."""
@@ -76,13 +137,13 @@ class Fidelity:
         moved = [each for each in candidate.lineage()[:-1] if each.drifts]
         try:
             agreements = self._compare(candidate, moved[-1] if moved else self._original)
-            if moved and (overall := self.error(candidate, self._original).relative) > _MOST_DRIFT:
+            if moved and (overall := self.error(candidate, self._original).relative) > self.most_drift:
                 return f"the outputs would have moved by {overall:.0%} in all"
         except ProviderError as error:
             return f"the result does not run on the CPU ({error.failure.message.splitlines()[0][:200]})"
         if candidate.step and candidate.step.changes_model:
             candidate.error = output_error(agreements)
-        return disagreement(agreements, candidate.drifts)
+        return disagreement(agreements, candidate.drifts, self.most_drift)
 
     def _compare(self, candidate: Candidate, before: Candidate) -> list[Agreement]:
         pairs = zip(self._outputs_of(before), self._outputs_of(candidate), strict=True)
@@ -92,35 +153,50 @@ class Fidelity:
     def _outputs_of(self, candidate: Candidate) -> list[Named]:
         key = id(candidate.model)
         if key not in self._outputs:
-            self._outputs[key] = [self.run(candidate.model, sample) for sample in self._samples]
+            self._outputs[key] = self._run_each(candidate.model, self.samples)
         return self._outputs[key]
 
     def run(self, model: Model, sample: Named) -> Named:
-        reference, proto, feeds = Reference(self._analysis.cpu_session(model)), _seeded(model), _by_id(model, sample)
+        return self._run_each(model, [sample])[0]
+
+    def _run_each(self, model: Model, samples: list[Named]) -> list[Named]:
+        reference, proto = Reference(self._analysis.cpu_session(model)), seeded(model)
+        feed_sets = [_by_id(model, sample) for sample in samples]
         try:
-            return by_name(model, reference.run(proto, feeds))
+            return [by_name(model, each) for each in reference.run_each(proto, feed_sets)]
         except ProviderError as error:
             # The CPU lacks kernels too, most of all for float64, and that can be the very thing to fix.
-            is_unloadable = model is self._analysis.model and error.failure.stage == "load"
-            if not is_unloadable or (opinion := reference.second_opinion(proto, feeds)) is None:
+            if model is not self._analysis.model or error.failure.stage != "load":
                 raise
-            return by_name(model, opinion)
+            opinions = [reference.second_opinion(proto, feeds) for feeds in feed_sets]
+            if None in opinions:
+                raise
+            return [by_name(model, each) for each in opinions if each is not None]
+
+
+def _is_stale(output: str, expected: list[Named], actual: list[Named]) -> bool:
+    """An output that hardly depends on the inputs would pass any limit, although a replay never renews it."""
+
+    def change(results: list[Named], index: int) -> float:
+        return difference(results[index - 1].get(output), results[index].get(output)).error
+
+    return any(not change(actual, at) and change(expected, at) > FLOAT16.epsilon for at in range(1, len(actual)))
 
 
 def shared_precision(*models: Model) -> Precision:
     return coarsest(Arithmetic(each.graph, (), FLOAT32).overall for each in models)
 
 
-def disagreement(agreements: list[Agreement], drifts: bool) -> str:
+def disagreement(agreements: list[Agreement], drifts: bool, most_drift: float = _MOST_DRIFT) -> str:
     """Why these outputs are not the same; empty if they are, or have moved no further than a drift may take them."""
     if defect := next((each.defect for one in agreements for each in one.outputs.values() if each.defect), ""):
         return f"it changes an output: {defect}"
     worst = max(each.error for each in agreements)
     is_same = all(each.agrees and each.error <= each.precision.tolerance for each in agreements)
-    return "" if is_same or (drifts and worst <= _MOST_DRIFT) else f"it moves the outputs by {worst:.2%}"
+    return "" if is_same or (drifts and worst <= most_drift) else f"it moves the outputs by {worst:.2%}"
 
 
-def _seeded(model: Model) -> onnx.ModelProto:
+def seeded(model: Model) -> onnx.ModelProto:
     """With the same seed, a random operator draws the same numbers in both versions of a model."""
     unseeded = {node.id for node in random_nodes(model.graph) if "seed" not in node.attributes and not node.domain}
     proto = copy_of(model.proto) if unseeded else model.proto

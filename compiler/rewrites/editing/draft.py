@@ -56,6 +56,10 @@ class Draft:
         """In the order in which they run."""
         return self.in_order({self._by_id.get(name) for name in ids})
 
+    def ids_of(self, nodes: Container[ir.Node]) -> list[str]:
+        """Of those that the source has, in the order in which they run."""
+        return [name for name, node in self._by_id.items() if node in nodes]
+
     def in_order(self, nodes: Container[ir.Node | None]) -> list[ir.Node]:
         return [node for node in self.graph.all_nodes() if node in nodes]
 

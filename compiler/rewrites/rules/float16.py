@@ -4,7 +4,10 @@ The problem's nodes stay in float32. So does what depends on sizes, indices and 
 rotation angles lose too much in float16, and cost little.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
+import onnx
 import onnx_ir as ir
 
 from ....model.operators import QUANTIZE_STEPS, RANDOM_OPS, SHAPE_READERS
@@ -42,9 +45,7 @@ class Float16(Rewrite):
     may_be_approximate = True
 
     def apply(self, draft: Draft, problem: Problem, variant: None) -> AppliedRewrite:
-        clamp_masks(draft, _MASK)
-        kept = set(draft.nodes(problem.nodes))
-        region = [node for node in _working_on_data(draft) if node not in kept and _can_narrow(draft, node)]
+        region, kept = _region(draft, problem.nodes), draft.nodes(problem.nodes)
         require(any(not is_op(node, "Cast") for node in region), "nothing in the model computes in float32")
         _raise_epsilons(draft, region)
         before = set(draft.graph.all_nodes())
@@ -55,6 +56,23 @@ class Float16(Rewrite):
         left = f", and keep {len(kept):,} in float32" if kept else ""
         text = f"Compute {counted(len(region), 'node')} in float16{left}"
         return AppliedRewrite(text, "float16 keeps about 3 digits where float32 keeps 7", drifts=True)
+
+
+def narrowed_nodes(draft: Draft, kept: Iterable[str]) -> list[str]:
+    """The ids of the nodes that the rewrite would narrow, in the order in which they run."""
+    return draft.ids_of(set(_region(draft, kept)))
+
+
+def with_small_masks(draft: Draft) -> onnx.ModelProto:
+    """Still in float32, but with the values that the float16 model will meet."""
+    clamp_masks(draft, _MASK)
+    return draft.finish()
+
+
+def _region(draft: Draft, kept: Iterable[str]) -> list[ir.Node]:
+    clamp_masks(draft, _MASK)
+    left = set(draft.nodes(kept))
+    return [node for node in _working_on_data(draft) if node not in left and _can_narrow(draft, node)]
 
 
 def _working_on_data(draft: Draft) -> list[ir.Node]:
