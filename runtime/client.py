@@ -186,7 +186,7 @@ class Worker:
             raise self._crash(stage, log_start)
         log = self._read_log(log_start)
         if event.error:
-            if not self.is_running:
+            if not self.is_running or any(words in event.error for words in self.provider.spoiling_errors):
                 self._kill()
             raise self._failed(Failure(stage, event.error, detail=event.error), log)
         reply = decode(self.transport.get(event.reply).read_bytes())

@@ -226,8 +226,9 @@ class Session:
     ) -> Values:
         """The outputs by name. Feeds that the model does not take are left out.
 
-        Inside a `with` block, the outputs named in `keep` stay on the device, and come back as `OnDevice`.
-        `shared` has, for some of those, the `OnDevice` input whose buffer they are written into.
+        With graph capture or `io_binding` in the settings it goes through fixed buffers, and further runs inside a
+        `with` block replay the graph. There too, the outputs named in `keep` stay on the device, and come back as
+        `OnDevice`. `shared` has, for some of those, the `OnDevice` input whose buffer they are written into.
         """
         fed_back = {name: value.output for name, value in feeds.items() if isinstance(value, OnDevice)}
         values = self._send({name: value for name, value in feeds.items() if name not in fed_back})
@@ -254,6 +255,8 @@ class Session:
     ) -> Profiled:
         """A few runs under ONNX Runtime's profiler and, `with_counters`, under the provider's own as well."""
         worker, spec, inputs = self.worker, self._as_sent(), self._send(feeds)
+        if self.provider.compiles:  # Those replay even a run that asks not to be, which would leave no events.
+            spec = replace(spec, options=self._uncaptured_options)
         counters = WorkerFile(worker, worker.new_name(".csv"))
         if with_counters:
             spec = replace(spec, options=spec.options | self.provider.counter_options(counters.name))
@@ -286,9 +289,14 @@ class Session:
         return replace(self._spec, model=self.file.name, weights_dir=self.file.weights_dir, verbose=verbose)
 
     @property
+    def _uncaptured_options(self) -> dict[str, str]:
+        capturing = self.provider.graph_capture.partition("=")[0]
+        return {key: value for key, value in self._spec.options.items() if key != capturing}
+
+    @property
     def _link(self) -> SessionSpec:
         # A provider that needs fixed shapes would refuse a vector of any length, and works in the host's memory.
-        return SessionSpec(options=self._spec.options, level="none", cpu_only=self.provider.needs_static_shapes)
+        return SessionSpec(options=self._uncaptured_options, level="none", cpu_only=self.provider.needs_static_shapes)
 
     def _send(self, feeds: Values) -> WorkerFile:
         model = self._source.model
@@ -303,7 +311,7 @@ class Session:
 
 
 def time_in_turns(rivals: Sequence[tuple[Session, Values]], seconds: float) -> Turns:
-    """Plain runs of sessions that share a worker. They take turns, so a machine whose speed drifts favours none.
+    """Runs, as `run` makes them, of sessions that share a worker. Taking turns, none gains from a drift in speed.
 
     One that is inside its `with` block is not loaded again. Give such a one `messages.QUIET` before it is loaded.
     """

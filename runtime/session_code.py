@@ -9,11 +9,12 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ..model.graph import Graph, ModelInfo
 from ..resources import templates
 from .targets import Target
-from .worker.messages import CPU_PROVIDER, LEVELS
+from .worker.messages import CPU_PROVIDER, LEVELS, BoundIo
 
 _DISABLED_PASSES = "optimization.disable_specified_optimizers"
 
@@ -76,6 +77,9 @@ class SessionDescription:
     threads: int = 0
     pins: dict[str, int] = field(default_factory=dict)
     custom_op_libraries: list[str] = field(default_factory=list)
+    config_prefix: str = ""
+    """See `Binding.config_prefix`."""
+    bound_io: BoundIo | None = None
     remarks: list[str] = field(default_factory=list)
     """What code cannot say. Each is one line of ASCII, for a comment."""
 
@@ -93,6 +97,13 @@ class SessionDescription:
         """Only Python has an argument for the passes to disable."""
         passes = ";".join(filter(None, (self.config.get(_DISABLED_PASSES), *self.disabled_passes)))
         return self.config | {_DISABLED_PASSES: passes} if passes else self.config
+
+    @property
+    def bound_python(self) -> tuple[str, str]:
+        """The imports and the code with which the worker runs through fixed buffers."""
+        source = (Path(__file__).with_name("worker") / "bound.py").read_text("ascii")
+        imports, _, code = source.split('"""\n\n', 1)[1].partition("\n\n\n")
+        return imports, code
 
     def forms(self) -> list["SessionDescription"]:
         """For plain ONNX Runtime, and for Windows ML where that takes other code."""
@@ -145,6 +156,8 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
         threads=spec.threads,
         pins={each.name: each.value for each in pinned if each.name not in each.uses},
         custom_op_libraries=spec.libraries,
+        config_prefix=binding.config_prefix,
+        bound_io=spec.bound_io,
         remarks=remarks,
     )
 

@@ -12,7 +12,7 @@ from ..model.errors import InputError
 from .client import START_TIMEOUT_S, Worker
 from .plugins import list_plugins
 from .providers import find_known_provider, known_providers
-from .providers.base import ADAPTER, THREADS, Provider
+from .providers.base import ADAPTER, IO_BINDING, THREADS, Provider
 from .providers.other import OtherProvider, id_of
 from .results import Environment, Evidence, SessionSettings
 from .runtimes import Runtime, find_runtime, list_runtimes
@@ -57,14 +57,14 @@ class Target:
 
     def doubts_about_options(self) -> list[str]:
         """Providers ignore keys that they do not know, so a slip of the finger would pass for a result."""
-        known = [ADAPTER, THREADS, *(option.key for option in self.provider.options)]
+        known = [ADAPTER, IO_BINDING, THREADS, *(option.key for option in self.provider.options)]
         near = ((key, get_close_matches(key, known, 1, 0.85)) for key in self.settings.options if key not in known)
         return [f"The option {key} may be ignored: did you mean {meant[0]}?" for key, meant in near if meant]
 
     def session_spec(self) -> SessionSpec:
         """`settings` in the form that a worker takes. Raises `InputError` for a bad option."""
         settings = self.settings
-        chosen = {key: value for key, value in settings.options.items() if key not in (ADAPTER, THREADS)}
+        chosen = {key: value for key, value in settings.options.items() if key not in (ADAPTER, IO_BINDING, THREADS)}
         if not re.fullmatch(r"[0-9]{1,3}", threads := settings.options.get(THREADS, "0")):
             raise InputError(f"The option {THREADS} is a number from 0 to 999, not '{threads}'.")
         config = {key: value for key, value in chosen.items() if key.startswith(_SESSION_CONFIG)}
@@ -80,6 +80,7 @@ class Target:
             config=self.provider.session_config | config,
             level=settings.level or self.provider.default_level,
             disabled_passes=settings.disabled_passes,
+            bound_io=self.provider.bound_io(settings.options),
             threads=int(threads),
         )
 

@@ -5,13 +5,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from ...model.errors import InputError
 from ..results import Contents, Evidence, NumberForm, OptimizationLevel, Option
-from ..worker.messages import Binding, Description, Device
+from ..worker.messages import Binding, BoundIo, Description, Device
 
 ADAPTER = "adapter"
 """The option, known to every provider, that picks a device by part of its name."""
 THREADS = "threads"
 """The option, known to every provider, that says how many threads share the work of a node on the CPU."""
+IO_BINDING = "io_binding"
+"""The option, known to every provider, that binds fixed buffers without graph capture: 1, or `pinned` for large
+outputs in pinned memory too. `pinned` also goes with graph capture, where the provider `has_pinned_memory`."""
 
 Refusal = Literal["no-kernel", "unknown-shape"]
 
@@ -92,6 +96,12 @@ class Provider:
     """A sentence, if there is a way to make its first run at a new size cheaper."""
     computes_float32_as: Literal["float32", "tensorfloat32", "float16", "bfloat16"] | None = None
     """By default float16 on an NPU, and float32 elsewhere. Its outputs are judged by this."""
+    upload: Literal["in-place", "copier", "rebinding"] = "copier"
+    """How new values get into a buffer on its device; see `worker.bound.Buffers`."""
+    has_pinned_memory: bool = False
+    """`io_binding=pinned` works, and is worth trying where outputs of a megabyte or more are read back."""
+    spoiling_errors: tuple[str, ...] = ()
+    """Words by which its errors say that the process cannot go on using the device."""
     programs_per_batch: int | None = None
     """How many programs it gathers before it sends them to the device, if it times them on a clock of its own."""
     needs_symmetric_scales: bool = False
@@ -152,6 +162,16 @@ class Provider:
     def provider_options(self, chosen: dict[str, str]) -> dict[str, str]:
         """What ONNX Runtime is given for the user's options."""
         return chosen
+
+    def bound_io(self, chosen: dict[str, str]) -> BoundIo | None:
+        """How the user's options have it run; None for plain runs."""
+        key = self.graph_capture.partition("=")[0]
+        values = [chosen.get(each, "").lower() for each in (key, self.binding().config_prefix + key)] if key else []
+        captures, asked = "1" in values or "true" in values, chosen.get(IO_BINDING, "0")
+        allowed = ("0", "1", "pinned") if self.has_pinned_memory else ("0", "1")
+        if asked not in allowed:
+            raise InputError(f"On {self.title}, {IO_BINDING} is one of {', '.join(allowed)}, not '{asked}'.")
+        return BoundIo(self.upload, captures, asked == "pinned") if captures or asked != "0" else None
 
     def force_cpu_options(self, node_names: list[str]) -> dict[str, str] | None:
         """Options that make the provider leave these nodes alone, or None if it has none."""

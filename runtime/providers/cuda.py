@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...model.errors import InputError
 from ..results import Option
 from ..worker.messages import Binding, Description
-from .base import BoundDevice, Provider
+from .base import IO_BINDING, BoundDevice, Provider
 
 KERNEL_EVENTS = Option("cupti", "Kernel times from CUPTI", (("1", "On"), ("0", "Off")))
 
@@ -14,6 +14,8 @@ class Nvidia(Provider):
     """A provider whose kernels CUPTI sees. The option that turns that off is onnxscope's own."""
 
     computes_float32_as = "tensorfloat32"
+    upload = "in-place"
+    spoiling_errors = ("stream is capturing", "during capture", "illegal memory access")
     options: tuple[Option, ...] = (KERNEL_EVENTS,)
 
     def uses_cupti(self, chosen: dict[str, str]) -> bool:
@@ -33,6 +35,7 @@ class Cuda(Nvidia):
     preference = 10
     recipe = "cuda"
     needs = "an NVIDIA GPU with a current driver"
+    has_pinned_memory = True
     graph_capture = "enable_cuda_graph=1"
     cure_for_new_sizes = (
         "If few sizes come twice, try `cudnn_conv_algo_search=DEFAULT`, with which convolutions are planned faster but "
@@ -41,6 +44,8 @@ class Cuda(Nvidia):
     options = (
         Option("use_tf32", "TensorFloat-32", (("1", "On"), ("0", "Off"))),
         Option("prefer_nhwc", "Layout", (("0", "NCHW"), ("1", "NHWC"))),
+        Option("enable_cuda_graph", "Graph capture", (("0", "Off"), ("1", "On"))),
+        Option(IO_BINDING, "I/O binding", (("0", "Only for graph capture"), ("1", "On"), ("pinned", "Pinned outputs"))),
         KERNEL_EVENTS,
     )
 
@@ -62,6 +67,8 @@ class Cuda(Nvidia):
         text = f"{error}\n{log}"
         if "CUDA driver version is insufficient" in text or "no CUDA-capable device" in text:
             return "CUDA found no NVIDIA GPU, or its driver is too old."
+        if "stream is capturing" in error or "during capture" in error:
+            return "a node waits for the GPU, as when a size depends on the data, so the graph cannot be captured."
         return None
 
 

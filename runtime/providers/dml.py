@@ -50,6 +50,7 @@ class DirectMl(Provider):
     recipe = "winml" if sysconfig.get_platform() == "win-arm64" else "directml"
     needs = "a GPU with Direct3D 12; Windows' software adapter is refused"
     vendor = "directml"
+    upload = "rebinding"  # A buffer from anywhere but the session may be on another Direct3D device.
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {"GroupQueryAttention": {1: 3, 2: 4}}
     machine_errors = ("8007000E", "887A0004", "887A0005")
     graph_capture = "ep.dml.enable_graph_capture=1"

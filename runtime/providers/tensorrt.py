@@ -10,6 +10,7 @@ class TensorRt(Cuda):
     execution_provider = "TensorrtExecutionProvider"
     options_type = "TensorRT"
     compiles = True
+    has_pinned_memory = False
     preference = 35
     needs_symmetric_scales = True
     needs = "an NVIDIA GPU, and TensorRT's libraries on the library path"

@@ -23,10 +23,12 @@ class WebGpu(Provider):
     options = (
         Option("preferredLayout", "Layout", (("NHWC", "NHWC"), ("NCHW", "NCHW"))),
         Option("enableInt64", "int64 kernels", (("0", "Off"), ("1", "On (keeps only 32 bits)"))),
+        Option("enableGraphCapture", "Graph capture", (("0", "Off"), ("1", "On"))),
     )
 
     def binding(self) -> Binding:
-        return replace(super().binding(), uses_vulkan=True, built_in_ignores_device=True)
+        prefix = "ep.webgpuexecutionprovider."
+        return replace(super().binding(), uses_vulkan=True, built_in_ignores_device=True, config_prefix=prefix)
 
     def variables(self) -> dict[str, str]:
         return {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}

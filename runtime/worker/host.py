@@ -132,6 +132,8 @@ class Host:
             providers = [CPU_PROVIDER]
         elif self._is_asked_for_by_name(chosen):
             providers = [(self.name, self.unlisted.options | chosen)]
+            for key, value in chosen.items() if self.binding.config_prefix else ():
+                options.add_session_config_entry(self.binding.config_prefix + key, value)
         else:
             self.add_provider(options, chosen)
         session = ort.InferenceSession(

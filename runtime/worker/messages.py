@@ -88,6 +88,8 @@ class Binding:
     """The provider option that is given `device_type`, in a build that has the provider but lists no device for it."""
     nvidia_number_option: str = ""
     """The provider option that picks a GPU by the number that NVIDIA's driver gives it."""
+    config_prefix: str = ""
+    """Asked for by name, it ignores its options, and reads config entries that have this before their keys."""
     built_in_ignores_device: bool = False
     """Built in, it takes the fastest device whichever it is given."""
     makes_trial_session: bool = True
@@ -131,6 +133,15 @@ class Description:
 
 
 @dataclass(frozen=True)
+class BoundIo:
+    """How runs go through fixed buffers. These are the arguments of `bound.BoundModel`."""
+
+    upload: str
+    captures: bool
+    pinned: bool
+
+
+@dataclass(frozen=True)
 class SessionSpec:
     model: str = ""
     """Empty for the worker's own model, which copies a vector of floats called `x`."""
@@ -150,6 +161,7 @@ class SessionSpec:
     """ONNX Runtime reads the file itself."""
     pins: dict[str, int] = field(default_factory=dict)
     """Sizes for dimensions that the file leaves free."""
+    bound_io: BoundIo | None = None
 
 
 # Sessions

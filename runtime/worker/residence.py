@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import OrtDevice
 
+from .bound import BoundModel, Buffers, device_of, graph_options, is_on_device
 from .host import Host
 from .messages import SessionSpec
-from .values import Values
-
-
-def is_on_device(memory: Any) -> bool:
-    """Pinned and shared memory is the host's too."""
-    return memory.name != "Cpu" and memory.mem_type.name == "DEFAULT" and memory.device_mem_type.name == "DEFAULT"
+from .values import Values, feeds_for
 
 
 def one_thread(options: Any) -> None:
     """A second pool of spinning threads would slow the session that is being timed."""
     options.intra_op_num_threads = 1
+
+
+def without_waiting(options: Any) -> Any:
+    """A run with these options returns once its work is queued."""
+    options.add_run_config_entry("disable_synchronize_execution_providers", "1")
+    return options
+
+
+class Runner:
+    """A loaded model that runs as its spec says, and as the generated code does: plainly, or through fixed buffers."""
+
+    def __init__(self, host: Host, spec: SessionSpec) -> None:
+        way = None if spec.cpu_only else spec.bound_io
+        self.bound = way and BoundModel(partial(host.open_session, spec), **vars(way))
+        self._plain = None if way else host.open_session(spec)
+
+    @property
+    def session(self) -> Any:
+        return self.bound.session if self.bound else self._plain
+
+    def run_of(self, values: Values) -> Callable[[], list[Any]]:
+        """A function that makes one run, on those of `values` that the model takes."""
+        feeds = feeds_for(self.session, values)
+        return partial(self.bound, feeds) if self.bound else partial(self.session.run, None, feeds)
 
 
 class Resident:
@@ -30,7 +52,7 @@ class Resident:
         self._binding = session.io_binding()  # First, so that it is freed before the session that owns its buffers.
         self._session, self._feeds = session, feeds
         self._homes = {
-            output.name: _device_of(memory)
+            output.name: device_of(memory)
             for output, memory in zip(session.get_outputs(), session.get_output_memory_infos())  # noqa: B905
         }
 
@@ -53,7 +75,7 @@ class Resident:
                 self._binding.bind_ortvalue_output(name, on_device[shared[name]])
             else:
                 self._binding._iobinding.bind_output(name, home if name in kept else _HOST)
-        self._session.run_with_iobinding(self._binding)
+        self._session.run_with_iobinding(self._binding, UNCAPTURED)
         results = zip(self._homes, self._binding.get_outputs(), strict=True)
         return {name: value if name in kept else value.numpy() for name, value in results}
 
@@ -85,19 +107,13 @@ class Link:
             self._carriers[floats].upload()
         return self._carriers[floats]
 
-    def drain(self, resident: Resident) -> None:
+    def drain(self, resident: Resident | Buffers) -> None:
         """Wait for all queued work. WebGPU's `synchronize_outputs` does not wait, but reading one number back does."""
         if self.exists:
             resident.synchronize()
             self.carrier(4).read_back()
 
 
-def _device_of(memory: Any) -> Any:
-    if not is_on_device(memory):
-        return _HOST
-    return OrtDevice(OrtDevice.gpu(), OrtDevice.default_memory(), memory.device_vendor_id, memory.device_id)
-
-
 _HOST = OrtDevice(OrtDevice.cpu(), OrtDevice.default_memory(), 0)
-_ONLY_QUEUE = ort.RunOptions()
-_ONLY_QUEUE.add_run_config_entry("disable_synchronize_execution_providers", "1")
+UNCAPTURED = graph_options("-1")
+_ONLY_QUEUE = without_waiting(ort.RunOptions())

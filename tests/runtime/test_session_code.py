@@ -61,7 +61,9 @@ import numpy as np, sys
 import generated
 for _ in range(2):  # A provider's library may be registered only once.
     run = generated.load(sys.argv[1])
-    print([[round(float(each), 1) for each in output] for output in run({'x': np.array([0, 1, 2], np.float32)})])
+    # Nothing is read until all have run, so an array that a later run overwrites would show.
+    results = [run({'x': np.array(x, np.float32)}) for x in ([0, 1, 2], [2, 0, 0], [1, 1, 0])]
+    print([[round(float(each), 1) for each in output] for (output,) in results])
 print(generated.create_session(sys.argv[1]).get_providers()[0])
 """
 
@@ -73,18 +75,23 @@ print(generated.create_session(sys.argv[1]).get_providers()[0])
         pytest.param("webgpu", "WebGpu", marks=pytest.mark.provider("webgpu")),
         pytest.param("qnn", "QNN", marks=pytest.mark.provider("qnn")),
         pytest.param("dml-predicted", "Dml", marks=pytest.mark.rig),
+        ("cpu,io_binding=1", "CPU"),
+        pytest.param("webgpu,enableGraphCapture=1", "WebGpu", marks=pytest.mark.provider("webgpu")),
+        pytest.param("qnn,io_binding=1", "QNN", marks=pytest.mark.provider("qnn")),
+        pytest.param("dml-predicted,ep.dml.enable_graph_capture=1", "Dml", marks=pytest.mark.rig),
     ],
 )
 def test_the_python_is_a_module_whose_load_gives_right_answers(tmp_path, provider, name):
     python = rig.winpy() if name == "Dml" and sys.platform != "win32" else sys.executable
     if name == "Dml" and sys.platform == "win32":
-        provider = rig.dml()
+        provider = provider.replace("dml-predicted", rig.dml())
     session, path = described(tmp_path, provider)
     path.rename(tmp_path / "m.onnx")
     (tmp_path / "generated.py").write_text(session_code(session))
     (tmp_path / "use.py").write_text(f"import sys; sys.path.insert(0, '.'){USE}")
     done = subprocess.run([python, "use.py", "m.onnx"], cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.stdout.splitlines()[-3:] == [*["[[1.0, 2.7, 7.4]]"] * 2, f"{name}ExecutionProvider"], done.stderr
+    answers = "[[1.0, 2.7, 7.4], [7.4, 1.0, 1.0], [2.7, 2.7, 1.0]]"
+    assert done.stdout.splitlines()[-3:] == [answers, answers, f"{name}ExecutionProvider"], done.stderr
 
 
 MAIN = r"""

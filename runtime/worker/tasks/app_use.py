@@ -10,9 +10,9 @@ from ..counters.base import EnergyCounter
 from ..counters.meter import Meter, polling
 from ..host import Host
 from ..stopwatch import Action, Stopwatch
-from ..values import feeds_for, load_values
+from ..values import load_values
 from . import perform
-from .models import held_session
+from .models import held_runner
 
 _meter = functools.cache(Meter)
 
@@ -35,10 +35,10 @@ def _start_cold(task: messages.StartCold, host: Host) -> messages.ColdRun:
     before = meter.read_memory()
     with meter.sampling_memory() as loading:
         started = time.perf_counter()
-        session = held_session(host, task.runs.session, task.runs.handle)
+        runner = held_runner(host, task.runs.session, task.runs.handle)
         creation_ms = (time.perf_counter() - started) * 1000
     with meter.sampling_memory() as first_run:
-        (first_run_ms,) = watch.time([partial(session.run, None, feeds_for(session, values))])
+        (first_run_ms,) = watch.time([runner.run_of(values)])
     return messages.ColdRun(creation_ms, first_run_ms, before, loading, first_run)
 
 
@@ -108,8 +108,7 @@ def _ticks(counter: EnergyCounter, step: Callable[[], object], seconds: float) -
 
 
 def _run_of(runs: messages.Runs, host: Host) -> Action:
-    session = held_session(host, runs.session, runs.handle)
-    return [partial(session.run, None, feeds_for(session, load_values(runs.inputs)))]
+    return [held_runner(host, runs.session, runs.handle).run_of(load_values(runs.inputs))]
 
 
 def _repeat(watch: Stopwatch, action: Action, seconds: float, least_runs: int) -> list[float]:

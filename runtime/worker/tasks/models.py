@@ -1,29 +1,29 @@
 """Loading, compiling and running a model."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import onnxruntime as ort
 
 from ..host import Host, logging_at
 from ..messages import Assignment, Compile, Load, Loaded, Release, Run, SessionSpec
-from ..residence import Resident
+from ..residence import Resident, Runner
 from ..values import feeds_for, load_values, save_values
 from . import perform
 
 
 @dataclass
 class _Open:
-    on_device: dict[str, Any] = field(default_factory=dict)  # First, so that it is freed before its session.
-    session: Any = None
+    on_device: dict[str, Any]  # First, so that it is freed before its session.
+    runner: Runner
 
 
 _open: dict[str, _Open] = {}
 
 
 def _held(host: Host, spec: SessionSpec, handle: str) -> _Open:
-    held = _open.get(handle) or _Open(session=host.open_session(spec))
+    held = _open.get(handle) or _Open({}, Runner(host, spec))
     if handle:
         _open[handle] = held
     return held
@@ -33,9 +33,9 @@ def holds_a_session() -> bool:
     return bool(_open)
 
 
-def held_session(host: Host, spec: SessionSpec, handle: str) -> Any:
+def held_runner(host: Host, spec: SessionSpec, handle: str) -> Runner:
     """It is loaded if need be, and stays so until `handle` is released."""
-    return _held(host, spec, handle).session
+    return _held(host, spec, handle).runner
 
 
 @perform.register
@@ -73,7 +73,7 @@ def _compile(task: Compile, host: Host) -> Loaded:
 def _run(task: Run, host: Host) -> None:
     held = _held(host, task.session, task.handle)
     host.enter("run")
-    session, feeds = held.session, feeds_for(held.session, load_values(task.values))
+    session, feeds = held.runner.session, feeds_for(held.runner.session, load_values(task.values))
     names = [output.name for output in session.get_outputs()]
     if task.keep or task.feed_back or task.shared:
         if lost := set(task.feed_back.values()) - held.on_device.keys():
@@ -85,7 +85,7 @@ def _run(task: Run, host: Host) -> None:
         held.on_device.update((name, results.pop(name)) for name in task.keep)
         save_values(task.values, results)
     else:
-        save_values(task.values, dict(zip(names, session.run(None, feeds), strict=True)))
+        save_values(task.values, dict(zip(names, held.runner.run_of(feeds)(), strict=True)))
 
 
 @perform.register

@@ -12,21 +12,22 @@ import numpy as np
 import onnxruntime as ort
 
 from .. import messages
+from ..bound import Buffers, graph_options, is_on_device
 from ..cupti import Recorder
 from ..host import Host
-from ..residence import Link, Resident, is_on_device, one_thread
+from ..residence import UNCAPTURED, Link, Resident, Runner, one_thread, without_waiting
 from ..stopwatch import Action, Stopwatch
 from ..values import Values, feeds_for, load_values
 from . import perform
-from .models import held_session
+from .models import held_runner
 
 _EMPTY = messages.SessionSpec(level="none", cpu_only=True)
 _SLOW_MS = 40.0
 _MOST_PAIRS = 25
 
 
-def _plain_run(session: Any, feeds: Values) -> Action:
-    return [partial(session.run, None, feeds_for(session, feeds))]
+def _plain_run(session: Any, feeds: Values, options: Any = None) -> Action:
+    return [partial(session.run, None, feeds_for(session, feeds), options)]
 
 
 def _empty_run(session: Any) -> Action:
@@ -39,8 +40,8 @@ def _time_in_turns(task: messages.TimeInTurns, host: Host) -> messages.Turns:
     warmups = []
     quiet = messages.QUIET if len(task.sessions) > 1 else {}
     for index, spec in enumerate(task.sessions):
-        session = held_session(host, replace(spec, config=quiet | spec.config), task.handles[index])
-        action = actions[str(index)] = _plain_run(session, load_values(task.inputs[index]))
+        runner = held_runner(host, replace(spec, config=quiet | spec.config), task.handles[index])
+        action = actions[str(index)] = [runner.run_of(load_values(task.inputs[index]))]
         watch = Stopwatch(host.enter)
         warmups.append(watch.warm_up(action, task.seconds / 2 - watch.time(action)[0] / 4000))
     return messages.Turns(list(Stopwatch(host.enter).take_turns(actions, task.seconds).values()), warmups)
@@ -49,22 +50,29 @@ def _time_in_turns(task: messages.TimeInTurns, host: Host) -> messages.Turns:
 @perform.register
 def _time_stages(task: messages.TimeStages, host: Host) -> messages.Stages:
     started = time.perf_counter()
-    session = host.open_session(task.session)
-    creation_ms = (time.perf_counter() - started) * 1000
+    runner = Runner(host, task.session)
+    creation_ms, session = (time.perf_counter() - started) * 1000, runner.session
     feeds, watch = feeds_for(session, load_values(task.inputs)), Stopwatch(host.enter)
     results: list[Any] = []
     stages = messages.Stages(
         creation_ms,
-        watch.time([lambda: results.extend(session.run(None, feeds))])[0],
+        watch.time([lambda: results.extend(runner.run_of(feeds)())])[0],
         _crossing(
             session.get_inputs(), session.get_input_memory_infos(), [feeds[x.name] for x in session.get_inputs()]
         ),
         _crossing(session.get_outputs(), session.get_output_memory_infos(), results),
     )
     results.clear()
-    actions = {"plain": _plain_run(session, feeds), "empty": _empty_run(host.open_session(_EMPTY, one_thread))}
+    actions: dict[str, Action] = {
+        "plain": [runner.run_of(feeds)],
+        "empty": _empty_run(host.open_session(_EMPTY, one_thread)),
+    }
     try:
-        actions |= _on_device(Link(host, task.link), session, feeds, list(stages.readbacks.values()))
+        link = Link(host, task.link)
+        if runner.bound:
+            actions |= _through_buffers(link, runner.bound.buffers_for(feeds), feeds)
+        else:
+            actions |= _on_device(link, session, feeds, list(stages.readbacks.values()))
     except Exception as error:  # Strings and sequences cannot be bound, for one.
         stages.binding_error = str(error) or type(error).__name__
     stages.warmups = watch.warm_up(actions["plain"], task.seconds / 2 - stages.first_run_ms / 4000)
@@ -78,6 +86,13 @@ def _crossing(arguments: list[Any], memories: list[Any], values: list[Any]) -> d
         for index, argument in enumerate(arguments)
         if index < len(memories) and is_on_device(memories[index])
     }
+
+
+def _through_buffers(link: Link, buffers: Buffers, feeds: Values) -> dict[str, Action]:
+    options = without_waiting(graph_options(buffers.graph_id))
+    queue, drain = partial(buffers.run, options), partial(link.drain, buffers)
+    staged = [partial(buffers.upload, feeds), queue, drain, buffers.download]
+    return {"staged": staged, "resident": [queue, drain], "drain": [drain]} if link.exists else {}
 
 
 def _on_device(link: Link, session: Any, feeds: Values, output_sizes: list[int]) -> dict[str, Action]:
@@ -163,7 +178,8 @@ def _time_transfers(task: messages.TimeTransfers, host: Host) -> messages.Transf
 @perform.register
 def _profile(task: messages.Profile, host: Host) -> messages.Profiled:
     session = host.open_session(task.session, partial(_profiled, "model"))
-    action, watch = _plain_run(session, load_values(task.inputs)), Stopwatch(host.enter)
+    # A replay would leave no event of any node.
+    action, watch = _plain_run(session, load_values(task.inputs), UNCAPTURED), Stopwatch(host.enter)
     walls = watch.time(action)
     with Recorder(task.activity, session.get_profiling_start_time_ns()) as recorder:
         # The first run is cold, so a second is worth waiting for unless it would take very long.
