@@ -49,6 +49,7 @@ def kernels_ms(torch: Any, run: Callable[[], object]) -> float:
 
 def main(model: str, inputs: str, seconds: str) -> None:
     torch, feeds = import_module("torch"), dict(np.load(inputs))
+    import_module("torch._inductor.config")  # The profiler would, which takes seconds.
     session = ort.InferenceSession(model, providers=[PROVIDER], enable_fallback=False)
     rivals = {"plain_ms": lambda: session.run(None, feeds)}
     try:

@@ -151,7 +151,7 @@ def _node_times(kernels: list[KernelTime]) -> dict[str, float]:
     parents = {kernel.parent for kernel in kernels}
     found: dict[str, float] = {}
     for kernel in kernels:
-        if kernel.kind == "kernel" and kernel.source != "dispatch" and kernel.id not in parents:
+        if kernel.kind == "kernel" and kernel.is_timed and kernel.id not in parents:
             for node in kernel.nodes:
                 found[node] = found.get(node, 0) + kernel.time_ms / len(kernel.nodes)
     return found

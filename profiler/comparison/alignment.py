@@ -34,7 +34,7 @@ def make_cells(
         for node in nodes
     }  # fmt: skip
     # Host dispatch says nothing of a kernel's work. The rows inside a partition come last, to replace its own.
-    timed = (each for each in (timing.kernels if timing else ()) if each.kind == "kernel" and each.source != "dispatch")
+    timed = (each for each in (timing.kernels if timing else ()) if each.kind == "kernel" and each.is_timed)
     for kernel in sorted(timed, key=lambda kernel: kernel.parent is not None):
         for node in kernel.nodes:
             if node in cells:

@@ -16,13 +16,14 @@ Samples = Mapping[str, Sequence[Sequence[float]]]
 
 _Run = TypeVar("_Run")
 _MOST_STAGING_ERROR = 0.1
+_MOST_OVERHEAD = 0.9
 
 
 @dataclass
 class Breakdown:
     parts: dict[str, float]
-    scale: float = 1.0
-    """What turns a time in a profiled run into one in a plain run."""
+    scales: dict[str, float] = field(default_factory=dict)
+    """By part, what turns a time in a profiled run into one in a plain run."""
     source: Literal["stopwatch", "profile"] = "profile"
     stopwatch_ms: float | None = None
     notes: list[str] = field(default_factory=list)
@@ -37,39 +38,50 @@ def of_samples(samples: Samples, layouts: Sequence[Layout], empty_profiled_ms: f
     """`empty_profiled_ms` is what a profiled call with nothing to do takes."""
     median_ms = statistics.median(sum(run) for run in samples["plain"])
     call = {"call_overhead": min(_phases(samples["empty"])[0], median_ms)}
-    notes, total_ms = [], None
+    notes, total_ms, calls = [], None, layouts[-1].kernel_calls
+    shares = _whole_runs(layouts)
     if "staged" in samples:
         upload, kernels_ms, drain, readback = _phases(samples["staged"])
         # Reading back pays for a round trip to the device, so the one that ended the wait is not counted again.
         wait = max(drain - _phases(samples["drain"])[0], 0)
         total_ms = upload + kernels_ms + wait + readback
         if abs(total_ms - median_ms) < _MOST_STAGING_ERROR * median_ms:
-            parts, scale = _divided(kernels_ms, call, _typical([layout.kernel_parts for layout in layouts]))
+            parts, scales = _divided(kernels_ms, call, _typical([each.kernel_parts for each in layouts]), calls)
             parts = _sum(parts, {"input_upload": upload, "device_work": wait, "output_readback": readback})
-            return Breakdown(_closed(parts, median_ms, device_ms), scale, "stopwatch", total_ms)
+            return Breakdown(_closed(parts, median_ms, device_ms), scales, "stopwatch", total_ms)
         notes.append(
             f"Timed phase by phase, a run took {format_ms(total_ms)}, too far from a whole one: "
             "the breakdown has the proportions of profiled runs instead."
         )
-    shares = _whole_runs(layouts)
+        if calls["host_dispatch"]:  # The profiler's own work at both ends of a run looks like copying.
+            copying = {"input_upload": upload, "output_readback": readback}
+            shares |= {part: min(time, shares.get(part, 0)) for part, time in copying.items()}
     shares["call_overhead"] = max(shares.get("call_overhead", 0) - empty_profiled_ms, 0)
-    parts, scale = _divided(median_ms, call, shares)
-    return Breakdown(_closed(parts, median_ms, device_ms), scale, "profile", total_ms, notes)
+    parts, scales = _divided(median_ms, call, shares, calls)
+    return Breakdown(_closed(parts, median_ms, device_ms), scales, "profile", total_ms, notes)
 
 
 def _whole_runs(layouts: Sequence[Layout]) -> dict[str, float]:
     return _typical([_sum(layout.kernel_parts, layout.outer_parts) for layout in layouts])
 
 
-def _divided(time_ms: float, known: dict[str, float], shares: dict[str, float]) -> tuple[dict[str, float], float]:
+def _divided(
+    time_ms: float, known: dict[str, float], profiled: dict[str, float], calls: Counter[str]
+) -> tuple[dict[str, float], dict[str, float]]:
     """Profiling slows a run, so a profile gives proportions. What none of its events covers stays unexplained."""
-    shares = {part: time for part, time in shares.items() if part != "profiler_overhead"}
+    shares = {part: time for part, time in profiled.items() if part != "profiler_overhead"}
     time_ms = max(time_ms - sum(known.values()), 0)
     # A gap cannot have been in a plain run that was over without it.
     slowdown = max(sum(shares.values()) - time_ms, 0)
     shares["unexplained"] = max(shares.get("unexplained", 0) - slowdown, 0)
+    if calls["host_dispatch"]:
+        # Each event costs the profiler about the same, which can be several times what queuing a kernel takes.
+        slowdown = max(sum(shares.values()) - time_ms, 0)
+        for part in calls.keys() & shares.keys() - {"device_copies"}:  # Copies are long beside that.
+            shares[part] -= min(slowdown * calls[part] / calls.total(), _MOST_OVERHEAD * shares[part])
     scale = time_ms / (sum(shares.values()) or 1)
-    return _sum(known, {part: time * scale for part, time in shares.items()}), scale
+    parts = {part: time * scale for part, time in shares.items()}
+    return _sum(known, parts), {part: time / profiled[part] for part, time in parts.items() if profiled.get(part)}
 
 
 def _closed(parts: dict[str, float], median_ms: float, device_ms: float) -> dict[str, float]:

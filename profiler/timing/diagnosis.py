@@ -9,23 +9,39 @@ from .results import Bound, Diagnosis, KernelTime, Timing
 from .roofline import budget_sentence
 
 _MOST_BLAMED = 50
+# Launches can be done away with, as the device's work cannot, so they need not be the largest part.
+_LAUNCH_BOUND_SHARE = 0.25
 
 
 def diagnose(timing: Timing, device: Device) -> Diagnosis | None:
-    """None for an emulator, and where the largest part of the run is one that could not be told apart."""
+    """None for an emulator, for an unsound measurement, and where the largest part of the run is not told apart."""
     parts = defaultdict(float, timing.breakdown_ms)
     falling_back = parts["cpu_kernels"] + parts["device_copies"] if device != "cpu" else 0
     candidates = {
         _transfers: parts["input_upload"] + parts["output_readback"],
         _fallbacks: falling_back,
-        _launches: parts["host_dispatch"] + parts["call_overhead"],
+        _launches: _launching_ms(timing),
         _work: parts["cpu_kernels" if device == "cpu" else "device_work"],
     }
     explain, time_ms = max(candidates.items(), key=lambda item: item[1])
-    if timing.emulated or timing.median_ms <= 0 or time_ms <= max(parts["waiting_or_copying"], parts["unexplained"], 0):
+    is_left_idle = timing.device_busy_ms and candidates[_launches] >= _LAUNCH_BOUND_SHARE * timing.median_ms
+    if is_left_idle and explain is not _fallbacks:
+        explain, time_ms = _launches, candidates[_launches]
+    if timing.emulated or timing.contradictions or timing.median_ms <= 0:
+        return None
+    if time_ms <= max(parts["waiting_or_copying"], parts["unexplained"], 0):
         return None
     share = f"{format_share(min(time_ms / timing.median_ms, 1))} of the {format_ms(timing.median_ms)}"
     return explain(timing, device, share)
+
+
+def _launching_ms(timing: Timing) -> float:
+    """Only launches that the device waits for count."""
+    parts = defaultdict(float, timing.breakdown_ms)
+    is_unknown = any(kernel.source == "dispatch" for kernel in leaf_kernels(timing))
+    # A device that is far behind when all is queued was at work meanwhile.
+    is_hidden = is_unknown and parts["device_work"] > parts["host_dispatch"] / 4
+    return parts["call_overhead"] + (0 if is_hidden else parts["host_dispatch"])
 
 
 def _transfers(timing: Timing, device: Device, share: str) -> Diagnosis:
@@ -69,6 +85,11 @@ def _fallbacks(timing: Timing, device: Device, share: str) -> Diagnosis:
 def _launches(timing: Timing, device: Device, share: str) -> Diagnosis:
     count = counted(sum(each.calls for each in timing.kernels if each.kind == "kernel" and not each.parent), "kernel")
     text = f"Bound by launches: calling the runtime and starting {count} take {share}."
+    if timing.device_busy_ms:
+        text += f" The {device.upper()} works for {format_ms(timing.device_busy_ms)}."
+    if timing.graph_capture and not any(each.kind in ("copy", "control") for each in timing.kernels):
+        advice = f"Replay the launches from a captured graph, with `{timing.graph_capture}` and I/O binding"
+        return Diagnosis("launch", text, f"{advice}, or give each run more to do.")
     advice = "Give each run more to do, with a larger batch"
     return Diagnosis(
         "launch", text, f"{advice}{'' if device == 'cpu' else ', or pin dimensions so that more is fused'}."
@@ -78,13 +99,15 @@ def _launches(timing: Timing, device: Device, share: str) -> Diagnosis:
 def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
     kernels = _working_kernels(timing, device)
     by_bound: dict[Bound, float] = defaultdict(float)
-    for kernel in kernels:
-        if kernel.bound:
-            by_bound[kernel.bound] += kernel.time_ms
+    # A device that is kept busy does not wait for launches, however short its kernels are.
+    bounds = [("size" if each.bound == "launch" and device != "cpu" else each.bound) for each in kernels]
+    for kernel, bound in zip(kernels, bounds, strict=True):
+        if bound:
+            by_bound[bound] += kernel.time_ms
     if not by_bound:
         return None
     bound = max(by_bound, key=by_bound.__getitem__)
-    blamed = [kernel for kernel in kernels if kernel.bound == bound]
+    blamed = [kernel for kernel, each in zip(kernels, bounds, strict=True) if each == bound]
     ops: dict[str, float] = defaultdict(float)
     for kernel in blamed:
         ops[kernel.op_type] += kernel.time_ms
@@ -92,18 +115,24 @@ def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
     text = (
         f"Bound by {title}: the {device.upper()}'s kernels take {share}, {max(ops, key=ops.__getitem__)} most of all."
     )
-    if bound != "launch" and (roof_ms := sum(kernel.roof_ms or 0 for kernel in blamed)):
+    if bound in ("size", "neither"):
+        why = "are too small to fill the device" if bound == "size" else "stay under 10% of both its roofs"
+        text += f" {format_ms(by_bound[bound])} of that goes to kernels that {why}."
+    elif bound != "launch" and (roof_ms := sum(kernel.roof_ms or 0 for kernel in blamed)):
         amount = sum((each.flops if bound == "compute" else each.bytes) or 0 for each in blamed)
         rate = (format_flops if bound == "compute" else format_bytes)(amount / by_bound[bound] * 1000)
-        reached = format_share(roof_ms / by_bound[bound]) if roof_ms < by_bound[bound] else "all"
-        text += f" Those bound by {title} reach {rate}/s, {reached} of the rate measured for the device."
+        reached = f"{format_share(roof_ms / by_bound[bound])} of" if roof_ms < by_bound[bound] else "at least"
+        text += f" Those bound by {title} reach {rate}/s, {reached} the rate measured for the device."
     return Diagnosis(bound, text, advice, [kernel.id for kernel in _dearest(blamed)])
 
 
+_SLOW_ADVICE = "The provider is slow at these shapes. Another provider, layout or batch size may do better."
 _WORK_WORDS: dict[Bound, tuple[str, str]] = {
     "compute": ("compute", "It takes fewer operations, or a narrower type where there is one, to make it faster."),
     "memory": ("memory", "Narrower types and more fusion move fewer bytes."),
     "launch": ("launches", "Its kernels are too small to keep the device busy: try a larger batch."),
+    "size": ("small kernels", "A larger batch, or more fusion, gives each kernel more to do."),
+    "neither": ("slow kernels", _SLOW_ADVICE),
 }
 
 
@@ -115,12 +144,27 @@ def _dearest(kernels: list[KernelTime]) -> list[KernelTime]:
     return sorted(kernels, key=lambda kernel: -kernel.time_ms)[:_MOST_BLAMED]
 
 
+def busy_sentence(timing: Timing) -> str:
+    """Empty where the device's time is not known."""
+    if timing.device_busy_ms is None:
+        return ""
+    causes = sorted((timing.device_idle_ms or {}).items(), key=lambda each: -each[1])
+    idle = [f"{format_ms(time)} for {cause}" for cause, time in causes if time >= 0.005 * timing.median_ms]
+    share = format_share(min(timing.device_busy_ms / (timing.median_ms or 1), 1))
+    text = f"The device works for {format_ms(timing.device_busy_ms)} ({share})"
+    return f"{text}, and waits {listed(idle, 3)}." if idle else f"{text}."
+
+
 def timing_findings(timing: Timing, device: Device) -> list[Finding]:
     if timing.emulated:
         return []
     findings = []
     if timing.budget_ms is not None and timing.median_ms > timing.budget_ms:
         findings.append(Finding("timing-budget", "over-budget", budget_sentence(timing, timing.budget_ms)))
+    if timing.contradictions:
+        text = f"The measurement is unsound, so there is no diagnosis. {' '.join(timing.contradictions)}"
+        advice = "Close other programs that use the device, and measure again for longer."
+        return [*findings, Finding("timing-unsound", "unsound", text, advice, "warning"), *_unsteady(timing)]
     if diagnosis := timing.diagnosis:
         blamed = [kernel for kernel in timing.kernels if kernel.id in diagnosis.kernels]
         is_waste = diagnosis.bound == "transfer" or any(kernel.device != device for kernel in blamed)
@@ -135,7 +179,7 @@ def timing_findings(timing: Timing, device: Device) -> list[Finding]:
 def _far_under_the_roof(timing: Timing, device: Device) -> list[Finding]:
     by_op: dict[str, list[KernelTime]] = {}
     for kernel in _working_kernels(timing, device):
-        if kernel.bound in ("compute", "memory") and kernel.roof_ms and kernel.time_ms > 10 * kernel.roof_ms:
+        if kernel.bound == "neither":
             by_op.setdefault(kernel.op_type, []).append(kernel)
     findings = []
     for op_type, kernels in by_op.items():
@@ -145,9 +189,8 @@ def _far_under_the_roof(timing: Timing, device: Device) -> list[Finding]:
                 f"{counted(len(kernels), f'{op_type} kernel')} measured {format_ms(time_ms)}, where the device's rates "
                 f"would allow {format_ms(roof_ms)}."
             )
-            advice = "The provider is slow at these shapes. Another provider, layout or batch size may do better."
             nodes = [node for kernel in _dearest(kernels) for node in kernel.nodes]
-            findings.append(Finding(f"timing-slow-{op_type}", "slow-kernel", text, advice, "note", nodes))
+            findings.append(Finding(f"timing-slow-{op_type}", "slow-kernel", text, _SLOW_ADVICE, "note", nodes))
     return findings
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import onnx
 from onnx import numpy_helper
@@ -23,12 +24,10 @@ from ...runtime.worker.values import Values
 from .kernels import KernelTable, sized
 from .ort_profile import Operand
 from .probes import repeated
+from .repeating import Repeater, Timed
 from .results import DeviceRates, KernelTime
 from .roofline import roof_ms
 
-_SECONDS_A_KERNEL = 0.05
-_WANTED_RUN_MS = 1.0
-_MOST_REPEATS = 32
 _MOST_REAL_ELEMENTS = 2**20
 _MOST_PARAMETER_ELEMENTS = 16
 
@@ -36,9 +35,9 @@ _MOST_PARAMETER_ELEMENTS = 16
 class Isolator:
     """Works on the graph that ONNX Runtime saves, whose nodes are the kernels, with their fusions and layouts."""
 
-    def __init__(self, session: Session, model: Model, observed: dict[str, Operand]) -> None:
+    def __init__(self, session: Session, model: Model, observed: dict[str, Operand], repeater: Repeater) -> None:
         """Raises `ProviderError` where the graph cannot be saved."""
-        self.session, self.model = session, model
+        self.session, self.model, self._repeater = session, model, repeater
         saved = session.save_graph(verbose=False).require()
         self.graph: Graph = sized(sized_like(parse_without_weights(saved.path)[0], model), model.graph, observed)
         proto = onnx.load(saved.path, load_external_data=False)
@@ -54,7 +53,7 @@ class Isolator:
         seconds: float,
         progress: Callable[[float], None],
     ) -> None:
-        """Sets `isolated_ms`, dearest kernels first, for as long as `seconds` last."""
+        """Sets `isolated_ms` or an upper bound, dearest kernels first, for as long as `seconds` last."""
         deadline = time.monotonic() + seconds
         self._open_partitions(table)
         rows = [row for row in table.rows if row.kind == "kernel" and row.device != "cpu" and row.id in self._nodes]
@@ -72,9 +71,12 @@ class Isolator:
                 break
             progress(done / len(ranked))
             least_ms = (roof_ms(kind[0], rates) or 0) / kind[0].calls
-            if (time_ms := self._time(self.graph.node[kind[0].id], least_ms)) is not None:
+            if timed := self._time(self.graph.node[kind[0].id], least_ms):
                 for row in kind:
-                    row.isolated_ms = time_ms * row.calls
+                    if not timed.is_upper_bound:
+                        row.isolated_ms = timed.time_ms * row.calls
+                    elif row.source == "dispatch":
+                        row.time_ms, row.source = timed.time_ms * row.calls, "upper-bound"
 
     def _open_partitions(self, table: KernelTable) -> None:
         """A graph may be fused after it is saved, so the saved one has the operators inside each fused graph."""
@@ -121,20 +123,21 @@ class Isolator:
         attributes = sorted(attribute.SerializeToString() for attribute in self._nodes[node.id].attribute)
         return node.domain, node.op_type, tuple(operands), tuple(attributes)
 
-    def _time(self, node: Node, least_ms: float) -> float | None:
+    def _time(self, node: Node, least_ms: float) -> Timed | None:
         names = list(dict.fromkeys(filter(None, node.inputs)))
         operands: Operands = {}
         for tensor in (self.graph.tensors[name] for name in names if name not in self._constants):
             if tensor.dtype is None or tensor.run_shape is None or tensor.container != "tensor":
                 return None
             operands[tensor.id] = tensor.dtype, tensor.run_shape
-        count = max(1, min(_MOST_REPEATS, round(_WANTED_RUN_MS / max(least_ms, 1e-6))))
         constants = [self._constants[name] for name in names if name in self._constants]
         for keep_results in (False, True):
-            proto = repeated(self._nodes[node.id], count, operands, constants, self._opsets, keep_results)
+            build = partial(
+                repeated, self._nodes[node.id], operands=operands, constants=constants, opsets=self._opsets,
+                keep_results=keep_results,
+            )  # fmt: skip
             try:
-                pace = self.session.with_model(proto).time_on_device(operands, _SECONDS_A_KERNEL)
-                return max(pace.run_ms, 0) / count
+                return self._repeater.time(build, operands, least_ms)
             except ProviderError as error:
                 if keep_results or error.failure.kind == "timeout":
                     note_skip("Timing some kernels in isolation", error)
@@ -148,6 +151,8 @@ def adopt_isolated_times(table: KernelTable) -> None:
         times = [table.rows[child].isolated_ms for child in children]
         if any(times):
             table.rows[parent].isolated_ms = sum(filter(None, times))
+        elif bounds := [table.rows[child].time_ms for child in children if table.rows[child].source == "upper-bound"]:
+            table.rows[parent].time_ms, table.rows[parent].source = sum(bounds), "upper-bound"
     for row in table.rows:
         if row.source == "dispatch" and row.isolated_ms is not None:
             row.time_ms, row.source = row.isolated_ms, "isolated"

@@ -19,6 +19,8 @@ class KernelGroup:
     calls: int = 0
     flops: int = 0
     bytes: int = 0
+    at_most_ms: float = 0.0
+    """The upper bounds of its kernels that have nothing better. They are not in `time_ms`."""
 
     @property
     def nodes(self) -> list[str]:
@@ -36,7 +38,7 @@ class KernelGroup:
     @property
     def has_real_time(self) -> bool:
         """Time spent queuing a kernel says nothing about its rate."""
-        return self.time_ms > 0 and all(kernel.source != "dispatch" for kernel in self.kernels)
+        return self.time_ms > 0 and all(kernel.is_timed for kernel in self.kernels)
 
 
 def leaf_kernels(timing: Timing) -> list[KernelTime]:
@@ -61,7 +63,10 @@ def group_kernels(timing: Timing, grouping: Grouping) -> list[KernelGroup]:
         key, name = _key_and_name(kernel, grouping)
         group = groups.setdefault(key, KernelGroup(name))
         group.kernels.append(kernel)
-        group.time_ms += kernel.time_ms
+        if kernel.source == "upper-bound":
+            group.at_most_ms += kernel.time_ms
+        else:
+            group.time_ms += kernel.time_ms
         group.calls += kernel.calls
         group.flops += kernel.flops or 0
         group.bytes += kernel.bytes or 0

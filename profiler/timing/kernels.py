@@ -13,7 +13,7 @@ from ...model.cost import executions, node_bytes, node_flops
 from ...model.graph import Graph, Node
 from ...model.operators import CONTROL_FLOW, COPY_OPS, PLUMBING, TO_HOST, VIEW_OPS
 from ...model.units import format_shape
-from .ort_profile import NodeEvent, Operand, ProfiledRun
+from .ort_profile import DeviceEvent, NodeEvent, Operand, ProfiledRun
 from .results import KernelKind, KernelTime
 
 _NUMBER = re.compile(r"_(\d{1,9})$")
@@ -83,9 +83,17 @@ class KernelTable:
         self.readbacks = [self._add_transfer("readback", *each) for each in subject.readbacks.items()]
         self._blame_copies()
         self._read_device_events(runs)
+        self._read_device_copies(runs)
 
     def index_of(self, event: NodeEvent) -> int:
         return self._index[event.name, event.op_type]
+
+    def timed_copies(self, run: ProfiledRun) -> list[tuple[DeviceEvent, int]]:
+        """Each with its row. Those that no node launched are the inputs and outputs, in their order."""
+        rows = {event.name: self.index_of(event) for event in run.nodes} if run.copies else {}
+        outer = {"to-device": iter(self.uploads), "to-host": iter(self.readbacks)}
+        found = ((copy, rows[copy.owner] if copy.owner else next(outer[copy.name], None)) for copy in run.copies)
+        return [(copy, index) for copy, index in found if index is not None]
 
     def add_child(self, parent: int, kernel_id: str, op_type: str, nodes: list[str]) -> KernelTime:
         around, graph = self.rows[parent], self.subject.graph
@@ -208,6 +216,16 @@ class KernelTable:
         if totals and self.subject.is_queued:
             for row in (row for row in self.rows if row.source == "dispatch"):  # It gave the device nothing to do.
                 row.timestamp_ms, row.source = 0.0, "timestamps"
+
+    def _read_device_copies(self, runs: Sequence[ProfiledRun]) -> None:
+        """A copy's own time stays the host's, which includes the driver's staging and is what a run waits for."""
+        totals: dict[int, list[float]] = {}
+        for position, run in enumerate(runs):
+            for copy, index in self.timed_copies(run):
+                totals.setdefault(index, [0.0] * len(runs))[position] += copy.end - copy.start
+        for index, times in totals.items():
+            if self.rows[index].kind != "kernel":
+                self.rows[index].timestamp_ms = statistics.median(times)
 
 
 def _match(kernels: list[Kernel], events: list[NodeEvent]) -> dict[str, Kernel]:

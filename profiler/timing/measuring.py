@@ -13,15 +13,17 @@ from ...model.operators import COPY_OPS
 from ...model.shapes import with_observed_shapes
 from ...model.units import format_share
 from ...runtime.results import Environment
-from ...runtime.skipping import skipping
+from ...runtime.skipping import note_skip, skipping
 from ...runtime.worker.values import Values
 from . import breakdown
+from .activity import add_activity
 from .assembly import fill_in
 from .isolation import Isolator, adopt_isolated_times
 from .kernels import KernelTable, Subject, add_cycles, observed_operands, sized
 from .latency import latency_of
 from .ort_profile import ProfiledRun, parse_profile, read_profile_text
 from .rates import device_rates
+from .repeating import Repeater
 from .results import Timing
 
 _MOST_RUNS, _MOST_RUNS_USED = 24, 12
@@ -38,6 +40,7 @@ class _Trace:
     empty_ms: float
     cycles: list[Counter[str]]
     text: str
+    activity_error: str
 
 
 class Measurer:
@@ -82,6 +85,10 @@ class Measurer:
             )
             return
         self.profile_text = trace.text
+        if trace.activity_error:
+            note_skip("Reading the GPU's own kernel times", trace.activity_error)
+        capturing, _, on = provider.graph_capture.partition("=")
+        timing.graph_capture = provider.graph_capture * (self.session.target.settings.options.get(capturing) != on)
         table = KernelTable(self._subject(kernels, trace.runs[-1]), trace.runs)
         add_cycles(table, trace.runs[-1], cycles)
         if not (timing.emulated and provider.compiles):
@@ -97,8 +104,14 @@ class Measurer:
         fill_in(
             timing, table, trace.runs, lambda layouts, ms: breakdown.of_samples(samples, layouts, trace.empty_ms, ms)
         )
-        slowdown = timing.iterations[timing.typical_iteration].duration_ms / timing.median_ms
-        if abs(slowdown - 1) > 0.1:
+        typical = timing.iterations[timing.typical_iteration]
+        slowdown = (typical.profiled_ms or typical.duration_ms) / timing.median_ms
+        if typical.profiled_ms and slowdown > 1.1:
+            timing.notes.append(
+                f"Profiled runs took {format_share(slowdown)} of a plain run's time. The timeline shows them with the "
+                "device's idle gaps shortened to those of a plain run."
+            )
+        elif abs(slowdown - 1) > 0.1:
             timing.notes.append(
                 f"The timeline shows profiled runs, which took {format_share(slowdown)} of a plain run's time. "
                 "The breakdown and the kernels' times are for a plain run."
@@ -118,7 +131,9 @@ class Measurer:
         )
         text = read_profile_text(profiled.file.path)
         runs, cycles = parse_profile(text).runs, self.session.provider.read_counters(profiled.counters)
-        return _Trace((runs[1:] or runs)[-_MOST_RUNS_USED:], profiled.empty_ms, cycles, text)
+        if profiled.activity:
+            add_activity(runs, profiled.activity)
+        return _Trace((runs[1:] or runs)[-_MOST_RUNS_USED:], profiled.empty_ms, cycles, text, profiled.activity_error)
 
     def _subject(self, kernels: list[Kernel], run: ProfiledRun) -> Subject:
         final, stages = self.placer.final_graph, self._stages
@@ -144,6 +159,8 @@ class Measurer:
         self._progress(title, None)
         observed = observed_operands(table.subject.final or self.model.graph, run.nodes)
         with skipping(title):
-            isolator = Isolator(self.session, self.model, observed)
+            isolator = Isolator(
+                self.session, self.model, observed, Repeater(self.session, timing.rates, timing.emulated)
+            )
             isolator.measure(table, self.feeds, timing.rates, seconds, lambda done: self._progress(title, done))
         adopt_isolated_times(table)

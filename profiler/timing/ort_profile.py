@@ -79,6 +79,8 @@ class ProfiledRun:
     """When kernels were being run. Inputs are copied before that, and outputs after."""
     nodes: list[NodeEvent] = field(default_factory=list)
     device: list[DeviceEvent] = field(default_factory=list)
+    copies: list[DeviceEvent] = field(default_factory=list)
+    """Between host and device, as the device timed them. They are named `to-device` or `to-host`."""
     began_us: float = 0.0
     """On the profile's own clock."""
 

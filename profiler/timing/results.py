@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 from ...compiler.results import Device
 
-Bound = Literal["compute", "memory", "launch", "transfer"]
 PhaseName = Literal["started", "loaded", "first_run", "steady"]
+Bound = Literal["compute", "memory", "launch", "transfer", "size", "neither"]
+IdleCause = Literal["launches", "copies", "fallbacks"]
 KernelKind = Literal["kernel", "copy", "upload", "readback", "control"]
-LaneKind = Literal["control", "host", "wait", "device", "cpu", "transfer"]
-TimeSource = Literal["host", "timestamps", "isolated", "cycles", "dispatch"]
+LaneKind = Literal["control", "host", "wait", "device", "cpu", "transfer", "idle", "copying"]
+TimeSource = Literal["host", "timestamps", "isolated", "cycles", "dispatch", "upper-bound"]
 
 PART_TITLES = {
     "input_upload": "Uploading inputs",
@@ -29,14 +30,25 @@ SOURCE_TITLES: dict[TimeSource, str] = {
     "isolated": "measured in isolation",
     "cycles": "share of the partition by cycles",
     "dispatch": "host dispatch only",
+    "upper-bound": "upper bound only",
+}
+BOUND_TITLES: dict[Bound | None, str] = {
+    "compute": "compute",
+    "memory": "memory",
+    "launch": "launch",
+    "transfer": "transfer",
+    "size": "too small",
+    "neither": "neither roof",
 }
 LANE_TITLES: dict[LaneKind, str] = {
     "control": "Control flow",
     "host": "Host dispatch",
     "wait": "Host waiting",
     "device": "Device kernels",
+    "idle": "Device idle",
     "cpu": "CPU kernels",
     "transfer": "Transfers",
+    "copying": "Device copies",
 }
 
 
@@ -96,6 +108,11 @@ class KernelTime:
     roof_ms: float | None = None
     """The least time that the device's measured rates allow."""
 
+    @property
+    def is_timed(self) -> bool:
+        """`time_ms` is the time of its work, not the host's time to queue it."""
+        return self.source not in ("dispatch", "upper-bound")
+
 
 @dataclass(slots=True)
 class Lane:
@@ -107,7 +124,13 @@ class Lane:
     start_ms: list[float] = field(default_factory=list)
     duration_ms: list[float] = field(default_factory=list)
     kernel: list[int] = field(default_factory=list)
-    """An index into `Timing.kernels`; -1 in the `wait` lane. An event moves the kernel's `bytes` over its `calls`."""
+    """An index into `Timing.kernels`; -1 for waits and gaps. An event moves the kernel's `bytes` over its `calls`."""
+    cause: list[IdleCause] = field(default_factory=list)
+    """In the `idle` lane, of each gap."""
+
+    def title_of(self, event: int) -> str:
+        """For an event that has no kernel."""
+        return f"Idle: {self.cause[event]}" if event < len(self.cause) else "Waiting"
 
 
 @dataclass(slots=True)
@@ -123,13 +146,15 @@ class Track:
 
 @dataclass(slots=True)
 class Iteration:
-    """One profiled run, on a clock that starts with it. Profiling makes it longer than a plain run."""
+    """One profiled run, on a clock that starts with it. Profiling makes it longer, unless its gaps were scaled."""
 
     duration_ms: float
     lanes: list[Lane] = field(default_factory=list)
     tracks: list[Track] = field(default_factory=list)
     peak_at_ms: float | None = None
     """When the live tensors reach `Memory.peak_bytes`."""
+    profiled_ms: float | None = _measured()
+    """How long it really took, if the device's idle gaps were shortened to those of a plain run."""
 
 
 @dataclass(slots=True)
@@ -279,6 +304,8 @@ class Timing:
     """The provider's option that set the chip's clock for these times, as KEY=VALUE, if it has one."""
     faster_mode: str = ""
     """The same for full speed, if that was not used."""
+    graph_capture: str = ""
+    """The provider's option that replays launches, as KEY=VALUE, if it has one and that was not used."""
     creation_ms: float | None = None
     first_run_ms: float | None = None
     cold_start: ColdStart | None = _measured()
@@ -295,7 +322,11 @@ class Timing:
     device_io: Latency | None = None
     """With inputs and outputs resident on the device; None where it has no memory of its own."""
     device_busy_ms: float | None = _measured()
-    """How long the device works in one run."""
+    """How long the device runs kernels in one run."""
+    device_idle_ms: dict[IdleCause, float] | None = _measured()  # noqa: RUF009
+    """The rest of the median, by cause."""
+    contradictions: list[str] = field(default_factory=list)
+    """Sentences on figures that cannot all be true. With any, the measurement is unsound and has no diagnosis."""
     budget_ms: float | None = None
     diagnosis: Diagnosis | None = None
     promise: Promise | None = None

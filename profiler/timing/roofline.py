@@ -6,16 +6,20 @@ from .results import PART_TITLES, Bound, DeviceRates, KernelTime, Promise, Timin
 
 # No kernel shows shorter than this in a profile.
 _LEAST_LAUNCH_MS = 0.003
+_FAR_UNDER_THE_ROOF = 0.1
+# A device needs about this much work, at its full rate, to have all its units busy.
+_FILLING_MS = 0.01
 
 
-def _limits_ms(kernel: KernelTime, rates: DeviceRates | None) -> tuple[float, float] | None:
+def limits_ms(kernel: KernelTime, rates: DeviceRates | None) -> tuple[float, float] | None:
+    """The least times that its operations, and its bytes, allow."""
     if not (rates and rates.flops and rates.memory_bytes) or kernel.flops is None or kernel.bytes is None:
         return None
     return kernel.flops / rates.flops_for(kernel.dtype) * 1000, kernel.bytes / rates.memory_bytes * 1000
 
 
 def roof_ms(kernel: KernelTime, rates: DeviceRates | None) -> float | None:
-    limits = _limits_ms(kernel, rates)
+    limits = limits_ms(kernel, rates)
     return None if limits is None else max(limits)
 
 
@@ -23,12 +27,16 @@ def bound_of(kernel: KernelTime, rates: DeviceRates | None) -> Bound | None:
     """`rates` are those of the device that ran it."""
     if kernel.kind in ("copy", "upload", "readback"):
         return "transfer"
-    limits = _limits_ms(kernel, rates)
-    if rates is None or limits is None or kernel.source == "dispatch" or not kernel.time_ms:
+    limits = limits_ms(kernel, rates)
+    if rates is None or limits is None or not kernel.is_timed or not kernel.time_ms:
         return None
-    launch_ms = max(rates.launch_ms or 0, _LEAST_LAUNCH_MS) * kernel.calls
+    # On a device with a queue, `launch_ms` is the host's pace, which a time on the device does not include.
+    is_device_time = kernel.source in ("timestamps", "isolated")
+    launch_ms = max(0 if is_device_time else rates.launch_ms or 0, _LEAST_LAUNCH_MS) * kernel.calls
     if max(limits) < launch_ms and kernel.time_ms < 2 * launch_ms:
         return "launch"
+    if max(limits) < _FAR_UNDER_THE_ROOF * kernel.time_ms:
+        return "size" if max(limits) < _FILLING_MS * kernel.calls else "neither"
     return "compute" if limits[0] >= limits[1] else "memory"
 
 

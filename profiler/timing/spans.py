@@ -21,7 +21,9 @@ class Spans:
         return cls(np.array(lane.start_ms, float), np.array(lane.duration_ms, float), np.array(lane.kernel, np.int64))
 
     def only(self, kernels: set[int]) -> "Spans":
-        kept = np.isin(self.kernel, list(kernels))
+        return self.where(np.isin(self.kernel, list(kernels)))
+
+    def where(self, kept: np.ndarray) -> "Spans":
         return Spans(self.start[kept], self.duration[kept], self.kernel[kept])
 
     def between(self, first_ms: float, last_ms: float) -> slice:
@@ -34,6 +36,9 @@ class Spans:
         index = np.maximum(np.searchsorted(self._own_start, edges_ms, "right") - 1, 0)
         inside = np.clip(edges_ms - self._own_start[index], 0, self._busy_before[index + 1] - self._busy_before[index])
         return np.diff(self._busy_before[index] + inside)
+
+    def total(self) -> float:
+        return float(self._busy_before[-1])
 
     def at(self, time_ms: float, tolerance_ms: float) -> int | None:
         """The event under a pointer: the shortest of those that hold the time, or else the nearest."""

@@ -20,9 +20,10 @@ _NOTES: dict[LaneKind, str] = {
     "wait": "The part of a copy to the host that is spent waiting for queued kernels.",
     "cpu": "Host clock.",
     "transfer": "Host clock; bytes from shapes. Inputs, and outputs, share their span by size.",
+    "copying": "The device's own timestamps of its copies to and from the host.",
 }
 _DEVICE_NOTES = {
-    "timestamps": "The device's own timestamps, moved as early as the host's events allow.",
+    "timestamps": "The device's own timestamps, on the host's clock, or as early as the host's events allow.",
     "isolated": "Each kernel as measured in isolation, laid in the order of the queue: the places are estimates.",
     "cycles": "Each partition by the host clock, shared among its nodes by their cycles.",
     "host": "Host clock: this provider returns when the device has finished.",
@@ -37,6 +38,8 @@ class Layout:
     events: dict[LaneKind, list[Event]] = field(default_factory=lambda: {kind: [] for kind in LANE_TITLES})
     kernel_parts: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """From the first kernel's start to the last one's end."""
+    kernel_calls: Counter[str] = field(default_factory=Counter)
+    """How many events each of those parts has."""
     outer_parts: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """Before and after that."""
     host_times: dict[int, float] = field(default_factory=lambda: defaultdict(float))
@@ -69,6 +72,7 @@ class Planner:
         first, last = (run.nodes[0].start, max(each.end for each in run.nodes)) if run.nodes else run.executor
         if run.device and table.subject.is_queued:
             self._place_timestamps()
+        layout.events["copying"] = [(copy.start, copy.end, index) for copy, index in table.timed_copies(run)]
         begin, end = run.executor[0] if table.uploads else 0.0, run.executor[1] if table.readbacks else run.duration
         self._share(0.0, begin, table.uploads, "input_upload", begin)
         for event, own_time in self._with_own_times():
@@ -124,6 +128,7 @@ class Planner:
         else:
             lane, part = "device", "device_work"
         layout.kernel_parts[part] += own_time
+        layout.kernel_calls[part] += 1
         layout.host_times[index] += own_time
         layout.spans.append((start, event.end, index))
         if lane == "device":
@@ -178,7 +183,8 @@ class Planner:
 
     def _put_on_device(self, start: float, end: float, index: int) -> None:
         rows, events = self.table.rows, self.layout.events["device"]
-        weights = {child: rows[child].cycles or rows[child].time_ms for child in self.table.children.get(index, ())}
+        children = (child for child in self.table.children.get(index, ()) if rows[child].is_timed)
+        weights = {child: rows[child].cycles or rows[child].time_ms for child in children}
         if not (total := sum(weights.values())):
             events.append((start, end, index))
             return

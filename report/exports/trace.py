@@ -59,8 +59,9 @@ def _events(timing: Timing, graph: Graph) -> Iterator[dict[str, Any]]:
         yield {"name": f"Run {number}", "cat": "run", "tid": 1} | _span(origin, iteration.duration_ms)
         end = iteration.duration_ms
         for lane in iteration.lanes:
-            for start, duration, index in zip(lane.start_ms, _durations_that_nest(lane), lane.kernel, strict=True):
-                name, args = details[index] if index >= 0 else ("Waiting", {})
+            spans = zip(lane.start_ms, _durations_that_nest(lane), lane.kernel, strict=True)
+            for event, (start, duration, index) in enumerate(spans):
+                name, args = details[index] if index >= 0 else (lane.title_of(event), {})
                 yield {"name": name, "cat": lane.kind, "tid": threads[lane.kind], "args": args} | _span(
                     origin + start, duration
                 )

@@ -88,6 +88,8 @@ class Provider:
     graph_capture: str = ""
     """The KEY=VALUE option with which it records a run's launches once and replays them. That needs fixed shapes,
     every node on the device, and inputs and outputs bound to buffers that stay there."""
+    replays_single_kernels: bool = False
+    """A captured graph keeps kernels as they are, in their order, and costs the host one launch for all of them."""
     detours: tuple[str, ...] = ()
     """KEY=VALUE options that route round its faster kernels, and so round the faults in them. `fix` tries each."""
     cure_for_pauses: str = ""

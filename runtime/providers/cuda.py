@@ -41,6 +41,7 @@ class Cuda(Nvidia):
         "If few sizes come twice, try `cudnn_conv_algo_search=DEFAULT`, with which convolutions are planned faster but "
         "run slower."
     )
+    replays_single_kernels = True
     options = (
         Option("use_tf32", "TensorFloat-32", (("1", "On"), ("0", "Off"))),
         Option("prefer_nhwc", "Layout", (("0", "NCHW"), ("1", "NHWC"))),

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from ...model.units import counted, format_bytes, format_flops, format_ms, format_share
 from ...profiler.timing.kernel_groups import Grouping, KernelGroup, group_kernels
-from ...profiler.timing.results import Timing
+from ...profiler.timing.results import BOUND_TITLES, Timing
 from ..parts import plain_tip
 from ..row_table import Index, RowModel, RowTable
 from .panel import TimingPanel
@@ -37,6 +37,10 @@ def _per_second(amount: int, group: KernelGroup) -> float:
     return amount / group.time_ms * 1000 if group.has_real_time else 0
 
 
+def _bound(group: KernelGroup) -> str:
+    return group.common(lambda kernel: BOUND_TITLES.get(kernel.bound, ""))
+
+
 class _KernelModel(RowModel[KernelGroup]):
     def __init__(self) -> None:
         super().__init__()
@@ -51,7 +55,7 @@ class _KernelModel(RowModel[KernelGroup]):
             _Column("Bytes", lambda group: group.bytes, format_bytes, tip="Read and written, from shapes"),
             _Column("Bytes/s", lambda group: _per_second(group.bytes, group), format_bytes, tip="From shapes"),
             _Column("FLOP/s", lambda group: _per_second(group.flops, group), format_flops, "00.0 MFLOP", "From shapes"),
-            _Column("Bound by", lambda group: group.common(lambda kernel: kernel.bound or "")),
+            _Column("Bound by", _bound, sample="neither roof"),
             _Column("Time known from", lambda group: group.source, sample="measured in isolation"),
         )
         self.titles = [column.title for column in self.columns]
@@ -67,6 +71,8 @@ class _KernelModel(RowModel[KernelGroup]):
         group, column = self.rows[index.row()], self.columns[index.column()]
         if role == Qt.ItemDataRole.DisplayRole:
             value = column.value(group)
+            if index.column() == _TIME_COLUMN and group.at_most_ms and not value:
+                return f"≤ {format_ms(group.at_most_ms)}"
             return " ".join(value.split()) if column.describe is None else column.describe(value) if value else ""
         if role == Qt.ItemDataRole.ToolTipRole:
             return plain_tip(f"{group.name}\n{group.common(lambda kernel: kernel.shapes)}".strip())

@@ -61,11 +61,7 @@ class RooflinePanel(TimingPanel):
         plot.clear()
         restyle(plot)
         kernels = [each for each in leaf_kernels(timing) if each.kind == "kernel"]
-        timed = [
-            each
-            for each in kernels
-            if each.source != "dispatch" and min(each.flops or 0, each.bytes or 0, each.time_ms) > 0
-        ]
+        timed = [each for each in kernels if each.is_timed and min(each.flops or 0, each.bytes or 0, each.time_ms) > 0]
         self.points = sorted(timed, key=lambda each: -each.time_ms)[:_MOST_POINTS]
         places = [_place(each.flops or 0, each.bytes or 0, each.time_ms) for each in self.points]
         longest = max((each.time_ms for each in self.points), default=1)

@@ -1,6 +1,7 @@
 """Painting a timeline's rows. The cost of a frame follows the pixels, not the events."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyqtgraph as pg
@@ -9,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter
 
 from ...diagram.palette import mix, text_on
 from ...model.units import format_bytes
-from ...profiler.timing.results import LANE_TITLES, Iteration, KernelTime, Lane, Timing, Track
+from ...profiler.timing.results import LANE_TITLES, IdleCause, Iteration, KernelTime, Lane, LaneKind, Timing, Track
 from ...profiler.timing.spans import Spans, Steps
 from ..theme import theme
 from .plots import main_device
@@ -31,6 +32,12 @@ class LaneRow:
     @property
     def title(self) -> str:
         return LANE_TITLES[self.lane.kind]
+
+    @cached_property
+    def by_cause(self) -> dict[IdleCause, Spans]:
+        """Empty but for the lane of idle gaps."""
+        causes = np.array(self.lane.cause)
+        return {cause: self.spans.where(causes == cause) for cause in dict.fromkeys(self.lane.cause)}
 
 
 @dataclass
@@ -104,16 +111,28 @@ class RowsItem(pg.GraphicsObject):
                 self._paint_track(painter, row, area.adjusted(0, 3, 0, 0), edges)
                 continue
             area = area.adjusted(0, 2, 0, -1)
-            self._paint_spans(painter, row.spans, area, edges, self._lane_colour(row.lane))
+            if row.by_cause:
+                for cause, spans in row.by_cause.items():
+                    self._paint_spans(painter, spans, area, edges, self._idle_colour(cause), cause)
+            else:
+                self._paint_spans(painter, row.spans, area, edges, self._lane_colour(row.lane))
             if row.selected:
                 self._paint_spans(painter, row.selected, area, edges, palette.selection)
 
     def _lane_colour(self, lane: Lane) -> str:
         palette = theme().palette
         colours = {"device": palette.devices[self._device], "cpu": palette.devices["cpu"], "transfer": palette.transfer}
+        colours["copying"] = palette.transfer
         return colours.get(lane.kind) or mix(palette.canvas, palette.edge, 0.3 if lane.kind == "wait" else 0.8)
 
-    def _paint_spans(self, painter: QPainter, spans: Spans, area: QRectF, edges: np.ndarray, colour: str) -> None:
+    def _idle_colour(self, cause: IdleCause) -> str:
+        """A paler shade of the lane in which the host is busy meanwhile."""
+        kinds: dict[IdleCause, LaneKind] = {"launches": "host", "copies": "transfer", "fallbacks": "cpu"}
+        return mix(theme().palette.canvas, self._lane_colour(Lane(kinds[cause])), 0.45)
+
+    def _paint_spans(
+        self, painter: QPainter, spans: Spans, area: QRectF, edges: np.ndarray, colour: str, unnamed: str = "waiting"
+    ) -> None:
         pixel_ms = edges[1] - edges[0]
         busy = spans.busy(edges) / pixel_ms
         # However short an event is, its pixel shows.
@@ -130,7 +149,7 @@ class RowsItem(pg.GraphicsObject):
         for left, right, index in zip(lefts.tolist(), rights.tolist(), spans.kernel[wide].tolist(), strict=True):
             painter.fillRect(QRectF(right - 1, area.top(), 1, area.height()), gap)
             if right - left >= _NARROWEST_LABEL_PX and area.height() >= metrics.height() - 3:
-                words = " ".join(event_label(self._kernels[index])[:200].split()) if index >= 0 else "waiting"
+                words = " ".join(event_label(self._kernels[index])[:200].split()) if index >= 0 else unnamed
                 words = metrics.elidedText(words, Qt.TextElideMode.ElideRight, int(right - left) - 7)
                 painter.drawText(
                     QRectF(left + 4, area.top(), right - left - 5, area.height()), Qt.AlignmentFlag.AlignVCenter, words

@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox
 
 from ...model.units import format_ms
+from ...profiler.timing.diagnosis import busy_sentence
 from ...profiler.timing.results import Timing
 from ...profiler.timing.roofline import BUDGETS_MS, budget_sentence
 from ..parts import Command, command_button
@@ -13,6 +14,8 @@ from .panel import TimingPanel
 from .timeline_plot import TimelinePlot
 
 _HINT = "Drag to pan, scroll to zoom, Shift+drag to add up a range."
+_SLOWED = "Profiling slows a run, so these are longer than the median of plain runs."
+_SCALED = "Profiling slows the host, so the device's idle gaps are shortened to those of a plain run."
 
 
 class TimelinePanel(TimingPanel):
@@ -21,7 +24,6 @@ class TimelinePanel(TimingPanel):
         self.plot = TimelinePlot()
         self.budget = BudgetBox()
         self.iterations = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.iterations.setToolTip("Profiling slows a run, so these are longer than the median of plain runs.")
         fit = command_button(Command("Fit", self.plot.fit))
         for widget in (self.iterations, self.budget, fit):
             self.bar.addWidget(widget)
@@ -39,7 +41,9 @@ class TimelinePanel(TimingPanel):
         self.iterations.clear()
         for index, iteration in enumerate(timing.iterations):
             typical = ", typical" if index == timing.typical_iteration else ""
-            self.iterations.addItem(f"Profiled run {index + 1}: {format_ms(iteration.duration_ms)}{typical}")
+            title = f"Run {index + 1}, gaps scaled" if iteration.profiled_ms else f"Profiled run {index + 1}"
+            self.iterations.addItem(f"{title}: {format_ms(iteration.duration_ms)}{typical}")
+        self.iterations.setToolTip(_SCALED if any(each.profiled_ms for each in timing.iterations) else _SLOWED)
         self.iterations.setCurrentIndex(timing.typical_iteration)
         self.budget.setVisible(not timing.emulated)
         self.set_budget(timing.budget_ms or self.budget.budget_ms)
@@ -54,7 +58,8 @@ class TimelinePanel(TimingPanel):
     def _write_headline(self, marked: str) -> None:
         if timing := self.timing:
             budget = None if timing.emulated else self.budget.budget_ms
-            usual = budget_sentence(timing, budget) if budget else f"Median {format_ms(timing.median_ms)}. {_HINT}"
+            median = f"Median {format_ms(timing.median_ms)}. {busy_sentence(timing) or _HINT}"
+            usual = budget_sentence(timing, budget) if budget else median
             self.set_headline(marked or usual)
 
 

@@ -153,7 +153,7 @@ class TimelinePlot(QWidget):
             return ""
         when = f"{format_ms(row.spans.duration[event])}, from {format_ms(row.spans.start[event])}"
         kernel = self._kernel(row, event)
-        lines = [row.title, when] if kernel is None else [kernel.name, f"{kernel.op_type} {kernel.shapes}", when]
+        lines = [kernel.name, f"{kernel.op_type} {kernel.shapes}", when] if kernel else [row.lane.title_of(event), when]
         if kernel and kernel.bytes:
             lines.append(f"{format_bytes(kernel.bytes / max(kernel.calls, 1))}, from shapes")
         emulated = "Emulated." if self._timing and self._timing.emulated else ""
@@ -200,7 +200,10 @@ class TimelinePlot(QWidget):
         first, last = (float(edge) for edge in np.array(self._range.getRegion()))
         parts = []
         for row in self._lanes():
-            if busy := float(row.spans.busy(np.array([first, last]))[0]):
+            if row.by_cause:
+                idle = ((cause, float(each.busy(np.array([first, last]))[0])) for cause, each in row.by_cause.items())
+                parts += [f"Idle for {cause} {format_ms(time)}" for cause, time in idle if time]
+            elif busy := float(row.spans.busy(np.array([first, last]))[0]):
                 moves = row.lane.kind in ("device", "cpu", "transfer")
                 moved = f" ({format_bytes(row.spans.bytes_between(first, last, self._timing))})" if moves else ""
                 parts.append(f"{row.title} {format_ms(busy)}{moved}")
