@@ -15,7 +15,7 @@ from .memory import allocator_tracks, live_memory, traffic_track
 from .ort_profile import ProfiledRun
 from .results import LANE_TITLES, Iteration, KernelTime, Timing
 from .roofline import bound_of, roof_ms
-from .soundness import LEAST_SHARE_LED_TO_NODES, contradictions
+from .soundness import contradictions
 from .spans import Spans
 from .timeline import Layout, Planner, lanes_of
 
@@ -44,10 +44,10 @@ def fill_in(
         row.bound = None if timing.emulated else bound_of(row, rates)
     timing.flops, timing.uncounted_ops = total_flops(subject.graph)
     timing.bytes = sum(row.bytes or 0 for row in table.rows if row.kind == "kernel" and not row.parent)
-    if share_led_to_nodes >= LEAST_SHARE_LED_TO_NODES:
+    timing.contradictions = contradictions(timing, subject.device, share_led_to_nodes)
+    if not timing.contradictions:
         _set_busy_and_idle(timing, table, device_ms)
     _keep_iterations(timing, table, runs, layouts, is_profile_only=not breakdown.scales)
-    timing.contradictions = contradictions(timing, subject.device, share_led_to_nodes)
     timing.diagnosis = diagnose(timing, subject.device)
     timing.notes += breakdown.notes + _device_time_notes(timing, table)
 

@@ -77,8 +77,9 @@ def _divided(
     if calls["host_dispatch"]:
         # Each event costs the profiler about the same, which can be several times what queuing a kernel takes.
         slowdown = max(sum(shares.values()) - time_ms, 0)
+        each_ms = min(slowdown / calls.total(), shares["host_dispatch"] / calls["host_dispatch"])
         for part in calls.keys() & shares.keys() - {"device_copies"}:  # Copies are long beside that.
-            shares[part] -= min(slowdown * calls[part] / calls.total(), _MOST_OVERHEAD * shares[part])
+            shares[part] -= min(each_ms * calls[part], _MOST_OVERHEAD * shares[part])
     scale = time_ms / (sum(shares.values()) or 1)
     parts = {part: time * scale for part, time in shares.items()}
     return _sum(known, parts), {part: time / profiled[part] for part, time in parts.items() if profiled.get(part)}

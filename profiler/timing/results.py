@@ -323,7 +323,7 @@ class Timing:
     """With inputs and outputs resident on the device; None where it has no memory of its own."""
     device_busy_ms: float | None = _measured()
     """How long the device runs kernels in one run."""
-    device_idle_ms: dict[IdleCause, float] | None = _measured()  # noqa: RUF009
+    device_idle_ms: dict[IdleCause, float] | None = _measured()
     """The rest of the median, by cause."""
     contradictions: list[str] = field(default_factory=list)
     """Sentences on figures that cannot all be true. With any, the measurement is unsound and has no diagnosis."""

@@ -13,7 +13,7 @@ _MOST_IMPOSSIBLE_SHARE = 0.1
 _MOST_EXCESS, _LEAST_COVER = 1.25, 0.5
 # Sending work off and hearing of its end take this long, whatever the kernels do.
 _WAITING_SLACK_MS = 0.5
-LEAST_SHARE_LED_TO_NODES = 0.9
+_LEAST_SHARE_LED_TO_NODES = 0.9
 
 
 def contradictions(timing: Timing, device: str, share_led_to_nodes: float) -> list[str]:
@@ -22,7 +22,7 @@ def contradictions(timing: Timing, device: str, share_led_to_nodes: float) -> li
         return []
     kernels = [each for each in leaf_kernels(timing) if each.kind == "kernel" and each.device == device]
     found = [_above_the_roof(kernels, timing.rates), _not_adding_up(kernels, timing)]
-    if share_led_to_nodes < LEAST_SHARE_LED_TO_NODES:
+    if share_led_to_nodes < _LEAST_SHARE_LED_TO_NODES:
         found.append(f"Only {format_share(share_led_to_nodes)} of the device's time could be led back to nodes.")
     return list(filter(None, found))
 

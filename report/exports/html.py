@@ -120,14 +120,14 @@ def _bars(lane: Lane, timing: Timing, axis_ms: float) -> list[Bar]:
     """Events too thin to see are drawn as one, so the page stays small however long the run."""
     bars: list[Bar] = []
     merged = 0
-    for start, duration, index in zip(lane.start_ms, lane.duration_ms, lane.kernel, strict=True):
+    for event, (start, duration, index) in enumerate(zip(lane.start_ms, lane.duration_ms, lane.kernel, strict=True)):
         left, width = start / axis_ms, duration / axis_ms
         if bars and max(left + width - bars[-1].left, 0) < _THINNEST_BAR * 2:
             merged += 1
             bars[-1].width, bars[-1].tip = max(bars[-1].width, left + width - bars[-1].left), f"{merged} short events"
             continue
         kernel = timing.kernels[index] if index >= 0 else None
-        name = f"{kernel.op_type} {kernel.name}" if kernel else "Waiting"
+        name = f"{kernel.op_type} {kernel.name}" if kernel else lane.title_of(event)
         bars.append(
             Bar(left, width, name if width > _WIDE_ENOUGH_FOR_A_LABEL else "", f"{name}: {format_ms(duration)}")
         )

@@ -3,13 +3,24 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from ...model.units import counted, format_bytes, format_flops, format_ms, format_share, listed
+from ...profiler.timing.diagnosis import busy_sentence
 from ...profiler.timing.kernel_groups import leaf_kernels
-from ...profiler.timing.results import PART_TITLES, SOURCE_TITLES, DeviceRates, KernelTime, Latency, Timing
+from ...profiler.timing.results import (
+    BOUND_TITLES,
+    PART_TITLES,
+    SOURCE_TITLES,
+    DeviceRates,
+    KernelTime,
+    Latency,
+    Timing,
+)
 from ...profiler.timing.roofline import budget_sentence
 from ..document import Report, Run
 from .blocks import MOST_ROWS, Fact, Facts, Section, Sentence, Table, facts, sentences
 
 ORDER = 20
+
+_TOO_SMALL = "its size: it is too small to fill the device"
 
 
 def for_run(report: Report, run: Run) -> Iterator[Section]:
@@ -40,7 +51,9 @@ def _sections(timing: Timing) -> Iterator[Section]:
         [emulated, Sentence(measured_with(timing), "note"), latency_table(timing), budget],
     )
     parts = [(PART_TITLES.get(part, part), time_ms) for part, time_ms in timing.breakdown_ms.items()]
-    yield Section(f"Where the {format_ms(timing.median_ms)} go", [_shares("Part", parts, timing)])
+    yield Section(
+        f"Where the {format_ms(timing.median_ms)} go", [_shares("Part", parts, timing), Sentence(busy_sentence(timing))]
+    )
     if timing.kernels:
         yield _dearest_kernels(timing)
     if promise := timing.promise:
@@ -75,14 +88,14 @@ def _shares(column: str, parts: Iterable[tuple[str, float]], timing: Timing) -> 
 
 
 def _dearest_kernels(timing: Timing) -> Section:
-    kernels = sorted(leaf_kernels(timing), key=lambda each: -each.time_ms)
-    total_ms = sum(each.time_ms for each in kernels) or 1
+    kernels = sorted(leaf_kernels(timing), key=lambda each: (each.source == "upper-bound", -each.time_ms))
+    total_ms = _total_ms(kernels) or 1
     rows = [
         (
-            each.name, each.op_type, each.device.upper(), format_ms(each.time_ms),
+            each.name, each.op_type, each.device.upper(), _time(each),
             SOURCE_TITLES[each.source],
-            "" if each.bytes is None else format_bytes(each.bytes), _rate(each), each.bound or "",
-            format_share(each.time_ms / total_ms),
+            "" if each.bytes is None else format_bytes(each.bytes), _rate(each), BOUND_TITLES.get(each.bound, ""),
+            "" if each.source == "upper-bound" else format_share(each.time_ms / total_ms),
         )
         for each in kernels[:MOST_ROWS]
     ]  # fmt: skip
@@ -91,8 +104,16 @@ def _dearest_kernels(timing: Timing) -> Section:
     return Section("Dearest kernels", [table, Sentence("Bytes and rates are worked out from shapes.", "note")])
 
 
+def _total_ms(kernels: list[KernelTime]) -> float:
+    return sum(each.time_ms for each in kernels if each.source != "upper-bound")
+
+
+def _time(kernel: KernelTime) -> str:
+    return "at most " * (kernel.source == "upper-bound") + format_ms(kernel.time_ms)
+
+
 def _rate(kernel: KernelTime) -> str:
-    if not kernel.time_ms or kernel.source == "dispatch":
+    if not kernel.time_ms or not kernel.is_timed:
         return ""
     if kernel.flops and kernel.bound != "memory":
         return f"{format_flops(kernel.flops / kernel.time_ms * 1000)}/s"
@@ -103,7 +124,7 @@ def kernel_times(kernels: list[KernelTime], timing: Timing) -> Section:
     """All that is known of one kernel, or the total of several."""
     title = marked("Time", timing)
     if len(kernels) != 1:
-        total = Fact("Total", format_ms(sum(each.time_ms for each in kernels)), counted(len(kernels), "kernel"))
+        total = Fact("Total", format_ms(_total_ms(kernels)), counted(len(kernels), "kernel"))
         return Section(title, [Facts([total] if kernels else [])])
     (kernel,) = kernels
     is_shared = len(kernel.nodes) > 1 and kernel.kind == "kernel"
@@ -115,10 +136,12 @@ def kernel_times(kernels: list[KernelTime], timing: Timing) -> Section:
         "Cycles": kernel.cycles and f"{kernel.cycles:,}",
         "Shapes": kernel.shapes,
         "Kernel moves": kernel.bytes and f"{format_bytes(kernel.bytes)}, from shapes",
-        "Bound by": kernel.bound,
+        "Bound by": BOUND_TITLES.get(kernel.bound)
+        if kernel.bound != "size"
+        else "its size, too small to fill the device",
         "At the roof": kernel.roof_ms and format_ms(kernel.roof_ms),
     }
-    return Section(title, [Facts([Fact("Time", format_ms(kernel.time_ms), how)]), facts(values)])
+    return Section(title, [Facts([Fact("Time", _time(kernel), how)]), facts(values)])
 
 
 def _rates(rates: DeviceRates) -> str:

@@ -10,15 +10,23 @@ from PySide6.QtWidgets import QDoubleSpinBox
 
 from ...model.units import format_bytes, format_flops, format_ms, listed
 from ...profiler.timing.kernel_groups import leaf_kernels
-from ...profiler.timing.results import SOURCE_TITLES, DeviceRates, KernelTime, Timing
+from ...profiler.timing.results import BOUND_TITLES, SOURCE_TITLES, Bound, DeviceRates, KernelTime, Timing
 from ...profiler.timing.roofline import promise_of
 from ..parts import plain_label, plain_tip, sentence_html, sentence_label
 from ..theme import theme
 from .panel import SideColumn, TimingPanel
 from .plots import DecadeAxis, TimeBars, kernel_colour, main_device, make_plot, restyle
+from .point_labels import Label, Place, PointLabels
 
-_SYMBOLS = {"compute": ("o", "●"), "memory": ("s", "■"), "launch": ("t1", "▲"), "transfer": ("d", "◆")}
-_MOST_POINTS = 3000
+_SYMBOLS: dict[Bound | None, tuple[str, str]] = {
+    "compute": ("o", "●"),
+    "memory": ("s", "■"),
+    "launch": ("t1", "▲"),
+    "size": ("t", "▼"),
+    "neither": ("d", "◆"),
+}
+_MOST_POINTS, _MOST_NAMED = 3000, 8
+_STAR_PX = 17
 _WIDEST_EXPONENT = 30
 
 
@@ -36,6 +44,7 @@ class RooflinePanel(TimingPanel):
     def __init__(self) -> None:
         super().__init__()
         self.points: list[KernelTime] = []
+        self.labels = PointLabels([], [], [])
         self._plot = make_plot(
             bottom=DecadeAxis("bottom", lambda exponent: f"{_power_of_ten(exponent):g}"),
             left=DecadeAxis("left", lambda exponent: f"{format_flops(_power_of_ten(exponent))}/s"),
@@ -67,11 +76,12 @@ class RooflinePanel(TimingPanel):
         longest = max((each.time_ms for each in self.points), default=1)
         # pyqtgraph draws one stamp for each distinct size and brush, so both are kept few.
         brushes = {colour: pg.mkBrush(QColor(f"#b0{colour[1:]}")) for colour in set(map(kernel_colour, self.points))}
+        sizes = [6 + round(10 * math.sqrt(each.time_ms / longest)) for each in self.points]
         scatter = pg.ScatterPlotItem(
             pos=places or None,
             data=list(range(len(places))),
-            size=[6 + round(10 * math.sqrt(each.time_ms / longest)) for each in self.points],
-            symbol=[_SYMBOLS.get(each.bound or "", "o")[0] for each in self.points],
+            size=sizes,
+            symbol=[_SYMBOLS.get(each.bound, "o")[0] for each in self.points],
             brush=[brushes[kernel_colour(each)] for each in self.points],
             pen=pg.mkPen(palette.canvas, width=0.5),
             hoverable=True,
@@ -80,20 +90,25 @@ class RooflinePanel(TimingPanel):
         scatter.sigClicked.connect(self._click)
         plot.addItem(scatter)
         plot.addItem(self._marks)
+        labels = self._names(places)
         if min(timing.flops, timing.bytes, timing.median_ms) > 0:
             places.append(whole := _place(timing.flops, timing.bytes, timing.median_ms))
             plot.addItem(
-                pg.ScatterPlotItem(pos=[whole], symbol="star", size=17, brush=palette.text, pen=palette.canvas)
+                pg.ScatterPlotItem(pos=[whole], symbol="star", size=_STAR_PX, brush=palette.text, pen=palette.canvas)
             )
-            self._write("whole model", whole, (-0.12, 0.5), palette.text)
+            sizes.append(_STAR_PX)
+            labels.insert(0, Label("whole model", whole, palette.text))
         if places:
-            places += self._draw_roofs(timing.rates, min(x for x, _ in places) - 0.5, max(x for x, _ in places) + 0.7)
-            across, up = zip(*places, strict=True)
+            corners, roofs = self._draw_roofs(timing.rates, min(places)[0] - 0.5, max(places)[0] + 0.7)
+            self.labels = PointLabels([*roofs, *labels], places, sizes)
+            plot.addItem(self.labels, ignoreBounds=True)
+            across, up = zip(*places, *corners, strict=True)
             plot.getViewBox().setRange(
                 xRange=(min(across), max(across)), yRange=(min(up) - 0.3, max(up) + 0.5), padding=0.03
             )
-        key = "   ".join(f"{sign} {bound}" for bound, (_, sign) in list(_SYMBOLS.items())[:3])
-        bounds = f"Bound by: {key}. " if any(each.bound for each in self.points) else ""
+        shown = {each.bound for each in self.points}
+        key = "   ".join(f"{sign} {BOUND_TITLES[bound]}" for bound, (_, sign) in _SYMBOLS.items() if bound in shown)
+        bounds = key and f"Bound by: {key}. "
         self.set_headline(f"{bounds}Larger marks take longer.")
         self._about.setText(sentence_html("\n".join(_notes(timing, len(kernels) - len(timed)))))
         if timing.promise:
@@ -109,8 +124,23 @@ class RooflinePanel(TimingPanel):
             places = [_place(each.flops or 0, each.bytes or 0, each.time_ms) for each in chosen]
             self._marks.setData(pos=places, size=21, brush=None, pen=pg.mkPen(theme().palette.selection, width=2))
 
-    def _draw_roofs(self, rates: DeviceRates | None, left: float, right: float) -> list[tuple[float, float]]:
-        palette, corners = theme().palette, []
+    def _names(self, places: list[Place]) -> list[Label]:
+        """Of the dearest kernels. Those that do the same work lie on each other, and share the first one's name."""
+        alike: dict[object, list[int]] = {}
+        for index, kernel in enumerate(self.points):
+            alike.setdefault((kernel.op_type, kernel.flops, kernel.bytes), []).append(index)
+        dearest = sorted(alike.values(), key=lambda group: -sum(self.points[index].time_ms for index in group))
+        return [
+            Label(
+                self.points[first].name + f" and {len(others):,} alike" * bool(others),
+                places[first],
+                theme().palette.muted,
+            )
+            for first, *others in dearest[:_MOST_NAMED]
+        ]
+
+    def _draw_roofs(self, rates: DeviceRates | None, left: float, right: float) -> tuple[list[Place], list[Label]]:
+        palette, corners, labels = theme().palette, [], []
         used = {rates.flops_for(each.dtype) for each in self.points} if rates and rates.flops else set()
         for dtype, rate in sorted(rates.flops.items(), key=lambda each: each[1]) if rates else ():
             if rates and rate > 0 and (rate in used or dtype == "float32"):
@@ -124,14 +154,9 @@ class RooflinePanel(TimingPanel):
                     pen=pg.mkPen(palette.muted, width=1.5),
                     antialias=True,
                 )
-                self._write(f"{dtype}: {format_flops(rate)}/s", line[2], (1, 1), palette.muted)
+                labels.append(Label(f"{dtype}: {format_flops(rate)}/s", line[2], palette.muted))
                 corners += line[1:]
-        return corners
-
-    def _write(self, words: str, place: tuple[float, float], anchor: tuple[float, float], colour: str) -> None:
-        text = pg.TextItem(words, colour, anchor=anchor)
-        text.setPos(*place)
-        self._plot.addItem(text)
+        return corners, labels
 
     def _show_promise(self) -> None:
         timing, palette = self.timing, theme().palette
@@ -162,7 +187,7 @@ def _describe(kernel: KernelTime) -> str:
         f"{format_ms(kernel.time_ms)} ({SOURCE_TITLES[kernel.source]})",
     ]
     if kernel.bound and kernel.roof_ms:
-        lines.append(f"Bound by {kernel.bound}; the roof allows {format_ms(kernel.roof_ms)}")
+        lines.append(f"Bound: {BOUND_TITLES[kernel.bound]}. The roof allows {format_ms(kernel.roof_ms)}")
     return "\n".join(lines)
 
 
