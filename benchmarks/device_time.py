@@ -75,10 +75,13 @@ def main() -> None:
     parser.add_argument("--model", dest="models", action="append", choices=MODELS)
     parser.add_argument("--seconds", type=float, default=2, help="of sampling, for each side")
     options = parser.parse_args()
+
+    def prepare(name: str) -> list[Subject]:
+        return [Subject(path, options.seconds, stack) for path in export(options.folder, [name]).values()]
+
     with ExitStack() as stack:
         with ThreadPoolExecutor(len(MODELS)) as pool:
-            paths = export(options.folder, options.models or MODELS).values()
-            subjects = list(pool.map(lambda path: Subject(path, options.seconds, stack), paths))
+            subjects = [subject for each in pool.map(prepare, options.models or MODELS) for subject in each]
         print(f"| {' | '.join(TITLES)} |\n|{'---|' * len(TITLES)}")
         for subject in subjects:
             print(f"| {' | '.join(subject.measure())} |", flush=True)

@@ -242,11 +242,14 @@ class Session:
         return self.worker.ask(messages.TimeStages(self._as_sent(), inputs.name, self._link, seconds), None, on_event)
 
     def time_on_device(self, operands: Operands, seconds: float, captured: bool = False) -> messages.Pace:
-        """One run of the model as it is written. It fails if a node is left to the CPU."""
+        """One run of the model as it is written, or its replay. It fails if a node is left to the CPU."""
         config = {} if self.provider.device == "cpu" else {"session.disable_cpu_ep_fallback": "1"}
         key, _, on = self.provider.graph_capture.partition("=")
         options = {each: value for each, value in self._spec.options.items() if each != key}
-        spec = replace(self._as_sent(), level="none", config=config, options=options | ({key: on} if captured else {}))
+        if captured:
+            capturing = self.target.with_settings(SessionSettings(options={key: on})).session_spec()
+            config, options = config | capturing.config, options | capturing.options
+        spec = replace(self._as_sent(), level="none", config=config, options=options)
         return self.worker.ask(messages.TimeOnDevice(spec, operands, self._link, seconds))
 
     def time_transfers(self, size: int) -> Transfers:

@@ -78,9 +78,9 @@ def _set_busy_and_idle(timing: Timing, table: KernelTable, device_ms: float) -> 
     unknown_ms = sum(row.time_ms for row in kernels if not row.is_timed)
     is_known = unknown_ms <= _MOST_UNKNOWN_SHARE * device_ms and all(row.source != "dispatch" for row in kernels)
     if device_ms and is_known and not timing.emulated:
-        # Timed one by one, the operators of a fused graph can take longer than it does.
+        # Timed one by one, the operators of a fused graph need not add up to it.
         is_fused = any(row.parent for row in kernels)
-        timing.device_busy_ms = min(device_ms, timing.breakdown_ms.get("device_work", 0)) if is_fused else device_ms
+        timing.device_busy_ms = timing.breakdown_ms.get("device_work", device_ms) if is_fused else device_ms
         timing.device_idle_ms = idle_ms(timing.breakdown_ms, timing.device_busy_ms)
 
 

@@ -137,7 +137,8 @@ class Isolator:
                 keep_results=keep_results,
             )  # fmt: skip
             try:
-                return self._repeater.time(build, operands, least_ms)
+                # A replay needs its outputs to stay in the same buffers.
+                return self._repeater.time(build, operands, least_ms, may_replay=not keep_results)
             except ProviderError as error:
                 if keep_results or error.failure.kind == "timeout":
                     note_skip("Timing some kernels in isolation", error)

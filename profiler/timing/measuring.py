@@ -159,8 +159,6 @@ class Measurer:
         self._progress(title, None)
         observed = observed_operands(table.subject.final or self.model.graph, run.nodes)
         with skipping(title):
-            isolator = Isolator(
-                self.session, self.model, observed, Repeater(self.session, timing.rates, timing.emulated)
-            )
+            isolator = Isolator(self.session, self.model, observed, Repeater(self.session, timing.emulated))
             isolator.measure(table, self.feeds, timing.rates, seconds, lambda done: self._progress(title, done))
         adopt_isolated_times(table)

@@ -2,27 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from ...model.cutting import assemble, renamed
-from ...model.protos import ELEMENT_TYPES, opset_versions
+from ...model.protos import ELEMENT_TYPES
 from ...runtime.session import Operands
 
 _PLAIN_OPSETS = {"": 13}
 _IR_VERSION = 10
-
-
-def with_ballast(model: ModelProto, count: int, side: int) -> ModelProto:
-    """`model`, after `count` kernels that each write a square of floats with that side. They have nothing to upload."""
-    shapes = {"ballast_column": [side, 1], "ballast_row": [1, side]}
-    constants = [numpy_helper.from_array(np.ones(shape, np.float32), name) for name, shape in shapes.items()]
-    nodes = []
-    for name in (f"ballast{index}" for index in range(count)):
-        nodes += helper.make_node("Add", shapes, [name]), helper.make_node("Shape", [name], [f"{name}_shape"])
-    graph, opsets = model.graph, {"": _PLAIN_OPSETS[""]} | opset_versions(model)
-    outputs = [each.name for each in graph.output] or nodes[-1].output
-    return assemble([*nodes, *graph.node], graph.input, outputs, opsets, _IR_VERSION, [*constants, *graph.initializer])
 
 
 def repeated(

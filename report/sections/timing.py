@@ -136,9 +136,7 @@ def kernel_times(kernels: list[KernelTime], timing: Timing) -> Section:
         "Cycles": kernel.cycles and f"{kernel.cycles:,}",
         "Shapes": kernel.shapes,
         "Kernel moves": kernel.bytes and f"{format_bytes(kernel.bytes)}, from shapes",
-        "Bound by": BOUND_TITLES.get(kernel.bound)
-        if kernel.bound != "size"
-        else "its size, too small to fill the device",
+        "Bound by": _TOO_SMALL if kernel.bound == "size" else BOUND_TITLES.get(kernel.bound),
         "At the roof": kernel.roof_ms and format_ms(kernel.roof_ms),
     }
     return Section(title, [Facts([Fact("Time", _time(kernel), how)]), facts(values)])

@@ -89,7 +89,7 @@ class Provider:
     """The KEY=VALUE option with which it records a run's launches once and replays them. That needs fixed shapes,
     every node on the device, and inputs and outputs bound to buffers that stay there."""
     replays_single_kernels: bool = False
-    """A captured graph keeps kernels as they are, in their order, and costs the host one launch for all of them."""
+    """Copies of a kernel can be captured as they are, with inputs that were bound from the host."""
     detours: tuple[str, ...] = ()
     """KEY=VALUE options that route round its faster kernels, and so round the faults in them. `fix` tries each."""
     cure_for_pauses: str = ""

@@ -54,6 +54,7 @@ class DirectMl(Provider):
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {"GroupQueryAttention": {1: 3, 2: 4}}
     machine_errors = ("8007000E", "887A0004", "887A0005")
     graph_capture = "ep.dml.enable_graph_capture=1"
+    replays_single_kernels = True
     detours = ("disable_metacommands=true", "ep.dml.disable_graph_fusion=1")
     cure_for_pauses = "`ep.dml.enable_cpu_sync_spinning=1` keeps the CPU awake while it waits for the GPU."
     cure_for_new_sizes = "A session for each size, with its dimensions pinned, also lets DirectML fuse the graph."

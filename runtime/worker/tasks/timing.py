@@ -138,7 +138,9 @@ def _time_on_device(task: messages.TimeOnDevice, host: Host) -> messages.Pace:
     pairs = [(queue(1), queue(3)) for _ in range(max(3, min(_MOST_PAIRS, round(task.seconds * 250 / once))))]
     # Other programs only ever add time, so the quickest of each length is the truest.
     few, many = map(min, zip(*pairs, strict=True))
-    return messages.Pace((many - few) / 2 if many > few else many / 3, min(queuing))
+    if many <= few:  # The device's share is lost in the noise, so all of it may be the host's.
+        return messages.Pace(many / 3, many / 3)
+    return messages.Pace((many - few) / 2, min(queuing))
 
 
 @functools.lru_cache(maxsize=1)
