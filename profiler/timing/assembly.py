@@ -1,5 +1,6 @@
 """From the evidence of profiled and plain runs to the report's `timing` section."""
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 
@@ -136,10 +137,10 @@ def _device_time_notes(timing: Timing, table: KernelTable) -> list[str]:
     if isolated_ms := sum(row.isolated_ms or 0 for row in kernels):
         note = f"Measured in isolation, the device's kernels add up to {format_ms(isolated_ms)}"
         real_ms = sum(row.timestamp_ms or 0 for row in kernels) or timing.breakdown_ms.get("device_work")
-        against = (
-            f": {format_share(isolated_ms / real_ms)} of its {format_ms(real_ms)} in a real run" if real_ms else ""
-        )
-        notes.append(f"{note}{against}.")
+        # Where the host is the slower, the breakdown has that sum for the device's work.
+        if real_ms and not math.isclose(real_ms, isolated_ms):
+            note += f": {format_share(isolated_ms / real_ms)} of its {format_ms(real_ms)} in a real run"
+        notes.append(f"{note}.")
     if untimed := sum(row.source == "dispatch" for row in kernels):
         notes.append(f"{counted(untimed, 'kernel has', 'kernels have')} no device time, only the host's time to queue.")
     if bounded := sum(row.source == "upper-bound" for row in kernels):

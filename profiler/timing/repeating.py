@@ -1,6 +1,7 @@
 """Timing copies of one kernel free of the host's pace: a small kernel is over before the host has queued the next."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ _SECONDS_A_KERNEL = 0.05
 _WANTED_RUN_MS = 1.0
 _MOST_REPEATS, _MORE_REPLAYED = 32, 4
 _MOST_FAILED_CAPTURES = 2
+# A convolution may search for its algorithm once for each copy.
+_SLOW_TO_LOAD_S = 0.5
 # The host's quickest queuing is held against the time of a run, and its usual one is slower.
 _HOST_PACED_SHARE = 0.75
 # A replay that is quicker than this left the kernel out.
@@ -38,10 +41,11 @@ class Repeater:
         count = max(1, min(_MOST_REPEATS, round(_WANTED_RUN_MS / max(least_ms, 1e-6))))
         # A replay has a cost of its own, which more copies share.
         for copies in (count, count * _MORE_REPLAYED) if may_replay else ():
-            if (pace := self._replayed(build(copies), operands)) is None:
+            started = time.monotonic()
+            if (pace := self._replayed(build(copies), operands)) is None or pace.run_ms < _QUICKEST_KERNEL_MS * copies:
                 break
-            if not _is_host_paced(pace) and pace.run_ms > _QUICKEST_KERNEL_MS * copies:
-                return Timed(pace.run_ms / copies)
+            if not _is_host_paced(pace) or copies > count or time.monotonic() - started > _SLOW_TO_LOAD_S:
+                return Timed(pace.run_ms / copies, _is_host_paced(pace))
         pace = self._session.with_model(build(count)).time_on_device(operands, _SECONDS_A_KERNEL)
         return Timed(max(pace.run_ms, 0) / count, _is_host_paced(pace) and not self._is_emulated)
 

@@ -8,7 +8,7 @@ from .results import PART_TITLES, Bound, DeviceRates, KernelTime, Promise, Timin
 _LEAST_LAUNCH_MS = 0.003
 _FAR_UNDER_THE_ROOF = 0.1
 # A device needs about this much work, at its full rate, to have all its units busy.
-_FILLING_MS = 0.01
+_FILLING_MS = 0.025
 
 
 def limits_ms(kernel: KernelTime, rates: DeviceRates | None) -> tuple[float, float] | None:
