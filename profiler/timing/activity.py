@@ -24,14 +24,24 @@ def add_activity(runs: Sequence[ProfiledRun], text: str) -> None:
             by_run.setdefault(index, []).append((kind, *times))
     for index, work in by_run.items():
         run, spans = runs[index], _Spans(runs[index].nodes)
-        # CUPTI converts the GPU's clock to the host's, which can leave it some tens of microseconds early.
-        lag = max([0.0, *(launch - start for kind, start, _, launch in work if kind == "kernel")])
-        events = [
-            DeviceEvent(spans.owner(launch), kind, "", start + lag, end + lag) for kind, start, end, launch in work
-        ]
+        events = [DeviceEvent(spans.owner(launch), kind, "", start, end) for kind, start, end, launch in work]
+        lag = _lag(run, events, [launch for *_, launch in work])
+        for event in events:
+            event.start, event.end = event.start + lag, event.end + lag
         events.sort(key=lambda event: event.start)
         run.device = [event for event in events if event.name not in _COPIES]
         run.copies = [event for event in events if event.name in _COPIES]
+
+
+def _lag(run: ProfiledRun, events: list[DeviceEvent], launches: list[float]) -> float:
+    """CUPTI converts the GPU's clock to the host's, which can leave it some microseconds early.
+
+    No kernel starts before its launch, and no copy to the host ends after the node or run that waited for it.
+    """
+    ends = {node.name: node.end for node in run.nodes}
+    early = (launch - event.start for event, launch in zip(events, launches, strict=True) if event.name == "kernel")
+    room = (ends.get(event.owner, run.duration) - event.end for event in events if event.name == "to-host")
+    return max(min([max(early, default=0.0), *room]), 0.0)
 
 
 class _Spans:

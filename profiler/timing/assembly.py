@@ -115,11 +115,11 @@ def _keep_iterations(
     kept = list(zip(runs, layouts, strict=True))[-count:]
     timing.typical_iteration = sorted(range(count), key=lambda index: kept[index][0].duration)[(count - 1) // 2]
     idle = timing.device_idle_ms
-    scales = idle and not is_profile_only and scales_to(idle, gaps_of(kept[timing.typical_iteration][1]))
+    scales = idle and not is_profile_only and scales_to(idle, kept[timing.typical_iteration][1])
     for index, (run, layout) in enumerate(kept):
         allocators = allocator_tracks(run)
         if scales:
-            clock = Clock(gaps_of(layout), scales)
+            clock = Clock(layout, scales)
             layout, allocators = clock.layout(layout), map(clock.track, allocators)
         live, peak_at, memory = live_memory(run, layout, table)
         tracks = [track for track in (traffic_track(layout, table), live, *allocators) if track.values]

@@ -26,13 +26,15 @@ def idle_ms(breakdown_ms: Mapping[str, float], busy_ms: float) -> dict[IdleCause
     return {"launches": launches, "copies": copies * scale, "fallbacks": fallbacks * scale}
 
 
-def gaps_of(layout: Layout) -> list[Gap]:
+def gaps_of(layout: Layout, but_for_copies: bool = False) -> list[Gap]:
+    """`but_for_copies` leaves out the time for which the device timed a copy."""
     events = layout.events
+    working = events["device"] + (events["copying"] if but_for_copies else [])
     edges = np.unique([0.0, layout.duration, *(t for kind in events.values() for each in kind for t in each[:2])])
     edges = edges[edges <= layout.duration]
     middles = (edges[:-1] + edges[1:]) / 2
     copying = [*events["transfer"], *events["copying"]]
-    is_busy, is_copying, is_on_cpu = (_covered(middles, each) for each in (events["device"], copying, events["cpu"]))
+    is_busy, is_copying, is_on_cpu = (_covered(middles, each) for each in (working, copying, events["cpu"]))
     # A copy to the host may wait for a device that has not begun on its work.
     is_copying &= ~_covered(middles, events["wait"])
     gaps: list[Gap] = []
@@ -56,19 +58,21 @@ def idle_lane(gaps: Iterable[Gap]) -> Lane:
     return Lane("idle", _NOTE, starts, durations, [-1] * len(shown), [cause for *_, cause in shown])
 
 
-def scales_to(plain_ms: Mapping[IdleCause, float], gaps: list[Gap]) -> dict[IdleCause, float]:
-    """What shortens a profiled run's gaps to a plain run's. Profiling slows the host's own work, not its copies."""
-    scales: dict[IdleCause, float] = {"copies": 1.0}
-    for cause in ("launches", "fallbacks"):
-        profiled_ms = sum(end - start for start, end, each in gaps if each == cause)
-        scales[cause] = min(max(plain_ms[cause] / profiled_ms, _LEAST_SCALE), 1) if profiled_ms else 1.0
+def scales_to(plain_ms: Mapping[IdleCause, float], layout: Layout) -> dict[IdleCause, float]:
+    """What shortens a profiled run's gaps to a plain run's."""
+    scales: dict[IdleCause, float] = {}
+    gaps = gaps_of(layout), gaps_of(layout, but_for_copies=True)
+    for cause, wanted_ms in plain_ms.items():
+        whole_ms, host_ms = (sum(end - start for start, end, why in each if why == cause) for each in gaps)
+        scales[cause] = min(max(1 - (whole_ms - wanted_ms) / host_ms, _LEAST_SCALE), 1) if host_ms else 1.0
     return scales
 
 
 class Clock:
     """A profiled run's times with its gaps scaled. What the device does keeps its length, and everything its order."""
 
-    def __init__(self, gaps: list[Gap], scales: Mapping[IdleCause, float]) -> None:
+    def __init__(self, layout: Layout, scales: Mapping[IdleCause, float]) -> None:
+        gaps = gaps_of(layout, but_for_copies=True)
         self._edges = np.array([0.0, *(time for gap in gaps for time in gap[:2])])
         cuts = (cut for start, end, cause in gaps for cut in (0.0, (end - start) * (1 - scales[cause])))
         self._cut_before = np.cumsum([0.0, *cuts])

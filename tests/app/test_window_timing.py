@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,18 @@ def test_latency_and_roofline_show_a_saved_run(window, saved):
     assert roofline.points
     assert "40 TOPS promises" in roofline.promise.text()
     assert sum(time for _, time, _ in roofline.gap.parts) == pytest.approx(saved.timing.median_ms)
+
+
+def test_the_roofline_s_names_cover_no_point_and_no_other_name(window, saved):
+    roofline = window.show_page("roofline")
+    window.resize(1366, 768)
+    QApplication.processEvents()
+    roofline.grab()
+    names, boxes = zip(*roofline.labels.shown, strict=True)
+    assert "whole model" in names
+    assert any(roofline.points[0].name[-12:] in name for name in names)
+    assert not any(one.intersects(other) for one, other in combinations(boxes, 2))
+    assert not any(box.contains(*point) for box in boxes for point in roofline.labels.points_px)
 
 
 def test_issue_goes_to_the_clipboard_and_the_page_to_a_file(qtbot, window, saved, tmp_path):

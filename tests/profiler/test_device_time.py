@@ -77,9 +77,10 @@ def test_each_gap_has_a_cause_and_they_make_up_the_run():
 def test_gaps_shrink_to_a_plain_run_s_and_kernels_keep_their_length():
     slowed, real = recorded(median_ms=0.5), recorded(median_ms=5)
     short, long = (each.iterations[each.typical_iteration] for each in (slowed, real))
-    assert short.duration_ms == pytest.approx(0.5, rel=0.15)
+    assert short.duration_ms == pytest.approx(0.5, rel=0.05)
     assert short.profiled_ms == pytest.approx(long.duration_ms)
-    assert lanes(short)["device"].duration_ms == pytest.approx(lanes(long)["device"].duration_ms, abs=2e-4)
+    for kind in ("device", "copying"):
+        assert lanes(short)[kind].duration_ms == pytest.approx(lanes(long)[kind].duration_ms, abs=2e-4)
 
 
 def test_work_that_finds_no_node_makes_the_measurement_unsound():
@@ -140,7 +141,7 @@ def test_an_upper_bound_stays_out_of_sums_and_verdicts():
 
 
 class Device:
-    """A session whose host takes 15 µs to queue a kernel and 100 µs to replay a graph. A model is its count of copies."""
+    """A session whose host takes 15 µs to queue a kernel and 100 µs to replay a graph. A model is a count."""
 
     def __init__(self, kernel_ms, replay):
         self.kernel_ms, self.replay = kernel_ms, replay

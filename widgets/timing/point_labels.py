@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QTransform
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 
-_WIDEST_PX = 190
+_WIDEST_PX = 180
 _DISTANCES_PX = (12, 26, 44, 68)
 _DIRECTIONS = ((1, 0), (-1, -1), (-1, 0), (0, -1), (0, 1), (1, -1), (1, 1), (-1, 1))
 
@@ -29,6 +29,7 @@ class PointLabels(pg.GraphicsObject):
         self._radii = np.array(sizes, float) / 2 + 1
         self.shown: list[tuple[str, QRectF]] = []
         """As last painted, in pixels."""
+        self.points_px = self._points
 
     def boundingRect(self) -> QRectF:
         return self.viewRect() or QRectF()
@@ -39,15 +40,16 @@ class PointLabels(pg.GraphicsObject):
 
     def paint(self, painter: QPainter, option: object, /, widget: object = None) -> None:
         transform, metrics = painter.transform(), QFontMetricsF(painter.font())
-        area, points = transform.mapRect(self.boundingRect()), self._in_pixels(transform)
+        area = transform.mapRect(self.boundingRect())
+        self.points_px = self._points * (transform.m11(), transform.m22()) + (transform.dx(), transform.dy())
         painter.resetTransform()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self.shown = []
         for label in self._labels:
-            words = metrics.elidedText(" ".join(label.words.split()), Qt.TextElideMode.ElideMiddle, _WIDEST_PX)
+            words = metrics.elidedText(" ".join(label.words.split()), Qt.TextElideMode.ElideLeft, _WIDEST_PX)
             point = transform.map(QPointF(*label.place))
             boxes = _around(point, metrics.horizontalAdvance(words) + 4, metrics.height())
-            free = (box for box in boxes if area.contains(box) and self._is_free(box, points))
+            free = (box for box in boxes if area.contains(box) and self._is_free(box))
             if area.contains(point) and (box := next(free, None)):
                 self.shown.append((words, box))
                 nearest = np.clip([point.x(), point.y()], [box.left(), box.top()], [box.right(), box.bottom()])
@@ -56,11 +58,8 @@ class PointLabels(pg.GraphicsObject):
                 painter.setPen(QColor(label.colour))
                 painter.drawText(box, Qt.AlignmentFlag.AlignCenter, words)
 
-    def _in_pixels(self, transform: QTransform) -> np.ndarray:
-        return self._points * (transform.m11(), transform.m22()) + (transform.dx(), transform.dy())
-
-    def _is_free(self, box: QRectF, points: np.ndarray) -> bool:
-        beyond = np.abs(points - (box.center().x(), box.center().y())) - (box.width() / 2, box.height() / 2)
+    def _is_free(self, box: QRectF) -> bool:
+        beyond = np.abs(self.points_px - (box.center().x(), box.center().y())) - (box.width() / 2, box.height() / 2)
         covers_a_point = (beyond.max(axis=1, initial=-np.inf) < self._radii).any()
         return not covers_a_point and not any(box.intersects(other) for _, other in self.shown)
 

@@ -1,14 +1,16 @@
 """Each kernel against what the device can do, and the time that an advertised rate promises."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QDoubleSpinBox
 
-from ...model.units import format_bytes, format_flops, format_ms, listed
+from ...model.units import counted, format_bytes, format_flops, format_ms, listed
 from ...profiler.timing.kernel_groups import leaf_kernels
 from ...profiler.timing.results import BOUND_TITLES, SOURCE_TITLES, Bound, DeviceRates, KernelTime, Timing
 from ...profiler.timing.roofline import promise_of
@@ -25,7 +27,7 @@ _SYMBOLS: dict[Bound | None, tuple[str, str]] = {
     "size": ("t", "▼"),
     "neither": ("d", "◆"),
 }
-_MOST_POINTS, _MOST_NAMED = 3000, 8
+_MOST_POINTS, _MOST_NAMED = 3000, 6
 _STAR_PX = 17
 _WIDEST_EXPONENT = 30
 
@@ -99,10 +101,11 @@ class RooflinePanel(TimingPanel):
             sizes.append(_STAR_PX)
             labels.insert(0, Label("whole model", whole, palette.text))
         if places:
-            corners, roofs = self._draw_roofs(timing.rates, min(places)[0] - 0.5, max(places)[0] + 0.7)
-            self.labels = PointLabels([*roofs, *labels], places, sizes)
+            lines, roofs = self._draw_roofs(timing.rates, min(places)[0] - 0.5, max(places)[0] + 0.7)
+            along = [each for line in lines for ends in pairwise(line) for each in np.linspace(*ends, 100).tolist()]
+            self.labels = PointLabels([*roofs, *labels], places + along, sizes + [0] * len(along))
             plot.addItem(self.labels, ignoreBounds=True)
-            across, up = zip(*places, *corners, strict=True)
+            across, up = zip(*places, *(corner for line in lines for corner in line[1:]), strict=True)
             plot.getViewBox().setRange(
                 xRange=(min(across), max(across)), yRange=(min(up) - 0.3, max(up) + 0.5), padding=0.03
             )
@@ -132,15 +135,17 @@ class RooflinePanel(TimingPanel):
         dearest = sorted(alike.values(), key=lambda group: -sum(self.points[index].time_ms for index in group))
         return [
             Label(
-                self.points[first].name + f" and {len(others):,} alike" * bool(others),
+                self.points[first].name + f" ×{len(others) + 1:,}" * bool(others),
                 places[first],
                 theme().palette.muted,
             )
             for first, *others in dearest[:_MOST_NAMED]
         ]
 
-    def _draw_roofs(self, rates: DeviceRates | None, left: float, right: float) -> tuple[list[Place], list[Label]]:
-        palette, corners, labels = theme().palette, [], []
+    def _draw_roofs(
+        self, rates: DeviceRates | None, left: float, right: float
+    ) -> tuple[list[list[Place]], list[Label]]:
+        palette, lines, labels = theme().palette, [], []
         used = {rates.flops_for(each.dtype) for each in self.points} if rates and rates.flops else set()
         for dtype, rate in sorted(rates.flops.items(), key=lambda each: each[1]) if rates else ():
             if rates and rate > 0 and (rate in used or dtype == "float32"):
@@ -155,8 +160,8 @@ class RooflinePanel(TimingPanel):
                     antialias=True,
                 )
                 labels.append(Label(f"{dtype}: {format_flops(rate)}/s", line[2], palette.muted))
-                corners += line[1:]
-        return corners, labels
+                lines.append(line)
+        return lines, labels
 
     def _show_promise(self) -> None:
         timing, palette = self.timing, theme().palette
@@ -201,7 +206,7 @@ def _notes(timing: Timing, left_out: int) -> list[str]:
     else:
         notes.append("The device's rates were not measured, so there is no roof.")
     if left_out:
-        notes.append(f"{left_out:,} kernels only move data or have no device time, and are not plotted.")
+        notes.append(f"Not plotted: {counted(left_out, 'kernel')} with no operations or no device time.")
     if timing.uncounted_ops:
         notes.append(f"Not counted: {listed(timing.uncounted_ops, 8)}.")
     return notes
