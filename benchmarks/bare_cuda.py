@@ -51,7 +51,7 @@ def main(model: str, inputs: str, seconds: str) -> None:
     torch, feeds = import_module("torch"), dict(np.load(inputs))
     import_module("torch._inductor.config")  # The profiler would, which takes seconds.
     session = ort.InferenceSession(model, providers=[PROVIDER], enable_fallback=False)
-    rivals = {"plain_ms": lambda: session.run(None, feeds)}
+    rivals: dict[str, Callable[[], object]] = {"plain_ms": lambda: session.run(None, feeds)}
     try:
         rivals["graph_ms"] = through_a_graph(model, feeds, list(session.run(None, feeds)))
     except Exception as error:

@@ -100,7 +100,9 @@ def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
     kernels = _working_kernels(timing, device)
     by_bound: dict[Bound, float] = defaultdict(float)
     # A device that is kept busy does not wait for launches, however short its kernels are.
-    bounds = [("size" if each.bound == "launch" and device != "cpu" else each.bound) for each in kernels]
+    bounds: list[Bound | None] = [
+        ("size" if each.bound == "launch" and device != "cpu" else each.bound) for each in kernels
+    ]
     for kernel, bound in zip(kernels, bounds, strict=True):
         if bound:
             by_bound[bound] += kernel.time_ms

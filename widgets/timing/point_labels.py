@@ -34,6 +34,9 @@ class PointLabels(pg.GraphicsObject):
     def boundingRect(self) -> QRectF:
         return self.viewRect() or QRectF()
 
+    def dataBounds(self, *_: object, **__: object) -> None:
+        """It has none, so that it does not widen the chart."""
+
     def viewRangeChanged(self) -> None:
         self.prepareGeometryChange()
         self.update()

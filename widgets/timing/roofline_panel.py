@@ -104,7 +104,7 @@ class RooflinePanel(TimingPanel):
             lines, roofs = self._draw_roofs(timing.rates, min(places)[0] - 0.5, max(places)[0] + 0.7)
             along = [each for line in lines for ends in pairwise(line) for each in np.linspace(*ends, 100).tolist()]
             self.labels = PointLabels([*roofs, *labels], places + along, sizes + [0] * len(along))
-            plot.addItem(self.labels, ignoreBounds=True)
+            plot.addItem(self.labels)
             across, up = zip(*places, *(corner for line in lines for corner in line[1:]), strict=True)
             plot.getViewBox().setRange(
                 xRange=(min(across), max(across)), yRange=(min(up) - 0.3, max(up) + 0.5), padding=0.03
