@@ -13,9 +13,10 @@ from onnxscope.model.inputs.generation import make_inputs
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
 from onnxscope.runtime.providers.webgpu import WebGpu
-from onnxscope.runtime.results import ProviderError
+from onnxscope.runtime.results import Failure, ProviderError
 from onnxscope.runtime.runtimes import Runtime
 from onnxscope.runtime.session import Session
+from onnxscope.runtime.skipping import collecting_skips
 from onnxscope.runtime.targets import resolve_target
 from onnxscope.runtime.worker.messages import FindFiles
 from onnxscope.workflows.inspection import inspect
@@ -90,6 +91,18 @@ def test_a_native_crash_is_reported_and_the_next_task_gets_a_fresh_process():
         assert (failure.kind, failure.stage, failure.message) == ("crash", "load", "Its process ended (aborted).")
         assert "BufferManager" in failure.detail
         assert worker.ask(FindFiles([]))
+
+
+def test_a_crash_in_listing_kernels_is_skipped_and_not_tried_again(monkeypatch):
+    def crash(task):
+        asked.append(task)
+        raise ProviderError(Failure("load", "Its process ended (segmentation fault).", kind="crash"))
+
+    asked, skipped = [], []
+    with resolve_target("cpu").start_worker(60) as worker, collecting_skips(skipped):
+        monkeypatch.setattr(worker, "ask", crash)
+        assert worker.kernel_definitions == worker.kernel_definitions == []
+    assert (len(asked), [each.analysis for each in skipped]) == (1, ["Listing the provider's kernels"])
 
 
 def test_a_hang_is_a_timeout_and_the_next_task_gets_a_fresh_process():
