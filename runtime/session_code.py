@@ -40,6 +40,10 @@ class Language:
     template: str
     filters: dict[str, Callable[[str], str]]
 
+    @property
+    def suffix(self) -> str:
+        return Path(self.template).suffixes[0]
+
 
 LANGUAGES = {
     "python": Language("Python", "session.py.j2", {"literal": ascii}),

@@ -39,6 +39,7 @@ class Banner(QWidget):
         self.text = ""
         self.level = "note"
         self._has_primary_button, self._is_tinted = not dismiss, is_tinted
+        self._commands: list[Command] = []
         self._icon = QLabel()
         self._sentence, self._advice, self.detail = sentence_label(), sentence_label(muted=True), sentence_label()
         self.more = tool_button("More", self._show_detail)
@@ -62,11 +63,17 @@ class Banner(QWidget):
         theme().changed.connect(self._recolour)
 
     def show_message(
-        self, text: str, level: str = "note", advice: str = "", commands: Sequence[Command] = (), detail: str = ""
+        self,
+        text: str,
+        level: str = "note",
+        advice: str = "",
+        commands: Sequence[Command] = (),
+        detail: str = "",
+        is_waiting: bool = False,
     ) -> None:
         """`level` is `good`, `note`, `warning` or `bad`. `advice` is always shown, and `detail` after a click.
 
-        Names stand between backticks.
+        Names stand between backticks. While it `is_waiting` for a job, no button is urged on the user.
         """
         if text != self.text:
             self.more.setChecked(False)
@@ -79,9 +86,12 @@ class Banner(QWidget):
         self.detail.setText(_html(detail, _MOST_IN_DETAIL))
         self.more.setVisible(bool(detail))
         self._show_detail()
-        clear_layout(self._buttons)
-        for position, command in enumerate(commands):
-            self._buttons.addWidget(command_button(command, primary=self._has_primary_button and position == 0))
+        # A button that is replaced between press and release loses the click.
+        if list(commands) != self._commands:
+            self._commands, has_primary = list(commands), self._has_primary_button and not is_waiting
+            clear_layout(self._buttons)
+            for position, command in enumerate(commands):
+                self._buttons.addWidget(command_button(command, primary=has_primary and position == 0))
         self._recolour()
 
     def _show_detail(self) -> None:

@@ -1,8 +1,9 @@
-"""Saving a model under another name."""
+"""Saving what the window holds: a model under another name, or code."""
 
 from pathlib import Path
 
 from ..model.errors import InputError
+from ..model.files import write_atomically
 from ..model.skeleton import open_skeleton
 from ..model.weights import save_model
 from .destinations import check_destination
@@ -15,4 +16,10 @@ def save_copy(model: Path, output: Path, sources: list[str]) -> Path:
         raise InputError(skeleton.problems[0])
     check_destination(output, [model, *skeleton.data_files, *sources])
     save_model(skeleton.proto, skeleton.weights_dir, output)
+    return output
+
+
+def save_text(text: str, output: Path, sources: list[str]) -> Path:
+    check_destination(output, sources)
+    write_atomically(output, text)
     return output

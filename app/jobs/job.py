@@ -20,7 +20,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_CANCEL_GRACE_MS = 3000
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,8 @@ class Job(Generic[T]):
         self.fraction: float | None = None
         self.is_over = False
         self.is_cancelling = False
+        self.cancel_grace_ms = 3000
+        """How long it has, once it is cancelled, to hand over what it has."""
         self.wants_bare_graph = True
         """Whether reports that have no run yet are published."""
 
@@ -103,7 +104,7 @@ class Job(Generic[T]):
             return
         self.is_cancelling = True
         self.process.send([b"cancel"])
-        QTimer.singleShot(_CANCEL_GRACE_MS, self.process, self.cancel)
+        QTimer.singleShot(self.cancel_grace_ms, self.process, self.cancel)
         self.progressed.emit()
 
     def abandon(self) -> None:

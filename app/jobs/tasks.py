@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ...report.storage import load_report
     from ...workflows.accuracy import check_outputs
     from ...workflows.comparing import compare, compare_with_saved
-    from ...workflows.copying import save_copy
+    from ...workflows.copying import save_copy, save_text
     from ...workflows.exporting import export, issue_text, stage_bundle
     from ...workflows.fixing import fix, save_draft
     from ...workflows.inspection import inspect

@@ -50,8 +50,8 @@ class Hooks:
     """By page or view: what stands in for it while it has nothing to show, or None once it has."""
     views: dict[str, Callable[[], object]] = field(default_factory=dict)
     """By `--view` name: called once the file has been inspected. A screenshot then waits for every job to end."""
-    compare_files: Callable[[list[Path]], object] = lambda _: None
-    """Runs models, or reads saved reports, and holds each against the first."""
+    compare_files: Callable[..., object] = lambda *_, **__: None
+    """Runs models, or reads saved reports, and holds each against the first. See `FileComparison.compare`."""
     show_comparison: Callable[[Report], object] = lambda _: None
     """Takes a report of several files, which stands apart from the open one."""
     fix_for_all: Callable[[list[str]], object] = lambda _: None

@@ -19,17 +19,17 @@ T = TypeVar("T")
 
 class Versions:
     def __init__(self, state: State, controller: Controller) -> None:
-        self.unkept: dict[Version, Callable[[], object]] = {}
-        """By parent, how to store each draft that is not stored yet. The feature removes one that the user saves."""
+        self.unkept: dict[tuple[Version, str], Callable[[], object]] = {}
+        """By parent and name, how to store each draft that is not stored yet. One that the user saves is removed."""
         self.changes_requested: Event[[Version, Version]] = Event()
         self._state, self._controller = state, controller
         self._keeper, self._tabs = controller.keeper, controller.tabs
-        self._keeper.forgotten.connect(lambda document: [self.unkept.pop(each, None) for each in document.versions])
+        self._keeper.forgotten.connect(self._forget_drafts)
 
     def keep_draft(
         self,
         parent: Version,
-        draft: Path,
+        draft: Path | None,
         name: str,
         request: Request,
         note: str = "",
@@ -39,6 +39,7 @@ class Versions:
 
         `draft` has no weights of its own (see `save_draft`), and must stay until the store has written it. Only then
         is the version listed, with `request` as its choices. It replaces an earlier try that the user has not used.
+        With no draft, it is the same model with other settings.
         """
         document, original = parent.document, parent.file or parent.request.model
         file_name = f"{Path(parent.file_name).stem}.{name.lower()}.onnx"
@@ -49,12 +50,15 @@ class Versions:
         assert copy
 
         def write(_: None) -> None:
-            job = Job(f"Keeping {file_name}", tasks.save_draft, original, parent.sha256, draft, copy)
+            if draft:
+                job = Job(f"Keeping {file_name}", tasks.save_draft, original, parent.sha256, draft, copy)
+            else:
+                job = Job(f"Keeping {file_name}", tasks.save_copy, original, copy, [])
             job.released.connect(lambda: job.result and enter())
             self._controller.start(job, outlives_file=True)
 
         def enter() -> None:
-            self.unkept.pop(parent, None)
+            self.unkept.pop((parent, name), None)
             if version in document.versions:
                 return
             if replacing and replacing in document.versions and replacing.is_unsaved and not replacing.results:
@@ -65,8 +69,8 @@ class Versions:
             self._tabs.touch(document)
             self._keeper.save()
 
-        self.unkept[parent] = partial(self._keeper.reserve, version, parent, draft, write)
-        self.unkept[parent]()
+        self.unkept[parent, name] = partial(self._keeper.reserve, version, parent, draft, write)
+        self.unkept[parent, name]()
         return version
 
     def retry(self) -> None:
@@ -120,6 +124,9 @@ class Versions:
 
     def with_report(self, document: Document, result: Result, use: Callable[[Report], object]) -> None:
         self._keeper.load(document, result, lambda: result.report and use(result.report))
+
+    def _forget_drafts(self, document: Document) -> None:
+        self.unkept = {key: keep for key, keep in self.unkept.items() if key[0] not in document.versions}
 
     def _remove(self, document: Document, items: list[T], item: T, name: str) -> None:
         state, place = self._state, items.index(item)

@@ -17,7 +17,7 @@ from ...workflows.request import Request
 from .wording import describe_comparison, describe_contents, describe_runs
 
 FORMAT = 1
-_REPORT_SECTIONS = ("comparison", "fix", "reduction", "tensors")
+_REPORT_SECTIONS = ("comparison", "fix", "tuning", "quantization", "reduction", "tensors")
 
 
 def store_folder() -> Path:

@@ -126,13 +126,13 @@ class Keeper(QObject):
         if is_whole and version.source and version.document in self.documents:
             self.write(partial(self.store.copy_model, version))
 
-    def reserve(self, version: Version, parent: Version, draft: Path, then: Callable[[None], object]) -> None:
+    def reserve(self, version: Version, parent: Version, draft: Path | None, then: Callable[[None], object]) -> None:
         """Room for a version that is made from `draft` and the weights of `parent`."""
 
         def work() -> None:
             weights = parent.size or (folder_size(parent.copy.parent) if parent.copy else 0)
             if version.copy:
-                size = weights + (file_stamp(draft) or (0,))[0]
+                size = weights + ((draft and file_stamp(draft)) or (0,))[0]
                 self.store.reserve(version.copy.parent, size, parent.file or parent.request.model)
 
         self.write(work, then)

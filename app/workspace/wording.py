@@ -41,6 +41,8 @@ def describe_contents(report: Report) -> str:
         "failed": any(run.error for run in runs),
         time: times,
         "fix": report.fix,
+        "tuning": report.tuning,
+        "quantization": report.quantization,
         "comparison": report.comparison,
         "accuracy": any(run.accuracy for run in runs),
         "passes": any(run.pass_analysis for run in runs),

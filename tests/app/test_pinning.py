@@ -2,7 +2,7 @@
 
 from model_support import parse, saved
 from onnxscope.widgets.dimension_editor import DimensionEditor
-from onnxscope.widgets.fix_view import FixView
+from onnxscope.widgets.improve.fix_view import FixView
 from window_support import button, open_model, settle
 
 DECODER = """g (float[batch, 1, 8] x, float[batch, past, width] past_key) => (y, present) {

@@ -106,7 +106,7 @@ class Documents(QObject):
         self._ask_first("Quit", self._losses_on_quitting(), self._window.close)
 
     def _losses_on_quitting(self) -> list[str]:
-        unkept = [f"`{version.file_name}`" for version in self._window.versions.unkept]
+        unkept = list({f"`{version.file_name}`": None for version, _ in self._window.versions.unkept})
         lost = [f"The changes to {listed(unkept)} are neither saved nor stored, and will be lost."] * bool(unkept)
         return self._losses(self._tabs.documents) + lost
 

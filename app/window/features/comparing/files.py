@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from .....profiler.comparison.results import DEFAULT_MAX_ERROR
 from .....report.document import Report
@@ -66,8 +67,9 @@ class FileComparison:
         if path := self._state.path:
             choose_files(self._window, "Compare with", _KINDS, path.parent, lambda others: self._take(path, others))
 
-    def compare(self, paths: list[Path]) -> None:
-        self._run(self._origin_for(paths))
+    def compare(self, paths: list[Path], **choices: Any) -> None:
+        """`choices` are fields of `Origin`."""
+        self._run(replace(self._origin_for(paths), **choices))
 
     def ask(self, origin: Origin) -> None:
         """For the samples and the limit, and then compare."""

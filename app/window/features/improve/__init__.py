@@ -1,0 +1,8 @@
+"""The goals of the Improve view. `goal` has all that they share, and each adds its choices and its result."""
+
+from ...main_window import MainWindow
+from .fix import Fixing
+
+
+def install(window: MainWindow) -> None:
+    Fixing(window)

@@ -1,0 +1,319 @@
+"""What Fix, Tune and Quantize share: the search, its best so far, and keeping, saving and comparing the result."""
+
+import logging
+import secrets
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from .....compiler.rewrites.results import Offer
+from .....report.document import Report
+from .....runtime.scratch import make_scratch_folder, remove_folder
+from .....widgets.dialogs import choose_destination
+from .....widgets.empty_state import Invitation
+from .....widgets.parts import Command
+from .....workflows.request import Request
+from ....jobs import tasks
+from ....jobs.job import Job
+from ....workspace.documents import Result, Version
+from ...main_window import MainWindow
+
+if TYPE_CHECKING:
+    from .....widgets.improve.goal_view import GoalView
+
+_log = logging.getLogger(__name__)
+_WRITING_MS = 60_000
+"""How long a search that was cancelled may take to write its best model."""
+
+
+class Outcome(Protocol):
+    text: str
+
+
+@dataclass
+class Plan:
+    """What the user has decided. It is stored with the result."""
+
+    provider: str = ""
+    pins: dict[str, int] = field(default_factory=dict)
+    run_dims: dict[str, int] = field(default_factory=dict)
+    version: str = ""
+    """The id of the version that holds the model that was made."""
+
+
+OutcomeT = TypeVar("OutcomeT", bound=Outcome)
+PlanT = TypeVar("PlanT", bound=Plan)
+ViewT = TypeVar("ViewT", bound="GoalView")
+
+
+@dataclass
+class _Search(Generic[OutcomeT, PlanT]):
+    job: Job[Report]
+    plan: PlanT
+    draft: Path
+    outcome: OutcomeT | None
+    """The best so far."""
+    is_finished: bool = False
+    problem: str = ""
+    """Why it ended with no outcome, where no notice says so."""
+
+
+class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
+    """Every change of mind runs the search again with another plan, so what is shown has always been checked."""
+
+    title: ClassVar[str]
+    """Of its page and its button, such as "Fix"."""
+    doing: ClassVar[str]
+    """Such as "Fixing"."""
+    done: ClassVar[str]
+    """The name of the version that it makes, such as "Fixed"."""
+    section: ClassVar[str]
+    """The field of a report that holds its outcome."""
+
+    def __init__(self, window: MainWindow, plan_type: type[PlanT], order: int) -> None:
+        self._window, self._state, self._plan_type = window, window.state, plan_type
+        self._page = self.title.lower()
+        self._view: ViewT | None = None
+        self._searches: weakref.WeakKeyDictionary[Result, _Search[OutcomeT, PlanT]] = weakref.WeakKeyDictionary()
+        self._shown: object = None
+        window.add_page(self._page, self.title, self._build, inside="improve", order=order)
+        window.hooks.invitations[self._page] = self._stand_in
+        self._state.changed.connect(self._follow_result)
+        window.controller.tabs.changed.connect(self._update)
+
+    @abstractmethod
+    def start(self) -> None:
+        """With the choices as they stand."""
+
+    @abstractmethod
+    def _make_view(self) -> ViewT: ...
+
+    @abstractmethod
+    def _invitation(self) -> Invitation: ...
+
+    @abstractmethod
+    def _show(self, view: ViewT, outcome: OutcomeT, editable: bool) -> None:
+        """Fill the body of the view."""
+
+    @abstractmethod
+    def _announce(self, view: ViewT, outcome: OutcomeT, editable: bool) -> None:
+        """Fill its banner, once the search is over."""
+
+    @abstractmethod
+    def _has_draft(self, outcome: OutcomeT) -> bool: ...
+
+    @abstractmethod
+    def _request_for(self, outcome: OutcomeT, plan: PlanT, asked: Request) -> Request | None:
+        """The choices of the version that holds the outcome, or None if it is to have none."""
+
+    @property
+    def _search(self) -> _Search[OutcomeT, PlanT] | None:
+        """The last one of this session, for the result on screen."""
+        return self._searches.get(self._state.result) if self._state.result else None
+
+    @property
+    def _outcome(self) -> OutcomeT | None:
+        return self._search.outcome if self._search else getattr(self._state.report, self.section, None)
+
+    @property
+    def _is_editable(self) -> bool:
+        return self._state.has_model and (self._search.is_finished if self._search else self._outcome is not None)
+
+    @property
+    def _kept(self) -> Version | None:
+        version = self._state.document and self._state.document.version(self._plan().version)
+        return version if version and version.file else None
+
+    @property
+    def _users_file(self) -> Path:
+        return Path(self._state.document.path) if self._state.document else self._state.request.model
+
+    @cached_property
+    def _plans(self) -> TypeAdapter[PlanT]:
+        return TypeAdapter(self._plan_type)
+
+    @cached_property
+    def _folder(self) -> Path:
+        weakref.finalize(self, remove_folder, folder := make_scratch_folder())
+        return folder
+
+    def _plan(self) -> PlanT:
+        """A copy of the one behind what is on screen."""
+        stored = self._state.result.values.get(self._page, {}) if self._state.result else {}
+        try:
+            return self._plans.validate_python(self._plans.dump_python(self._search.plan) if self._search else stored)
+        except ValidationError as error:
+            _log.warning("The stored choices for %s are damaged, and have their defaults: %s", self.title, error)
+            return self._plan_type()
+
+    def _request(self, plan: PlanT) -> Request:
+        self._window.controller.use_copy()
+        now = self._state.request
+        return replace(now, dims=now.dims | plan.pins, run_dims=now.run_dims | plan.run_dims)
+
+    def _is_ready(self, otherwise: Callable[[], object]) -> bool:
+        """An outcome belongs to a result, so a search may have to wait for the inspection that makes one."""
+        controller, state = self._window.controller, self._state
+        controller.follow_file()
+        inspections = controller.own_analyses() if state.result is None or state.is_outdated else []
+        if inspections:
+            inspections[-1].succeeded.connect(lambda _: otherwise())
+        return not inspections
+
+    def _ask_to_pin(self, offer: Offer, then: Callable[[PlanT], object]) -> None:
+        def go_on(dims: dict[str, int], run_dims: dict[str, int]) -> None:
+            plan = self._plan()
+            then(replace(plan, pins=plan.pins | dims, run_dims=plan.run_dims | run_dims))
+
+        self._window.hooks.offer_pins(offer.pin, offer.caution, go_on)
+
+    def _run(self, plan: PlanT, request: Request, make_job: Callable[[Path], Job[Report]]) -> None:
+        """`make_job` is given the path for the draft."""
+        window, version, result = self._window, self._state.version, self._state.result
+        if result is None:
+            return
+        if earlier := self._search:
+            earlier.job.abandon()
+        draft = self._folder / secrets.token_hex(4)
+        job = make_job(draft)
+        search = self._searches[result] = _Search(job, plan, draft, self._outcome)
+
+        def take(report: Report) -> None:
+            if outcome := getattr(report, self.section):
+                search.outcome, job.cancel_grace_ms = outcome, _WRITING_MS
+
+        def finish() -> None:
+            report = job.result if job.result and job.result.model.sha256 == version.sha256 else None
+            if report and (outcome := getattr(report, self.section)):
+                search.is_finished = True
+                self._keep_model(version, search, outcome, request)
+                result.values[self._page] = self._plans.dump_python(plan, mode="json")
+                window.controller.amend(version, result, **{self.section: outcome})
+            elif report:
+                search.outcome, search.problem = None, _problem_of(report)
+            elif getattr(result.report, self.section, None):
+                # What was there before is still good, and a notice says why this one ended.
+                del self._searches[result]
+
+        job.reported.connect(take)
+        job.released.connect(finish)
+        for event in (job.progressed, job.ended):
+            event.connect(self._update)
+        job.published.connect(lambda _: self._update())
+        window.notices.dismiss("failure")
+        window.controller.start(job, in_turn=True)
+        window.show_page(self._page)
+        self._update()
+
+    def _keep_model(self, parent: Version, search: _Search[OutcomeT, PlanT], outcome: OutcomeT, asked: Request) -> None:
+        versions, plan = self._window.versions, search.plan
+        versions.unkept.pop((parent, self.done), None)
+        earlier = parent.document and parent.document.version(plan.version)
+        plan.version = ""
+        if request := self._request_for(outcome, plan, asked):
+            draft, note = search.draft if self._has_draft(outcome) else None, outcome.text.replace("`", "")
+            plan.version = versions.keep_draft(parent, draft, self.done, request, note, earlier).id
+
+    def _build(self) -> ViewT:
+        view = self._view = self._make_view()
+        view.code_saving_requested.connect(self._save_code)
+        self._update()
+        return view
+
+    def _stand_in(self) -> Invitation | None:
+        if self._search or self._outcome or self._state.has_model:
+            return None
+        return Invitation(f"No {self.section} in this report", f"Open the model to {self._page} it.")
+
+    def _follow_result(self) -> None:
+        state, outcome = self._state, self._outcome
+        if self._shown != (shown := (state.result, outcome, state.provider)):
+            self._shown = shown
+            if outcome and not state.has_model:
+                self._window.show_page(self._page)
+            self._update()
+
+    def _update(self) -> None:
+        if (view := self._view) is None:
+            return
+        search, outcome, editable = self._search, self._outcome, self._is_editable
+        job = search.job if search and not search.job.is_over else None
+        again = Command("Try again", self.start)
+        if outcome:
+            view.invite(None, has_banner=True)
+            self._show(view, outcome, editable)
+        elif job:
+            view.invite(Invitation(f"{self.doing}…", "The best so far is shown here as it is found."), has_banner=True)
+        elif search:
+            view.invite(Invitation(f"{self.doing} did not finish", search.problem, again))
+        else:
+            view.invite(self._invitation())
+        if job:
+            stop = Command("Cancel", job.cancel, "Stop, and keep the best so far")
+            view.banner.show_message(f"{_stage_of(job)}…", commands=[stop], is_waiting=True)
+        elif outcome and (editable or not self._state.has_model):
+            self._announce(view, outcome, editable)
+        elif outcome:
+            view.banner.show_message(f"{self.doing} did not finish, and made no model.", "warning", commands=[again])
+
+    def _model_commands(self, outcome: OutcomeT) -> list[Command]:
+        if not self._has_draft(outcome):
+            return []
+        compare = Command("Compare", self._compare, "Run it beside the original, on the same inputs", bool(self._kept))
+        return [Command("Save as…", self._choose_destination, "Your own file stays as it is"), compare]
+
+    def _compare(self, **options: object) -> None:
+        if (kept := self._kept) and kept.file and (original := self._state.version.file):
+            self._window.hooks.compare_files([original, kept.file], **options)
+
+    def _choose_destination(self) -> None:
+        suggested = self._users_file.with_name(f"{self._users_file.stem}.{self.done.lower()}.onnx")
+        choose_destination(self._window, f"{self.done} model", suggested, self._save)
+
+    def _save(self, output: Path) -> None:
+        window, parent, report, search = self._window, self._state.version, self._state.report, self._search
+        if report is None or (outcome := self._outcome) is None:
+            return
+        if kept := self._kept:
+            job = window.versions.save_as(kept, output)
+            reopen = partial(window.controller.tabs.show, kept)
+        elif search and search.is_finished:
+            original, sources = parent.file or parent.request.model, report.sources.paths
+            job = Job(f"Saving {output.name}", tasks.save_draft, original, parent.sha256, search.draft, output, sources)
+            window.controller.start(job, outlives_file=True)
+            job.succeeded.connect(lambda _: window.versions.unkept.pop((parent, self.done), None))
+            request = self._request_for(outcome, search.plan, self._request(search.plan))
+            reopen = partial(window.controller.open, output, request)
+        else:
+            text = f"The {self.done.lower()} model is no longer in the store."
+            window.notify(text, "warning", [Command("Make it again", self._repeat)], key="saved")
+            return
+        commands = [Command("Open it", reopen)]
+        job.succeeded.connect(lambda _: window.notify(f"Saved `{output.name}`.", "good", commands, key="saved"))
+
+    def _repeat(self) -> None:
+        """Make the model that is on screen once more."""
+        self.start()
+
+    def _save_code(self, code: str, suffix: str) -> None:
+        def write(output: Path) -> None:
+            sources = [str(self._users_file), *(self._state.report.sources.paths if self._state.report else ())]
+            job = Job(f"Saving {output.name}", tasks.save_text, code, output, sources)
+            job.succeeded.connect(lambda _: self._window.notify(f"Saved `{output.name}`.", "good", key="saved"))
+            self._window.controller.start(job, outlives_file=True)
+
+        choose_destination(self._window, "Code", self._users_file.with_name(f"run_model{suffix}"), write)
+
+
+def _stage_of(job: Job[Report]) -> str:
+    return "Cancelling" if job.is_cancelling else job.stage if job.process else "Waiting for its turn"
+
+
+def _problem_of(report: Report) -> str:
+    return next(iter([*report.model.problems, *(run.error.message for run in report.runs if run.error)]), "")

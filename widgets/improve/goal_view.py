@@ -1,0 +1,28 @@
+"""The frame of a goal's page: its controls, its headline, and its result or what stands in for that."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from ..banner import Banner
+from ..empty_state import EmptyState, Invitation
+from ..layouts import vbox
+
+
+class GoalView(QWidget):
+    code_saving_requested = Signal(str, str)
+    """Carries the code, and the suffix for its file."""
+
+    def __init__(self, body: QWidget, controls: QWidget | None = None) -> None:
+        super().__init__()
+        self.banner, self.empty = Banner(), EmptyState()
+        self._body, self._stack = body, QStackedWidget()
+        self._stack.addWidget(self.empty)
+        self._stack.addWidget(body)
+        vbox(*filter(None, [controls]), self.banner, self._stack, on=self, grow=self._stack, spacing=0)
+
+    def invite(self, invitation: Invitation | None, has_banner: bool = False) -> None:
+        """With None, the result has the room."""
+        if invitation:
+            self.empty.invite(invitation, "improve")
+        self._stack.setCurrentWidget(self.empty if invitation else self._body)
+        self.banner.setVisible(has_banner)
