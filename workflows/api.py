@@ -8,7 +8,7 @@ A request that names no provider gets the command line's default.
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..compiler.quantization.results import QuantizeChoices
 from ..compiler.rewrites.results import FixChoices
@@ -120,7 +120,7 @@ def quantize(
 ) -> Report:
     """`quantization.output` is empty if no model within `max_error` was found, and so none was written."""
     choices = QuantizeChoices(
-        to=None if to is None else checked("to", to, NumberForm),
+        to=checked("to", to, cast(Any, NumberForm | None)),
         data=None if data is None else checked("data", data, Path),
         max_error=checked("max_error", max_error, float),
         promote=checked("promote", as_list(promote), list[str]),

@@ -1,6 +1,6 @@
 """Rewrite a model until it runs as well as it can on the first provider, or on all of them together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from ..runtime.results import ProviderError
 from ..runtime.session_code import LANGUAGES, describe_session, session_code
 from ..runtime.skipping import collecting_skips
 from ..runtime.targets import resolve_target
+from ..runtime.worker.values import Values
 from .analysis import Analysis
 from .destinations import check_destination
 from .placing import place_all
@@ -186,7 +187,7 @@ def _remaining(search: Search, result: Candidate) -> list[Remaining]:
     return list(found.values())
 
 
-def prepare_judging(judge: Judge, repairs: Repairs) -> str:
+def prepare_judging(judge: Judge, repairs: Repairs, data: Sequence[Values] = ()) -> str:
     """Repair the file, and run what later changes are held to. If none can be tried or checked, says why."""
     started = [each for each in judge.original.runs if not (each.run.error and each.run.error.stage == "start")]
     if not started:
@@ -199,7 +200,7 @@ def prepare_judging(judge: Judge, repairs: Repairs) -> str:
     try:
         judge.analysis.observer.progress("Running the original on the CPU")
         with collecting_skips(run.skipped):
-            judge.fidelity.prepare(repairs.reference)
+            judge.fidelity.prepare(repairs.reference, data)
     except ProviderError as error:
         how = "does not finish"
         if error.failure.kind != "timeout":

@@ -54,8 +54,8 @@ class Promotion:
     weights: Width | None = None
     """What they were raised to. None where they were left as they are, as with `activations`."""
     activations: Width | None = None
-    reason: Literal["error", "asked", "provider"] = "error"
-    """`provider` is for a node that the provider takes only in this form."""
+    reason: Literal["error", "asked", "provider", "overflow"] = "error"
+    """`provider` is for a node that the provider takes only in this form, and `overflow` for values beyond float16."""
 
 
 @dataclass(slots=True)

@@ -25,7 +25,7 @@ def erasing_scales(graph: Graph) -> list[ModelFault]:
         return []
     nodes = [node.id for node, _ in found]
     more = f" The same goes for {counted(len(nodes) - 1, 'more node')}." if nodes[1:] else ""
-    advice = "Quantize again with that tensor left in floating point, or with its parts kept apart."
+    advice = "Quantize the float model again with `onnxscope quantize`, which gives such a tensor more bits."
     return [ModelFault(ERASING_SCALE, found[0][1] + more, nodes, advice)]
 
 

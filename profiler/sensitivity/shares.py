@@ -1,8 +1,9 @@
 """Each layer's share of the error of a quantized model."""
 
 import math
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from ...compiler.quantization.plans import Range, Unit
 from ...compiler.quantization.results import Sensitivity
@@ -72,35 +73,34 @@ class ShareMeter:
         roundings = self.finder.find(quantized)
         self.probes = self.probes or self._samples[: max(1, self._runs // max(len(roundings), 1))]
         keys = {unit: _key(each) for unit, each in roundings.items()}
-        if new := [unit for unit in roundings if keys[unit] not in self._known]:
-            with self._switchboard([each for unit in new for each in roundings[unit]], self.probes) as board:
-
-                def error(units: Sequence[Unit]) -> float:
-                    return board.error([each for unit in units for each in roundings[unit]], quantized)
-
-                self._known.update((keys[unit], each) for unit, each in self._measure(new, error).items())
+        new = [unit for unit in roundings if keys[unit] not in self._known]
+        # Apart, since switches on the weights stop the CPU from packing them, and slow every run.
+        for part in ("weights", "activations"):
+            if units := [unit for unit in new if unit.part == part]:
+                runs = max(_LEAST_RUNS // 2, self._runs * len(units) // len(new))
+                done = 0 if part == "weights" else len(new) - len(units)
+                measured = self._measure({unit: roundings[unit] for unit in units}, quantized, runs)
+                for share in measured:
+                    self._progress((done + share * len(units)) / len(new))
         return Shares(self._model, roundings, {unit: self._known[keys[unit]] for unit in roundings})
 
-    def _measure(self, units: list[Unit], error: Callable[[Sequence[Unit]], float]) -> dict[Unit, Measured]:
-        """Where there are too many for a run each, neighbours go together, and the worst groups are taken apart."""
-        size = 1 if len(units) <= self._runs else math.ceil(2 * len(units) / self._runs)
-        parts = ([unit for unit in units if unit.part == part] for part in ("weights", "activations"))
-        groups = [part[start : start + size] for part in parts for start in range(0, len(part), size)]
-        found: dict[Unit, Measured] = {}
-        runs, most = 0, min(self._runs, len(units))
+    def _measure(self, roundings: Mapping[Unit, list[Rounding]], quantized: Model, runs: int) -> Iterator[float]:
+        """Yields the share that is done. With too few `runs`, neighbours go together, and the worst are taken apart."""
+        units, found = list(roundings), dict[Unit, Measured]()
+        size = 1 if len(units) <= runs else math.ceil(2 * len(units) / runs)
+        groups = [units[start : start + size] for start in range(0, len(units), size)]
 
-        def measure(group: Sequence[Unit]) -> None:
-            nonlocal runs
-            self._progress(min(runs / most, 1))
-            found.update(dict.fromkeys(group, (error(group) / math.sqrt(len(group)), len(group) > 1)))
-            runs += 1
+        def in_turn() -> Iterator[list[Unit]]:
+            yield from groups
+            for group in sorted((each for each in groups if each[1:]), key=lambda each: -found[each[0]][0]):
+                yield from ([unit] for unit in group)
 
-        for group in groups:
-            measure(group)
-        for group in sorted((each for each in groups if each[1:]), key=lambda each: -found[each[0]][0]):
-            for unit in group if runs < most else ():
-                measure([unit])
-        return found
+        with self._switchboard([each for unit in units for each in roundings[unit]], self.probes) as board:
+            for number, group in enumerate(islice(in_turn(), runs)):
+                yield number / min(runs, len(units))
+                error = board.error([each for unit in group for each in roundings[unit]], quantized)
+                found.update(dict.fromkeys(group, (error / math.sqrt(len(group)), len(group) > 1)))
+        self._known.update((_key(roundings[unit]), each) for unit, each in found.items())
 
     def clipped_ranges(self, shares: Shares, quantized: Model, least_error: float) -> dict[str, Range]:
         """For the activations that cost most: a narrower range, where the outputs gain by losing the outliers."""

@@ -10,7 +10,12 @@ from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, f
 
 ORDER = 25
 
-_REASONS = {"error": "to lower the error", "asked": "as you asked", "provider": "the provider needs it"}
+_REASONS = {
+    "error": "to lower the error",
+    "asked": "as you asked",
+    "provider": "the provider needs it",
+    "overflow": "float16 overflows",
+}
 
 
 def for_report(report: Report) -> Iterator[Section]:

@@ -22,6 +22,7 @@ from ..runs import Workload
 from ..same_inputs import SameInputs
 from ..search.judging import Judge, input_shapes
 from ..search.repairs import Repairs
+from .halves import HalfSearch
 from .integers import IntegerSearch
 from .measuring import quantizing_node, require_budget, scratch_folder
 from .naming import nodes_named
@@ -30,6 +31,7 @@ from .samples import GENERATED, SampleSets
 from .trials import bytes_on_disk
 
 _FORM_KEY, _CAUTION_KEY = "onnxscope.quantization", "onnxscope.caution"
+_MOST_IN_MEMORY = 16
 
 
 def quantize(
@@ -75,18 +77,25 @@ def quantize(
         judge = Judge(analysis, [run], [])
         outcome.before = judge.original.runs[0].standing()
         repairs = Repairs(judge, FixChoices())
-        if obstacle := prepare_judging(judge, repairs):
+        # These stay in memory. They are all that float16 is judged on, since it needs no calibration.
+        held = samples.some(_MOST_IN_MEMORY) if outcome.form == "fp16" else samples.probing
+        if outcome.form == "fp16":
+            outcome.calibration_samples, outcome.judging_samples = 0, len(held)
+        if obstacle := prepare_judging(judge, repairs, [*map(samples.read, held)]):
             outcome.text, outcome.is_complete = obstacle, True
             return report
 
         search = None
         try:
-            yardstick = samples.yardstick(analysis, repairs.reference.model, folder, samples.probing + samples.judging)
             pins = input_shapes(pinned) if input_shapes(pinned) != input_shapes(unpinned) else {}
-            prepared = Preparation(judge, samples, yardstick).apply(repairs.result, pins)
             if outcome.form == "fp16":
-                raise InputError("Choose --to w8a8 or --to w8a16.")
-            search = IntegerSearch(judge, prepared, samples, yardstick, choices, outcome, folder)
+                search = HalfSearch(judge, repairs.result, pins, choices, outcome)
+            else:
+                yardstick = samples.yardstick(
+                    analysis, repairs.reference.model, folder, samples.probing + samples.judging
+                )
+                prepared = Preparation(judge, samples, yardstick).apply(repairs.result, pins)
+                search = IntegerSearch(judge, prepared, samples, yardstick, choices, outcome, folder)
             search.run()
             outcome.is_complete = True
         except ProviderError as error:
@@ -140,7 +149,7 @@ def _opening(choices: QuantizeChoices, form: NumberForm, samples: SampleSets, mo
         form=form,
         max_error=choices.max_error,
         float_bytes=bytes_on_disk(model),
-        calibration_samples=len(samples.calibrating) if form != "fp16" else 0,
+        calibration_samples=len(samples.calibrating),
         judging_samples=len(samples.judging),
         is_held_back=len(samples.names) > 1,
         caution=samples.caution,

@@ -32,7 +32,8 @@ _FEW_SAMPLES = 8
 
 def exact_cpu(analysis: Analysis, model: Model) -> Session:
     """With no fusions, the CPU rounds exactly where the model says, whatever instructions it has."""
-    return analysis.cpu_session(model).with_settings(SessionSettings(level="none"))
+    # Threads that spin between runs would take the cores on which this process compares the outputs.
+    return analysis.cpu_session(model).with_settings(SessionSettings({"session.intra_op.allow_spinning": "0"}, "none"))
 
 
 class SampleSets:
@@ -48,7 +49,7 @@ class SampleSets:
         every = max(min(_HELD_BACK_ONE_IN, len(self.names)), -(-len(self.names) // _MOST_HELD_BACK))
         self.judging = self.names[every - 1 :: every]
         self.calibrating = sorted(set(self.names) - set(self.judging)) or self.names
-        self.probing = self.calibrating[:: max(1, len(self.calibrating) // MOST_PROBES)][:MOST_PROBES]
+        self.probing = _spread(self.calibrating, MOST_PROBES)
 
     @property
     def is_generated(self) -> bool:
@@ -72,6 +73,9 @@ class SampleSets:
         if len(self.names) < _FEW_SAMPLES:
             return f"There are only {len(self.names)} samples, so the error is a rough figure. A few dozen are better."
         return ""
+
+    def some(self, most: int) -> list[str]:
+        return _spread(self.names, most)
 
     def read(self, name: str) -> Values:
         workload = self._workload
@@ -109,6 +113,10 @@ class SampleSets:
                 raise
             why = explain_failure(error, model.graph, cpu.provider).message.replace("`", "")
             raise (misfit(name, model, why) if self._folder else InputError(why)) from error
+
+
+def _spread(names: list[str], most: int) -> list[str]:
+    return names[:: max(1, len(names) // most)][:most]
 
 
 def counting(names: Iterable[str], stage: str, progress: Callable[[str, float], None]) -> Iterator[str]:

@@ -52,7 +52,7 @@ class Halved:
     kept: dict[str, Why]
     """Why each node stays in float32, by its id in the model that was converted."""
     losses: dict[str, float] = field(default_factory=dict)
-    """By id, the error that each node causes alone, or its share of a group's. Measured only if it had to be."""
+    """By id, the error that each node causes alone, or its share of a group's. Empty unless asked or needed."""
     is_on_provider: bool = False
     """The outputs were the provider's own, and not those of float16's rounding on the CPU."""
 
@@ -66,8 +66,9 @@ class Halver:
         """The names of the tensors that float16 has no room for. Other versions of the model have them too."""
 
     def convert(
-        self, parent: Candidate, keep: Collection[str] = (), never_keep: Collection[str] = (), search: bool = True
-    ) -> Halved:
+        self, parent: Candidate, keep: Collection[str] = (), never_keep: Collection[str] = (), search: bool = True,
+        always_measure: bool = False,
+    ) -> Halved:  # fmt: skip
         """The first version within the budget, or else the nearest. Raises `Refusal` and `ProviderError`.
 
         `keep` and `never_keep` are node ids. Without `search`, no node is kept for the sake of the error alone.
@@ -83,10 +84,11 @@ class Halver:
             nodes = narrowed_nodes(Draft(parent.model), kept)
         rounder = _Rounder(self._judge, parent.model, nodes)
         best = first = self._measured(candidate, kept, rounder)
-        if not (first.distance.objection and search):
+        must_search = bool(first.distance.objection) and search
+        if not (must_search or always_measure):
             return best
         losses = self._losses(rounder, [node for node in nodes if node not in never_keep])
-        for more in _promotions(graph, losses, first.distance.error, self._max_error):
+        for more in _promotions(graph, losses, first.distance.error, self._max_error) if must_search else ():
             wider = _because(more, "error") | kept
             try:
                 halved = self._measured(self._derive(parent, wider), wider, rounder)

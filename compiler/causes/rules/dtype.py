@@ -37,7 +37,13 @@ def _advice(node: Node, dtype: str, taken: Collection[str]) -> str:
     if node.op_type in QUANTIZE_STEPS and not dtype.startswith(("float16", "float32", "float64", "bfloat")):
         # A cast would not do: the scales go with the type.
         eight_bits = next((each for each in ("uint8", "int8") if each in taken), None)
-        return f"Quantize to {eight_bits}, or use the float model." if eight_bits else "Use the float model."
+        command = "`onnxscope quantize FLOAT.onnx -p ID -o OUT.onnx --data SAMPLES{}`"
+        if eight_bits:
+            return (
+                f"Quantize to {eight_bits}: this model was made for another chip. Start from the float model, with "
+                f"{command.format(' --to w8a8')}. With `--to fp16` it makes float16 instead."
+            )
+        return f"Use the float model, or make the form that fits from it with {command.format('')}."
     if narrower := next((each for each in _NARROWER.get(dtype, ()) if each in taken), None):
         return f"Compute in {narrower} where the values allow it: `onnxscope fix` tries that."
     if dtype == "float64" and "float32" in taken:

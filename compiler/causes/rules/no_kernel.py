@@ -35,8 +35,8 @@ def missing_operator(context: CauseContext, node: Node, is_certain: bool = True)
     advice = "Replace it by operators that the provider has: `onnxscope fix` tries that."
     if node.op_type in ("MatMulInteger", "ConvInteger", "DynamicQuantizeLinear", "DynamicQuantizeLSTM"):
         advice = (
-            "Dynamic quantization is meant for CPUs. Use the float model, or turn these nodes back into floating "
-            "point: `onnxscope fix --allow-approximate` tries that."
+            "Dynamic quantization is meant for CPUs. Run `onnxscope quantize` on the float model, or turn these nodes "
+            "back into floating point: `onnxscope fix --allow-approximate` tries that."
         )
     members = [context.file_graph.node[each].op_type for each in context.lineage.members[node.id]]
     maker = next((name for name in context.log.passes if node.op_type.removesuffix("alization") in name), None)

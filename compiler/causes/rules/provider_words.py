@@ -21,7 +21,7 @@ def explain(context: CauseContext, node: Node) -> Reason | None:
         return Reason(
             "provider-rule",
             f"This provider takes {OPS} in float, but not quantized as it is here: {quoted}",
-            "Quantize with the settings that the provider's makers give, or leave these nodes unquantized.",
+            "Run `onnxscope quantize` on the float model: it finds a form of these nodes that the provider takes.",
             subject=quoted,
         )
     advice = "Build the same result from operators that the provider takes: `onnxscope fix` tries that."
