@@ -16,8 +16,9 @@ FLOAT = 32
 Range = tuple[float, float]
 
 _NATIVE_16_BIT_OPSET = 21
-# At 16 bits, room for values that calibration did not see costs next to nothing.
-_HEADROOM = 1.5
+# Room for values that calibration did not see. At 8 bits only a small tensor gets it, whose extremes are a poor guide.
+_HEADROOM, _SMALL_HEADROOM, _SMALL_ELEMENTS = 1.5, 1.25, 2048
+_BOUNDED_OPS = ("Clip", "HardSigmoid", "Sigmoid", "Tanh")
 # NPUs compute these from tables that are made for these very steps.
 _FIXED_16_BIT_RANGES = {"Sigmoid": (0.0, 1 - 2**-16), "Tanh": (-1.0, 1 - 2**-15)}
 
@@ -118,7 +119,9 @@ class Planner:
         op_type, (low, high) = maker.op_type if maker else "", self.ranges[tensor]
         if bits == 16 and op_type in _FIXED_16_BIT_RANGES:
             return _FIXED_16_BIT_RANGES[op_type]
-        return (low * _HEADROOM, high * _HEADROOM) if is_wide and op_type != "Clip" else (low, high)
+        is_small = (self._graph.tensors[tensor].elements or 0) < _SMALL_ELEMENTS
+        room = 1 if op_type in _BOUNDED_OPS else _HEADROOM if is_wide else _SMALL_HEADROOM if is_small else 1
+        return low * room, high * room
 
     def _form(self, node: Node, constant: str, plan: Plan, bits: Mapping[str, int]) -> dict[str, Any]:
         """Empty for a bias, which the quantizer gives 32 bits, and for parameters that it does not round."""

@@ -1,9 +1,13 @@
 """Join written-out norms and GELUs into single operators, with onnxscript's fusions. Exact up to rounding."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import onnx_ir as ir
 
 from ....model.units import tallied
-from ..editing.checks import is_read, require
+from ..editing.checks import is_op, is_read, require
 from ..editing.draft import Draft
 from ..rewrite import AppliedRewrite, Problem, Rewrite
 
@@ -23,11 +27,10 @@ class FuseNorms(Rewrite):
         # onnxscript takes half a second to load.
         from onnxscript.optimizer import basic_constant_propagation
         from onnxscript.rewriter.ort_fusions import erfgelu, gelu, rms_normalization, skip_normalization
-        from onnxscript.rewriter.rules.fusion import _layer_norm
 
         fusions = [gelu.fuse_gelu, erfgelu.fuse_erfgelu, rms_normalization.fuse_rms_normalization]
         if draft.opset >= _LAYER_NORM_OPSET:
-            fusions.append(_layer_norm.fuse_layer_normalization)
+            fusions.append(_fuse_layer_norms)
         if variant:
             fusions += skip_normalization.fuse_skip_layer_normalization, skip_normalization.fuse_skip_rms_normalization
         basic_constant_propagation(draft.graph.all_nodes())
@@ -41,3 +44,19 @@ class FuseNorms(Rewrite):
             for statistic in (each for each in node.outputs[1:] if not is_read(each)):
                 statistic.name = ""
         return AppliedRewrite(f"Fuse nodes into {tallied(node.op_type for node in fused)}")
+
+
+def _fuse_layer_norms(model: ir.Model) -> None:
+    """onnxscript's pattern has ReduceMean as opset 18 spells it. At 17 its axes are an attribute."""
+    from onnxscript.rewriter import pattern
+    from onnxscript.rewriter.rules.fusion import _layer_norm
+
+    class WithAxesAsAttribute(_layer_norm.LayerNormFusion):
+        def pattern(self, op: Any, x: Any, scale: Any, epsilon: Any) -> Any:
+            others = {name: getattr(op, name) for name in ("Add", "Div", "Mul", "Pow", "Reciprocal", "Sqrt", "Sub")}
+            spelt = SimpleNamespace(ReduceMean=lambda x, axes, **rest: op.ReduceMean(x, axes=axes, **rest), **others)
+            return super().pattern(spelt, x, scale, epsilon)
+
+    for node in (each for each in model.graph.all_nodes() if is_op(each, "ReduceMean")):
+        node.attributes.setdefault("keepdims", ir.AttrInt64("keepdims", 1))
+    pattern.RewriteRuleSet([WithAxesAsAttribute.rule(), *_layer_norm.layer_normalization_rules]).apply_to_model(model)
