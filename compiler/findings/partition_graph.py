@@ -81,13 +81,13 @@ def _links(
 
     for tensor, readers in data_readers(graph, placed).items() if home else ():
         add(tensor, readers)
-    # A partition of shape arithmetic passes no data, but is not cut off from the rest.
-    unlinked = set(home.values()).difference(*links)
-    for node in graph.nodes if unlinked else ():
+    # Shape arithmetic passes no data, but a partition of it neither comes from nowhere nor leads nowhere.
+    unread, unfed = (set(home.values()) - {link[end] for link in links} for end in (0, 1))
+    for node in graph.nodes if unread or unfed else ():
         for tensor in node.inputs if node.id in home else ():
             maker = graph.producer.get(tensor)
             is_live = maker.id in home if maker else tensor in graph.inputs
-            if is_live and not unlinked.isdisjoint((home[node.id], maker and home[maker.id])):
+            if is_live and (home[node.id] in unfed or (maker and home[maker.id] in unread)):
                 add(tensor, [node.id])
     return links
 

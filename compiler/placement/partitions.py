@@ -10,6 +10,7 @@ from ..results import Crossing, Device, Partition
 from .estimates import total_flops
 from .paths import Placement
 
+_Edge = tuple[str, str]
 _Level = tuple[Device, int]
 """A device, and a number of crossings."""
 
@@ -52,9 +53,7 @@ def find_partitions(graph: Graph, placement: Placement, crossings: list[Crossing
     nodes = placement.nodes
     crossed = {(crossing.source, target) for crossing in crossings for target in crossing.targets}
     edges = [(maker.id, reader.id) for maker, _, reader in running_edges(graph, placement)]
-    depth = dict.fromkeys(nodes, 0)
-    for edge in edges:
-        depth[edge[1]] = max(depth[edge[1]], depth[edge[0]] + (edge in crossed))
+    depth = _depths([node.id for node in graph.nodes], edges, crossed)
     level = _levels(placement, depth, crossings)
     leader = {node: node for node in nodes}
 
@@ -81,6 +80,21 @@ def find_partitions(graph: Graph, placement: Placement, crossings: list[Crossing
             piece.nodes.append(node.id)
             piece.flops += total_flops(graph, node)
     return list(pieces.values())
+
+
+def _depths(nodes: list[str], edges: list[_Edge], crossed: set[_Edge]) -> dict[str, int]:
+    """The most crossings behind each node.
+
+    Of two equal nodes ORT may keep the later, whose readers then come before it: each such edge may need a pass more.
+    """
+    depth, place = dict.fromkeys(nodes, 0), {node: index for index, node in enumerate(nodes)}
+    for _ in range(1 + sum(place[maker] > place[reader] for maker, reader in edges)):
+        before = dict(depth)
+        for edge in edges:
+            depth[edge[1]] = max(depth[edge[1]], depth[edge[0]] + (edge in crossed))
+        if depth == before:
+            break
+    return depth
 
 
 def _levels(placement: Placement, depth: dict[str, int], crossings: list[Crossing]) -> dict[_Level, _Level]:

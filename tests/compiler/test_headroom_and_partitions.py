@@ -6,7 +6,7 @@ from onnxscope.compiler.findings.headroom import fusion_headroom
 from onnxscope.compiler.findings.islands import Transfer, cheapest_assignment, weigh_partitions
 from onnxscope.compiler.findings.partition_graph import partition_graph
 from onnxscope.compiler.passes.history import History
-from onnxscope.compiler.results import PlacedNode
+from onnxscope.compiler.results import Partition, PlacedNode
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
 from onnxscope.runtime.results import SessionSettings
@@ -107,3 +107,25 @@ def test_work_that_the_cpu_does_not_wait_for_is_no_partition_and_a_box_counts_it
     assert ("GPU: 3 nodes", "1 better on the CPU") in [(node.op_type, node.name) for node in overview.graph.nodes]
     assert all(node.inputs and node.outputs for node in overview.graph.nodes)
     assert sorted(overview.graph.tensors[each].name for each in overview.graph.inputs) == ["mask", "x"]
+
+
+def test_a_partition_that_only_makes_a_shape_leads_to_its_reader(tmp_path):
+    text = """g (float[n, 8] x) => (float[?, ?] y) {
+        a = Tanh(x)
+        b = Neg(a)
+        shape = Shape(b)
+        y = Reshape(a, shape) }"""
+    graph = with_dimensions(read_model(write_model(tmp_path / "m.onnx", text)), {}).graph
+    parts = [Partition("p0", "gpu", ["n0"]), Partition("p1", "cpu", ["n1", "n2"]), Partition("p2", "gpu", ["n3"])]
+    placed = [PlacedNode(node, node, "", "main", each.device, "fast") for each in parts for node in each.nodes]
+    drawn = partition_graph(graph, parts, [], placed).graph
+    assert drawn.node["p1"].outputs == ["p1 to p2"]
+
+
+@pytest.mark.provider("webgpu")
+@pytest.mark.parametrize("readers", ["e = Abs(c) d = Neg(a) f = Exp(d)", "d = Neg(a) f = Exp(d) e = Abs(c)"])
+def test_a_reader_of_a_merged_node_is_in_its_partition_whichever_twin_is_kept(tmp_path, readers):
+    text = f"g (float[4] x) => (float[4] y) {{ a = Softsign(x) c = Neg(a) {readers} y = Sub(f, e) }}"
+    (run,) = inspect(Request(write_model(tmp_path / "m.onnx", text), ["webgpu"])).runs
+    assert run.summary.removed_nodes == 1
+    assert [each.device for each in run.partitions] == ["cpu", "gpu"]
