@@ -66,6 +66,12 @@ def leading_bug(report: Report) -> Bug | None:
     return None if run and bug and bug.kind == "fallback" and is_about_more and not reduction_of(report, run) else bug
 
 
+def wants_reduction(report: Report, suffix: str) -> bool:
+    """Whether an export is worth the wait for a reduced model. A page of a mere fallback is seldom a bug report."""
+    bug = leading_bug(report) if suffix in (".md", ".html") else None
+    return bug is not None and (suffix == ".md" or bug.kind != "fallback")
+
+
 def fault_marks(report: Report, run: Run | None) -> dict[str, str]:
     """What to write on each faulty node of a drawing."""
     marks = {node: "file fault" for fault in report.model.faults for node in fault.nodes}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..model.errors import InputError
 from ..model.files import write_atomically
-from ..report.bugs import find_bug, leading_bug, reduction_of
+from ..report.bugs import find_bug, reduction_of, wants_reduction
 from ..report.document import Report, Sources
 from ..report.exports import format_for
 from ..report.privacy import BundleItem, BundleOffer, own_values_needed, promise
@@ -18,7 +18,6 @@ _PREVIEW_BYTES = 60_000
 _REDUCING_S = 120
 """Whoever asks for a bundle has not asked for a search that can take an hour."""
 _QUICK_REDUCING_S, _MOST_QUICK_BYTES, _MOST_QUICK_NODES = 20, 120_000_000, 2000
-_LEADING_WITH_THE_BUG = (".md", ".html")
 
 
 def check_export(path: Path, sources: Sources) -> None:
@@ -31,15 +30,14 @@ def export(report: Report, path: Path, request: Request | None = None, observer:
     """Given the `request` that made the report, an issue or a page gets a reduced model if that takes little time."""
     check_export(Path(path), report.sources)
     form = format_for(Path(path))
-    if form.suffix in _LEADING_WITH_THE_BUG:
-        report = _with_quick_reduction(report, request, observer or Observer())
+    report = _with_quick_reduction(report, form.suffix, request, observer or Observer())
     write_atomically(Path(path), form.render(report))
 
 
 def issue_text(report: Report, request: Request | None = None, observer: Observer | None = None) -> str:
     from ..report.exports import markdown
 
-    return markdown.render(_with_quick_reduction(report, request, observer or Observer()))
+    return markdown.render(_with_quick_reduction(report, ".md", request, observer or Observer()))
 
 
 def gather_evidence(report: Report, request: Request | None, observer: Observer) -> tuple[Report, str]:
@@ -76,11 +74,12 @@ def _preview(content: bytes) -> str:
     return content[:_PREVIEW_BYTES].decode(errors="ignore") + ("\n…" if len(content) > _PREVIEW_BYTES else "")
 
 
-def _with_quick_reduction(report: Report, request: Request | None, observer: Observer) -> Report:
+def _with_quick_reduction(report: Report, suffix: str, request: Request | None, observer: Observer) -> Report:
     run = report.main_run
     is_small = report.model.weight_bytes <= _MOST_QUICK_BYTES and len(report.graph.nodes) <= _MOST_QUICK_NODES
     # Each trial of a hang takes the whole timeout.
-    if request and run and is_small and leading_bug(report) and not (run.error and run.error.kind == "timeout"):
+    is_hang = run and run.error and run.error.kind == "timeout"
+    if request and is_small and not is_hang and wants_reduction(report, suffix):
         return _completed(report, request, observer, _QUICK_REDUCING_S, for_bundle=False)
     return report
 

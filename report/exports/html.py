@@ -15,7 +15,7 @@ from ..bugs import Bug, leading_bug
 from ..document import Report, Run
 from ..sections import environment
 from ..sections.blocks import MOST_ROWS, Items, Section, lines, sentences
-from ..sections.bug import bug_sections, rest_of_report, rest_of_run
+from ..sections.bug import bug_sections, leaves_out_times, rest_of_report, rest_of_run
 from ..sections.model import model_sections
 from ..sections.timing import marked
 from . import printable_lines
@@ -83,7 +83,7 @@ def render(report: Report) -> str:
 def _run_view(report: Report, run: Run, bug: Bug | None) -> RunView:
     verdict, *sections = rest_of_run(report, run, bug)
     problems = [section for section in sections if isinstance(section.blocks[0], Items)]
-    timing = run.timing if run.timing and run.timing.iterations and not (bug and run.timing.emulated) else None
+    timing = run.timing if run.timing and run.timing.iterations and not leaves_out_times(report, run, bug) else None
     notes = sentences("note", *run.environment.notes) if bug else []
     return RunView(
         run.device,

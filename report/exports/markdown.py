@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...model.errors import InputError
-from ...model.units import printable
+from ...model.units import listed, printable
 from ...runtime.providers import Provider, find_known_provider
 from ..bugs import leading_bug, reduction_of
 from ..document import Report, Run
@@ -101,9 +101,17 @@ def issue(report: Report) -> str:
     lead = bug_sections(report, run, bug) if bug else []
     # Whatever has to go for want of room goes from the end, so the other runs are last.
     others = (section for other in report.runs if other is not run for section in rest_of_run(report, other, None))
-    rest = [*rest_of_run(report, run, bug), *rest_of_report(report, bug and run), *model_sections(report), *others]
+    own, shared = rest_of_run(report, run, bug), rest_of_report(report, bug and run)
     title = bug.title if bug else f"{report.model.name} on {run.title}"
     is_about_speed = bug.kind == "fallback" if bug else run.timing is not None
+    if report.comparison and not bug:
+        own, shared = shared, own
+        first, *entries = report.comparison.entries
+        differing = [each.label for each in entries if each.against_first and each.against_first.verdict == "differs"]
+        title = f"{report.model.name}: {listed([each.label for each in report.comparison.entries])} compared"
+        if differing:
+            title, is_about_speed = f"{differing[0]} gives other results than {first.label}", False
+    rest = [*own, *shared, *model_sections(report), *others]
     title = "[Performance] " * is_about_speed + plain(title.replace("`", ""), _LONGEST_TITLE)
     notes = sentences("note", *run.environment.notes) if bug else []
     steps = Section("", [*repro_section(report, run, bug).blocks, *notes])

@@ -83,6 +83,11 @@ def _tensor_cells(tensor: Tensor, values: str) -> tuple[str, ...]:
     return tensor.name, dtype if tensor.container == "tensor" else f"{tensor.container} of {dtype}", shape, holds
 
 
+def leaves_out_times(report: Report, run: Run, bug: Bug | None) -> bool:
+    """An emulator's would only bury a bug or a comparison."""
+    return bool(run.timing and run.timing.emulated and (bug or report.comparison))
+
+
 def rest_of_run(report: Report, run: Run, bug: Bug | None) -> list[Section]:
     """The run's sections, less its environment and whatever `bug_sections` or an earlier one of them says.
 
@@ -98,9 +103,9 @@ def rest_of_run(report: Report, run: Run, bug: Bug | None) -> list[Section]:
             if run.error.blame_reason and run.verdict:  # That has said whose fault it is.
                 run.error = None
         notes += sentences("advice", bug.problem.advice if bug.problem else "")
-        if run.timing and run.timing.emulated:
-            run.timing = None
-            notes.append(Sentence(_TIMES_LEFT_OUT, "note"))
+    if leaves_out_times(report, run, bug):
+        run = run.model_copy(update={"timing": None})
+        notes.append(Sentence(_TIMES_LEFT_OUT, "note"))
     setup = list(environment.for_run(report, run))
     first, *others = (each for each in run_sections(report, run) if each not in setup)
     sections = [replace(first, blocks=[*first.blocks, *notes]), *others]

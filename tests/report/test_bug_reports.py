@@ -155,3 +155,16 @@ def test_the_users_own_values_are_quoted_only_when_shared(tmp_path):
     for text in (private, (tmp_path / "page.html").read_text("utf-8")):
         assert "--share-values" in text and "4111111111" not in text and "b64decode" not in text
     assert "4111111111" in shared and "b64decode" in shared
+
+
+def test_the_page_of_a_mere_fallback_does_not_wait_for_a_reduced_model(tmp_path):
+    class Stages(Observer):
+        def progress(self, stage, fraction=None):
+            stages.append(stage)
+
+    request, stages = Request(case("opset_gap"), ["dml-predicted"]), []
+    report = api.inspect(request)
+    export(report, tmp_path / "page.html", request, Stages())
+    assert not stages and "falls back from" in (tmp_path / "page.html").read_text("utf-8")
+    export(report, tmp_path / "issue.md", request, Stages())
+    assert stages

@@ -3,9 +3,11 @@ import json
 import numpy as np
 import pytest
 from onnxscope.model.errors import InputError
+from onnxscope.report.exports import html, markdown
 from onnxscope.report.privacy import Cleaner
 from onnxscope.report.sections.against_first import accounts
 from onnxscope.report.storage import load_report
+from onnxscope.resources.samples import SAMPLES_FOLDER
 from onnxscope.workflows import api, comparing
 from onnxscope.workflows.request import Request
 from support import run_cli
@@ -40,6 +42,18 @@ def test_scores_that_are_quantized_away_differ_at_the_node_that_does_it(tmp_path
     )
     assert 0 < second["against_first"]["error"] < 0.01
     assert load_report(tmp_path / "both.json").comparison.winner != 1
+
+
+def test_an_issue_leads_with_the_comparison_and_not_with_an_emulators_times(tmp_path):
+    original, quantized = detectors(tmp_path)
+    report = comparing.compare(Request(original, ["cpu"]), others=[quantized])
+    first, second = (each.label for each in report.comparison.entries)
+    timed = load_report(SAMPLES_FOLDER / "upscaler_540p.json").runs[0].timing
+    timed.emulated, report.runs[0].timing = True, timed
+    issue = markdown.issue(report)
+    assert issue.startswith(f"# {markdown.plain(second)} gives other results than {markdown.plain(first)}\n")
+    assert issue.index("it loses channels") < issue.index("Everything runs on the CPU")
+    assert "Dearest kernels" not in issue and "Timeline of one" not in html.render(report)
 
 
 def test_inputs_get_the_same_values_whatever_their_order_names_types_and_sizes(tmp_path):

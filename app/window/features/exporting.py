@@ -77,7 +77,7 @@ class Saving:
 
     def export(self, suffix: str, title: str) -> None:
         report = self._report_for(suffix)
-        request = self._request_to_reduce(report) if suffix in (_ISSUE, ".html") else None
+        request = self._request_to_reduce(report, suffix)
 
         def write(path: Path) -> None:
             job = Job(f"Writing {path.name}", tasks.export, report, path, request, Observer())
@@ -92,7 +92,7 @@ class Saving:
             self._window.notify("Copied. Paste it into a new issue on GitHub.", "good", key="saved")
 
         report = self._report_for(_ISSUE)
-        request = self._request_to_reduce(report)
+        request = self._request_to_reduce(report, _ISSUE)
         job = Job("Writing the issue", tasks.issue_text, report, request, Observer())
         self._window.controller.start(job, in_turn=request is not None).succeeded.connect(copy)
 
@@ -125,12 +125,12 @@ class Saving:
         job.succeeded.connect(review)
         job.ended.connect(lambda: remove_folder(folder))
 
-    def _request_to_reduce(self, report: Report) -> Request | None:
+    def _request_to_reduce(self, report: Report, suffix: str) -> Request | None:
         """Only where there is a bug, since reducing must wait for its turn on the device."""
-        from ....report.bugs import leading_bug
+        from ....report.bugs import wants_reduction
 
         state = self._window.state
-        return state.request if state.has_model and leading_bug(report) else None
+        return state.request if state.has_model and wants_reduction(report, suffix) else None
 
     def _report_for(self, suffix: str) -> Report:
         """A form that tells of one run would pick the worst, but the user means the one on screen."""
