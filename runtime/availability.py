@@ -40,13 +40,14 @@ def check_target(target: Target) -> list[ProviderStatus]:
         known = provider.explain_error(failure.detail, error.log)
         _log.info("%s did not start: %s", target.spec, failure.detail or failure.message)
         status = _status(target.spec, provider, False, target.library)
+        status.did_not_start = provider.is_in(target.runtime.contents) or bool(target.library)
         status.reason = f"{provider.title}: {known}" if known and known[0].islower() else known or failure.message
         if NO_CPP_RUNTIME in failure.message:
             status.reason, status.next_step = NO_CPP_RUNTIME, GET_CPP_RUNTIME
         elif target.runtime.name != DEFAULT and not look_into(target.runtime).ort_version:
             status.reason = f"The runtime '{target.runtime.name}' no longer works. {failure.message}"
             status.next_step = f"Run `onnxscope runtimes remove {target.runtime.name}`, then add it again."
-        elif provider.is_in(target.runtime.contents) or target.library:
+        elif status.did_not_start:
             status.next_step = f"It needs {provider.needs}." if provider.needs else provider.how_to_get()
         else:
             status.next_step = provider.how_to_get()
@@ -89,7 +90,7 @@ def _check(spec: str) -> list[ProviderStatus]:
     try:
         return check_target(resolve_target(spec))
     except InputError as error:
-        return [ProviderStatus(spec, spec, "gpu", available=False, reason=str(error))]
+        return [ProviderStatus(spec, spec, "gpu", available=False, reason=str(error), did_not_start=True)]
 
 
 def _up_to_date(runtime: Runtime) -> Runtime:

@@ -27,6 +27,13 @@ def with_all_spelt_out(specs: Sequence[str], statuses: Sequence[ProviderStatus])
     return list(dict.fromkeys(spelt))
 
 
+def left_out_of_all(specs: Sequence[str], statuses: Sequence[ProviderStatus]) -> list[str]:
+    """A sentence for each accelerator that `all` would stand for, had it started."""
+    among = {each.id: each for spec in filter(stands_for_many, specs) for each in _of_runtime(spec, statuses)}
+    broken = (each for each in among.values() if each.did_not_start and each.device != "cpu" and each.id not in specs)
+    return [f"{each.id} is left out, since it did not start. {each.reason} {each.next_step}".strip() for each in broken]
+
+
 def provider_id(spec: str) -> str:
     """Without its device, runtime and options."""
     return spec.partition(",")[0].partition("@")[0].partition(":")[0]
@@ -42,11 +49,16 @@ def predicted_id(spec: str) -> str:
     return provider.predicts if (provider := find_known_provider(provider_id(spec))) else ""
 
 
+def _of_runtime(spec: str, statuses: Sequence[ProviderStatus]) -> list[ProviderStatus]:
+    runtime = spec.partition("@")[2].strip()
+    return [each for each in statuses if runtime in ("", each.environment.runtime)]
+
+
 def _members(spec: str, statuses: Sequence[ProviderStatus]) -> list[str]:
     if "," in spec:
         raise InputError(f"'{spec}' gives options to every provider. Use --option, or name the provider they are for.")
     runtime = spec.partition("@")[2].strip()
-    found = every_accelerator([each for each in statuses if runtime in ("", each.environment.runtime)])
+    found = every_accelerator(_of_runtime(spec, statuses))
     if not found:
         where = f"in a runtime called '{runtime}'" if runtime else "here"
         raise InputError(f"No accelerator can be asked {where}. `onnxscope providers` says how to get one.")

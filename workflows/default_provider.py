@@ -7,7 +7,7 @@ from typing import Any
 from ..report.document import Report
 from ..runtime.availability import list_providers
 from ..runtime.default_provider import default_provider, remembered_default
-from ..runtime.target_sets import stands_for_many, with_all_spelt_out
+from ..runtime.target_sets import left_out_of_all, stands_for_many, with_all_spelt_out
 from .request import Observer, Request
 
 _log = logging.getLogger(__name__)
@@ -16,7 +16,10 @@ _log = logging.getLogger(__name__)
 def spell_out_all(request: Request, observer: Observer) -> None:
     if any(map(stands_for_many, request.providers)):
         observer.progress("Looking for providers")
-        request.providers = with_all_spelt_out(request.providers, list_providers())
+        statuses = list_providers()
+        for text in left_out_of_all(request.providers, statuses):
+            observer.warn(text)
+        request.providers = with_all_spelt_out(request.providers, statuses)
 
 
 def with_a_provider(workflow: Callable[..., Report], request: Request, observer: Observer, **arguments: Any) -> Report:

@@ -1,5 +1,6 @@
 """What a user asks of a workflow, and how the workflow answers while it works."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from ..runtime.results import SessionSettings
 
 if TYPE_CHECKING:
     from ..report.document import Report
+
+_log = logging.getLogger(__name__)
 
 DEFAULT_TIMEOUT_S = 300.0
 LONGEST_PAUSE_MS = 60_000
@@ -65,10 +68,14 @@ class Request:
 
 
 class Observer:
-    """Hears how a workflow is getting on. To cancel the workflow, raise `KeyboardInterrupt` from either method."""
+    """Hears how a workflow is getting on. To cancel the workflow, raise `KeyboardInterrupt` from any method."""
 
     def progress(self, stage: str, fraction: float | None = None) -> None:
         """`stage` is a short phrase such as 'Compiling for Qualcomm NPU'."""
+
+    def warn(self, text: str) -> None:
+        """Something that the user should know, and that belongs to no run of the report."""
+        _log.warning("%s", text)
 
     def publish(self, report: "Report") -> None:
         """All that is known so far. The workflow goes on to change this same object."""

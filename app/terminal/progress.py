@@ -43,5 +43,8 @@ class TerminalProgress(Observer):
             task.total = None if fraction is None else 1.0
             self._display.update(task.id, description=printable(stage), completed=fraction or 0)
 
+    def warn(self, text: str) -> None:
+        print(printable(f"onnxscope: {text}"), file=sys.stderr)
+
     def publish(self, report: "Report") -> None:
         self.report = report

@@ -2,6 +2,7 @@
 
 import psutil
 import pytest
+from onnxscope.app.terminal.progress import TerminalProgress
 from onnxscope.model.errors import InputError
 from onnxscope.report.exports import html, markdown
 from onnxscope.report.exports.terminal import print_report
@@ -9,7 +10,7 @@ from onnxscope.report.sections.targets import headline, opening_sections, shared
 from onnxscope.runtime.client import Worker
 from onnxscope.runtime.results import Environment, ProviderStatus
 from onnxscope.runtime.target_sets import with_all_spelt_out
-from onnxscope.workflows import api
+from onnxscope.workflows import api, default_provider
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Observer, Request
 from support import case
@@ -120,3 +121,11 @@ def test_others_answer_while_one_hangs_and_a_cancel_ends_it(silent_cpu):
         inspect(Request(case("clean_cnn"), ["cpu", "dml-predicted"], timeout=60), observer)
     assert observer.placed == ["dml-predicted"]
     assert not silent_cpu[0].is_running()
+
+
+def test_all_tells_of_an_installed_provider_that_does_not_start(monkeypatch, capsys):
+    broken = ProviderStatus("webgpu", "WebGPU", "gpu", False, reason="No adapter.", did_not_start=True)
+    monkeypatch.setattr(default_provider, "list_providers", lambda: [*MACHINE, broken])
+    default_provider.spell_out_all(request := Request(case("clean_cnn"), ["all"]), TerminalProgress())
+    assert request.providers == ["qnn", "dml-predicted"]
+    assert capsys.readouterr().err == "onnxscope: webgpu is left out, since it did not start. No adapter.\n"

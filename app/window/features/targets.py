@@ -137,7 +137,9 @@ class Targets:
         choices.sort(key=lambda each: not listed[each.provider].available)
         self._view.show_commands(self._commands(asked) if state.has_model else [], choices)
         missing = (each for each in listed.values() if not each.available and each.id not in askable)
-        self._view.show_missing(sorted(missing, key=lambda each: (each.id not in chosen, not each.idle_npu)))
+        self._view.show_missing(
+            sorted(missing, key=lambda each: (each.id not in chosen, not each.did_not_start, not each.idle_npu))
+        )
 
     def _row(self, provider: str, can_ask: bool) -> "TargetRow":
         from ....report.sections.targets import TargetRow, target_row
