@@ -119,3 +119,5 @@ class PlacementSummary:
     crossing_bytes: int = 0
     fallback_cost_ms: float = 0.0
     """The sum of the causes' estimates."""
+    slow_share: float = 0.0
+    """Of the model's operations, the part that runs on the device's slow path. `accelerated_share` includes it."""

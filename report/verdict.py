@@ -15,6 +15,7 @@ _PLAIN_OPENINGS = ("This ", "The ", "These ", "Tensors ")
 # A full stop in a name from the model, which stands between backticks, ends nothing.
 _FIRST_SENTENCE = re.compile(r"((?:`[^`]*`|[^`])*?\.)\s+(?=[A-Z`])(.*)", re.DOTALL)
 _MINOR_SHARE = 0.1
+_MOST_NAMED_DIMENSIONS = 2
 
 
 def verdict_for(run: Run, model: ModelInfo) -> Verdict | None:
@@ -191,4 +192,6 @@ def _why(cause: Cause) -> str:
     if cause.code == "dynamic-shape":
         # What follows says why the provider minds.
         why = re.sub(r"(symbolic|on the data), and .*", r"\1.", why)
+        if isinstance(names := cause.details.get("dimensions"), list) and len(names) > _MOST_NAMED_DIMENSIONS:
+            return f"{len(names)} dimensions are symbolic."
     return why[0].lower() + why[1:] if why.startswith(_PLAIN_OPENINGS) else why

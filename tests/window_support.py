@@ -4,9 +4,9 @@ import warnings
 
 import pytest
 from onnxscope.workflows.request import Request
-from PySide6.QtCore import QMimeData, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QAbstractButton, QApplication
+from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
+from PySide6.QtGui import QContextMenuEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu
 
 PATIENCE_MS = 120_000
 
@@ -61,3 +61,31 @@ def button(parent, text):
 
 def notices(window):
     return " ".join(banner.text for banner in window.notices.banners.values())
+
+
+def choose(widget, text):
+    QApplication.sendEvent(widget, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, QPoint(5, 5), QPoint(5, 5)))
+    menu = QApplication.activePopupWidget()
+    assert isinstance(menu, QMenu)
+    next(action for action in menu.actions() if action.text() == text).trigger()
+    menu.close()
+
+
+@pytest.fixture
+def restart(qtbot):
+    from onnxscope.app.window.main_window import MainWindow
+
+    made = []
+
+    def start_again(window):
+        window.close()
+        made.append(again := MainWindow())
+        qtbot.addWidget(again)
+        again.show()
+        again.controller.tabs.restore()
+        settle(qtbot, again)
+        return again
+
+    yield start_again
+    for window in made:
+        window.close()

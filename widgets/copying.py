@@ -54,6 +54,8 @@ class TableCopying(QObject):
         """`in_graph` is for a table whose rows, when they are chosen, become the window's selection."""
         super().__init__(view)
         self._view, self._in_graph = view, in_graph
+        self.show_in_graph: Callable[[], object] | None = None
+        """For a table whose rows lead to the graph in a way of their own."""
         view.setSelectionMode(view.SelectionMode.ExtendedSelection)
         view.setSelectionBehavior(view.SelectionBehavior.SelectRows)
         view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -108,10 +110,11 @@ class TableCopying(QObject):
     def _show_menu(self, point: QPoint) -> None:
         view = self._view
         menu = copy_menu(view, self.copy, lambda: self.copy(everything=True), lambda: self.copy(as_markdown))
-        if self._in_graph and (action := view.window().findChild(QAction, SHOW_IN_GRAPH)):
+        action = view.window().findChild(QAction, SHOW_IN_GRAPH) if self._in_graph else None
+        if show := action.trigger if action else self.show_in_graph:
             menu.addSeparator()
-            show = menu.addAction("Show in the graph", action.trigger)
-            show.setEnabled(action.isEnabled() and view.selectionModel().hasSelection())
+            is_possible = view.selectionModel().hasSelection() and (action is None or action.isEnabled())
+            menu.addAction("Show in the graph", show).setEnabled(is_possible)
         menu.popup(view.viewport().mapToGlobal(point))
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
-from ..compiler.results import Device, Finding
+from ..compiler.results import Finding
 from ..model.graph import Graph
 from ..model.units import counted
 from ..report.document import Report, Run
@@ -24,28 +23,11 @@ from .parts import (
     sentence_label,
     side_panel_size,
 )
+from .share_bar import ShareBar
 from .text_view import show_text
-from .theme import theme
 
 _FIRST_CARDS = 20
 _CARDS_PER_TURN = 2
-
-
-class _ShareBar(QWidget):
-    def __init__(self, device: Device, share: float) -> None:
-        super().__init__()
-        self._device: Device = device
-        self._share = share
-        self.setFixedHeight(8)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        palette, outline = theme().palette, QPainterPath()
-        outline.addRoundedRect(QRectF(self.rect()), 4, 4)
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.fillPath(outline, QColor(palette.device(self._device if self._share >= 1 else "cpu")))
-            painter.setClipRect(QRectF(0, 0, self.width() * self._share, self.height()))
-            painter.fillPath(outline, QColor(palette.device(self._device)))
 
 
 class FindingsPanel(QScrollArea):
@@ -203,7 +185,7 @@ def _summary(run: Run) -> Iterable[QWidget]:
     assert summary
     share, words = share_of_run(run)
     yield plain_label(words, bold=True, wrap=True)
-    yield _ShareBar(run.device, share)
+    yield ShareBar(share)
     parts = [f"{counted(summary.device_nodes, 'node')} on the {device}"]
     others = (
         (summary.slow_nodes, "of them on a slow path"),

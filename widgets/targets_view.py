@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QFont, QPainter, QPen
+from PySide6.QtGui import QColor, QFont, QPainter
 from PySide6.QtWidgets import (
     QApplication,
     QCheckBox,
@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 from ..model.units import counted
 from ..report.sections import targets
 from ..report.sections.blocks import MOST_ROWS
+from ..report.sections.placement import Share
 from ..report.sections.targets import SharedCause, TargetRow
 from ..runtime.providers import find_known_provider
 from ..runtime.recipes import RECIPES
@@ -31,6 +32,7 @@ from ..runtime.target_sets import provider_id
 from .layouts import hbox, vbox
 from .parts import Command, clear_layout, command_button, menu_text, plain_label, plain_tip, sentence_label
 from .row_table import Index, RowModel, RowTable, T
+from .share_bar import BAR_HEIGHT, paint_share
 from .theme import theme
 
 Role = Qt.ItemDataRole
@@ -88,29 +90,17 @@ class _Causes(RowModel[SharedCause]):
         return values.get(role)
 
 
-class _ShareBar(QStyledItemDelegate):
-    """In the device's colour. A prediction is only hatched in."""
-
+class _ShareColumn(QStyledItemDelegate):
     def __init__(self, model: _Targets, parent: QWidget) -> None:
         super().__init__(parent)
         self._model = model
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         super().paint(painter, option, index)
-        row, palette = self._model.rows[index.row()], theme().palette
-        if row.share is None:
-            return
-        cell = QRectF(option.rect)
-        track = QRectF(cell.left() + _SHARE_TEXT_WIDTH, cell.center().y() - 5, _BAR_WIDTH, 10)
-        colour = QColor(palette.device(row.device))
-        painter.save()
-        painter.setPen(QPen(QColor(palette.border)))
-        painter.drawRect(track)
-        if row.share:
-            painter.setPen(colour)
-            painter.setBrush(QBrush(colour, Qt.BrushStyle.BDiagPattern) if row.is_predicted else colour)
-            painter.drawRect(track.adjusted(0, 0, (row.share - 1) * _BAR_WIDTH, 0))
-        painter.restore()
+        row, cell = self._model.rows[index.row()], QRectF(option.rect)
+        if row.share is not None:
+            place = QRectF(cell.left() + _SHARE_TEXT_WIDTH, cell.center().y() - BAR_HEIGHT / 2, _BAR_WIDTH, BAR_HEIGHT)
+            paint_share(painter, place, Share(row.device, row.share, row.slow_share, row.is_predicted))
 
 
 class _Table(RowTable):
@@ -133,6 +123,7 @@ class _Table(RowTable):
         self._stretching = stretching
         self.clicked.connect(self._open_if_plain)
         self.activated.connect(self.opened)
+        self.copying.show_in_graph = lambda: self.opened.emit(self.currentIndex())
         model.modelReset.connect(self._fit)
         self.horizontalScrollBar().rangeChanged.connect(self._fit_height)
 
@@ -175,7 +166,7 @@ class TargetsView(QScrollArea):
         self._looks: list[tuple[str, bool]] = []
         self.headline, self._legend = plain_label(wrap=True, bold=True, scale=1.12), plain_label(muted=True, wrap=True)
         self.table = _Table("Targets", self._targets, _WORST, 18)
-        self.table.setItemDelegateForColumn(_SHARE, _ShareBar(self._targets, self))
+        self.table.setItemDelegateForColumn(_SHARE, _ShareColumn(self._targets, self))
         self.table.opened.connect(lambda index: self.target_opened.emit(self._targets.rows[index.row()].provider))
         self.causes = _Table("Causes by target", self._causes, None, 11)
         self.causes.opened.connect(self._open_cause)

@@ -1,7 +1,7 @@
 """Models, providers, devices, runtimes or option sets side by side, on the same inputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -28,11 +28,12 @@ def compare(
     data: Path | None = None,
     max_error: float = DEFAULT_MAX_ERROR,
     no_run: bool = False,
+    names: Mapping[Path, str] = {},
 ) -> Report:
     """A lone provider is compared with the CPU. `others` are saved reports, or further models to measure alike.
 
     `request.model` may be a saved report too. `seconds` is how long to time each run for, and `data` a folder of
-    samples. With `no_run`, the models are only placed.
+    samples. With `no_run`, the models are only placed. `names` tell apart files that have the same name.
     """
     paths, observer = [Path(request.model), *map(Path, others)], observer or Observer()
     # A damaged report is refused before anything is measured.
@@ -55,7 +56,7 @@ def compare(
         if inputs and not no_run and paths[0] not in saved:
             held = _hold_all(contenders, inputs, max_error)
     reports = [saved.get(path) or measured.pop(0) for path in paths]
-    report = combine_reports(list(zip(paths, reports, strict=True)), held)
+    report = combine_reports(list(zip(paths, reports, strict=True)), held, names)
     if inputs and inputs.samples:
         report.sources.paths += (str(file.absolute()) for files in inputs.samples.files.values() for file in files)
     return report

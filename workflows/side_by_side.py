@@ -29,10 +29,12 @@ def compare_runs(report: Report) -> Comparison:
     return _compare(_labelled([_Source(_title(run), run, report) for run in report.runs]))
 
 
-def combine_reports(reports: Sequence[tuple[Path, Report]], held: Mapping[int, AgainstFirst] = {}) -> Report:
+def combine_reports(
+    reports: Sequence[tuple[Path, Report]], held: Mapping[int, AgainstFirst] = {}, names: Mapping[Path, str] = {}
+) -> Report:
     """One report with the runs of all, in the terms of the first one's model. `held` is by the `id` of a run."""
     base, sources = reports[0][1], []
-    for (path, report), name in zip(reports, _names([path for path, _ in reports]), strict=True):
+    for (path, report), name in zip(reports, _names([path for path, _ in reports], names), strict=True):
         if not report.runs:
             raise InputError(f"{path.name} holds no run to compare. Save it again once a provider has answered.")
         if report.model.sha256 == base.model.sha256 and _node_ids(report.graph) == _node_ids(base.graph):
@@ -70,10 +72,13 @@ def have_same_sizes(reports: Iterable[Report]) -> bool:
     return all(sizes.setdefault(tensor.name, tensor.elements) == tensor.elements for tensor in inputs)
 
 
-def _names(paths: list[Path]) -> list[str]:
-    """Exports are often all called model.onnx, and told apart by their folders."""
+def _names(paths: list[Path], given: Mapping[Path, str]) -> list[str]:
+    """Exports are often all called model.onnx. They are told apart by the names `given`, or else by their folders."""
     stems = Counter(path.stem for path in set(paths))
-    return [path.stem if stems[path.stem] == 1 else f"{path.absolute().parent.name}/{path.stem}" for path in paths]
+    return [
+        path.stem if stems[path.stem] == 1 else given.get(path) or f"{path.absolute().parent.name}/{path.stem}"
+        for path in paths
+    ]
 
 
 def _node_ids(graph: Graph) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from ...compiler.results import Cause, Finding
 from ...diagram.painting.colouring import Heat
@@ -52,8 +52,8 @@ class Hooks:
     """By `--view` name: called once the file has been inspected. A screenshot then waits for every job to end."""
     compare_files: Callable[..., object] = lambda *_, **__: None
     """Runs models, or reads saved reports, and holds each against the first. See `FileComparison.compare`."""
-    show_comparison: Callable[[Report], object] = lambda _: None
-    """Takes a report of several files, which stands apart from the open one."""
+    show_comparison: Callable[[Report, dict[str, Any]], object] = lambda *_: None
+    """Takes a report of several files, which stands apart from the open one, and the values stored with it."""
     fix_for_all: Callable[[list[str]], object] = lambda _: None
     """Looks for one model that is best over these providers."""
     get_provider: Callable[[ProviderStatus], object] = lambda _: None

@@ -156,6 +156,10 @@ class MainWindow(QMainWindow):
             self.graph.view.fly_to(nodes)
         self.reveal_requested.emit(selection)
 
+    def show_in_graph(self, selection: Selection) -> None:
+        self.show_page(GRAPH_PAGE)
+        self.reveal(selection)
+
     def notify(
         self, text: str, level: str = "note", commands: Sequence[Command] = (), key: str = "notice", waits: bool = False
     ) -> None:

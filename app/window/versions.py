@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...report.document import Report
 from ...workflows.request import Request
@@ -86,9 +86,9 @@ class Versions:
             version.parent = document.current
         self._tabs.show(version)
 
-    def add_comparison(self, document: Document | None, report: Report) -> None:
+    def add_comparison(self, document: Document | None, report: Report, values: dict[str, Any]) -> None:
         if document:
-            document.comparisons.append(result := Result())
+            document.comparisons.append(result := Result(values=values))
             result.set_report(report)
             self._tabs.touch(document)
 

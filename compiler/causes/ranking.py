@@ -140,10 +140,13 @@ def summarise(
     on_device = [partition for partition in partitions if partition.device == device]
     device_nodes = paths.count("fast") + paths.count("slow")
     accelerated = sum(partition.flops for partition in on_device)
-    left = sum(total_flops(graph, node) for node in graph.nodes if placement.nodes[node.id].path == "fallback")
+    left, slow = (
+        sum(total_flops(graph, node) for node in graph.nodes if placement.nodes[node.id].path == path)
+        for path in ("fallback", "slow")
+    )
     # Models that only move data have no operations to share out.
     if not accelerated + left:
-        accelerated, left = device_nodes, paths.count("fallback")
+        accelerated, left, slow = device_nodes, paths.count("fallback"), paths.count("slow")
     return PlacementSummary(
         accelerated_share=accelerated / (accelerated + left) if accelerated else 0.0,
         device_nodes=device_nodes,
@@ -154,4 +157,5 @@ def summarise(
         device_partitions=len(on_device),
         crossing_bytes=sum(crossing_bytes(graph, crossing) for crossing in crossings),
         fallback_cost_ms=sum(cause.cost_ms for cause in causes if cause.path != "host"),
+        slow_share=slow / (accelerated + left) if slow else 0.0,
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ...compiler.results import Cause, Crossing, Device, NodePath, PlacedNode
+from ...model.units import format_error
 from ..layout.items import Item
 from ..layout.outline import Edge, Outline
 from ..layout.scene import Scene
@@ -18,6 +19,7 @@ Place = tuple[Device | None, NodePath | None]
 _PATH_ORDER = {path: index for index, path in enumerate(PATH_TITLES)}
 _UNPLACED: Place = (None, None)
 _LOG_DECADES = 6
+_NOTABLE_ERROR = 0.01
 _FAULT_MARKS = ("wrong", "failed", "file fault")
 
 
@@ -28,6 +30,13 @@ class Heat:
     format: Callable[[float], str] = str
     combine: Literal["sum", "max"] = "sum"
     log: bool = False
+    least_top: float = 0.0
+    """The scale reaches at least this far."""
+
+
+def error_heat(errors: Mapping[str, float], title: str) -> Heat:
+    """Mere rounding stays pale, even where it is the largest error that there is."""
+    return Heat(errors, title, format_error, combine="max", log=True, least_top=_NOTABLE_ERROR)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +87,7 @@ class Colouring:
         self._heat_of: dict[Item, float | None] = {}
         shown = (self.heat(box.item) for box in scene.closed_boxes()) if overlay.heat else ()
         finite = [value for value in shown if value and 0 < value < math.inf]
-        self.hottest = max(finite, default=0.0)
+        self.hottest = max([*finite, overlay.heat.least_top if overlay.heat else 0.0])
         self.coldest = 0.0
         if finite and overlay.heat and overlay.heat.log:
             self.coldest = min(max(min(finite), self.hottest / 10**_LOG_DECADES), self.hottest / 10)

@@ -35,7 +35,7 @@ def model_section(report: Report) -> Section:
         "Compute": f"{'at least ' if model.uncounted_ops else ''}{format_flops(model.flops)} a run, from shapes",
     }
     dimensions = [
-        Fact("Pinned" if each.pinned else "Free, sized for the run as", f"{each.name}={each.value}", origin_of(each))
+        Fact("Pinned" if each.pinned else "Free sizes", f"{each.name}={each.value}", origin_of(each))
         for each in sorted(model.dimensions, key=lambda each: not each.pinned)
     ]
     # ONNX Runtime's tools import every domain that they know of.

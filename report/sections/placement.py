@@ -1,8 +1,9 @@
 """A run's verdict, where its nodes went, and the causes of those that are off the fast path."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from ...compiler.results import Cause
+from ...compiler.results import Cause, Device, PlacementSummary
 from ...model.graph import Graph
 from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_flops, format_share
@@ -47,14 +48,27 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
     yield Section("Causes, worst first", [Items(causes, numbered=True, brief=12, total=len(run.causes))])
 
 
-def share_of_run(run: Run) -> tuple[float, str]:
+@dataclass(frozen=True)
+class Share:
+    device: Device
+    on_device: float
+    slow: float
+    """A part of `on_device`."""
+    is_predicted: bool = False
+
+
+def share_of_run(run: Run) -> tuple[Share, str]:
     """The part of the work that the device does, and that in words: by time once it is measured, else from shapes."""
-    device = run.device.upper()
     if lost := fallback_share_of_time(run):
-        return 1 - lost, f"{format_share(lost).capitalize()} of the time goes to the CPU and its copies"
-    share = run.summary.accelerated_share if run.summary else 0.0
-    known = "predicted" if run.evidence == "predicted" else "from shapes"
-    return share, f"{format_share(share).capitalize()} of the compute on the {device}, {known}"
+        words = f"{format_share(lost).capitalize()} of the time goes to the CPU and its copies"
+        return Share(run.device, 1 - lost, 0), words
+    summary = run.summary or PlacementSummary()
+    share = Share(run.device, summary.accelerated_share, summary.slow_share, run.evidence == "predicted")
+    known = "predicted" if share.is_predicted else "from shapes"
+    words = f"{format_share(share.on_device).capitalize()} of the compute on the {run.device.upper()}"
+    if share.slow:
+        words += f", but {'all of it' if share.slow == share.on_device else format_share(share.slow)} on a slow path"
+    return share, f"{words}, {known}"
 
 
 def _counts(run: Run) -> str:

@@ -56,6 +56,7 @@ class TargetRow:
     account: str = ""
     """The same in a sentence."""
     tone: Tone = "note"
+    slow_share: float = 0.0
 
     @property
     def is_predicted(self) -> bool:
@@ -185,7 +186,9 @@ def target_row(run: Run, graph: Graph) -> TargetRow:
     title, account = labelled(run.title, run.provider), run.verdict.text if run.verdict else ""
     row = TargetRow(run.provider, title, run.evidence or "", run.device, account=account)
     if summary := run.summary:
-        row = replace(row, share=summary.accelerated_share, pieces=summary.device_partitions)
+        row = replace(
+            row, share=summary.accelerated_share, pieces=summary.device_partitions, slow_share=summary.slow_share
+        )
     if error := run.error:
         tone = "note" if error.kind == "cancelled" else "bad"
         return replace(row, worst=_failure_title(error), account=error.message, tone=tone)

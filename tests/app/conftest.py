@@ -1,3 +1,3 @@
-from window_support import window
+from window_support import restart, window
 
-__all__ = ["window"]
+__all__ = ["restart", "window"]

@@ -1,9 +1,10 @@
 import numpy as np
 from onnxscope.widgets.comparison.question import ComparisonQuestion
+from onnxscope.widgets.versions_panel import VersionsPanel
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFileDialog
 from twin_models import detectors
-from window_support import button, notices, open_model, settle
+from window_support import button, choose, notices, open_model, settle
 
 
 def cells(table):
@@ -24,6 +25,9 @@ def test_a_model_is_checked_against_the_cpu_and_then_against_another_on_samples(
     assert "against the CPU" in view.outputs.model().titles[2]
     view.layers.selectRow(0)
     assert window.state.graph.label(*window.state.selection.nodes) == "box_conv"
+    view.outputs.selectRow(0)
+    choose(view.outputs.viewport(), "Show in the graph")
+    assert (window.page, window.state.graph.tensors[window.state.selection.tensor].name) == ("graph", "y")
 
     opened, viewed = window.state.report, []
     window.hooks.show_tensor = lambda *arguments: viewed.append(arguments)
@@ -49,3 +53,41 @@ def test_a_model_is_checked_against_the_cpu_and_then_against_another_on_samples(
         quantized,
         [str(tmp_path / "data/one.npy")],
     )
+    choose(view.layers.viewport(), "Show in the graph")
+    assert window.page == "graph" and window.state.graph.producer[tensor].id in window.state.selection.nodes
+
+
+def test_a_stored_comparison_shows_the_values_of_the_models_that_were_compared(qtbot, window, restart, tmp_path):
+    original, quantized = detectors(tmp_path)
+    compared = original.read_bytes()
+    open_model(qtbot, window, original, "cpu")
+    window.hooks.compare_files([original, quantized])
+    settle(qtbot, window)
+    original.write_bytes(quantized.read_bytes())
+
+    window, viewed = restart(window), []
+    window.hooks.show_tensor = lambda *arguments: viewed.append(arguments)
+    window.findChild(VersionsPanel).chosen.emit(window.state.document.comparisons[0])
+    settle(qtbot, window)
+    button(window.pages, "Show where").click()
+    assert button(window.pages, "Samples and limit")
+    button(window.pages, "Show the values").click()
+    ((_, other, _, request),) = viewed
+    assert (request.model.read_bytes(), other) == (compared, quantized)
+
+    quantized.write_bytes(compared)
+    window.findChild(VersionsPanel).chosen.emit(window.state.document.comparisons[0])
+    button(window.pages, "Show where").click()
+    assert not button(window.pages, "Show the values")
+
+
+def test_two_exports_of_one_file_are_compared_under_the_names_of_their_versions(qtbot, window, tmp_path):
+    original, quantized = detectors(tmp_path)
+    open_model(qtbot, window, original, "dml-predicted")
+    original.write_bytes(quantized.read_bytes())
+    window.controller.reload()
+    settle(qtbot, window)
+    button(window, "Compare with the original").click()
+    settle(qtbot, window)
+    entries = window.state.document.comparisons[0].report.comparison.entries
+    assert [each.label.partition(":")[0] for each in entries] == ["As opened", "Re-exported"]

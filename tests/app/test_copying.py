@@ -9,11 +9,10 @@ from onnxscope.widgets.copying import TableCopying, as_markdown
 from onnxscope.widgets.findings_panel import FindingsPanel
 from onnxscope.widgets.parts import sentence_html
 from onnxscope.widgets.row_table import RowModel, RowTable
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QContextMenuEvent
-from PySide6.QtWidgets import QApplication, QLabel, QMenu, QTreeWidget, QTreeWidgetItem
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QLabel, QTreeWidget, QTreeWidgetItem
 from support import write_model
-from window_support import open_model
+from window_support import choose, open_model
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 ROWS = [["=cmd|' /C calc'!A0", "-0.5"], ["plain", "2"], ['"=1+1"', "-1+A1"], ["a\tb;@c", "1e-07"]]
@@ -26,14 +25,6 @@ class Texts(RowModel):
 
 def pasted():
     return list(csv.reader(io.StringIO(QApplication.clipboard().text()), "excel-tab"))
-
-
-def choose(widget, text):
-    QApplication.sendEvent(widget, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, QPoint(5, 5), QPoint(5, 5)))
-    menu = QApplication.activePopupWidget()
-    assert isinstance(menu, QMenu)
-    next(action for action in menu.actions() if action.text() == text).trigger()
-    menu.close()
 
 
 def test_rows_are_copied_with_titles_and_text_stays_text(qtbot):

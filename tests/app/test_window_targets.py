@@ -7,7 +7,7 @@ from onnxscope.widgets.parts import in_window_terms
 from onnxscope.workflows import api
 from PySide6.QtWidgets import QCheckBox
 from support import case
-from window_support import button, open_model, settle
+from window_support import button, choose, open_model, settle
 
 MACHINE = [
     ProviderStatus("webgpu", "WebGPU", "gpu", True, "emulated"),
@@ -46,6 +46,9 @@ def test_targets_are_asked_chosen_opened_and_fixed(qtbot, window):
     view.causes.clicked.emit(view.causes.model().index(0, 0))
     assert window.state.run.provider == "dml-predicted"
     assert list(window.state.selection.nodes) == window.state.run.causes[0].nodes
+    window.show_page("targets").causes.selectRow(0)
+    choose(view.causes.viewport(), "Show in the graph")
+    assert window.page == "graph"
 
     window.show_page("targets")
     button(view, "Fix for all").click()

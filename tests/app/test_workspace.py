@@ -3,7 +3,6 @@
 import shutil
 
 import onnx
-import pytest
 from faulty_models import BAKED, save
 from onnxscope.app.commands._options import make_request
 from onnxscope.app.jobs import tasks
@@ -21,24 +20,6 @@ from support import case
 from window_support import PATIENCE_MS, button, drop, notices, open_model, settle
 
 CTRL = Qt.KeyboardModifier.ControlModifier
-
-
-@pytest.fixture
-def restart(qtbot):
-    made = []
-
-    def start_again(window):
-        window.close()
-        made.append(again := MainWindow())
-        qtbot.addWidget(again)
-        again.show()
-        again.controller.tabs.restore()
-        settle(qtbot, again)
-        return again
-
-    yield start_again
-    for window in made:
-        window.close()
 
 
 def action(window, start):

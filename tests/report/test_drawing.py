@@ -8,7 +8,7 @@ from onnxscope.diagram.drawing import Rect, Stroke, Text, draw_graph
 from onnxscope.diagram.layout.folding import Folding
 from onnxscope.diagram.layout.outline import Outline
 from onnxscope.diagram.layout.scene import lay_out
-from onnxscope.diagram.painting.colouring import Colouring, Heat, Overlay
+from onnxscope.diagram.painting.colouring import Colouring, Heat, Overlay, error_heat
 from onnxscope.diagram.palette import DARK, LIGHT, PATH_TITLES, luminance
 from onnxscope.report.node_search import find_nodes
 
@@ -67,6 +67,8 @@ def test_a_folded_group_sums_time_and_takes_the_worst_error():
     assert colouring.time_share(layers) == 0.75
     assert colouring.warmth(colouring.heat(layers)) == 1
     assert colouring.heat(outline.item_of["n3"]) is None
+    rounding = Colouring(lay_out(outline, Folding()), Overlay(heat=error_heat({"n0": 1e-7, "n60": 5e-7}, "error")))
+    assert rounding.warmth(5e-7) < 0.2
 
 
 @pytest.mark.parametrize(

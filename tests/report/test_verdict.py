@@ -9,6 +9,7 @@ from onnxscope.resources.samples import SAMPLES_FOLDER
 from onnxscope.runtime.results import Failure
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
+from support import write_model
 
 
 def test_a_measured_fallback_states_its_share_of_the_run_unless_emulated():
@@ -17,7 +18,7 @@ def test_a_measured_fallback_states_its_share_of_the_run_unless_emulated():
     assert verdict_for(run, report.model).text == "Selu falls back to the CPU, which takes 83% of the 100 ms run."
     assert verdict_for(run, report.model).detail == "This provider has no kernel for Selu."
     share, words = share_of_run(run)
-    assert (round(share, 2), words) == (0.17, "83% of the time goes to the CPU and its copies")
+    assert (round(share.on_device, 2), words) == (0.17, "83% of the time goes to the CPU and its copies")
     run.timing.emulated = True
     assert verdict_for(run, report.model).text.endswith("cutting the GPU's work into 2 pieces.")
     assert share_of_run(run)[1] == "Over 99% of the compute on the GPU, from shapes"
@@ -62,3 +63,12 @@ def test_a_foreseen_fault_spoils_a_good_verdict_until_the_model_has_run():
     verdict = verdict_for(run.model_copy(update={"timing": None, "accuracy": None}), report.model)
     assert (verdict.level, verdict.text) == ("warning", "It fails on Reshape.")
     assert verdict.detail == "Everything runs on the GPU."
+
+
+def test_a_slow_path_is_told_in_the_share_and_many_dimensions_are_counted(tmp_path):
+    text = "g (float[a, b, c] x) => (float[a, b, c] y) { t = Tanh(x)\n y = Sigmoid(t) }"
+    (run,) = inspect(Request(write_model(tmp_path / "m.onnx", text), ["dml-predicted"])).runs
+    assert run.verdict.text == "Predicted: 2 nodes are off the GPU's fast path: 3 dimensions are symbolic."
+    assert run.verdict.detail.startswith("`a`, `b` and `c` are symbolic")
+    share, words = share_of_run(run)
+    assert (share.slow, words) == (1, "100% of the compute on the GPU, but all of it on a slow path, predicted")

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QSplitter, QTabWidget, QWidget
 
-from ...diagram.painting.colouring import Heat
-from ...model.units import format_error
+from ...diagram.painting.colouring import error_heat
 from ...report.sections.accuracy import TONES, Account
 from ...report.sections.blocks import Table
 from ..graph.view import GraphView
@@ -26,6 +25,10 @@ class AccountView(QWidget):
     nodes_selected = Signal(list)
     output_activated = Signal(str)
     node_activated = Signal(str)
+    graph_requested = Signal(list)
+    """The user asked to see these nodes in the Graph view."""
+    output_requested = Signal(str)
+    """The same for an output, by the id that `output_activated` gives."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,6 +60,8 @@ class AccountView(QWidget):
         self.layers.rows_chosen.connect(self._choose_layers)
         self.layers.activated.connect(lambda index: self.node_activated.emit(self._nodes[index.row()]))
         self.outputs.activated.connect(self._activate_output)
+        self.layers.copying.show_in_graph = lambda: self.graph_requested.emit(list(self.graph.selected_nodes))
+        self.outputs.copying.show_in_graph = self._request_output
         theme().changed.connect(self._show_words)
 
     def show_account(self, account: Account) -> None:
@@ -71,7 +76,7 @@ class AccountView(QWidget):
         if self.graph.graph is not account.graph:
             self.graph.set_graph(account.graph)
         title = f"error against {shortened(account.against, 24)}"
-        self.graph.set_heat(Heat(account.heat, title, format_error, combine="max", log=True))
+        self.graph.set_heat(error_heat(account.heat, title))
         self._show_culprit()
 
     def set_commands(self, commands: Sequence[Command]) -> None:
@@ -120,6 +125,10 @@ class AccountView(QWidget):
         if nodes:
             self.graph.fly_to(nodes)
         self.nodes_selected.emit(nodes)
+
+    def _request_output(self) -> None:
+        tensor = self.outputs.rows.table.tensors[self.outputs.currentIndex().row()]
+        self.output_requested.emit(tensor)
 
     def _activate_output(self, index: Index) -> None:
         self.output_activated.emit(self.outputs.rows.table.tensors[index.row()])

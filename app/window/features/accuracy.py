@@ -5,8 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ....compiler.results import Cause, Finding
-from ....diagram.painting.colouring import Heat
-from ....model.units import format_error
+from ....diagram.painting.colouring import Heat, error_heat
 from ....profiler.accuracy.results import Accuracy
 from ....report.document import Run
 from ....report.sections import accuracy
@@ -78,6 +77,8 @@ class _Page:
         view = self._view = AccountView()
         view.nodes_selected.connect(lambda nodes: self._state.select(Selection(tuple(nodes)), self))
         view.output_activated.connect(lambda tensor: self._window.hooks.show_tensor(tensor))
+        view.graph_requested.connect(lambda nodes: self._window.show_in_graph(Selection(tuple(nodes))))
+        view.output_requested.connect(lambda tensor: self._window.show_in_graph(Selection(tensor=tensor)))
         view.node_activated.connect(self._show_values)
         self._update()
         return view
@@ -120,18 +121,14 @@ def _is_probed(run: Run) -> bool:
 
 def _accumulated_error(run: Run) -> Heat:
     errors = {each.node: each.error for each in (run.accuracy.nodes if run.accuracy else ())}
-    return _heat(errors, "error against the CPU")
+    return error_heat(errors, "error against the CPU")
 
 
 def _own_error(run: Run) -> Heat:
     nodes = run.accuracy.nodes if run.accuracy else ()
-    return _heat(
+    return error_heat(
         {each.node: each.own_error for each in nodes if each.own_error is not None}, "own error against the CPU"
     )
-
-
-def _heat(errors: dict[str, float], title: str) -> Heat:
-    return Heat(errors, title, format_error, combine="max", log=True)
 
 
 def _measure_every_node(window: MainWindow) -> None:

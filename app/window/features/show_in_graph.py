@@ -8,8 +8,7 @@ def install(window: MainWindow) -> None:
     state = window.state
 
     def show() -> None:
-        window.show_page("graph")
-        window.reveal(state.selection)
+        window.show_in_graph(state.selection)
 
     def enable(*_: object) -> None:
         action.setEnabled(bool(state.selection.nodes or state.selection.tensor))

@@ -106,7 +106,8 @@ class Sidebar:
         elif version := self._owner(item):
             controller.show_result(version, item)
         else:
-            self._versions.with_report(self._document, item, self._window.hooks.show_comparison)
+            show = self._window.hooks.show_comparison
+            self._versions.with_report(self._document, item, lambda report: show(report, item.values))
 
     def _commands(self) -> Iterator[Command]:
         selected, compared = self._selected, self._to_compare()

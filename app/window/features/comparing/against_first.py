@@ -59,6 +59,8 @@ class AgainstFirstPage:
         view = self._view = AccountView()
         view.subjects.currentIndexChanged.connect(self._show_account)
         view.nodes_selected.connect(self._select)
+        view.graph_requested.connect(lambda nodes: self._show_in_graph(self._in_open_model(nodes)))
+        view.output_requested.connect(self._show_output_in_graph)
         view.node_activated.connect(self._show_layer_values)
         view.output_activated.connect(self._show_output_values)
         self._update()
@@ -66,7 +68,11 @@ class AgainstFirstPage:
 
     def _update(self) -> None:
         view, report = self._view, self._files.on_show
-        if not (view and report and self._window.page == _PAGE) or report is self._report:
+        if not (view and report and self._window.page == _PAGE):
+            return
+        if report is self._report:
+            if self._accounts:
+                view.set_commands(list(self._commands()))  # The files may have changed since.
             return
         from .....report.sections.against_first import accounts
 
@@ -102,15 +108,29 @@ class AgainstFirstPage:
         against = self._against
         return [each for each in (*filter(None, [against.parting]), *against.layers) if each.node in nodes]
 
+    def _in_open_model(self, nodes: list[str]) -> Selection | None:
+        """None while the open model is neither of the two."""
+        report = self._report
+        if report and self._files.is_open((self._entry.other or report).model.sha256):
+            return Selection(tuple(nodes))
+        if report and self._files.is_open(report.model.sha256):
+            return Selection(tuple(dict.fromkeys(each.first_node for each in self._layers_of(nodes))))
+        return None
+
     def _select(self, nodes: list[str]) -> None:
-        if not (report := self._report):
-            return
-        if self._files.is_open((self._entry.other or report).model.sha256):
-            self._window.state.select(Selection(tuple(nodes)))
-        elif self._files.is_open(report.model.sha256):
-            self._window.state.select(
-                Selection(tuple(dict.fromkeys(each.first_node for each in self._layers_of(nodes))))
-            )
+        if (selection := self._in_open_model(nodes)) is not None:
+            self._window.state.select(selection)
+
+    def _show_in_graph(self, selection: Selection | None) -> None:
+        if selection is None:
+            self._window.notify("The Graph view shows neither of these two models. Open one of them first.")
+        else:
+            self._window.show_in_graph(selection)
+
+    def _show_output_in_graph(self, tensor: str) -> None:
+        self._show_in_graph(
+            self._in_open_model([each.node for each in self._against.layers if each.first_tensor == tensor])
+        )
 
     @property
     def _can_show_values(self) -> bool:

@@ -1,9 +1,14 @@
 """Comparing files with each other. The result stands apart from the open report, and leaves that as it is."""
 
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from .....model.files import file_stamp
 from .....profiler.comparison.results import DEFAULT_MAX_ERROR
 from .....report.document import Report
 from .....report.storage import is_report
@@ -12,8 +17,11 @@ from .....workflows.request import Request
 from ....events import Event
 from ....jobs import tasks
 from ....jobs.job import Job
+from ....workspace.documents import Document
 from ...main_window import MainWindow
 
+_log = logging.getLogger(__name__)
+_ORIGIN = "origin"
 _KINDS = {"Models and reports": [".onnx", ".json"]}
 
 
@@ -25,6 +33,24 @@ class Origin:
     paths: list[Path]
     data: Path | None = None
     max_error: float = DEFAULT_MAX_ERROR
+    stamps: list[tuple[int, int] | None] = field(default_factory=list)
+    """Of `paths`, when they were compared."""
+
+    def as_it_is_now(self, document: Document | None) -> "Origin | None":
+        """A file that has changed gives way to the store's copy of it. None if there is no copy."""
+        versions = document.versions if document else []
+        paths = []
+        for path, stamp in zip(self.paths, self.stamps, strict=False):
+            copies = (
+                each.file for each in versions if each.source == str(path) and each.stamps.get(each.source) == stamp
+            )
+            paths.append(path if file_stamp(path) == stamp else next(copies, None))
+        return replace(self, paths=paths) if paths and all(paths) else None
+
+
+@cache
+def _origins() -> TypeAdapter[Origin]:
+    return TypeAdapter(Origin)
 
 
 class FileComparison:
@@ -34,7 +60,7 @@ class FileComparison:
         self.job: Job[Report] | None = None
         self.shown: Event[[]] = Event()
         """There is another `report`, or one is on its way."""
-        self._origins: dict[tuple[str, ...], Origin] = {}
+        self._origin: Origin | None = None
         window.commands.add(
             "Compare with…", self.choose, order=121, needs="report",
             tip="Hold other models or saved reports against this one",
@@ -50,7 +76,7 @@ class FileComparison:
 
     @property
     def origin(self) -> Origin | None:
-        return self._origins.get(_identity(self.report)) if self.report else None
+        return self._origin.as_it_is_now(self._state.document) if self.report and self._origin else None
 
     def is_open(self, sha256: str) -> bool:
         """Only then do that model's ids mean the same in the rest of the window."""
@@ -59,8 +85,12 @@ class FileComparison:
     def forget(self) -> None:
         self.report = self.job = None
 
-    def show(self, report: Report) -> None:
-        self.report = report
+    def show(self, report: Report, values: dict[str, Any]) -> None:
+        self.report, self._origin = report, None
+        try:
+            self._origin = _origins().validate_python(values[_ORIGIN]) if _ORIGIN in values else None
+        except ValidationError as error:
+            _log.warning("What a stored comparison was made from cannot be read: %s", error)
         self.shown.emit()
 
     def choose(self) -> None:
@@ -84,7 +114,7 @@ class FileComparison:
         """The open report as it stands against saved ones. Nothing is run."""
         report, path = self._state.report, self._state.path
         if report and path:
-            self._start(Job("Comparing", tasks.compare_with_saved, report, path, paths))
+            self._start(Job("Comparing", tasks.compare_with_saved, report, path, paths), {})
 
     def _take(self, first: Path, others: list[Path]) -> None:
         if all(map(is_report, others)):
@@ -104,15 +134,25 @@ class FileComparison:
 
     def _run(self, origin: Origin) -> None:
         request, others = replace(origin.request, model=origin.paths[0]), origin.paths[1:]
-        job = Job("Comparing", tasks.compare, request, others=others, data=origin.data, max_error=origin.max_error)
-        job.succeeded.connect(lambda report: self._origins.update({_identity(report): origin}))
-        self._start(job)
+        versions = self._state.document.versions if self._state.document else []
+        names = {each.file: each.name for each in versions if each.file}
+        job = Job(
+            "Comparing",
+            tasks.compare,
+            request,
+            others=others,
+            data=origin.data,
+            max_error=origin.max_error,
+            names=names,
+        )
+        stamped = replace(origin, stamps=[file_stamp(path) for path in origin.paths])
+        self._start(job, {_ORIGIN: _origins().dump_python(stamped, mode="json")})
 
-    def _start(self, job: Job[Report]) -> None:
+    def _start(self, job: Job[Report], values: dict[str, Any]) -> None:
         self.job = job
-        job.succeeded.connect(self.show)
+        job.succeeded.connect(lambda report: self.show(report, values))
         document = self._state.document
-        job.released.connect(lambda: job.result and self._window.versions.add_comparison(document, job.result))
+        job.released.connect(lambda: job.result and self._window.versions.add_comparison(document, job.result, values))
         self._window.controller.start(job, in_turn=True)
         self.shown.emit()
 
@@ -121,8 +161,3 @@ class FileComparison:
             return False
         self._window.controller.open(paths[0]).succeeded.connect(lambda _: self.compare_with_saved(paths[1:]))
         return True
-
-
-def _identity(report: Report) -> tuple[str, ...]:
-    """It is the same once the report has been stored and read again."""
-    return report.created, *(run.key for run in report.runs)
