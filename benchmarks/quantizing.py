@@ -127,6 +127,7 @@ def ours(model: Path, output: Path, folder: Path, case: Case) -> dict[str, Any]:
     report = json.loads(done.stdout)
     found, names = report["quantization"], {node["id"]: node["name"] for node in report["graph"]["nodes"]}
     print(f"  {time.perf_counter() - started:.0f} s, with {cpu_s:.0f} s of CPU time. {found['text']}")
+    print("  tried:", "; ".join(f"{len(each['promoted'])} promoted {each['error']:.1%}" for each in found["tried"]))
     weights = sorted((each for each in found["sensitivity"] if each["weights"]), key=lambda each: -each["weights"])
     print("  most sensitive weights:", *(f"{names[each['node']]} {each['weights']:.1%}" for each in weights[:3]))
     return found

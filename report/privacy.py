@@ -192,6 +192,8 @@ class Cleaner:
                 record.description, record.metadata, record.producer = "", {}, known[0] if known else ""
             case OutputError():  # Where one side gives 0, this is a value of the other.
                 record.max_abs_error = None
+            case quantizing.Quantization():  # That step may name samples.
+                record.steps = [replace(step, text=step.text.partition(". ")[0]) for step in record.steps]
             case AgainstFirst():
                 record.sample = ""
             case fixes.SideEffect() | fixes.FixOutcome() | Tuning():  # Escapes would hide a folder from the scrubber.

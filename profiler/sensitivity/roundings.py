@@ -92,7 +92,8 @@ class RoundingFinder:
             found.setdefault(Unit(graph.consumers[each.tensor][0].id, "weights"), []).append(each)
         for each in self._activations(quantized.graph):
             owner = graph.producer.get(each.tensor) or self._first_reader(each.tensor)
-            found.setdefault(Unit(owner.id, "activations"), []).append(each)
+            part = "weights" if graph.tensors[each.tensor].role == "constant" else "activations"
+            found.setdefault(Unit(owner.id, part), []).append(each)
         order = {node.id: place for place, node in enumerate(graph.nodes)}
         return dict(sorted(found.items(), key=lambda each: order[each[0].node]))
 

@@ -17,7 +17,7 @@ from .yardstick import Yardstick
 # About a minute of two cores. It is counted in operations, so that a busy machine gives the same answer.
 _BUDGET_FLOPS = 2.5e12
 _LEAST_RUNS = 48
-MOST_PROBES = 4
+_MOST_PROBES = 4
 _MOST_CLIPPED, _MOST_HALVINGS = 12, 12
 _WORSE, _BETTER = 1.2, 0.8
 
@@ -53,7 +53,7 @@ class Shares:
 class ShareMeter:
     def __init__(
         self,
-        cpu: Session,
+        cpu: Callable[[Model], Session],
         model: Model,
         yardstick: Yardstick,
         samples: Sequence[str],
@@ -65,13 +65,15 @@ class ShareMeter:
         self._known, self._progress = known, progress
         self.finder = RoundingFinder(model)
         self._runs = max(_LEAST_RUNS, int(_BUDGET_FLOPS / max(model.info.flops + 10 * model.info.weight_bytes, 1)))
-        self.probes: Sequence[str] = ()
-        """The samples that each layer is measured on."""
+        self._probes: Sequence[str] = ()
+        self._count = 0
+        """How many of those there is time to measure each layer on."""
 
     def measure(self, quantized: Model) -> Shares:
         """Raises `ProviderError`."""
         roundings = self.finder.find(quantized)
-        self.probes = self.probes or self._samples[: max(1, self._runs // max(len(roundings), 1))]
+        self._probes = self._probes or self._telling_samples(quantized)
+        self._count = self._count or max(1, self._runs // max(len(roundings), 1))
         keys = {unit: _key(each) for unit, each in roundings.items()}
         new = [unit for unit in roundings if keys[unit] not in self._known]
         # Apart, since switches on the weights stop the CPU from packing them, and slow every run.
@@ -84,6 +86,16 @@ class ShareMeter:
                     self._progress((done + share * len(units)) / len(new))
         return Shares(self._model, roundings, {unit: self._known[keys[unit]] for unit in roundings})
 
+    def _telling_samples(self, quantized: Model) -> list[str]:
+        """From the one that loses most down to mild ones. Many a layer fails on a few inputs only."""
+        keys = {sample: key_of("sample", sample) for sample in self._samples}
+        with self._cpu(quantized) as session:
+            for sample in (each for each in self._samples if keys[each] not in self._known):
+                self._progress(0)
+                results = [(sample, session.run(self._yardstick.feeds(sample, quantized)))]
+                self._known[keys[sample]] = self._yardstick.pooled(quantized, results).error, False
+        return spread(sorted(self._samples, key=lambda each: -self._known[keys[each]][0]), _MOST_PROBES)
+
     def _measure(self, roundings: Mapping[Unit, list[Rounding]], quantized: Model, runs: int) -> Iterator[float]:
         """Yields the share that is done. With too few `runs`, neighbours go together, and the worst are taken apart."""
         units, found = list(roundings), dict[Unit, Measured]()
@@ -95,7 +107,9 @@ class ShareMeter:
             for group in sorted((each for each in groups if each[1:]), key=lambda each: -found[each[0]][0]):
                 yield from ([unit] for unit in group)
 
-        with self._switchboard([each for unit in units for each in roundings[unit]], self.probes) as board:
+        with self._switchboard(
+            [each for unit in units for each in roundings[unit]], self._probes[: self._count]
+        ) as board:
             for number, group in enumerate(islice(in_turn(), runs)):
                 yield number / min(runs, len(units))
                 error = board.error([each for unit in group for each in roundings[unit]], quantized)
@@ -110,7 +124,7 @@ class ShareMeter:
         each_one = (each for unit in reversed(worst) for each in shares.roundings[unit])
         tried = [each for each in each_one if isinstance(each, RoundedActivation) and each.grid][:_MOST_CLIPPED]
         found: dict[str, Range] = {}
-        with self._switchboard(tried, self._samples) as board:
+        with self._switchboard(tried, self._probes) as board:
             for number, rounding in enumerate(tried):
                 self._progress(number / len(tried))
                 assert rounding.grid
@@ -132,7 +146,12 @@ class ShareMeter:
         return self._known[key][0]
 
     def _switchboard(self, roundings: Sequence[Rounding], samples: Sequence[str]) -> Switchboard:
-        return Switchboard(self._cpu, self._model, roundings, self._yardstick, samples)
+        return Switchboard(self._cpu(self._model), self._model, roundings, self._yardstick, samples)
+
+
+def spread(names: Sequence[str], most: int) -> list[str]:
+    count = min(most, len(names))
+    return [names[number * len(names) // count] for number in range(count)]
 
 
 def _key(roundings: Sequence[Rounding]) -> str:

@@ -198,16 +198,36 @@ def test_scores_beside_boxes_are_kept(tmp_path):
     assert max(error(model, output, samples[8:], part) for part in (slice(4), slice(4, 7))) < 0.05
 
 
-def test_an_outlier_is_left_out_of_the_range(tmp_path):
-    text = "m (float[4,32] x) => (float[4,32] y) { a = Tanh(x) y = MatMul(a, w) }"
-    model, samples = saved(tmp_path / "m.onnx", text, w=normal(32, 32)), rows(8)
+@pytest.mark.parametrize("first", ["Tanh", "Neg"], ids=["one tensor", "every tensor"])
+def test_an_outlier_is_left_out_of_the_ranges(tmp_path, first):
+    text = f"m (float[4,32] x) => (float[4,32] y) {{ a = {first}(x) y = MatMul(a, w) }}"
+    model, samples = saved(tmp_path / "m.onnx", text, w=normal(32, 32)), rows(12)
     samples[1]["x"][0, 0] = 500
 
     data = folder_of(tmp_path / "data", samples)
     outcome = api.quantize(api.Request(model, GPU), tmp_path / "out.onnx", to="w8a8", data=data).quantization
 
     assert outcome.tried[0].error > 0.3 and outcome.error < 0.05 and not outcome.promoted
-    assert [step.id for step in outcome.steps] == ["clip-outliers"]
+    [step] = outcome.steps
+    assert step.id == "clip-outliers" and ("01.npz" in step.text) == (first == "Neg")
+
+
+def test_weights_behind_other_nodes_are_quantized_too(tmp_path):
+    text = """m (float[1,8,9,9] x) => (float[1,16,9,9] y) {
+        turned = Transpose<perm = [1, 0, 2, 3]>(w)
+        [conv] a = Conv(x, turned)
+        y = BatchNormalization(a, gain, shift, mean, variance)
+    }"""
+    statistics = {"gain": normal(16), "shift": normal(16, seed=1), "mean": normal(16, seed=2)}
+    model = saved(tmp_path / "m.onnx", text, 9, w=normal(8, 16, 1, 1), variance=np.exp(normal(16)), **statistics)
+    sample, output = {"x": normal(1, 8, 9, 9)}, tmp_path / "out.onnx"
+    np.savez(tmp_path / "x.npz", **sample)
+
+    report = api.quantize(api.Request(model, GPU, inputs=[tmp_path / "x.npz"]), output, to="w8a8")
+
+    assert {node.op_type for node in onnx.load(output).graph.node} == {"Conv", "QuantizeLinear", "DequantizeLinear"}
+    assert names(report, [each.node for each in report.quantization.sensitivity if each.weights]) == ["conv"]
+    assert error(model, output, [sample]) < 0.05 and "One sample" in report.quantization.caution
 
 
 @pytest.mark.provider("qnn")

@@ -12,15 +12,16 @@ from ...compiler.rewrites.results import FixStep
 from ...model.errors import InputError
 from ...model.inputs.pairing import Pairing
 from ...model.skeleton import open_skeleton
-from ...model.units import counted, tallied
+from ...model.units import counted, listed, tallied
 from ...profiler.sensitivity.shares import ShareMeter
 from ...profiler.sensitivity.yardstick import Yardstick
 from ..search.judging import Judge
+from .calibration import Calibration, calibrate
 from .measuring import MEASURING
 from .memory import remembering
 from .naming import NodeMap
-from .obstacles import check_on_provider, error_obstacles, fallback_obstacles
-from .preparation import NOTHING_TO_TELL, Prepared, calibrate
+from .obstacles import check_on_provider, error_obstacles, fallback_obstacles, weights_left_alone
+from .preparation import NOTHING_TO_TELL, Prepared
 from .promotion import Promoter
 from .samples import SampleSets, exact_cpu
 from .trials import Trial, Trials
@@ -39,6 +40,7 @@ class IntegerSearch:
         self._model, self._graph = prepared.candidate.model, judge.analysis.model.graph
         self._names = NodeMap(self._graph, self._model.graph)
         self._steps = [step for step in judge.steps(prepared.candidate) if step.text != NOTHING_TO_TELL]
+        self._calibration = Calibration()
         self._trials: Trials | None = None
         self._promoter: Promoter | None = None
 
@@ -49,17 +51,23 @@ class IntegerSearch:
             where = " Nodes inside If, Loop and Scan are not quantized." if self._graph.bodies else ""
             raise InputError(f"{analysis.model.path.name} has no float32 product or table to quantize.{where}")
         promote, demote = (self._in_prepared(each, layers) for each in (self._choices.promote, self._choices.demote))
+        outcome.unchecked += weights_left_alone(layers)
         assert outcome.form
         with remembering(candidate.workload, analysis.request, samples) as memory:
-            memory.ranges = memory.ranges or calibrate(analysis, self._prepared, layers, samples, self._yardstick)
-            planner = Planner(layers, memory.ranges, outcome.form, provider)
+            memory.calibration = memory.calibration or calibrate(
+                analysis, self._prepared, layers, samples, self._yardstick
+            )
+            calibration = self._calibration = memory.calibration
+            planner = Planner(layers, calibration.ranges, outcome.form, provider)
             trials = Trials(self._judge, candidate, planner, samples, self._yardstick, self._folder, self._publish)
-            cpu, progress = exact_cpu(analysis, self._model), partial(analysis.observer.progress, MEASURING)
-            meter = ShareMeter(cpu, self._model, self._yardstick, samples.probing, memory.errors, progress)
+            usual = [name for name in samples.surveying if name not in calibration.odd] or samples.surveying
+            cpu, progress = partial(exact_cpu, analysis), partial(analysis.observer.progress, MEASURING)
+            meter = ShareMeter(cpu, self._model, self._yardstick, usual, memory.errors, progress)
             promoter = Promoter(trials, planner, meter, outcome.max_error)
             self._trials, self._promoter = trials, promoter
             trial = promoter.start(is_native=outcome.form in provider.number_forms)
             self._publish()
+            trial = promoter.with_ranges(trial, calibration.usual)
             shares = meter.measure(trial.model)
             outcome.sensitivity = shares.by_node(lambda _, unit: self._names.in_original(unit.node))
             self._publish()
@@ -126,5 +134,8 @@ class IntegerSearch:
             steps.append(FixStep("plain-weights", text, exact=False))
         if clipped := self._trials and self._trials.planner.clipped(plan):
             text = f"Leave outliers out of the range of {counted(len(clipped), 'activation')}"
+            usual, odd = self._calibration.usual, listed([f"`{name}`" for name in self._calibration.odd])
+            if usual and usual.keys() <= plan.clipped.keys():
+                text += f". The values of {odd} go far beyond those of the other samples"
             steps.append(FixStep("clip-outliers", text, exact=False))
         return steps

@@ -21,7 +21,7 @@ from ..analysis import Analysis
 from ..placing import place_all
 from ..request import Observer, Request
 from ..same_inputs import SameInputs
-from .samples import SampleSets, exact_cpu
+from .samples import MOST_JUDGED, SampleSets, exact_cpu
 from .trials import bytes_on_disk
 
 MEASURING = "Measuring each layer's sensitivity"
@@ -69,25 +69,26 @@ def measure_quantized(
     if mismatch := inputs.mismatches.get(1):
         raise InputError(f"{rounded.path.name} was not made from {exact.path.name}. {mismatch.replace('`', '')}")
     samples = SampleSets(inputs)
+    judged = samples.some(MOST_JUDGED)
     with scratch_folder() as folder, Analysis(request, observer, inputs.workloads[1]) as analysis:
         analysis.report.sources.paths += (str(each.absolute()) for each in (*exact.stamps, *samples.files))
         place_all([analysis.add_run(target) for target in analysis.targets])
         if rounded.info.problems:
             return analysis.report
-        outcome = Quantization(max_error=max_error, original=exact.path.name, judging_samples=len(samples.names))
+        outcome = Quantization(max_error=max_error, original=exact.path.name, judging_samples=len(judged))
         outcome.float_bytes, outcome.file_bytes = bytes_on_disk(exact), bytes_on_disk(rounded)
         if samples.is_generated:
             outcome.caution = "The inputs were generated, so real ones may give other figures. Give those with --data."
         try:
-            yardstick = samples.yardstick(analysis, exact, folder, samples.names)
+            yardstick = samples.yardstick(analysis, exact, folder, judged + samples.surveying)
             analysis.observer.progress("Measuring the error")
-            loss = yardstick.measure(exact_cpu(analysis, rounded), rounded, samples.names)
+            loss = yardstick.measure(exact_cpu(analysis, rounded), rounded, judged)
             twins = Pairing(exact.graph, rounded.graph).outputs
             outcome.error, outcome.outputs = loss.error, loss.under(twins)
             outcome.text, analysis.report.quantization = headline(outcome, rounded.graph), outcome
             analysis.publish()
             progress = partial(analysis.observer.progress, MEASURING)
-            meter = ShareMeter(exact_cpu(analysis, exact), exact, yardstick, samples.probing, {}, progress)
+            meter = ShareMeter(partial(exact_cpu, analysis), exact, yardstick, samples.surveying, {}, progress)
             shares = meter.measure(rounded)
         except ProviderError as error:
             raise InputError(f"The two models cannot be measured on the CPU. {error.failure.message}") from error

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from pydantic import ConfigDict, TypeAdapter
 
-from ...compiler.quantization.plans import Range
 from ...model.errors import InputError
 from ...model.files import file_stamp, key_of, write_atomically
 from ...profiler.sensitivity.shares import Measured
 from ...runtime.home import cache_folder
 from ..request import Request
 from ..runs import Workload
+from .calibration import Calibration
 from .samples import SampleSets
 
 _log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _MOST_FILES = 50
 class Memory:
     __pydantic_config__ = ConfigDict(ser_json_inf_nan="constants")
 
-    ranges: dict[str, Range] = field(default_factory=dict)
+    calibration: Calibration | None = None
     errors: dict[str, Measured] = field(default_factory=dict)
 
 

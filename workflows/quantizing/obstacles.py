@@ -1,9 +1,10 @@
 """What stands between the best quantized model and a good one: its error, its fallbacks, the provider's own sums."""
 
+from ...compiler.quantization.layers import Layers
 from ...compiler.quantization.results import Obstacle, Quantization
-from ...model.graph import Graph
+from ...model.graph import MAIN_GRAPH, Graph
 from ...model.operators import DATA_DEPENDENT_OPS
-from ...model.units import counted, format_error, listed
+from ...model.units import counted, format_error, format_share, listed
 from ...profiler.sensitivity.shares import Shares
 from ...profiler.sensitivity.yardstick import Yardstick
 from ...runtime.results import NumberForm
@@ -21,6 +22,7 @@ _MOST_EMULATED_S = 30.0
 # Devices round in their own way, and compute float nodes in float16.
 _PROVIDER_SLACK = 1.5
 _EXPLAINED = 0.5
+_TELLING_SHARE = 0.1
 _WIDER: dict[NumberForm, tuple[NumberForm, ...]] = {"w8a8": ("w8a16", "fp16"), "w8a16": ("fp16",), "fp16": ()}
 
 
@@ -66,6 +68,17 @@ def fallback_obstacles(placed: TargetRun, original: Graph, form: NumberForm) -> 
         for cause in run.causes
         if (nodes := [node for node in (*cause.nodes, *cause.downstream) if node in fallen])
     ]
+
+
+def weights_left_alone(layers: Layers) -> list[str]:
+    """A sentence, if they are enough to disappoint someone who expects a small file."""
+    sizes = {node.id: layers.weight_elements(node) for node in layers.graph.nodes if not node.is_call}
+    left = [layers.graph.node[node] for node, size in sizes.items() if size and node not in layers.nodes]
+    if (share := sum(sizes[node.id] for node in left) / (sum(sizes.values()) or 1)) < _TELLING_SHARE:
+        return []
+    largest = max(left, key=lambda node: sizes[node.id])
+    why = f"{largest.op_type} is not quantized here" if largest.graph == MAIN_GRAPH else "subgraphs are not quantized"
+    return [f"{format_share(share)} of the weights stay in floating point, mostly because {why}."]
 
 
 def check_on_provider(

@@ -1,15 +1,12 @@
-"""Getting the float model ready: sizes, opset, fused norms, masks, what the provider refuses, and ranges."""
+"""Getting the float model ready: sizes, opset, fused norms, masks, and what the provider refuses."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
 import onnx
 
-from ...compiler.quantization.layers import Layers
-from ...compiler.quantization.plans import Range
 from ...compiler.quantization.preparing import expose_weights
 from ...compiler.rewrites.editing.checks import Refusal
 from ...compiler.rewrites.editing.draft import Draft
@@ -20,15 +17,13 @@ from ...compiler.rewrites.session_cures import SESSION_CURE_NAMES
 from ...model.errors import InputError
 from ...model.reader import Model, collector_paused, read_proto
 from ...model.units import counted
-from ...profiler.accuracy.ranges import extremes_in, with_extremes
 from ...profiler.sensitivity.yardstick import Yardstick
 from ...runtime.results import ProviderError
-from ..analysis import Analysis
 from ..search.candidates import Candidate
 from ..search.judging import Judge
 from ..search.loop import Search
 from ..search.proposals import refusing_on_surprises
-from .samples import SampleSets, counting, exact_cpu
+from .samples import SampleSets, exact_cpu
 
 _log = logging.getLogger(__name__)
 
@@ -89,7 +84,7 @@ class Preparation:
     def _is_faithful(self, proto: onnx.ModelProto) -> bool:
         model = read_proto(proto, self._analysis.model)
         try:
-            loss = self._yardstick.measure(exact_cpu(self._analysis, model), model, self._samples.probing)
+            loss = self._yardstick.measure(exact_cpu(self._analysis, model), model, self._samples.checking)
         except ProviderError as error:
             _log.info("A prepared model does not run: %s", error.failure.message)
             return False
@@ -114,24 +109,3 @@ def _edit(draft: Draft, pins: Shapes, opset: int) -> list[str]:
             changes.append(rewrites["fuse-norms"].apply(draft, problem, False))
     expose_weights(draft)
     return [change.text for change in changes]
-
-
-def calibrate(
-    analysis: Analysis, prepared: Prepared, layers: Layers, samples: SampleSets, yardstick: Yardstick
-) -> dict[str, Range]:
-    """The lowest and the highest value of each activation, over all the samples that are not held back."""
-    model, tensors = prepared.candidate.model, layers.activations
-    ranges = {name: np.zeros(2) for name in tensors}
-    with (
-        exact_cpu(analysis, model)
-        .with_model(with_extremes(model.proto, model.graph, tensors))
-        .in_written_order() as cpu
-    ):
-        for sample in counting(samples.calibrating, "Calibrating", analysis.observer.progress):
-            found = extremes_in(samples.run(cpu, model, sample, yardstick), model.proto, model.graph, tensors)
-            for name, (low, high) in found.items():
-                ranges[name][:] = np.minimum(ranges[name][0], low), np.maximum(ranges[name][1], high)
-    # Samples without padding never show the mask, and it must not be clipped away once there is some.
-    for name in layers.masked(prepared.mask) & ranges.keys() if prepared.mask else ():
-        ranges[name][0] = min(ranges[name][0], prepared.mask or 0)
-    return {name: (float(low), float(high)) for name, (low, high) in ranges.items()}

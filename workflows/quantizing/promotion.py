@@ -1,17 +1,17 @@
 """Finding the fewest layers to give more bits, so that the error is within the budget and nothing more falls back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from ...compiler.quantization.layers import NORMS, PRODUCTS
-from ...compiler.quantization.plans import FLOAT, Plan, Planner, Unit
+from ...compiler.quantization.plans import FLOAT, Plan, Planner, Range, Unit
 from ...model.units import counted
 from ...profiler.sensitivity.shares import ShareMeter, Shares
 from .trials import Trial, Trials
 
 # Other samples give another error, so the search aims below the budget.
 _AIM = 0.9
-_MOST_ROUNDS, _MOST_RETREATS, _MOST_BISECTIONS = 8, 4, 3
+_MOST_ROUNDS, _MOST_RETREATS, _MOST_BISECTIONS = 8, 4, 4
 # A promotion costs its bytes, and this share of the model's for the conversions round it.
 _COST_OF_A_LAYER = 0.02
 _MOST_FLOAT_WEIGHTS = 0.75
@@ -77,30 +77,34 @@ class Promoter:
         self._judge(trial)
         return trial
 
+    def with_ranges(self, trial: Trial, ranges: Mapping[str, Range]) -> Trial:
+        """With these narrower ranges, if it needs them and gains by them."""
+        if trial.failure or trial.error <= self._aim or not ranges:
+            return trial
+        clipped = self._trials.build(replace(trial.plan, clipped={**trial.plan.clipped, **ranges}))
+        return clipped if clipped.error < trial.error else trial
+
     def without_outliers(self, trial: Trial, shares: Shares) -> Trial:
         if trial.error <= self._aim:
             return trial
-        if not (ranges := self._meter.clipped_ranges(shares, trial.model, _WORTH_CLIPPING * self._aim)):
-            return trial
-        clipped = self._trials.build(replace(trial.plan, clipped=ranges))
-        return clipped if clipped.error < trial.error else trial
+        return self.with_ranges(trial, self._meter.clipped_ranges(shares, trial.model, _WORTH_CLIPPING * self._aim))
 
     def improve(self, trial: Trial, may_promote: bool, on_step: Callable[[], None]) -> None:
         """What it finds is in `usable`."""
-        tried, self._may_promote = [trial], may_promote
+        nearest, self._may_promote = trial, may_promote
         for _ in range(_MOST_ROUNDS):
-            before = trial
             if trial.error > self._aim:
                 if not (may_promote and (batch := self._choose(trial))):
                     break
-                trial = self._fewest(before, batch)
+                trial = self._fewest(trial, batch)
             if trial.error <= self._aim:
                 trial = self._accepted(trial)
                 on_step()
-            tried.append(trial)
             if trial.error <= self._aim and trial in self.usable:
                 return
-        self._accepted(min((each for each in tried if not each.record.objection), key=lambda each: each.error))
+            nearest = min(nearest, trial, key=lambda each: (bool(each.record.objection), each.error))
+            self._trials.keep_only([nearest, trial, *self.usable])
+        self._accepted(nearest)
 
     def why_not_promoted(self, unit: Unit) -> str:
         if unit in self._fixed or not self._may_promote:

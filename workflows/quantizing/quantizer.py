@@ -78,7 +78,7 @@ def quantize(
         outcome.before = judge.original.runs[0].standing()
         repairs = Repairs(judge, FixChoices())
         # These stay in memory. They are all that float16 is judged on, since it needs no calibration.
-        held = samples.some(_MOST_IN_MEMORY) if outcome.form == "fp16" else samples.probing
+        held = samples.some(_MOST_IN_MEMORY) if outcome.form == "fp16" else samples.checking
         if outcome.form == "fp16":
             outcome.calibration_samples, outcome.judging_samples = 0, len(held)
         if obstacle := prepare_judging(judge, repairs, [*map(samples.read, held)]):
@@ -92,7 +92,7 @@ def quantize(
                 search = HalfSearch(judge, repairs.result, pins, choices, outcome)
             else:
                 yardstick = samples.yardstick(
-                    analysis, repairs.reference.model, folder, samples.probing + samples.judging
+                    analysis, repairs.reference.model, folder, samples.checking + samples.surveying + samples.judging
                 )
                 prepared = Preparation(judge, samples, yardstick).apply(repairs.result, pins)
                 search = IntegerSearch(judge, prepared, samples, yardstick, choices, outcome, folder)

@@ -13,7 +13,7 @@ from ...model.inputs.pairing import Pairing
 from ...model.inputs.samples import misfit
 from ...model.reader import Model
 from ...model.units import format_shape, listed
-from ...profiler.sensitivity.shares import MOST_PROBES
+from ...profiler.sensitivity.shares import spread
 from ...profiler.sensitivity.yardstick import Yardstick
 from ...runtime.results import ProviderError, SessionSettings
 from ...runtime.session import Session
@@ -26,8 +26,9 @@ GENERATED = (
     "Its ranges and its error say nothing about real inputs: give those with --data."
 )
 _GENERATED_SAMPLES = 8
-_HELD_BACK_ONE_IN, _MOST_HELD_BACK = 4, 64
+_HELD_BACK_ONE_IN, MOST_JUDGED = 4, 64
 _FEW_SAMPLES = 8
+_MOST_CHECKED, _MOST_SURVEYED, _SURVEY_FLOPS = 4, 32, 2e11
 
 
 def exact_cpu(analysis: Analysis, model: Model) -> Session:
@@ -46,10 +47,14 @@ class SampleSets:
         else:
             self.names = [f"{n}" for n in range(1 if self._workload.supplied else _GENERATED_SAMPLES)]
         # Spread over the folder, since its names may be in the order of classes or of time.
-        every = max(min(_HELD_BACK_ONE_IN, len(self.names)), -(-len(self.names) // _MOST_HELD_BACK))
+        every = max(min(_HELD_BACK_ONE_IN, len(self.names)), -(-len(self.names) // MOST_JUDGED))
         self.judging = self.names[every - 1 :: every]
         self.calibrating = sorted(set(self.names) - set(self.judging)) or self.names
-        self.probing = _spread(self.calibrating, MOST_PROBES)
+        self.checking = spread(self.calibrating, _MOST_CHECKED)
+        """A few, for checks of exact changes."""
+        affordable = int(_SURVEY_FLOPS / max(self._workload.model.info.flops, 1))
+        self.surveying = spread(self.calibrating, min(max(affordable, _MOST_CHECKED), _MOST_SURVEYED))
+        """Among these, the ones to measure each layer on are chosen."""
 
     @property
     def is_generated(self) -> bool:
@@ -75,7 +80,7 @@ class SampleSets:
         return ""
 
     def some(self, most: int) -> list[str]:
-        return _spread(self.names, most)
+        return spread(self.names, most)
 
     def read(self, name: str) -> Values:
         workload = self._workload
@@ -113,10 +118,6 @@ class SampleSets:
                 raise
             why = explain_failure(error, model.graph, cpu.provider).message.replace("`", "")
             raise (misfit(name, model, why) if self._folder else InputError(why)) from error
-
-
-def _spread(names: list[str], most: int) -> list[str]:
-    return names[:: max(1, len(names) // most)][:most]
 
 
 def counting(names: Iterable[str], stage: str, progress: Callable[[str, float], None]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Building one quantized model, measuring its error, and asking the provider where its nodes run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,7 +53,7 @@ class Trials:
 
     def build(self, plan: Plan) -> Trial:
         """Raises `ProviderError` if the quantizer or the CPU fails."""
-        if known := next((each for each in self.made if each.plan == plan), None):
+        if known := next((each for each in self.made if each.plan == plan and each.model.path.exists()), None):
             return known
         analysis, number = self._analysis, len(self.made) + 1
         analysis.observer.progress(f"Quantizing, try {number}")
@@ -65,6 +66,12 @@ class Trials:
         self._on_change()
         # Each try is a point of error against time, where there is a clock to read.
         return self.ask(trial) if self._prepared.runs[0].run.evidence == "hardware" else trial
+
+    def keep_only(self, wanted: Collection[Trial]) -> None:
+        """The files of the others go, since each is as large as the result."""
+        for file in (file for trial in self.made if trial not in wanted for file in trial.model.stamps):
+            with suppress(OSError):  # Windows keeps a file that is in use. It goes with the folder.
+                file.unlink()
 
     def ask(self, trial: Trial) -> Trial:
         if trial.placed is None:
