@@ -5,8 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from onnx import ModelProto, TensorProto
+from onnx import AttributeProto, ModelProto, TensorProto
 
+from .compiled import side_file_attributes
 from .errors import InputError
 from .graph import element_bits
 from .limits import MAX_RANK
@@ -69,14 +70,14 @@ def read_span(file: Path, offset: int, length: int) -> bytes:
         raise InputError(f"Cannot read the model's weights from {file}: {error.strerror or error}.") from error
 
 
-def _locate(location: str, model: Path) -> Path:
+def _locate(location: str, model: Path, what: str = "weights") -> Path:
     """The real file behind `location`, which must lie in the folder of the model or of the file that it links to."""
     real = model.resolve()
     if location == real.name:
         return real
     outside = InputError(
-        f"The model's weights point outside its folder, to {location}, so they are not read. "
-        "Export the model with its weights beside it."
+        f"The model's {what} point outside its folder, to {location}, so they are not read. "
+        f"Export the model with its {what} beside it."
     )
     written = PureWindowsPath(location)
     if written.anchor or ".." in written.parts or "\0" in location:
@@ -89,7 +90,7 @@ def _locate(location: str, model: Path) -> Path:
         if os.path.isfile(found):
             return found
     raise InputError(
-        f"The weights file {location} is missing. Copy it beside the model, to {model.absolute().parent / location}."
+        f"The {what} file {location} is missing. Copy it beside the model, to {model.absolute().parent / location}."
     )
 
 
@@ -128,10 +129,22 @@ def resolve_references(proto: ModelProto, model: Path) -> tuple[Path, list[Path]
         except InputError as error:
             problems.append(str(error))
 
+    programs: list[tuple[AttributeProto, Path]] = []
+    for attribute in side_file_attributes(proto):
+        location, attribute.s = text(attribute.s), b""
+        attribute.ClearField("ref_attr_name")
+        try:
+            programs += [(attribute, _locate(location, model, "compiled data"))] if location else []
+        except InputError as error:
+            problems.append(str(error))
+    found = list(dict.fromkeys([*files.values(), *(file for _, file in programs)]))
+
     try:
-        folder = Path(os.path.commonpath([model.resolve().parent, *(file.parent for file in files.values())]))
+        folder = Path(os.path.commonpath([model.resolve().parent, *(file.parent for file in found)]))
     except ValueError:
         return model.parent, [], ["The model and its weights are on different drives. Put them in one folder."]
+    for attribute, file in programs:
+        attribute.s = file.relative_to(folder).as_posix().encode()
     budget = _INLINE_BUDGET_BYTES
     for location, file in files.items():
         relative = file.relative_to(folder).as_posix()
@@ -141,4 +154,4 @@ def resolve_references(proto: ModelProto, model: Path) -> tuple[Path, list[Path]
                 embed(tensor, read_span(file, reference.offset, reference.length))
             else:
                 point_at(tensor, Reference(relative, reference.offset, reference.length))
-    return folder, list(files.values()), list(dict.fromkeys(problems))
+    return folder, found, list(dict.fromkeys(problems))

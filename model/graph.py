@@ -179,6 +179,17 @@ class ModelFault:
 
 
 @dataclass(slots=True)
+class CompiledFor:
+    """What a compiled model says of itself. Any part may be empty."""
+
+    execution_provider: str = ""
+    sdk_version: str = ""
+    hardware: str = ""
+    side_files: list[str] = field(default_factory=list)
+    """Those that hold its programs, where the model does not."""
+
+
+@dataclass(slots=True)
 class ModelInfo:
     name: str
     sha256: str = ""
@@ -192,6 +203,8 @@ class ModelInfo:
     description: str = ""
     """The doc string of the model, or else of its graph."""
     metadata: dict[str, str] = field(default_factory=dict)
+    compiled_for: CompiledFor | None = None
+    """Set if the model has parts that a provider has compiled (EPContext)."""
     dimensions: list[FreeDimension] = field(default_factory=list)
     uncounted_ops: list[str] = field(default_factory=list)
     """Operators that `flops` leaves out, for want of a formula or of shapes."""

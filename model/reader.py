@@ -10,6 +10,7 @@ from pathlib import Path
 from onnx import ModelProto
 
 from .builder import GraphBuilder
+from .compiled import compiled_for
 from .errors import InputError
 from .files import file_stamp, reading
 from .graph import Graph, ModelInfo
@@ -43,6 +44,14 @@ class Model:
         for file, stamp in self.stamps.items():
             if file_stamp(file) != stamp:
                 raise InputError(f"{file.name} has changed or gone since the model was opened. Open it again.")
+
+    def require_uncompiled(self, done: str) -> None:
+        """`done` is what cannot be done to a compiled model, such as "fixed"."""
+        if self.info.compiled_for:
+            raise InputError(
+                f"{self.info.name} cannot be {done}: it is already compiled (EPContext), which hides its nodes. "
+                "Use the model that it was compiled from."
+            )
 
 
 @contextmanager
@@ -86,6 +95,7 @@ def _from_skeleton(skeleton: Skeleton, path: Path, stamps: dict[Path, tuple[int,
             producer=f"{text(proto.producer_name)} {text(proto.producer_version)}".strip(),
             description=text(proto.doc_string or proto.graph.doc_string).strip()[:_MOST_METADATA_CHARACTERS],
             metadata={text(each.key): text(each.value)[:_MOST_METADATA_CHARACTERS] for each in proto.metadata_props},
+            compiled_for=compiled_for(proto),
             problems=problems,
         )
     return Model(path, proto, skeleton.weights_dir, graph, info, stamps)

@@ -10,6 +10,7 @@ from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, load_model_from_string, parser
 
+from .compiled import CONTEXT
 from .errors import InputError
 from .external import resolve_references
 from .files import reading
@@ -37,7 +38,7 @@ class Skeleton:
     weights_dir: Path
     """What the references are relative to: ONNX Runtime's `session.model_external_initializers_file_folder_path`."""
     data_files: list[Path]
-    """The real files of external data."""
+    """The real files of external data, and of compiled programs."""
     problems: list[str]
 
 
@@ -80,7 +81,7 @@ def _parse(data: mmap.mmap, path: Path) -> tuple[ModelProto, bool]:
         raise MalformedError
     proto.ClearField("training_info")
     # Searching the bytes is far quicker than visiting every tensor.
-    return proto, stripped.count(b"location") > stripper.references
+    return proto, stripped.count(b"location") > stripper.references or CONTEXT.encode() in stripped
 
 
 def _parse_text(path: Path, form: str) -> ModelProto:

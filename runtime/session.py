@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from onnx import ModelProto
 
+from ..model.compiled import side_files
 from ..model.protos import stored_tensors
 from .client import OnEvent, Worker
 from .results import Environment, Evidence, OptimizationLevel, ProviderError, SessionSettings
@@ -29,14 +30,19 @@ Operands = dict[str, tuple[str, list[int]]]
 class WorkerFile:
     """A file in a worker's folder. It is removed once nothing refers to it, since it can be as large as the weights."""
 
-    def __init__(self, worker: Worker, name: str, weights_dir: str = ".") -> None:
-        self.name, self.weights_dir, self._transport = name, weights_dir, worker.transport
+    def __init__(self, worker: Worker, name: str, weights_dir: str = ".", is_compiled: bool = False) -> None:
+        self.name, self.weights_dir, self.is_compiled = name, weights_dir, is_compiled
+        self._worker, self._transport = worker, worker.transport
         weakref.finalize(self, worker.transport.remove, name)
 
     @property
     def path(self) -> Path:
         """Where it can be read on this machine."""
         return self._transport.get(self.name)
+
+    def beside(self, name: str) -> "WorkerFile":
+        """A file that a provider wrote with this one."""
+        return WorkerFile(self._worker, PureWindowsPath(name).name)
 
     def if_written(self) -> "Self | None":
         return self if self.path.exists() and self.path.stat().st_size else None
@@ -91,14 +97,16 @@ class _Source:
         if isinstance(model, WorkerFile):
             return model
         entries = (entry for tensor in stored_tensors(model) for entry in tensor.external_data)
-        folder = worker.share_weights(self._weights_dir, {each.value for each in entries if each.key == "location"})
+        programs = side_files(model)
+        files = {*programs, *(each.value for each in entries if each.key == "location")}
+        folder = worker.share_weights(self._weights_dir, files)
         # The name is one that no file of weights is likely to have.
         name = (
             f"{folder}/{worker.new_name('.sent.onnx')}" if worker.binding.needs_model_file else worker.new_name(".onnx")
         )
         with worker.transport.put(name) as file:
             file.write(model.SerializeToString())
-        return WorkerFile(worker, name, folder)
+        return WorkerFile(worker, name, folder, bool(programs))
 
 
 class Session:
@@ -202,10 +210,14 @@ class Session:
         saved.layouts = [WorkerFile(worker, name) for name in sorted(dumps, key=lambda name: (len(name), name))]
         return saved
 
-    def compile(self, verbose: bool = True, timeout: float | None = None) -> SavedGraph:
+    def compile(self, verbose: bool = True, timeout: float | None = None, embeds: bool = False) -> SavedGraph:
         """Compile for a device that need not be here. The graph is what is left around the compiled parts."""
-        file = WorkerFile(self.worker, self.worker.new_name(".onnx"))
-        return SavedGraph(self.worker.ask(messages.Compile(self._as_sent(verbose), file.name), timeout), file)
+        file = WorkerFile(self.worker, self.worker.new_name(".onnx"), is_compiled=True)
+        return SavedGraph(self.worker.ask(messages.Compile(self._as_sent(verbose), file.name, embeds), timeout), file)
+
+    def judge_compiled(self, compatibility_info: str) -> str:
+        """The provider's opinion of a compiled model, such as `EP_SUPPORTED_OPTIMAL`."""
+        return self.worker.ask(messages.JudgeCompiled(compatibility_info))
 
     def quantize(self, settings: messages.QuantizerSettings, folder: Path) -> Path:
         """The file that ONNX Runtime's quantizer makes of the model, in `folder`."""
@@ -291,7 +303,10 @@ class Session:
         return other
 
     def _as_sent(self, verbose: bool = False) -> SessionSpec:
-        return replace(self._spec, model=self.file.name, weights_dir=self.file.weights_dir, verbose=verbose)
+        file = self.file
+        return replace(
+            self._spec, model=file.name, weights_dir=file.weights_dir, is_compiled=file.is_compiled, verbose=verbose
+        )
 
     @property
     def _uncaptured_options(self) -> dict[str, str]:

@@ -100,6 +100,8 @@ class Host:
         options.intra_op_num_threads = spec.threads
         # It stays relative if it is: ONNX Runtime logs it, and the temporary folder may have letters that end the log.
         config = {"session.model_external_initializers_file_folder_path": spec.weights_dir, **spec.config}
+        if config.get("ep.context_enable") != "1" and spec.is_compiled:  # Its side files are looked for beside this.
+            config.setdefault("ep.context_file_path", f"{spec.weights_dir}/model.onnx")
         for key, value in config.items():
             options.add_session_config_entry(key, value)
         for name, size in spec.pins.items():
@@ -115,7 +117,10 @@ class Host:
         return options
 
     def add_provider(self, options: Any, chosen: dict[str, str]) -> None:
-        options.add_provider_for_devices([self.device], chosen)
+        if self.device is None:
+            options.add_provider(self.name, self.unlisted.options | chosen)
+        else:
+            options.add_provider_for_devices([self.device], chosen)
 
     def _is_asked_for_by_name(self, chosen: dict[str, str]) -> bool:
         """Rather than by device, which is the only way to reach a plugin."""

@@ -162,6 +162,8 @@ class SessionSpec:
     pins: dict[str, int] = field(default_factory=dict)
     """Sizes for dimensions that the file leaves free."""
     bound_io: BoundIo | None = None
+    is_compiled: bool = False
+    """It may have compiled programs in files of their own, in `weights_dir`."""
 
 
 # Sessions
@@ -198,6 +200,15 @@ class Compile(Task[Loaded]):
 
     session: SessionSpec
     save_to: str
+    embeds: bool = False
+    """The compiled programs go into that file, and not beside it."""
+
+
+@dataclass
+class JudgeCompiled(Task[str]):
+    """The name of an `OrtCompiledModelCompatibility`, for what a compiled model says of its provider."""
+
+    compatibility_info: str
 
 
 @dataclass

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import onnxruntime as ort
+from onnxruntime.capi.onnxruntime_pybind11_state import get_model_compatibility_for_ep_devices
 
 from ..host import Host, logging_at
-from ..messages import Assignment, Compile, Load, Loaded, Release, Run, SessionSpec
+from ..messages import Assignment, Compile, JudgeCompiled, Load, Loaded, Release, Run, SessionSpec
 from ..residence import Resident, Runner
 from ..values import feeds_for, load_values, save_values
 from . import perform
@@ -64,9 +65,16 @@ def _compile(task: Compile, host: Host) -> Loaded:
     host.add_provider(options, spec.options)
     with logging_at(options.log_severity_level):
         level = options.graph_optimization_level
-        compiler = ort.ModelCompiler(options, spec.model, graph_optimization_level=level)
+        compiler = ort.ModelCompiler(options, spec.model, task.embeds, graph_optimization_level=level)
         compiler.compile_to_file(task.save_to)
     return Loaded()
+
+
+@perform.register
+def _judge_compiled(task: JudgeCompiled, host: Host) -> str:
+    if host.device is None:
+        return "EP_NOT_APPLICABLE"
+    return get_model_compatibility_for_ep_devices([host.device], task.compatibility_info).name
 
 
 @perform.register
