@@ -90,4 +90,5 @@ def test_two_exports_of_one_file_are_compared_under_the_names_of_their_versions(
     button(window, "Compare with the original").click()
     settle(qtbot, window)
     entries = window.state.document.comparisons[0].report.comparison.entries
+    assert not notices(window)
     assert [each.label.partition(":")[0] for each in entries] == ["As opened", "Re-exported"]

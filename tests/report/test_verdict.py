@@ -15,6 +15,7 @@ from support import write_model
 def test_a_measured_fallback_states_its_share_of_the_run_unless_emulated():
     report = load_report(SAMPLES_FOLDER / "upscaler_540p.json")
     (run,) = report.runs
+    assert run.verdict == verdict_for(run, report.model)
     assert verdict_for(run, report.model).text == "Selu falls back to the CPU, which takes 83% of the 100 ms run."
     assert verdict_for(run, report.model).detail == "This provider has no kernel for Selu."
     share, words = share_of_run(run)

@@ -22,6 +22,8 @@ Found = tuple[str, list["Difference"]]
 def install(window: MainWindow) -> None:
     changes = Changes(window)
     window.add_page(_PAGE, "Changes", changes.build_view)
+    # Other views have a headline of their own, above which this would stay for good.
+    window.page_changed.connect(lambda _: window.notices.dismiss(_PAGE))
     window.controller.reexported.connect(changes.announce)
     window.versions.changes_requested.connect(changes.show)
 
