@@ -17,13 +17,13 @@ class MismatchError(Exception):
 
 
 class Pairing:
-    """Tensors pair up by name. Those left over pair up by type and shape, and failing that by position."""
+    """Tensors pair up by name, then by type and shape, then by the operator that makes them, and last by position."""
 
     def __init__(self, first: Graph, other: Graph) -> None:
         self.first, self.other = first, other
-        self.inputs = _pairs(_tensors(first, first.inputs), _tensors(other, other.inputs))
+        self.inputs = _pairs(first, first.inputs, other, other.inputs)
         """The other's ids, by those of the first."""
-        self.outputs = _pairs(_tensors(first, first.outputs), _tensors(other, other.outputs))
+        self.outputs = _pairs(first, first.outputs, other, other.outputs)
         by_name = {each.name: each.id for each in other.tensors.values() if each.overridable or each.id in other.inputs}
         defaults = (each for each in first.tensors.values() if each.overridable and each.name in by_name)
         self._fed = {each.id: by_name[each.name] for each in defaults} | self.inputs
@@ -67,7 +67,8 @@ def _tensors(graph: Graph, names: list[str]) -> list[Tensor]:
     return [graph.tensors[name] for name in dict.fromkeys(names)]
 
 
-def _pairs(firsts: list[Tensor], others: list[Tensor]) -> dict[str, str]:
+def _pairs(first_graph: Graph, first_ids: list[str], other_graph: Graph, other_ids: list[str]) -> dict[str, str]:
+    firsts, others = _tensors(first_graph, first_ids), _tensors(other_graph, other_ids)
     by_name = {each.name: each.id for each in others}
     pairs = {each.id: by_name[each.name] for each in firsts if each.name in by_name}
 
@@ -75,11 +76,16 @@ def _pairs(firsts: list[Tensor], others: list[Tensor]) -> dict[str, str]:
         taken = set(pairs.values())
         return [each for each in firsts if each.id not in pairs], [each for each in others if each.id not in taken]
 
-    firsts_left, others_left = left()
-    for first in firsts_left:
-        alike = [other for other in others_left if _are_alike(first, other)]
-        if len(alike) == 1 and sum(_are_alike(each, alike[0]) for each in firsts_left) == 1:
-            pairs[first.id] = alike[0].id
+    def are_made_alike(first: Tensor, other: Tensor) -> bool:
+        ours, theirs = first_graph.producer.get(first.id), other_graph.producer.get(other.id)
+        return bool(ours and theirs and ours.op_type == theirs.op_type and _are_alike(first, other))
+
+    for are_alike in (_are_alike, are_made_alike):
+        firsts_left, others_left = left()
+        for first in firsts_left:
+            alike = [other for other in others_left if are_alike(first, other)]
+            if len(alike) == 1 and sum(are_alike(each, alike[0]) for each in firsts_left) == 1:
+                pairs[first.id] = alike[0].id
     firsts_left, others_left = left()
     if len(firsts_left) == len(others_left) and (len(others_left) == 1 or all(map(_are_alike, *left()))):
         pairs |= {first.id: other.id for first, other in zip(firsts_left, others_left, strict=True)}

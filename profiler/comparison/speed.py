@@ -69,6 +69,6 @@ def _why_not_racing(entry: Entry, timing: Timing | None) -> str:
         return "gave a wrong answer"
     if entry.evidence in ("predicted", "compiled"):
         return "did not run"
-    if entry.evidence != "hardware" or (timing and timing.emulated):
-        return "ran on an emulator"
-    return "" if timing else "went untimed"
+    if timing is None:
+        return "went untimed"
+    return "ran on an emulator" if entry.evidence != "hardware" or timing.emulated else ""

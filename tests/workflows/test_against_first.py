@@ -66,6 +66,15 @@ def test_inputs_get_the_same_values_whatever_their_order_names_types_and_sizes(t
     assert narrow.renamed == {"a": "p", "b": "q", "y": "z"}
 
 
+def test_outputs_that_are_both_renamed_and_reordered_pair_up_by_their_operators(tmp_path):
+    _, against = held(
+        tmp_path,
+        "(float[8] x) => (float[8] p, float[8] q) { p = Relu(x) q = Tanh(x) }",
+        "(float[8] x) => (float[8] v, float[8] u) { u = Relu(x) v = Tanh(x) }",
+    )
+    assert (against.verdict, against.renamed) == ("match", {"p": "u", "q": "v"})
+
+
 def test_what_cannot_be_matched_is_not_comparable_and_says_why(tmp_path):
     causes = {
         "takes `c`": "(float[n, 4] a, float[n, 2, 2] b, float[1] c) => (float[n, 4] y) { y = Add(a, c) }",

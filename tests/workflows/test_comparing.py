@@ -36,6 +36,11 @@ def test_a_winner_needs_more_than_noise():
     assert race((0.005, 0), (0.01, 0))[0] is None
 
 
+def test_a_model_that_was_only_placed_is_not_said_to_have_run():
+    entries = [Entry("timed", "cpu", evidence="hardware"), Entry("placed", "webgpu", evidence="emulated")]
+    assert find_winner(entries, [Timing(1, {}), None])[1] == "No winner: `placed` went untimed."
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
