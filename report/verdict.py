@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from ..compiler.results import UNCHECKED, Cause, PlacementSummary
 from ..model.graph import ModelInfo
 from ..model.pinning import offered_pins, pin_caution
-from ..model.units import counted, format_ms, format_share, listed
+from ..model.units import counted, format_bytes, format_ms, format_share, listed
 from ..profiler.timing.results import Timing
 from .document import Run, Verdict
 
@@ -14,7 +14,7 @@ from .document import Run, Verdict
 _PLAIN_OPENINGS = ("This ", "The ", "These ", "Tensors ")
 # A full stop in a name from the model, which stands between backticks, ends nothing.
 _FIRST_SENTENCE = re.compile(r"((?:`[^`]*`|[^`])*?\.)\s+(?=[A-Z`])(.*)", re.DOTALL)
-_MINOR_SHARE = 0.1
+_MINOR_SHARE, _TRIFLING_SHARE = 0.1, 0.01
 _MOST_NAMED_DIMENSIONS = 2
 
 
@@ -184,6 +184,8 @@ def _headline(run: Run, summary: PlacementSummary, worst: Cause) -> str:
         return f"{falls}, which takes {format_share(share)} of the {format_ms(run.timing.median_ms)} run."
     if left < _MINOR_SHARE and summary.device_partitions > 1:
         return f"{falls}, cutting the {device}'s work into {summary.device_partitions:,} pieces."
+    if left < _TRIFLING_SHARE and summary.crossing_bytes:
+        return f"{falls}, with little to compute but {format_bytes(summary.crossing_bytes)} to copy."
     return f"{falls}, with {format_share(left)} of the compute."
 
 

@@ -23,7 +23,7 @@ def paint_share(painter: QPainter, place: QRectF, share: Share) -> None:
     )
     parts = (
         (0, fast, QBrush(QColor(hue))),
-        (fast, share.on_device, QBrush(QColor(mix(palette.panel, hue, 0.25)))),
+        (fast, share.on_device, QBrush(QColor(mix(palette.panel, hue, 0.4)))),
         (fast, share.on_device, stripes),
         (share.on_device, 1, QBrush(QColor(cpu))),
     )

@@ -131,9 +131,6 @@ class MainWindow(QMainWindow):
         self.docks.refresh()
         return self.pages.content()
 
-    def hide_page(self, name: str) -> None:
-        self.pages.put_away(name)
-
     @property
     def page(self) -> str:
         return self.pages.current

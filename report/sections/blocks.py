@@ -105,7 +105,10 @@ class Table(Listing[Sequence[Cell]]):
     def as_facts(self) -> list[Fact]:
         """For a place too narrow for columns: each row's first cell, with the others in its note."""
         notes = (zip(self.columns[1:], row[1:], strict=True) for row in self.rows)
-        texts = (", ".join(f"{title[:1].lower()}{title[1:]} {cell}".strip() for title, cell in note if cell) for note in notes)
+        texts = (
+            ", ".join(f"{title[:1].lower()}{title[1:]} {cell}".strip() for title, cell in note if cell)
+            for note in notes
+        )
         tensors = self.tensors or [None] * len(self.rows)
         rows = zip(self.rows, texts, tensors, strict=True)
         return [Fact("", str(row[0]), text, tensor) for row, text, tensor in rows]

@@ -145,7 +145,7 @@ def test_a_weight_is_opened_saved_kept_and_seen_again_without_the_model(qtbot, w
     settle(qtbot, window)
     np.testing.assert_array_equal(np.load(view.part.layers[0].file), W)
     file = view.part.layers[0].file
-    window.hide_page("tensor")
+    window.pages.put_away("tensor")
     qtbot.waitUntil(lambda: not file.parent.exists(), timeout=PATIENCE_MS)
     window.hooks.show_tensor(graph.outputs[0])
     assert "only if they were kept" in view.sentence.text()

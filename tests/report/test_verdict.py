@@ -23,6 +23,8 @@ def test_a_measured_fallback_states_its_share_of_the_run_unless_emulated():
     run.timing.emulated = True
     assert verdict_for(run, report.model).text.endswith("cutting the GPU's work into 2 pieces.")
     assert share_of_run(run)[1] == "Over 99% of the compute on the GPU, from shapes"
+    run.summary.device_partitions = 1
+    assert verdict_for(run, report.model).text.endswith("with little to compute but 133 MB to copy.")
 
 
 def test_a_fallback_that_costs_little_gives_way_to_the_larger_cost():

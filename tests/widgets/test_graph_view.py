@@ -289,3 +289,12 @@ def test_nothing_lies_on_the_graph(user, width):
     for part in user.view.findChildren(QWidget):
         if part.isVisible() and part is not user.canvas:
             assert not corners.intersects(part.rect().translated(part.mapTo(user.view, QPoint())))
+
+
+def test_no_tile_of_the_other_theme_stands_in(user, monkeypatch):
+    for limit in ("_FRAME_SECONDS", "_FIRST_FRAME_SECONDS"):
+        monkeypatch.setattr(f"onnxscope.widgets.graph.tiles.{limit}", 0)
+    theme().apply("dark")
+    image = user.canvas.grab().toImage()
+    theme().apply("light")
+    assert LIGHT.canvas not in {image.pixelColor(x, y).name() for x in range(0, 700, 20) for y in range(0, 600, 20)}

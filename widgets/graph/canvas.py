@@ -74,13 +74,17 @@ class Canvas(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setAccessibleName("Graph")
-        theme().changed.connect(self._repaint_all)
+        theme().changed.connect(self._recolour)
 
     def present(self, colouring: Colouring | None, highlight: Highlight) -> None:
         moved = not (colouring and self.colouring and colouring.scene is self.colouring.scene)
         self.colouring, self.highlight, self._hovered = colouring, highlight, None
         self._last_hit = None if moved else self._last_hit
         self._repaint_all(moved)
+
+    def _recolour(self) -> None:
+        """Tiles in the other theme would stand in as a chequerboard."""
+        self._repaint_all(moved=True)
 
     def _repaint_all(self, moved: bool = False) -> None:
         self._tiles.invalidate(moved)
