@@ -81,3 +81,12 @@ def is_random(graph: Graph, node: Node) -> bool:
 def quantizes(node: Node) -> bool:
     """Whether the node rounds floats to a few bits."""
     return node.op_type in _QUANTIZING_OPS or node.op_type.startswith("QLinear")
+
+
+def quantizing_node(graph: Graph) -> Node | None:
+    """The first node that shows the model to be quantized. Dequantizing an input, such as a picture, does not."""
+    for node in graph.nodes:
+        has_weight = node.op_type == "DequantizeLinear" and graph.tensors[node.inputs[0]].role == "constant"
+        if has_weight or quantizes(node) or node.op_type in INTEGER_PRODUCTS:
+            return node
+    return None

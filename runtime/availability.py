@@ -114,8 +114,9 @@ def _specs(provider: Provider, runtimes: list[Runtime], is_plugin: bool) -> list
 
 
 def _status(spec: str, provider: Provider, available: bool, library: str = "") -> ProviderStatus:
-    options = list(provider.options)
-    return ProviderStatus(spec, provider.title, provider.device, available, options=options, library=library)
+    status = ProviderStatus(spec, provider.title, provider.device, available, library=library)
+    status.options, status.number_form = list(provider.options), provider.number_forms[0]
+    return status
 
 
 def _further_devices(target: Target, first: ProviderStatus, description: Description) -> list[ProviderStatus]:

@@ -131,6 +131,8 @@ class ProviderStatus:
     """Windows ML offers it for this machine."""
     idle_npu: str = ""
     """The name of an NPU in this machine that has no provider, and that this one would drive."""
+    number_form: NumberForm | None = None
+    """What `quantize` makes for it by default."""
     did_not_start: bool = False
     """It is installed, and was tried."""
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from PySide6.QtCore import QEvent, QModelIndex, QObject, QPoint, Qt
+from PySide6.QtCore import QEvent, QModelIndex, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu, QTableView, QToolTip, QTreeView, QWidget
 
@@ -47,6 +47,8 @@ def copy_menu(
 class TableCopying(QObject):
     """Gives `view` a selection of several rows, Ctrl+C and a context menu. It lives as long as the view."""
 
+    menu_opening = Signal(QMenu)
+    """Actions may be added to it."""
     most_cells = 50_000
     """In one copy, for which the window waits."""
 
@@ -115,6 +117,7 @@ class TableCopying(QObject):
             menu.addSeparator()
             is_possible = view.selectionModel().hasSelection() and (action is None or action.isEnabled())
             menu.addAction("Show in the graph", show).setEnabled(is_possible)
+        self.menu_opening.emit(menu)
         menu.popup(view.viewport().mapToGlobal(point))
 
 

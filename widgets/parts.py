@@ -28,6 +28,13 @@ _TERMS = [
         (r": --disable \S+,", " under Passes › Switch off,"),
         (r"`onnxscope fix( --[\w -]+)?`", "`Fix`"),
         (r"`onnxscope reduce`", "`Reduce`"),
+        (r"`onnxscope tune( [^`]*)?`", "`Tune`"),
+        (r"`onnxscope quantize( [^`]*)?`", "`Quantize`"),
+        (r"`onnxscope split`", "`Split here`"),
+        (r"--to (?=fp16|w8a)", "the form "),
+        (r"--max-error\b", "the error allowed"),
+        (r"--image-(mean|resize)\b", r"The images' \1"),
+        (r"--image-std\b", "The images' deviation"),
     )
 ]
 

@@ -269,7 +269,7 @@ class Controller:
         return job
 
     def _drop_lost_sizes(self, version: Version) -> None:
-        """A new export may have fixed or renamed the dimensions whose sizes it took over from the last."""
+        """A new version may have fixed or renamed the dimensions whose sizes it took over from its parent."""
         request, graph = self._state.request, self._state.graph
         if version is self._state.version and graph:
             is_free = InputDimensions(graph, dict.fromkeys(graph.inputs, 0)).is_known
@@ -348,7 +348,9 @@ class Controller:
         version = self._state.version
         if version.source and not version.sha256:
             version.stamps = {version.source: file_stamp(Path(version.source))}
-        self.analyse("Inspecting", tasks.inspect)
+        job = self.analyse("Inspecting", tasks.inspect)
+        if version.parent and not version.sha256:
+            job.failed.connect(lambda failure: failure.kind == "input" and self._drop_lost_sizes(version))
 
     def _return_to(self, version: Version, request: Request) -> None:
         if version is self._state.version:

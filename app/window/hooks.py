@@ -1,6 +1,6 @@
 """What features hand to the window."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -41,6 +41,8 @@ class Hooks:
     finding_buttons: list[Callable[[Cause | Finding], Iterable[Command]]] = field(default_factory=list)
     remedies: list[Callable[[str], Iterable[Command]]] = field(default_factory=list)
     """Buttons for the message of a failure."""
+    advised: dict[str, Callable[[str, Sequence[str]], Command | None]] = field(default_factory=dict)
+    """By command, the button for advice that names it. It is given the flags, and the nodes in question."""
     graph_menu: list[Callable[[Selection], Iterable[Command]]] = field(default_factory=list)
     details: list[Callable[[Selection], Iterable[Section]]] = field(default_factory=list)
     """An empty selection stands for the model as a whole."""

@@ -48,13 +48,16 @@ def _is_input(path: Path) -> bool:
     return path.suffix.lower() in INPUT_SUFFIXES or path.name.startswith("test_data_set")
 
 
+def models_in(folder: Path) -> list[Path]:
+    try:
+        return [folder / name for name in os.listdir(folder) if name.lower().endswith(".onnx")]
+    except (OSError, ValueError):
+        return []
+
+
 def _only_model_in(path: Path) -> Path:
     """The model in a folder that holds just one."""
-    try:
-        models = [path / name for name in os.listdir(path) if name.lower().endswith(".onnx")]
-    except (OSError, ValueError):
-        return path
-    return models[0] if len(models) == 1 else path
+    return models[0] if len(models := models_in(path)) == 1 else path
 
 
 def _offer_libraries(window: "MainWindow", libraries: list[Path]) -> None:

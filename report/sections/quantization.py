@@ -1,12 +1,13 @@
 """What quantizing made of a model, which layers lose most, and what stands in the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from ...compiler.quantization.results import OutputLoss, Promotion, Quantization, Tried
+from ...compiler.quantization.results import OutputLoss, Promotion, Quantization, Sensitivity, Tried
 from ...model.graph import Graph
 from ...model.units import counted, format_bytes, format_error, format_ms, format_share
 from ..document import Report
-from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, facts, sentences
+from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, Tone, facts, sentences
 
 ORDER = 25
 
@@ -57,10 +58,12 @@ def headline(outcome: Quantization, graph: Graph) -> str:
     )
 
 
+def tone_of(outcome: Quantization) -> Tone:
+    return "bad" if not outcome.is_acceptable else "warning" if outcome.obstacles or outcome.caution else "good"
+
+
 def result(outcome: Quantization, graph: Graph) -> Section:
     before, after = outcome.before, outcome.after
-    is_clean = not (outcome.obstacles or outcome.caution)
-    tone = "bad" if not outcome.is_acceptable else "good" if is_clean else "warning"
     held_back = " that calibration did not see" * (outcome.is_held_back and bool(outcome.calibration_samples))
     is_timed = before and after and before.median_ms and after.median_ms
     figures = {
@@ -76,7 +79,7 @@ def result(outcome: Quantization, graph: Graph) -> Section:
     is_telling = len(outcome.outputs) > 1 or any(each.channels for each in outcome.outputs)
     rows = [row for each in outcome.outputs if is_telling for row in _output_rows(each, graph)]
     blocks = [
-        Sentence(outcome.text, tone, headline=True),
+        Sentence(outcome.text, tone_of(outcome), headline=True),
         *sentences("bad", outcome.caution),
         facts(figures),
         Table(rows, ("Output", "Error"), (1,), brief=8),
@@ -122,22 +125,23 @@ def promotions(outcome: Quantization, graph: Graph) -> Section:
 
 def sensitivity(outcome: Quantization, graph: Graph) -> Section:
     shown = outcome.sensitivity[:MOST_ROWS]
-    rows = [
-        (
-            *_named(graph, each.node),
-            *(
-                "" if error is None else "~" * each.is_estimated + format_error(error)
-                for error in (each.weights, each.activations)
-            ),
-            format_share(each.share),
-        )
-        for each in shown
-    ]
-    columns, bars = ("Node", "Op", "Weights", "Activations", "Share"), [each.share for each in shown]
-    table = Table(rows, columns, (2, 3, 4), bars, brief=8, total=len(outcome.sensitivity))
-    about = "The error of the outputs when only this is rounded." if rows else ""
-    about += " With ~, it was measured together with its neighbours." * any(each.is_estimated for each in shown)
-    return Section("Sensitivity", [Sentence(about, "note"), table])
+    table = replace(sensitivity_table(shown, graph), brief=8, total=len(outcome.sensitivity))
+    return Section("Sensitivity", [Sentence(about_sensitivity(shown), "note"), table])
+
+
+def sensitivity_table(layers: Sequence[Sensitivity], graph: Graph) -> Table:
+    def row(each: Sensitivity) -> tuple[str, ...]:
+        errors = map(format_error, (each.weights, each.activations))
+        marked = (error and "~" * each.is_estimated + error for error in errors)
+        return *_named(graph, each.node), *marked, format_share(each.share)
+
+    columns = ("Node", "Op", "Weights", "Activations", "Share")
+    return Table([*map(row, layers)], columns, (2, 3, 4), [each.share for each in layers])
+
+
+def about_sensitivity(layers: Sequence[Sensitivity]) -> str:
+    about = "The error of the outputs when only this is rounded." if layers else ""
+    return about + " With ~, it was measured together with its neighbours." * any(each.is_estimated for each in layers)
 
 
 def tries(outcome: Quantization) -> Section:

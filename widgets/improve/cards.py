@@ -57,7 +57,7 @@ def offer_title(offer: Offer) -> str:
     return pin_title(offer.pin, offer.caution) if offer.pin else "Freeze" if offer.freeze else "Allow the approximation"
 
 
-def card(parts: Sequence[Block | Item], *commands: Command) -> QFrame:
+def card(parts: Sequence[Block | Item | QWidget], *commands: Command) -> QFrame:
     frame = QFrame()
     frame.setProperty("card", True)
     words = vbox(spacing=3)
@@ -70,8 +70,10 @@ def card(parts: Sequence[Block | Item], *commands: Command) -> QFrame:
     return frame
 
 
-def _fill(layout: QBoxLayout, part: Block | Item) -> None:
+def _fill(layout: QBoxLayout, part: Block | Item | QWidget) -> None:
     match part:
+        case QWidget():
+            layout.addWidget(part)
         case Item():
             text = sentence_label(part.text)
             title = hbox(text, grow=text)

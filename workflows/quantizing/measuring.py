@@ -7,9 +7,8 @@ from pathlib import Path
 
 from ...compiler.quantization.results import Quantization
 from ...model.errors import InputError
-from ...model.graph import Graph, Node
 from ...model.inputs.pairing import Pairing
-from ...model.operators import INTEGER_PRODUCTS, quantizes
+from ...model.operators import quantizing_node
 from ...model.units import counted
 from ...profiler.comparison.results import DEFAULT_MAX_ERROR
 from ...profiler.sensitivity.shares import ShareMeter
@@ -25,15 +24,6 @@ from .samples import MOST_JUDGED, SampleSets, exact_cpu
 from .trials import bytes_on_disk
 
 MEASURING = "Measuring each layer's sensitivity"
-
-
-def quantizing_node(graph: Graph) -> Node | None:
-    """The first node that shows the model to be quantized. Dequantizing an input, such as a picture, does not."""
-    for node in graph.nodes:
-        has_weight = node.op_type == "DequantizeLinear" and graph.tensors[node.inputs[0]].role == "constant"
-        if has_weight or quantizes(node) or node.op_type in INTEGER_PRODUCTS:
-            return node
-    return None
 
 
 def require_budget(max_error: float) -> None:

@@ -8,6 +8,7 @@ import onnx
 from ...compiler.quantization.results import Quantization, QuantizeChoices
 from ...compiler.rewrites.results import FixChoices
 from ...model.errors import InputError
+from ...model.operators import quantizing_node
 from ...model.pinning import pin_caution
 from ...model.reader import Model
 from ...model.shapes import with_dimensions
@@ -24,7 +25,7 @@ from ..search.judging import Judge, input_shapes
 from ..search.repairs import Repairs
 from .halves import HalfSearch
 from .integers import IntegerSearch
-from .measuring import quantizing_node, require_budget, scratch_folder
+from .measuring import require_budget, scratch_folder
 from .naming import nodes_named
 from .preparation import Preparation
 from .samples import GENERATED, SampleSets

@@ -1,11 +1,10 @@
 """Splitting the model at a node or an edge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ....compiler.results import Cause, Finding
 from ....report.document import Report
 from ....widgets.dialogs import choose_folder
 from ....widgets.parts import Command
@@ -19,7 +18,7 @@ _TIP = "Write the model as parts. The later one begins here"
 
 def install(window: MainWindow) -> None:
     window.hooks.graph_menu.append(partial(_graph_commands, window))
-    window.hooks.finding_buttons.append(partial(_finding_buttons, window))
+    window.hooks.advised["split"] = partial(_advised, window)
 
 
 def _graph_commands(window: MainWindow, selection: Selection) -> Iterator[Command]:
@@ -30,9 +29,8 @@ def _graph_commands(window: MainWindow, selection: Selection) -> Iterator[Comman
         yield Command("Split here…", partial(_ask, window, graph.tensors[selection.tensor].name), _TIP)
 
 
-def _finding_buttons(window: MainWindow, item: Cause | Finding) -> Iterator[Command]:
-    if window.state.has_model and "onnxscope split" in item.advice and item.nodes:
-        yield Command("Split here…", partial(_ask, window, item.nodes[0]), _TIP)
+def _advised(window: MainWindow, _flags: str, nodes: Sequence[str]) -> Command | None:
+    return Command("Split here…", partial(_ask, window, nodes[0]), _TIP) if nodes else None
 
 
 def _ask(window: MainWindow, place: str) -> None:

@@ -2,7 +2,9 @@
 
 from ...main_window import MainWindow
 from .fix import Fixing
+from .quantize import Quantizing
 
 
 def install(window: MainWindow) -> None:
     Fixing(window)
+    Quantizing(window)

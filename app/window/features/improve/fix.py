@@ -17,7 +17,7 @@ from ....jobs import tasks
 from ....jobs.job import Job
 from ...main_window import MainWindow
 from ..provider_choice import settings_for
-from .goal import Goal, Plan
+from .goal import Goal, Plan, without_pinned
 
 if TYPE_CHECKING:
     from .....widgets.improve.fix_view import FixView
@@ -146,12 +146,9 @@ class Fixing(Goal[FixOutcome, _Plan, "FixView"]):
         if not outcome.changes_model:
             return None
         provider = plan.provider if plan.provider in (plan.targets or [plan.provider]) else plan.targets[0]
-        # The sizes that were pinned are no longer free, and frozen inputs are gone.
         return replace(
-            asked,
+            without_pinned(asked),
             providers=[provider],
-            dims={},
-            run_dims={name: size for name, size in asked.run_dims.items() if name not in asked.dims},
             inputs=[] if plan.choices.freeze else asked.inputs,
             settings=(outcome.effect_on(provider) or outcome).settings,
         )

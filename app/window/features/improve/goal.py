@@ -311,6 +311,12 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
         choose_destination(self._window, "Code", self._users_file.with_name(f"run_model{suffix}"), write)
 
 
+def without_pinned(asked: Request) -> Request:
+    """For a model into which the pinned sizes were written, so that they are no longer free."""
+    run_dims = {name: size for name, size in asked.run_dims.items() if name not in asked.dims}
+    return replace(asked, dims={}, run_dims=run_dims)
+
+
 def _stage_of(job: Job[Report]) -> str:
     return "Cancelling" if job.is_cancelling else job.stage if job.process else "Waiting for its turn"
 
