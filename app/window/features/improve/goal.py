@@ -127,8 +127,14 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
 
     @property
     def _kept(self) -> Version | None:
-        version = self._state.document and self._state.document.version(self._plan().version)
-        return version if version and version.file else None
+        """The version that holds the outcome on screen. After one that got none, the plan names an earlier one."""
+        state, outcome, plan = self._state, self._outcome, self._plan()
+        version = state.document and state.document.version(plan.version)
+        return (
+            version
+            if version and version.file and outcome and self._request_for(outcome, plan, state.request)
+            else None
+        )
 
     @property
     def _users_file(self) -> Path:
@@ -215,7 +221,6 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
         versions, plan = self._window.versions, search.plan
         versions.unkept.pop((parent, self.done), None)
         earlier = parent.document and parent.document.version(plan.version)
-        plan.version = ""
         if request := self._request_for(outcome, plan, asked):
             draft, note = search.draft if self._has_draft(outcome) else None, outcome.text.replace("`", "")
             plan.version = versions.keep_draft(parent, draft, self.done, request, note, earlier).id
