@@ -69,11 +69,11 @@ class Banner(QWidget):
         advice: str = "",
         commands: Sequence[Command] = (),
         detail: str = "",
-        is_waiting: bool = False,
+        has_primary: bool = True,
     ) -> None:
         """`level` is `good`, `note`, `warning` or `bad`. `advice` is always shown, and `detail` after a click.
 
-        Names stand between backticks. While it `is_waiting` for a job, no button is urged on the user.
+        Names stand between backticks. Without `has_primary`, no button is urged on the user.
         """
         if text != self.text:
             self.more.setChecked(False)
@@ -88,7 +88,7 @@ class Banner(QWidget):
         self._show_detail()
         # A button that is replaced between press and release loses the click.
         if list(commands) != self._commands:
-            self._commands, has_primary = list(commands), self._has_primary_button and not is_waiting
+            self._commands, has_primary = list(commands), has_primary and self._has_primary_button
             clear_layout(self._buttons)
             for position, command in enumerate(commands):
                 self._buttons.addWidget(command_button(command, primary=has_primary and position == 0))

@@ -30,6 +30,7 @@ _TERMS = [
         (r"`onnxscope reduce`", "`Reduce`"),
         (r"`onnxscope tune( [^`]*)?`", "`Tune`"),
         (r"`onnxscope quantize( [^`]*)?`", "`Quantize`"),
+        (r"`onnxscope check`", "`Run`"),
         (r"`onnxscope split`", "`Split here`"),
         (r"--to (?=fp16|w8a)", "the form "),
         (r"--max-error\b", "the error allowed"),

@@ -1,6 +1,6 @@
 """Sections of a report as a column of cards, which may have buttons."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QBoxLayout, QFrame, QGridLayout, QLabel, QScrollArea, QWidget
@@ -10,10 +10,12 @@ from ...report.sections.blocks import Block, Facts, Item, Items, Section, Senten
 from ..dimension_editor import pin_title
 from ..layouts import hbox, vbox
 from ..parts import Command, clear_layout, command_button, plain_label, sentence_label, shortened
+from ..section_table import SectionTable
 from ..theme import theme
 
 _WIDEST = 860
 _LONGEST_CELL = 200
+_MOST_VISIBLE_ROWS = 10
 _LEVELS = {"better": "good", "worse": "bad", "differ": "bad", "fails": "bad"}
 
 
@@ -51,6 +53,18 @@ class CardColumn(QScrollArea):
 
 def items_of(section: Section) -> list[Item]:
     return [item for block in section.blocks if isinstance(block, Items) for item in block.rows]
+
+
+def tables_of(section: Section) -> list[Table]:
+    return [block for block in section.blocks if isinstance(block, Table)]
+
+
+def short_table(name: str, table: Table, tones: Mapping[str, str] = {}) -> SectionTable:
+    """For rows that can be selected, or may be many. Its first column takes the spare room."""
+    view = SectionTable(name, 0, tones)
+    view.show_table(table)
+    view.fit_height(_MOST_VISIBLE_ROWS)
+    return view
 
 
 def offer_title(offer: Offer) -> str:

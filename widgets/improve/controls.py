@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QRegularExpressionValidator
-from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit, QSizePolicy, QWidget
 
 from ...model.inputs.recipe import ImageRecipe
 from ..layouts import hbox
@@ -38,6 +38,7 @@ class Controls(QWidget):
         row.setStretchFactor(samples, 100)
         row.addStretch(1)
         row.addWidget(self.start_button)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.setProperty("bar", True)
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.samples.returnPressed.connect(self.started)

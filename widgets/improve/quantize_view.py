@@ -17,7 +17,7 @@ from ..layouts import hbox, vbox
 from ..parts import Command, add_to_menu, clear_layout, command_button, plain_tip, sentence_html, sentence_label
 from ..section_table import SectionTable
 from ..theme import theme
-from .cards import CardColumn, card, items_of
+from .cards import CardColumn, card, items_of, short_table, tables_of
 from .controls import Controls
 from .goal_view import ControlledView
 from .sensitivity import PARTS, errors_of, heat_of
@@ -64,15 +64,17 @@ class QuantizeView(ControlledView[QuantizeControls]):
         self.summary, self.tries, self.graph = CardColumn(), CardColumn(), GraphView()
         self.layers, self.parts = SectionTable("Layers by sensitivity", 0, {"promoted": "good"}), QComboBox()
         self.parts.setAccessibleName("What is rounded")
-        for part, title in PARTS.items():
-            self.parts.addItem(title, part)
-        self.graph.add_to_legend(self.parts)
+        for part in PARTS:
+            self.parts.addItem(part.capitalize() if part != "error" else "Weights and activations", part)
         self._about, self._buttons = sentence_label(muted=True), hbox(spacing=6)
         bar = hbox(self._about, self._buttons, grow=self._about, margins=(10, 6, 8, 6), spacing=10)
         vbox(bar, self.layers, on=(layers := QWidget()), grow=self.layers, spacing=0)
         self.tabs = QTabWidget(documentMode=True)
         for page, title in ((self.summary, "Result"), (layers, "Layers"), (self.tries, "Error against size")):
             self.tabs.addTab(page, title)
+        hbox(self.parts, on=(corner := QWidget()), margins=(0, 3, 8, 3))
+        self.tabs.setCornerWidget(corner)
+        self.tabs.tabBar().setMinimumHeight(corner.sizeHint().height())
         halves = QSplitter(childrenCollapsible=False)
         halves.addWidget(self.tabs)
         halves.addWidget(self.graph)
@@ -111,7 +113,8 @@ class QuantizeView(ControlledView[QuantizeControls]):
         self._show_layers()
         self.tries.clear()
         if outcome.tried:
-            self.tries.add("", [card([*trade_offs(outcome), *quantization.tries(outcome).blocks])])
+            self.tries.add("", [card(trade_offs(outcome))])
+            self.tries.add_section(replace(quantization.tries(outcome), title=""))
         self.tabs.setTabVisible(_LAYERS, bool(outcome.sensitivity))
         self.tabs.setTabVisible(_TRIES, bool(outcome.tried))
 
@@ -122,8 +125,12 @@ class QuantizeView(ControlledView[QuantizeControls]):
         column.add(in_the_way.title, [card([item], *self._obstacle_commands(each)) for item, each in pairs])
         # The caution has a banner of its own.
         column.add_section(quantization.result(replace(outcome, caution=""), graph))
-        column.add_section(quantization.promotions(outcome, graph))
         column.add_section(quantization.preparation(outcome))
+        promotions = quantization.promotions(outcome, graph)
+        for table in tables_of(promotions):
+            view = short_table(promotions.title, table)
+            view.rows_chosen.connect(lambda places: self._pick([outcome.promotions[each].node for each in places]))
+            column.add(promotions.title, [card([view])])
 
     def _show_layers(self) -> None:
         if self._shown is None:
@@ -158,6 +165,10 @@ class QuantizeView(ControlledView[QuantizeControls]):
         if not set(nodes).isdisjoint(self._ranked):
             self.tabs.setCurrentIndex(_LAYERS)
         self.set_selection(nodes)
+        self.nodes_selected.emit(nodes)
+
+    def _pick(self, nodes: list[str]) -> None:
+        self.set_selection(nodes, reveal=True)
         self.nodes_selected.emit(nodes)
 
     def _choose_rows(self, places: list[int]) -> None:

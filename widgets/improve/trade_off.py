@@ -14,7 +14,8 @@ from ..parts import plain_tip
 from ..theme import theme
 from ..timing.plots import UnitAxis, make_plot, restyle
 
-_HEIGHT = 220
+_HEIGHT = 200
+_LEAST_ERROR = 1e-6
 
 
 class TradeOff(QWidget):
@@ -24,21 +25,25 @@ class TradeOff(QWidget):
         super().__init__()
         palette, budget = theme().palette, outcome.max_error
         self.points = [each for each in outcome.tried if cost(each) and math.isfinite(each.error)]
-        plot = make_plot(bottom=UnitAxis("bottom", unit), left=UnitAxis("left", format_error))
+        heights = [_height(each.error) for each in self.points]
+        low, high = min([_height(budget), *heights]) - 0.25, max([_height(budget), *heights]) + 0.25
+        plot = make_plot(bottom=UnitAxis("bottom", unit))
+        steps = (1, 2, 5) if high - low < 3 else (1,)
+        ticks = [step * 10.0**power for power in range(math.floor(low), math.ceil(high)) for step in steps]
+        plot.getAxis("left").setTicks([[(_height(each), format_error(each)) for each in ticks]])
         restyle(plot)
         plot.setBackground(palette.panel)
         plot.setLabel("bottom", title, color=palette.muted)
         plot.setMouseEnabled(False, False)
         plot.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("0.001%") + 10)
-        for side in ("left", "bottom"):
-            plot.getAxis(side).setStyle(maxTextLevel=0)
+        plot.getAxis("bottom").setStyle(maxTextLevel=0)
         dashes = pg.mkPen(palette.muted, style=Qt.PenStyle.DashLine)
-        words = {"color": palette.muted, "position": 0.98, "anchors": [(1, 1), (1, 1)]}
-        plot.addItem(pg.InfiniteLine(budget, 0, dashes, label="error allowed", labelOpts=words))
+        words = {"color": palette.muted, "position": 0.01, "anchors": [(0, 0), (0, 0)]}
+        plot.addItem(pg.InfiniteLine(_height(budget), 0, dashes, label="error allowed", labelOpts=words))
         plot.addItem(
             pg.ScatterPlotItem(
                 x=[*map(cost, self.points)],
-                y=[each.error for each in self.points],
+                y=heights,
                 data=list(range(len(self.points))),
                 size=[16 if each.is_chosen else 9 for each in self.points],
                 symbol=["star" if each.is_chosen else "x" if each.objection else "o" for each in self.points],
@@ -52,7 +57,7 @@ class TradeOff(QWidget):
         # Points that hardly differ would get ticks that all read the same.
         room = max((max(costs) - min(costs)) / 10, max(costs) / 25)
         plot.setXRange(min(costs) - room, max(costs) + room, padding=0)
-        plot.setYRange(0, 1.15 * max([budget, *(each.error for each in self.points)]), padding=0)
+        plot.setYRange(low, high, padding=0)
         vbox(plot, on=self)
         self.setFixedHeight(_HEIGHT)
 
@@ -63,6 +68,11 @@ def trade_offs(outcome: Quantization) -> Sequence[TradeOff]:
     if any(each.median_ms for each in outcome.tried):
         plots.append(TradeOff(outcome, "Time, measured", lambda each: each.median_ms or 0, format_ms))
     return plots
+
+
+def _height(error: float) -> float:
+    """On a linear scale the first tries would squeeze those near the budget together."""
+    return math.log10(max(error, _LEAST_ERROR))
 
 
 def _describe(tried: Tried, cost: str) -> str:

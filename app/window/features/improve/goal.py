@@ -261,7 +261,7 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
             view.invite(self._invitation())
         if job:
             stop = Command("Cancel", job.cancel, "Stop, and keep the best so far")
-            view.banner.show_message(f"{_stage_of(job)}…", commands=[stop], is_waiting=True)
+            view.banner.show_message(f"{_stage_of(job)}…", commands=[stop], has_primary=False)
         elif outcome and (editable or not self._state.has_model):
             self._announce(view, outcome, editable)
         elif outcome:

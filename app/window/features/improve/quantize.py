@@ -155,7 +155,7 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
         if editable and (plan.choices.promote or plan.choices.demote):
             forget = partial(self._start, replace(plan, choices=replace(plan.choices, promote=[], demote=[])))
             commands.append(Command("Reset layers", forget, "Forget which layers you promoted and demoted"))
-        view.banner.show_message(outcome.text, quantization.tone_of(outcome), note, commands)
+        view.banner.show_message(outcome.text, quantization.tone_of(outcome), note, commands, has_primary=not note)
 
     def _show_selection(self, source: object, reveal: bool = False) -> None:
         if self._view and source is not self and self._window.page == self._page:
