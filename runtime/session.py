@@ -216,8 +216,8 @@ class Session:
         return SavedGraph(self.worker.ask(messages.Compile(self._as_sent(verbose), file.name, embeds), timeout), file)
 
     def judge_compiled(self, compatibility_info: str) -> str:
-        """The provider's opinion of a compiled model, such as `EP_SUPPORTED_OPTIMAL`."""
-        return self.worker.ask(messages.JudgeCompiled(compatibility_info))
+        """The provider's opinion of this compiled model, such as `EP_SUPPORTED_OPTIMAL`."""
+        return self.worker.ask(messages.JudgeCompiled(self._as_sent(), compatibility_info))
 
     def quantize(self, settings: messages.QuantizerSettings, folder: Path) -> Path:
         """The file that ONNX Runtime's quantizer makes of the model, in `folder`."""

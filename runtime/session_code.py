@@ -1,8 +1,8 @@
 """Code that makes, in the user's own program, the session that onnxscope made.
 
 `describe_session` says what the session is, and `session_code` fills a language's template with that. Whatever comes
-from a model or a user enters a template through `literal`, so that it stays text. Each template has one
-function that makes a run, which is the place for any other way to run.
+from a model or a user enters a template through `literal`, so that it stays text. Runs through fixed buffers
+are in `worker/bound.py` for Python, and in the templates `bound.*.j2` for the others.
 """
 
 import json
@@ -54,6 +54,30 @@ LANGUAGES = {
 
 
 @dataclass(frozen=True)
+class Copier:
+    """A model that gives its input `x` back, with 0x7f for the element type."""
+
+    words: str
+    output: str
+    model: bytes
+
+
+# With no node, it suits a provider that compiles too. But its input is wanted on the host, which rules pinning out.
+_PASSING_THROUGH = Copier(
+    "A model whose input is its output",
+    "x",
+    bytes.fromhex("080a3a191201635a090a017812040a02087f62090a017812040a02087f42021011"),
+)
+_COPYING_KERNEL = Copier(
+    "The model y = Identity(x)",
+    "y",
+    bytes.fromhex(
+        "080a3a2b0a100a017812017922084964656e746974791201635a090a017812040a02087f62090a017912040a02087f42021010"
+    ),
+)
+
+
+@dataclass(frozen=True)
 class SessionDescription:
     provider: str
     """ONNX Runtime's name for it."""
@@ -84,6 +108,8 @@ class SessionDescription:
     config_prefix: str = ""
     """See `Binding.config_prefix`."""
     bound_io: BoundIo | None = None
+    capture_option: str = ""
+    """The provider option, if it is one, that turns graph capture on."""
     remarks: list[str] = field(default_factory=list)
     """What code cannot say. Each is one line of ASCII, for a comment."""
 
@@ -101,6 +127,13 @@ class SessionDescription:
         """Only Python has an argument for the passes to disable."""
         passes = ";".join(filter(None, (self.config.get(_DISABLED_PASSES), *self.disabled_passes)))
         return self.config | {_DISABLED_PASSES: passes} if passes else self.config
+
+    @property
+    def copier(self) -> Copier | None:
+        """What C# and C++ copy with. None where they bind nothing, since they could not read the buffers."""
+        if not self.bound_io or self.bound_io.upload == "rebinding":
+            return None
+        return _COPYING_KERNEL if self.bound_io.pinned else _PASSING_THROUGH
 
     @property
     def bound_python(self) -> tuple[str, str]:
@@ -141,6 +174,7 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
     # The user's program wants the provider that was predicted, not the CPU that stood in for it.
     name = provider.execution_provider if binding.stand_in else binding.execution_provider
     in_catalog = provider.in_catalog and not (is_by_name or binding.plugin_library)
+    capture_option = provider.graph_capture.partition("=")[0]
     return SessionDescription(
         provider=name,
         device_type="" if is_by_name or name == CPU_PROVIDER else binding.device_type or provider.device.upper(),
@@ -162,6 +196,7 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
         custom_op_libraries=spec.libraries,
         config_prefix=binding.config_prefix,
         bound_io=spec.bound_io,
+        capture_option=capture_option if capture_option in options else "",
         remarks=remarks,
     )
 

@@ -110,7 +110,7 @@ class _Duel:
             return
         worst = max(compared, key=lambda each: (each.verdict == "differs", each.error))
         result.sample = self._pool.worst_sample(worst.tensor)
-        if self._first is self._other:
+        if self._first is self._other or self._first.info.compiled_for or self._other.info.compiled_for:
             return
         feeds = self._feeds(self._inputs.sample(result.sample).feeds)
         first, other = (

@@ -17,7 +17,7 @@ from ..runtime.session import Session
 from ..runtime.targets import Target, resolve_target
 from .blame import assign_blame
 from .destinations import sources_of
-from .promises import Promises
+from .promises import Promises, without_promise
 from .request import Observer, Request
 from .runs import LiveRun, Workload
 
@@ -76,6 +76,8 @@ class Analysis:
             self.observer.progress("Inferring shapes")
             self.workload = self._prepared or self._workload_for(model)
             self.model.info.faults = find_faults(self.model)
+            for fault in self.model.info.faults if self.model.info.compiled_for else ():
+                fault.advice = without_promise(fault.advice)
             self.model.info.sha256 = digest.result()
         self.report.model, self.report.graph = self.model.info, self.model.graph
         self.publish()

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from onnx import ModelProto
 
+from ..compiler.findings.compiling import blame_for_compiled
 from ..compiler.placement.failures import explain_failure, is_format_refusal
 from ..model.errors import InputError
 from ..model.faults import FORMAT_TOO_NEW, REUSED_DIMENSION, STALE_SHAPE, TOO_LARGE
@@ -59,6 +60,8 @@ class _Trials:
             return "file", ""
         # A format that the runtime refuses hides every other fault.
         is_refused = is_format_refusal(failure)
+        if info.compiled_for and not is_refused and failure.blame == "unknown" and failure.kind != "timeout":
+            return blame_for_compiled(info, run.result.environment, failure.stage)
         faults = (each for each in info.faults if (each.code == FORMAT_TOO_NEW if is_refused else each.breaks_run))
         if fault := next((each for each in faults if self._could_be_from(each.code)), None):
             # The same file is sound at smaller sizes, if it has any to choose.

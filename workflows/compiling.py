@@ -56,6 +56,7 @@ def save_compiled(
     compiled = onnx.load(file.path, load_external_data=False)
     if not context_nodes(compiled):
         return None
+    compiled.ir_version = min(compiled.ir_version, proto.ir_version)  # Older runtimes refuse the newest.
     programs = {name: file.beside(name) for name in side_files(compiled)}
     cached = session.with_model(file)
     cached_ms = 1000 * statistics.median(cached.load(verbose=False).seconds for _ in range(_CACHED_LOADS))

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from ..model.compiled import side_files
 from ..model.errors import InputError
 from ..model.files import write_atomically
 from ..model.skeleton import open_skeleton
+from ..model.units import listed
 from ..model.weights import save_model
 from .destinations import check_destination
 
@@ -14,6 +16,8 @@ def save_copy(model: Path, output: Path, sources: list[str]) -> Path:
     skeleton = open_skeleton(model)
     if skeleton.problems:
         raise InputError(skeleton.problems[0])
+    if files := side_files(skeleton.proto):
+        raise InputError(f"{model.name} is compiled, and needs {listed(files)} beside it. Copy the files together.")
     check_destination(output, [model, *skeleton.data_files, *sources])
     save_model(skeleton.proto, skeleton.weights_dir, output)
     return output

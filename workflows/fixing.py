@@ -54,6 +54,7 @@ def fix(
         raise InputError("Name the provider to fix the model for with -p.")
     # Pinning is a step like any other, so the original is looked at as it stands.
     with Analysis(replace(request, dims={}, run_dims=request.run_dims | request.dims), observer) as analysis:
+        analysis.model.require_uncompiled("fixed")
         if output:
             check_model_output(output, analysis.report.sources.paths)
         for index, spec in enumerate(request.providers):

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..compiler.causes.ranking import rank_causes, summarise
+from ..compiler.findings.compiling import compiling_findings
 from ..compiler.findings.slow_paths.finder import find_slow_paths
 from ..compiler.placement.failures import explain_failure
 from ..compiler.placement.ort_log import parse_log
@@ -153,4 +154,4 @@ class LiveRun:
         result.partitions = find_partitions(graph, placement, crossings)
         result.summary = summarise(graph, placement, result.device, result.partitions, crossings, result.causes)
         slow = find_slow_paths(graph, result.nodes, result.kernels, crossings, placer.final_graph, placer)
-        self.set_findings("placement", [*placer.findings(placement), *slow])
+        self.set_findings("placement", [*placer.findings(placement), *slow, *compiling_findings(placer)])

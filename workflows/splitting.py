@@ -40,6 +40,7 @@ def split(request: Request, observer: Observer | None = None, *, at: Sequence[st
         model = analysis.model
         if model.info.problems:
             raise InputError(model.info.problems[0])
+        model.require_uncompiled("split")
         cuts = find_cuts(model.graph, at)
         if choice := chooser(model, cuts):
             parts = {"then": with_one_branch(model, choice, True), "else": with_one_branch(model, choice, False)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
+from ...model.compiled import CONTEXT
 from ...model.cost import executions, guessed_bytes, guessed_flops
 from ...model.graph import Graph, Node
 from ...model.units import counted, format_ms, tallied
@@ -40,10 +41,13 @@ def device_ms(graph: Graph, node: Node) -> float:
 def weigh_partitions(
     graph: Graph, placed: Mapping[str, PlacedNode], measured_ms: Mapping[str, float] | None = None
 ) -> PartitionQuality | None:
-    """None where nothing is on the device. `measured_ms` has times of nodes on the device that they ran on."""
+    """`measured_ms` has times of nodes on the device that they ran on.
+
+    None where nothing is on the device, and for a compiled model, whose parts cannot be weighed or moved.
+    """
     running = [node for node in graph.nodes if placed[node.id].device]
     movable = {node.id for node in running if placed[node.id].device != "cpu"}
-    if not movable:
+    if not movable or any(node.op_type == CONTEXT for node in running):
         return None
     measured = measured_ms or {}
     on_device = {node.id: measured.get(node.id, device_ms(graph, node)) for node in running if node.id in movable}

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from ...model.compiled import CONTEXT
 from ...model.graph import Graph
 from ...runtime.providers.base import Provider
 from ...runtime.results import Blame, Failure, ProviderError
@@ -101,7 +102,7 @@ def _common_error(text: str, graph: Graph) -> tuple[Blame, str] | None:
             "ONNX Runtime cannot exchange bfloat16, 8-bit floats or 4-bit numbers with numpy. "
             "To run the model here, cast such inputs and outputs to float32 inside it."
         )
-    if (found := _NO_KERNEL.search(text)) and not found[1].endswith("EPContext"):
+    if (found := _NO_KERNEL.search(text)) and not found[1].endswith(CONTEXT):
         # A pass or the provider may have made that node, and then the file is not at fault.
         is_in_file = found[0].startswith("Could not") and any(node.op_type == found[1] for node in graph.nodes)
         words = f"there is no kernel for {found[1]} at this opset with these types, not even on the CPU."
@@ -112,10 +113,6 @@ def _common_error(text: str, graph: Graph) -> tuple[Blame, str] | None:
                 f"the model has {what} {found[1]}, and this ONNX Runtime reads up to {found[2]}. "
                 f"Export at a lower {what}, or add a newer runtime."
             )
-    # A provider may log that word for every model.
-    if "EPContext" in text and any(node.op_type == "EPContext" for node in graph.nodes):
-        return "file", (
-            "the model was already compiled (EPContext) for another provider or chip, or its compiled file is missing. "
-            "Open the model that it was compiled from."
-        )
+    if CONTEXT in text and any(node.op_type == CONTEXT for node in graph.nodes):
+        return "unknown", "it cannot use the program that is compiled into the model (EPContext)."
     return None

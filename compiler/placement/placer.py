@@ -43,6 +43,7 @@ class Placer:
         self.log = SessionLog()
         self.raw_log = ""
         self.assignments: list[Assignment] = []
+        self.load_seconds = 0.0
         self.final_graph: Graph | None = None
         """The kernels as ONNX Runtime saved them, where it can."""
 
@@ -106,6 +107,7 @@ class Placer:
     def observe(self, loaded: Loaded) -> None:
         """Keep the log and the assignments of the real session."""
         self.raw_log, self.log, self.assignments = loaded.log, self.read_log(loaded.log), loaded.assignments
+        self.load_seconds = loaded.seconds
 
     @cached_property
     def offered(self) -> Snapshot:

@@ -34,6 +34,10 @@ def model_section(report: Report) -> Section:
         "Weights": format_bytes(model.weight_bytes),
         "Compute": f"{'at least ' if model.uncounted_ops else ''}{format_flops(model.flops)} a run, from shapes",
     }
+    if compiled := model.compiled_for:  # Its weights and its work are hidden in the compiled programs.
+        said = (compiled.execution_provider, compiled.hardware, compiled.sdk_version and f"SDK {compiled.sdk_version}")
+        size = {"Nodes": size["Nodes"], "Compiled for": ", ".join(filter(None, said)) or "a provider with no name"}
+        size |= {"Side files": listed(compiled.side_files)} if compiled.side_files else {}
     dimensions = [
         Fact("Pinned" if each.pinned else "Free sizes", f"{each.name}={each.value}", origin_of(each))
         for each in sorted(model.dimensions, key=lambda each: not each.pinned)
@@ -42,6 +46,6 @@ def model_section(report: Report) -> Section:
     used = {"", "ai.onnx"} | {node.domain for node in graph.nodes}
     opsets = ", ".join(f"{name or 'ai.onnx'} {version}" for name, version in graph.opsets.items() if name in used)
     origin = facts({"Opsets": opsets, "IR version": model.ir_version, "Exported by": model.producer}, detail=True)
-    uncounted = listed(model.uncounted_ops, 8)
+    uncounted = "" if compiled else listed(model.uncounted_ops, 8)
     notes = sentences("note", uncounted and f"Not counted, for want of shapes or a formula: {uncounted}.")
     return Section(model.name, [facts(size), Facts(dimensions), origin, *sentences("warning", *model.warnings), *notes])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from ...model.errors import InputError
-from ..results import Contents, Evidence, NumberForm, OptimizationLevel, Option
+from ..results import Contents, Environment, Evidence, NumberForm, OptimizationLevel, Option
 from ..worker.messages import Binding, BoundIo, Description, Device
 
 ADAPTER = "adapter"
@@ -135,7 +135,7 @@ class Provider:
     @property
     def cure_for_slow_loading(self) -> str:
         if self.compiles:
-            return "Save what it compiles with `ep.context_enable=1`, and load that file from then on."
+            return "`onnxscope tune` saves the compiled model, which loads without compiling."
         return "Save the optimized model with `optimized_model_filepath`, and load that with optimizations off."
 
     def configured(self, chosen: dict[str, str]) -> "Provider":
@@ -191,6 +191,10 @@ class Provider:
     def explain_error(self, error: str, log: str) -> str | None:
         """Plain words for an error that this provider is known for. `log` is what it printed last."""
         return None
+
+    def sdk_version(self, environment: Environment) -> str:
+        """The start of what it writes into a compiled model as `ep_sdk_version`; empty if that is not known."""
+        return ""
 
     def power_mode(self, chosen: dict[str, str]) -> PowerMode | None:
         """It is stated with every time."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple
 
 from ...model.errors import InputError
-from ..results import NumberForm, Option
+from ..results import Environment, NumberForm, Option
 from ..worker.hardware import is_arm
 from ..worker.messages import Binding, Description
 from .base import BoundDevice, PowerMode, Provider, Refusal
@@ -136,6 +136,9 @@ class Qnn(Provider):
                 raise InputError(f"QNN's {_MODE} is one of {', '.join(_MODES)}, not '{chosen[_MODE]}'.")
         chip = _chosen_chip(chosen) if _backend(chosen) == "htp" else None
         return ({"soc_model": str(chip.soc_model), "htp_arch": str(chip.htp_arch)} if chip else {}) | options
+
+    def sdk_version(self, environment: Environment) -> str:
+        return environment.driver if environment.driver.count(".") == 2 else ""
 
     def power_mode(self, chosen: dict[str, str]) -> PowerMode | None:
         mode = chosen.get(_MODE, "default").lower()

@@ -208,6 +208,7 @@ class Compile(Task[Loaded]):
 class JudgeCompiled(Task[str]):
     """The name of an `OrtCompiledModelCompatibility`, for what a compiled model says of its provider."""
 
+    session: SessionSpec
     compatibility_info: str
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import onnx
@@ -122,10 +123,12 @@ def compile_cpp(tmp_path):
         stop = pytest.fail if os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") else pytest.skip
         stop("C++ cannot be compiled here: it needs g++, and conda-forge's onnxruntime-cpp in ONNXSCOPE_ORT_CPP")
 
-    def build(source):
+    def build(sources, main, folder=prefix / "lib"):
+        includes = "".join(dict.fromkeys(re.findall("#include .*\n", "".join(sources.values()))))
+        source = includes + "".join(f"namespace {name} {{\n{each}}}\n" for name, each in sources.items()) + main
         (tmp_path / "main.cpp").write_text(source, "ascii")
         flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-trigraphs", "-isystem", header.parent]
-        libraries = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxruntime"]
+        libraries = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lonnxruntime"]
         done = subprocess.run([compiler, *flags, "main.cpp", *libraries], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return tmp_path / "a.out"
@@ -141,14 +144,61 @@ def test_the_cpp_compiles_for_each_way_to_a_provider_and_runs_on_the_cpu(tmp_pat
     sessions["device"] = SessionDescription("CpuExecutionProvider", "GPU", "")
     sessions["odd"] = replace(sessions["absent"], adapter=ODD, plugin_library=ODD, custom_op_libraries=[ODD])
     sources = {name: session_code(each, ODD, "cpp") for name, each in sessions.items()}
-    includes = "".join(dict.fromkeys(re.findall("#include .*\n", sources["cpu"])))
-    classes = "".join(f"namespace {name} {{\n{source}}}\n" for name, source in sources.items())
     main = MAIN.replace("PATH", LANGUAGES["cpp"].filters["path"](str(path)))
-    done = subprocess.run([compile_cpp(includes + classes + main)], capture_output=True, text=True)
+    done = subprocess.run([compile_cpp(sources, main)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     last, size, nodes = done.stdout.splitlines()
     assert (float(last), size) == (pytest.approx(7.389, 1e-3), "3")
     assert sorted(nodes.split()) == ["Abs", "Exp", "Identity", "refused"]
+
+
+BOUND_MAIN = r"""
+#include <iostream>
+template <typename Model> void Show(Model&& model) {
+  std::vector<std::vector<Ort::Value>> results;
+  for (std::vector<float> x : {std::vector<float>{0, 1}, {2, 0}, {1, 1}, {1, 1, 2}}) {
+    const int64_t size = x.size();
+    std::vector<Ort::Value> inputs;
+    const auto host = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeCPU);
+    inputs.push_back(Ort::Value::CreateTensor(host, x.data(), x.size(), &size, 1));
+    try { results.push_back(model.Run({"x"}, inputs)); }
+    catch (const std::invalid_argument& e) { std::cout << e.what() << " "; }
+  }
+  for (const auto& each : results) std::cout << int(each.at(0).template GetTensorData<float>()[0]) << " ";
+  std::cout << std::endl;
+}
+int main(int, char** arguments) {
+  Ort::Env env(ORT_LOGGING_LEVEL_ERROR, "test");
+  Show(cpu::Model(env, arguments[1]));
+  Show(webgpu::Model(env, arguments[1], arguments[2]));
+  std::_Exit(0);
+}
+"""
+
+
+@pytest.mark.provider("webgpu")
+def test_the_cpp_replays_a_captured_graph_on_new_inputs_and_refuses_other_sizes(tmp_path, compile_cpp):
+    path = write_model(tmp_path / "free.onnx", "g (float[n] x) => (float[n] y) { a = Exp(x)\n y = Abs(a) }")
+    model = read_model(path)
+    specs = {
+        "cpu": "cpu,io_binding=1",
+        "webgpu": "webgpu,enableGraphCapture=1",
+        "cuda": "cuda,enable_cuda_graph=1,io_binding=pinned",
+        "dml": "dml,ep.dml.enable_graph_capture=1",
+    }
+    sessions = {name: describe_session(resolve_target(spec), model.info, model.graph) for name, spec in specs.items()}
+    # The plugin needs a build as new as that of the Python package.
+    runtime, plugin = (Path(find_spec(name).origin).parent for name in ("onnxruntime", "onnxruntime_ep_webgpu"))
+    for name in ("libonnxruntime.so", "libonnxruntime.so.1"):
+        (tmp_path / name).symlink_to(next(runtime.glob("capi/libonnxruntime.so*")))
+    sources = {name: session_code(each, None, "cpp") for name, each in sessions.items()}
+    command = [compile_cpp(sources, BOUND_MAIN, tmp_path), path, next(plugin.glob("*webgpu*.so"))]
+    done = subprocess.run(command, capture_output=True, text=True)
+    refusal = "The graph was captured for inputs of other sizes. Make a Model for each set of sizes."
+    assert done.stdout.splitlines() == ["1 7 2 2 ", f"{refusal} 1 7 2 "], done.stderr
+    for each in sessions.values():
+        code = session_code(each, None, "csharp")
+        assert "gpu_graph_id" in code and code.count("{") == code.count("}") and code.count("(") == code.count(")")
 
 
 def test_the_csharp_says_that_it_is_not_compiled_and_keeps_names_text(tmp_path):

@@ -53,6 +53,7 @@ def quantize(
         raise InputError("Name one provider to quantize the model for with -p.")
     inputs = SameInputs(request, [Path(request.model)], choices.data)
     samples, given = SampleSets(inputs), inputs.workloads[0]
+    given.model.require_uncompiled("quantized")
     _require_float(given.model)
     choices = _by_id(choices, given.model)
     # Pinning is a step like any other, so the original is looked at as it stands.

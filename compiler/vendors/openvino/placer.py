@@ -2,14 +2,13 @@
 
 import onnx
 
+from ....model.compiled import CONTEXT
 from ....model.graph import MAIN_GRAPH, Graph
 from ....model.reader import read_graph
 from ....runtime.session import Session
 from ....runtime.worker.messages import CPU_PROVIDER, Assignment
 from ...placement.paths import Placement, place_by_partitions
 from ...placement.placer import Placer
-
-_COMPILED = "EPContext"
 
 
 class OpenVinoPlacer(Placer):
@@ -38,9 +37,9 @@ class OpenVinoPlacer(Placer):
 
 def assignments_around(compiled: Graph, offered: Graph, provider: str) -> list[Assignment]:
     """What is still a node in `compiled` is the CPU's. Each compiled part has all that lies between its two ends."""
-    left = {node.id for node in compiled.nodes if node.op_type != _COMPILED}
+    left = {node.id for node in compiled.nodes if node.op_type != CONTEXT}
     claimed, parts = set(left), []
-    for context in (node for node in compiled.nodes if node.op_type == _COMPILED):
+    for context in (node for node in compiled.nodes if node.op_type == CONTEXT):
         members, pending = [], list(context.outputs)
         while pending:
             name = pending.pop()

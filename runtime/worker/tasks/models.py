@@ -74,7 +74,10 @@ def _compile(task: Compile, host: Host) -> Loaded:
 def _judge_compiled(task: JudgeCompiled, host: Host) -> str:
     if host.device is None:
         return "EP_NOT_APPLICABLE"
-    return get_model_compatibility_for_ep_devices([host.device], task.compatibility_info).name
+    session = host.open_session(task.session)  # QNN answers through its last session, and crashes if that is gone.
+    opinion = get_model_compatibility_for_ep_devices([host.device], task.compatibility_info).name
+    del session
+    return opinion
 
 
 @perform.register
