@@ -165,7 +165,10 @@ def measure(name: str, model: Path, folder: Path, flags: argparse.Namespace) -> 
             print("  emulator, one sample: {} from the float model, {} from the same file on the CPU".format(*against))
     if not flags.no_stock:
         stock(model, folder / "stock.onnx", read_samples(samples / "given", case, model), case.form)
-        describe("stock", folder / "stock.onnx")
+        try:
+            describe("stock", folder / "stock.onnx")
+        except Exception as error:  # ONNX Runtime's errors have no common base.
+            print(f"  stock: its model does not run. {error}")
 
 
 def main() -> None:

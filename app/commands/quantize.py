@@ -1,9 +1,11 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from ...model.errors import InputError
+from ...model.units import printable
 from ...profiler.comparison.results import DEFAULT_MAX_ERROR
 from ...runtime.results import NumberForm
 from . import Status
@@ -33,7 +35,7 @@ def command(
         Path | None, Option(metavar="FLOAT.onnx", help="Only measure MODEL, which was quantized from this one.")
     ] = None,
 ) -> None:
-    """Quantize a model for a provider, and give more bits to the layers that cannot take it."""
+    """Quantize for a chip, within an error budget. Layers that cannot take it get more bits."""
     from ...compiler.quantization.results import QuantizeChoices
     from ...workflows.quantizing.measuring import measure_quantized
     from ...workflows.quantizing.quantizer import quantize
@@ -47,6 +49,8 @@ def command(
     choices = QuantizeChoices(to, data, max_error, promote or [], demote or [], not no_search, allow_over_budget)
     report = job.run(quantize, output=output, choices=choices)
     outcome = report.quantization
+    if outcome and outcome.caution and job.as_json:
+        print(printable(f"onnxscope: {outcome.caution}"), file=sys.stderr)
     if outcome and not outcome.is_complete:
         job.finish(report, Status.CANCELLED)
     if outcome is None or outcome.failure or outcome.error is None:

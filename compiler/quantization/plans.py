@@ -51,6 +51,7 @@ class Planner:
         self.activation_bits = 16 if form == "w8a16" else 8
         self._has_16_bits = "w8a16" in (form, *provider.number_forms)
         self._is_symmetric = provider.needs_symmetric_scales
+        self._has_unsigned_weights = not provider.wants_signed_weights
         unbounded = {name for name in layers.activations if not all(map(math.isfinite, ranges[name]))}
         self._nodes = [node for node in layers.nodes.values() if unbounded.isdisjoint((*node.inputs, *node.outputs))]
 
@@ -108,6 +109,7 @@ class Planner:
             activation_type=self._type(self.activation_bits),
             is_symmetric=self._is_symmetric,
             needs_contributed_ops=has_16_bits and graph.opsets.get("", 0) < _NATIVE_16_BIT_OPSET,
+            has_unsigned_weights=self._has_unsigned_weights,
             ranges={graph.tensors[name].name: list(each) for name, each in ranges.items()},
             overrides={graph.tensors[name].name: each for name, each in overrides.items()},
         )

@@ -133,6 +133,11 @@ class Provider:
         return ("fp16", "w8a8") if self.device == "gpu" else ("w8a8",)
 
     @property
+    def wants_signed_weights(self) -> bool:
+        """Others get unsigned ones. A CPU without VNNI saturates when it multiplies unsigned bytes by signed ones."""
+        return self.device == "npu" or self.needs_symmetric_scales
+
+    @property
     def cure_for_slow_loading(self) -> str:
         if self.compiles:
             return "`onnxscope tune` saves the compiled model, which loads without compiling."

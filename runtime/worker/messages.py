@@ -496,6 +496,7 @@ class QuantizerSettings:
     activation_type: str
     is_symmetric: bool
     needs_contributed_ops: bool
+    has_unsigned_weights: bool
     ranges: dict[str, list[float]]
     overrides: dict[str, dict[str, Any]]
 

@@ -172,7 +172,7 @@ def test_a_cancel_keeps_the_best_so_far(layers, quantized, tmp_path):
     assert error(layers[0], output, rows(4)) < 0.05
 
 
-def test_a_model_that_was_quantized_elsewhere_is_measured_in_its_own_nodes(layers, tmp_path, monkeypatch):
+def test_a_model_that_was_quantized_elsewhere_is_measured_in_its_own_nodes(layers, tmp_path):
     (model, data), theirs = layers, tmp_path / "theirs.onnx"
     quantize_dynamic(onnx.load(model), theirs, per_channel=True)
 
@@ -184,6 +184,22 @@ def test_a_model_that_was_quantized_elsewhere_is_measured_in_its_own_nodes(layer
     assert sum(bool(each.activations) for each in outcome.sensitivity) == 3
     with pytest.raises(api.InputError, match=r"quantized already.*--original"):
         api.quantize(api.Request(theirs, GPU), tmp_path / "again.onnx")
+
+
+def test_with_few_runs_to_spare_only_the_worst_groups_are_taken_apart(tmp_path, monkeypatch):
+    steps = " ".join(f"[step{at}] t{at + 1} = MatMul(t{at}, w{at})" for at in range(12))
+    weights = {f"w{at}": np.linalg.qr(normal(32, 32, seed=at))[0] for at in range(12)}
+    weights["w6"][:, 0], weights["w7"][0] = 0, 40
+    model = saved(tmp_path / "m.onnx", f"m (float[4,32] t0) => (float[4,32] t12) {{ {steps} }}", **weights)
+    quantize_dynamic(model, tmp_path / "theirs.onnx", per_channel=True)
+    monkeypatch.setattr(shares, "_BUDGET_FLOPS", 0)
+    monkeypatch.setattr(shares, "_LEAST_RUNS", 16)
+
+    report = api.measure_quantized(api.Request(tmp_path / "theirs.onnx", GPU), model)
+
+    worst, *others = (each for each in report.quantization.sensitivity if each.weights)
+    assert names(report, [worst.node]) == ["step7_quant"] and not worst.is_estimated
+    assert len(others) == 11 and sum(each.is_estimated for each in others) == 8
 
 
 def test_scores_beside_boxes_are_kept(tmp_path):
@@ -240,10 +256,30 @@ def test_an_old_transformer_with_a_huge_mask_runs_wholly_on_the_npu(tmp_path):
 
     assert (outcome.form, outcome.promoted, outcome.obstacles, outcome.tried[-1].cpu_nodes) == ("w8a16", [], [], 0)
     assert outcome.provider_error < 0.05
+    assert outcome.tried[0].cpu_nodes and outcome.steps[-1].id == "plain-weights"
     assert "LayerNormalization" in {node.op_type for node in onnx.load(output).graph.node}
     assert error(model, output, [each | {"mask": np.array([[1, 1, 1, 0, 0, 0]])} for each in unpadded]) < 0.05
     advice = api.inspect(api.Request(output, GPU)).runs[0].causes[0].advice
     assert "`onnxscope quantize FLOAT.onnx -p dml-predicted -o OUT.onnx --data SAMPLES --to w8a8`" in advice
+
+
+def test_a_sample_of_another_size_than_the_pinned_one_is_named(tmp_path):
+    model = saved(tmp_path / "m.onnx", "m (float[n,32] x) => (float[n,32] y) { y = MatMul(x, w) }", w=normal(32, 32))
+    data = folder_of(tmp_path / "data", [*rows(2), {"x": normal(5, 32)}])
+
+    with pytest.raises(api.InputError, match=r"sample 02\.npz does not fit"):
+        api.quantize(api.Request(model, GPU, dims={"n": 4}), tmp_path / "out.onnx", data=data)
+
+
+def test_the_cpus_integer_kernels_are_right_and_each_try_is_timed(tmp_path):
+    """Without VNNI, they saturate on signed weights that are all near their largest."""
+    text = "m (float[4,32] x) => (float[4,32] y) { y = MatMul(x, w) }"
+    model = saved(tmp_path / "m.onnx", text, w=np.sign(normal(32, 32)))
+
+    outcome = api.quantize(api.Request(model, ["cpu"]), tmp_path / "out.onnx").quantization
+
+    assert outcome.form == "w8a8" and outcome.provider_error == pytest.approx(outcome.error, abs=0.002)
+    assert outcome.output and outcome.before.median_ms and outcome.tried[0].median_ms
 
 
 def test_without_data_the_command_says_what_the_model_is_fit_for(layers, tmp_path):

@@ -11,6 +11,7 @@ from ...compiler.quantization.results import Promotion, Quantization, QuantizeCh
 from ...compiler.rewrites.results import FixStep
 from ...model.errors import InputError
 from ...model.inputs.pairing import Pairing
+from ...model.ordering import sort_nodes
 from ...model.skeleton import open_skeleton
 from ...model.units import counted, listed, tallied
 from ...profiler.sensitivity.shares import ShareMeter
@@ -90,6 +91,7 @@ class IntegerSearch:
         if (best := self._describe()) is None:
             return None
         skeleton = open_skeleton(best.model.path)
+        sort_nodes(skeleton.proto.graph)  # The quantizer's own order overlooks what subgraphs read.
         return skeleton.proto, skeleton.weights_dir
 
     def _in_prepared(self, nodes: list[str], layers: Layers) -> list[str]:

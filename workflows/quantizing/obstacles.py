@@ -100,6 +100,6 @@ def check_on_provider(
         on_cpu = yardstick.measure(exact_cpu(analysis, live.model), live.model, names).error
         if error > _PROVIDER_SLACK * on_cpu:
             outcome.failure = (
-                f"{run.title} computes the model with an error of {format_error(error)}, where exact arithmetic "
+                f"On {run.title} the error is {format_error(error)}, where exact arithmetic "
                 f"gives {format_error(on_cpu)}. `onnxscope check` on the quantized model finds the node."
             )

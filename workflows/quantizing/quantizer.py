@@ -1,5 +1,6 @@
 """Quantize a model for the first provider, within an error budget and with no fallback hidden."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -130,12 +131,13 @@ def _require_float(model: Model) -> None:
             "quantize the float model that it was made from. To see which layers lose most in this one, add "
             "--original FLOAT.onnx and leave out -o."
         )
-    weights = [each for each in graph.tensors.values() if each.role == "constant" and "float" in (each.dtype or "")]
-    if 2 * sum(each.nbytes or 0 for each in weights if each.dtype != "float32") > sum(
-        each.nbytes or 0 for each in weights
+    sizes = Counter[str]()
+    for weight in (
+        each for each in graph.tensors.values() if each.role == "constant" and "float" in (each.dtype or "")
     ):
-        largest = max(weights, key=lambda each: each.nbytes or 0)
-        raise InputError(f"The weights of {name} are {largest.dtype}. Quantize the float32 export of the model.")
+        sizes[weight.dtype or ""] += weight.nbytes or 0
+    if (dtype := max(sizes, key=sizes.__getitem__, default="float32")) != "float32":
+        raise InputError(f"The weights of {name} are {dtype}. Quantize the float32 export of the model.")
 
 
 def _by_id(choices: QuantizeChoices, model: Model) -> QuantizeChoices:

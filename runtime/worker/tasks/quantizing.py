@@ -16,6 +16,7 @@ _SMALLEST_RANGE = 1e-6
 @perform.register
 def _quantize(task: Quantize, host: Host) -> None:
     import onnx
+    from onnx import numpy_helper
     from onnxruntime.quantization import QDQQuantizer, QuantType
     from onnxruntime.quantization.calibrate import CalibrationMethod, TensorsData
 
@@ -51,10 +52,22 @@ def _quantize(task: Quantize, host: Host) -> None:
     quantizer.quantize_model()
     host.enter("load")
     quantizer.model.topological_sort()
+    # Only afterwards, since it is for signed weights alone that the quantizer keeps a bias within 32 bits.
+    for tensor in _signed_weights(model.graph) if settings.has_unsigned_weights else ():
+        tensor.CopyFrom(
+            numpy_helper.from_array(numpy_helper.to_array(tensor).view(np.uint8) ^ np.uint8(128), tensor.name)
+        )
     del model.metadata_props[metadata:]
     model.producer_name, model.producer_version = producer
     is_large = sum(len(tensor.raw_data) for tensor in _stored(model.graph)) > _MOST_INLINE_BYTES
     onnx.save(model, task.save_to, save_as_external_data=is_large, location=f"{task.save_to}.data")
+
+
+def _signed_weights(graph: Any) -> list[Any]:
+    """With their zero points."""
+    signed = {each.name: each for each in graph.initializer if each.data_type == each.INT8}
+    steps = (node for node in graph.node if node.op_type == "DequantizeLinear" and node.input[0] in signed)
+    return [signed[name] for node in steps for name in (node.input[0], node.input[2])]
 
 
 def _stored(graph: Any) -> list[Any]:
