@@ -30,7 +30,7 @@ class Promises:
 
         for each in advised:
             problems = problems_behind(each, run, self._model.graph) if _PROMISE.search(each.advice) else []
-            if not any(map(self._rehearsal.has_rewrite, problems)):
+            if self._model.info.compiled_for or not any(map(self._rehearsal.has_rewrite, problems)):
                 each.advice = without_promise(each.advice)
         # The verdict repeats one piece of advice.
         if run.verdict and all(each.advice != run.verdict.next_step for each in advised):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model.compiled import COMPATIBILITY_KEY
+from ...model.compiled import COMPATIBILITY_KEY, CONTEXT
 from ...model.graph import CompiledFor, ModelInfo
 from ...model.units import format_ms
 from ...runtime.providers import find_known_provider
@@ -51,6 +51,8 @@ def _usable(placer: Placer, compiled: CompiledFor) -> Finding:
         return Finding("compiled-model", "compiled-for-another", text, _COMPILE_AGAIN)
     text += " in an emulator, which does not show that a chip will." if placer.identify()[0] == "emulated" else "."
     advice = "To see its nodes, or to check its outputs, open or compare the model that it was compiled from."
+    if any(node.op_type != CONTEXT for node in placer.model.graph.nodes):
+        text += " The work in its compiled parts cannot be counted, so the accelerated share is understated."
     return Finding("compiled-model", "compiled-model", text, advice, "note")
 
 

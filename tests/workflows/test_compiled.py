@@ -70,6 +70,7 @@ def test_a_compiled_model_is_placed_on_its_provider_and_blames_the_choice_of_ano
     assert report.model.compiled_for.side_files == ["two.onnx.bin"] and not report.model.faults
     assert not own.error and not own.skipped and "compiled-model" in [each.code for each in own.findings]
     assert [each.path for each in own.nodes] == ["fast", "fallback"]
+    assert "onnxscope fix" not in own.causes[0].advice + own.verdict.next_step
     assert other.error.blame == "settings" and "-p qnn" in other.error.blame_reason
 
 
