@@ -1,7 +1,7 @@
 """DirectML's placement worked out from its rules, on any machine."""
 
 from ..results import Contents
-from ..worker.messages import CPU_PROVIDER, Binding, Description
+from ..worker.messages import CPU_PROVIDER, Binding, BoundIo, Description
 from .base import BoundDevice, Provider
 from .dml import DirectMl
 
@@ -18,6 +18,10 @@ class PredictedDirectMl(Provider):
 
     def binding(self) -> Binding:
         return Binding(CPU_PROVIDER, stand_in=True)
+
+    def bound_io(self, chosen: dict[str, str]) -> BoundIo | None:
+        """Nothing runs here, but the generated code is for the real provider."""
+        return DirectMl().bound_io(chosen)
 
     def is_in(self, contents: Contents) -> bool:
         return True
