@@ -26,6 +26,8 @@ _REPORT_IT = "`onnxscope reduce` cuts out a small case to send to the provider's
 
 def export_advice(problem: Problem, ops: str) -> str:
     """`ops` names the operators at fault. Empty where the problem's own advice is all there is."""
+    if "`onnxscope quantize" in problem.advice:  # The export is not at fault, but the quantizing after it.
+        return ""
     if problem.code in KNOWN_FAULT:
         template = _BY_RANGE_FAULT.get(str(problem.details.get("fault"))) or _for_fault(problem)
     else:
