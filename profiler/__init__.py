@@ -1,1 +1,1 @@
-"""What running a model shows: `timing`, `accuracy`, the values of `tensors`, and the `comparison` of several runs."""
+"""What running a model shows: `timing`, `accuracy`, `sensitivity`, the values of `tensors`, and `comparison`."""

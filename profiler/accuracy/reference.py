@@ -51,8 +51,7 @@ class Reference:
         return [{name: widen_values(each[name]) for name in each} for each in self._evaluate(proto, feed_sets)]
 
     def _evaluate(self, proto: ModelProto, feed_sets: Iterable[Values]) -> list[Values]:
-        settings = _EXACT_INTEGERS if has_any(proto, INTEGER_PRODUCTS) else _AS_WRITTEN
-        with self.cpu.with_settings(settings).with_model(proto).in_written_order() as session:
+        with self.cpu.with_settings(exact_settings(proto)).with_model(proto).in_written_order() as session:
             return [session.run(feeds) for feeds in feed_sets]
 
     def second_opinion(self, proto: ModelProto, feeds: Values) -> Values | None:
@@ -74,6 +73,11 @@ class Reference:
             results = zip((value.name for value in whole.graph.output), evaluator.run(None, feeds), strict=True)
             return {name: value if isinstance(value, list) else np.asarray(value) for name, value in results}
         return None
+
+
+def exact_settings(proto: ModelProto) -> SessionSettings:
+    """With these, the CPU computes what the model says, whatever instructions it has."""
+    return _EXACT_INTEGERS if has_any(proto, INTEGER_PRODUCTS) else _AS_WRITTEN
 
 
 def has_any(proto: ModelProto, op_types: Iterable[str]) -> bool:

@@ -12,7 +12,7 @@ from ...compiler.rewrites.rewrite import Problem, all_rewrites
 from ...model.errors import InputError
 from ...model.weights import saved_bytes
 from ..search.candidates import Candidate
-from ..search.halving import Halved, Halver
+from ..search.halving import Halved, Halver, Why
 from ..search.judging import Judge
 from ..search.proposals import Edit
 from .naming import NodeMap
@@ -62,7 +62,7 @@ class HalfSearch:
         outcome.error, outcome.file_bytes = error, saved_bytes(candidate.proto, candidate.model.weights_dir)
         outcome.provider_error = error if halved.is_on_provider else None
         outcome.steps = self._judge.steps(candidate)
-        kept = {names.in_original(node): why for node, why in halved.kept.items()}
+        kept: dict[str, Why] = {names.in_original(node): why for node, why in halved.kept.items()}
         outcome.promotions = [Promotion(node, activations="float", reason=why) for node, why in kept.items()]
         outcome.promoted, total = list(kept), math.hypot(*halved.losses.values()) or 1.0
         sharing = Counter(halved.losses.values())

@@ -13,9 +13,10 @@ from ...model.inputs.pairing import Pairing
 from ...model.inputs.samples import misfit
 from ...model.reader import Model
 from ...model.units import format_shape, listed
+from ...profiler.accuracy.reference import exact_settings
 from ...profiler.sensitivity.shares import spread
 from ...profiler.sensitivity.yardstick import Yardstick
-from ...runtime.results import ProviderError, SessionSettings
+from ...runtime.results import ProviderError
 from ...runtime.session import Session
 from ...runtime.worker.values import Values
 from ..analysis import Analysis
@@ -32,9 +33,9 @@ _MOST_CHECKED, _MOST_SURVEYED, _SURVEY_FLOPS = 4, 32, 2e11
 
 
 def exact_cpu(analysis: Analysis, model: Model) -> Session:
-    """With no fusions, the CPU rounds exactly where the model says, whatever instructions it has."""
+    exact = analysis.cpu_session(model).with_settings(exact_settings(model.proto))
     # Threads that spin between runs would take the cores on which this process compares the outputs.
-    return analysis.cpu_session(model).with_settings(SessionSettings({"session.intra_op.allow_spinning": "0"}, "none"))
+    return exact.with_changes(config={"session.intra_op.allow_spinning": "0"})
 
 
 class SampleSets:
