@@ -32,7 +32,7 @@ from .promises import without_promise
 from .request import Observer, Request
 from .search.candidates import Candidate, TargetRun
 from .search.judging import Judge, input_shapes, side_effect, side_effects
-from .search.loop import Search
+from .search.loop import Search, as_asked
 from .search.repairs import Repairs
 
 
@@ -49,7 +49,7 @@ def fix(
     Neither is written if the model needs no change. A cancel after a step was kept writes the best so far.
     """
     choices = choices or FixChoices()
-    _require_known_steps(choices.skip)
+    require_known_steps(choices.skip)
     if not request.providers:
         raise InputError("Name the provider to fix the model for with -p.")
     # Pinning is a step like any other, so the original is looked at as it stands.
@@ -73,7 +73,12 @@ def fix(
             analysis.report.fix.remaining = repairs.remaining(judge.original)
             return analysis.report
 
-        search, best = Search(judge, choices, repairs.result), judge.original
+        result = repairs.result
+        if input_shapes(pinned) != input_shapes(analysis.model):
+            result = as_asked(judge, choices, result, "pin-dimensions", Problem("asked", shapes=input_shapes(pinned)))
+        if frozen:
+            result = as_asked(judge, choices, result, "freeze-inputs", Problem("asked", values=frozen))
+        search, best = Search(judge, choices, result), judge.original
 
         def publish(candidate: Candidate) -> FixOutcome:
             nonlocal best
@@ -83,19 +88,9 @@ def fix(
             return outcome
 
         def write(outcome: FixOutcome) -> None:
-            if best.proto and draft:
-                write_atomically(draft, best.proto.SerializeToString())
-            if best.proto and output and not outcome.output:
-                analysis.model.require_unchanged()
-                save_model(best.proto, analysis.model.weights_dir, output)
-                outcome.output = output.name
+            outcome.output = outcome.output or write_model(best, output, draft)
 
         try:
-            result = repairs.result
-            if input_shapes(pinned) != input_shapes(analysis.model):
-                result = search.as_asked(result, "pin-dimensions", Problem("asked", shapes=input_shapes(pinned)))
-            if frozen:
-                result = search.as_asked(result, "freeze-inputs", Problem("asked", values=frozen))
             if result is not judge.original:
                 publish(result)
             result = search.improve(result, publish)
@@ -131,6 +126,17 @@ def _try_other_providers(judge: Judge, result: Candidate, outcome: FixOutcome) -
 def _conclude(outcome: FixOutcome, judge: Judge) -> None:
     outcome.unchecked = list(judge.unchecked.values())
     outcome.text = headline(outcome)
+
+
+def write_model(result: Candidate, output: Path | None, draft: Path | None) -> str:
+    """The name of `output`, if it was written. Nothing is while the model is the original."""
+    if result.proto and draft:
+        write_atomically(draft, result.proto.SerializeToString())
+    if not (result.proto and output):
+        return ""
+    result.model.require_unchanged()
+    save_model(result.proto, result.model.weights_dir, output)
+    return output.name
 
 
 def save_draft(original: Path, sha256: str, draft: Path, output: Path, sources: list[str] | None = None) -> Path:
@@ -225,8 +231,8 @@ def _frozen_values(analysis: Analysis, names: list[str]) -> dict[str, Any]:
     return {name: analysis.workload.supplied[inputs[name]] for name in names}
 
 
-def _require_known_steps(ids: list[str]) -> None:
-    names = [*all_rewrites(), *SESSION_CURE_NAMES]
+def require_known_steps(ids: list[str], further: Sequence[str] = ()) -> None:
+    names = {*all_rewrites(), *SESSION_CURE_NAMES, *further}
     for step in ids:
         if step.partition(":")[0] not in names:
             raise InputError(f"There is no rewrite called {step}. Choose from {', '.join(sorted(names))}.")

@@ -26,6 +26,10 @@ class FixChoices:
     settings: dict[str, SessionSettings] = field(default_factory=dict)
     """By provider, the settings to start from in place of the request's."""
 
+    def allows(self, step_id: str) -> bool:
+        is_skipped = step_id in self.skip or step_id.partition(":")[0] in self.skip
+        return not is_skipped and (self.only is None or step_id in self.only)
+
 
 @dataclass(slots=True)
 class Standing:

@@ -1,7 +1,9 @@
 """Whether a changed model still computes what the original does. It is held to the CPU, on several sets of inputs."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -51,7 +53,8 @@ class Fidelity:
         self._analysis, self._original, self._frozen = analysis, original, frozen
         self._outputs: dict[int, list[Named]] = {}
         """By the identity of the model, which candidates with other settings share and the analysis keeps alive."""
-        self._own_draws: list[Named] | None = None
+        self.held_to: list[Named] = []
+        """Outputs for `distance` to expect in place of the CPU's, where the provider's differ from those anyway."""
 
     def prepare(self, reference: Candidate, data: Sequence[Values] = ()) -> None:
         """Choose the inputs: the user's, then generated ones. Raises `ProviderError` if `reference` cannot run.
@@ -80,26 +83,25 @@ class Fidelity:
         return [_by_id(model, sample) for sample in self.samples]
 
     def session_of(self, subject: TargetRun) -> Session:
-        """For `distance_on`."""
+        """For `outputs_on`."""
         session = subject.live.session
         return session.with_model(seeded(subject.model)) if random_nodes(subject.model.graph) else session
 
-    def distance_on(self, session: Session, model: Model, max_error: float) -> Distance:
-        """Of the provider's own outputs. `session` is in its `with` block, and has not run yet.
+    def outputs_on(self, session: Session, model: Model) -> tuple[list[Named], float]:
+        """The provider's on every sample, and the seconds to load and run it once. Raises `ProviderError`.
 
-        So a graph that it captures is replayed on other inputs. Raises `ProviderError`.
+        `session` has just entered its `with` block. A graph that it captures is then replayed on other inputs.
         """
-        outputs = [by_name(model, session.run(feeds)) for feeds in self.feed_sets(model)]
-        expected = self._outputs_of(self._original)
-        if random_nodes(model.graph):  # A provider draws other numbers than the CPU, so it is held to its first.
-            expected = self._own_draws = self._own_draws or outputs
-        return self._distance(expected, outputs, max_error)
+        feed_sets = self.feed_sets(model)
+        session.worker.describe()
+        started = time.perf_counter()
+        session.run(feed_sets[0])
+        seconds = time.perf_counter() - started
+        return [by_name(model, session.run(feeds)) for feeds in feed_sets], seconds
 
-    def distance(self, outputs: list[Named], max_error: float) -> Distance:
-        """Of outputs that the CPU gave on each of the samples."""
-        return self._distance(self._outputs_of(self._original), outputs, max_error)
-
-    def _distance(self, expected: list[Named], actual: list[Named], max_error: float) -> Distance:
+    def distance(self, actual: list[Named], max_error: float) -> Distance:
+        """Of outputs on every sample."""
+        expected = self.held_to or self._outputs_of(self._original)
         graph = self._original.model.graph
         names, pool = {each: graph.tensors[each].name for each in graph.outputs}, OutputPool(graph)
 
@@ -176,11 +178,13 @@ class Fidelity:
 
 def _is_stale(output: str, expected: list[Named], actual: list[Named]) -> bool:
     """An output that hardly depends on the inputs would pass any limit, although a replay never renews it."""
-
-    def change(results: list[Named], index: int) -> float:
-        return difference(results[index - 1].get(output), results[index].get(output)).error
-
-    return any(not change(actual, at) and change(expected, at) > FLOAT16.epsilon for at in range(1, len(actual)))
+    changes = zip(
+        pairwise(each.get(output) for each in expected), pairwise(each.get(output) for each in actual), strict=True
+    )
+    return any(
+        isinstance(got[0], np.ndarray) and np.array_equal(*got) and difference(*wanted).error > FLOAT16.epsilon
+        for wanted, got in changes
+    )
 
 
 def shared_precision(*models: Model) -> Precision:

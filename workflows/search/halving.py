@@ -110,10 +110,10 @@ class Halver:
         if error := subject.run.error:
             raise ProviderError(error)
         is_on_a_chip = subject.run.evidence == "hardware" and subject.run.device != "cpu"
-        if is_on_a_chip and not random_nodes(subject.model.graph):
-            with subject.live.session as session:
-                distance = self._fidelity.distance_on(session, subject.model, self._max_error)
-            return Halved(candidate, distance, kept, is_on_provider=True)
+        if is_on_a_chip and (self._fidelity.held_to or not random_nodes(subject.model.graph)):
+            with self._fidelity.session_of(subject) as session:
+                outputs, _ = self._fidelity.outputs_on(session, subject.model)
+            return Halved(candidate, self._fidelity.distance(outputs, self._max_error), kept, is_on_provider=True)
         rounding = set(rounder.nodes) - kept.keys()
         with rounder.session:
             outputs = [rounder.outputs(rounding, feeds) for feeds in self._fidelity.feed_sets(rounder.model)]

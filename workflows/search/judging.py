@@ -103,8 +103,8 @@ class Judge:
         self.unchecked[subject.run.provider, "silent"] = text
         return True
 
-    def configure(self, parent: Candidate, index: int, cure: SessionCure) -> Candidate:
-        """A setting is for the target at `index` alone."""
+    def configure(self, parent: Candidate, index: int, cure: SessionCure, places: bool = True) -> Candidate:
+        """A setting is for the target at `index` alone. Placing costs a load, which a mere timing can do without."""
         if not all(parent.model.graph.node[node].name for node in cure.nodes):
             return self._configure_with_names(parent, index, cure)
         runs, old = list(parent.runs), parent.runs[index]
@@ -112,7 +112,8 @@ class Judge:
         require(target.settings != old.target.settings, "it is set already")
         self.analysis.observer.progress(f"Trying: {cure.text.replace('`', '')}")
         step = FixStep(cure.id, self._for_one(cure.text, old), changes_model=False)
-        runs[index] = TargetRun(self.analysis.side_run(target, parent.workload).place(), old)
+        live = self.analysis.side_run(target, parent.workload)
+        runs[index] = TargetRun(live.place() if places else live, old)
         return Candidate(parent.workload, runs, parent, step, parent.proto)
 
     def _for_one(self, text: str, subject: TargetRun) -> str:

@@ -1,4 +1,4 @@
-"""Trying changes, worst problem first, until none helps the targets as a whole."""
+"""Trying changes, worst problem first, until none brings the goal nearer."""
 
 import time
 from collections import Counter, defaultdict
@@ -7,20 +7,18 @@ from dataclasses import replace
 from itertools import starmap
 
 from ...compiler.rewrites.editing.checks import Refusal, require
-from ...compiler.rewrites.editing.draft import Draft
 from ...compiler.rewrites.results import Attempt, FixChoices, Offer, gain_of
 from ...compiler.rewrites.rewrite import Problem, all_rewrites
 from ...compiler.rewrites.rules.freeze_inputs import FreezeInputs
 from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
-from ...compiler.rewrites.session_cures import targeted_cures
 from ...model.errors import InputError
 from ...model.pinning import offered_pins, pin_caution
 from ...model.shapes import with_dimensions
 from .candidates import Candidate, Health, TargetProblem
+from .goals import Goal, Soundness
 from .judging import Judge, input_shapes, side_effects
-from .last_resorts import last_resorts
-from .proposals import Edit, Proposal, edits_for, refusing_on_surprises
-from .weighing import is_noticeable, is_worse
+from .proposals import Edit, Proposal, Recipe
+from .weighing import is_worse
 
 _ASKED_FOR = (PinDimensions.name, FreezeInputs.name)
 _MOST_STEPS = 60
@@ -31,39 +29,40 @@ _LONGEST_CHAIN = 4
 _MOST_FOLLOW_UPS = 12
 
 
+def as_asked(judge: Judge, choices: FixChoices, current: Candidate, name: str, problem: Problem) -> Candidate:
+    """Pins and frozen inputs are the user's decision, so they are kept whether or not they help."""
+    if not choices.allows(name):
+        return current
+    edit = Edit(name, all_rewrites()[name], problem)
+    try:
+        result = judge.derive(current, edit.id, *edit.apply(current.model))
+        require(not (objection := judge.fidelity.objection(result)), objection)
+    except Refusal as refusal:
+        raise InputError(f"Cannot {name.replace('-', ' ')}: {refusal}.") from refusal
+    return result
+
+
 class Search:
-    def __init__(self, judge: Judge, choices: FixChoices, start: Candidate) -> None:
-        self.judge, self.choices = judge, choices
+    def __init__(
+        self, judge: Judge, choices: FixChoices, start: Candidate, goal: Goal | None = None, deadline: float = 0.0
+    ) -> None:
+        """The default goal is that of `fix`. After `deadline`, on the monotonic clock, nothing further is tried."""
+        self.judge, self.choices, self._goal = judge, choices, goal or Soundness(judge, start, choices.causes)
         self.attempts: dict[tuple[int, str], list[Attempt]] = defaultdict(list)
         """By the id of the problem."""
-        self._start = start
-        self._deadline = time.monotonic() + _TIMEOUTS_PER_TARGET * len(start.runs) * judge.analysis.request.timeout
+        allowed = _TIMEOUTS_PER_TARGET * len(judge.original.runs) * judge.analysis.request.timeout
+        self._deadline = deadline or time.monotonic() + allowed
         self._is_offering = False
         self._follow_ups = 0
         self._aim = 0
         """The target for whose sake the chain in hand was begun."""
         self._taken: list[tuple[TargetProblem, str]] = []
-        self._draft: tuple[Candidate, Draft] | None = None
         self._made: dict[tuple[Candidate, int, str], Candidate | Refusal] = {}
-
-    def as_asked(self, current: Candidate, name: str, problem: Problem) -> Candidate:
-        """Pins and frozen inputs are the user's decision, so they are kept whether or not they help."""
-        if not self._is_allowed(name):
-            return current
-        edit = Edit(name, all_rewrites()[name], problem)
-        try:
-            self._start = self.judge.derive(current, edit.id, *edit.apply(current.model))
-            objection = self.judge.fidelity.objection(self._start)
-        except Refusal as refusal:
-            objection = str(refusal)
-        if objection:
-            raise InputError(f"Cannot {name.replace('-', ' ')}: {objection}.")
-        return self._start
 
     def improve(self, current: Candidate, on_step: Callable[[Candidate], object]) -> Candidate:
         """The best descendant of `current`, which is itself if all that was found gains next to nothing."""
         best = self._climb(current, on_step)
-        if self.choices.only is not None or any(starmap(is_noticeable, best.changes_from(current))):
+        if self.choices.only is not None or self._goal.is_worthwhile(best, current):
             return best
         for problem, step_id in self._taken:
             others = [each for each in self.attempts[problem.id] if each.id != step_id]
@@ -75,7 +74,7 @@ class Search:
         for jointly in (False, True):
             settled: set[tuple[int, str]] = set()
             while len(current.lineage()) < _MOST_STEPS:
-                problems = self._problems(current)
+                problems = self._goal.problems(current)
                 if jointly:
                     counts = Counter(each.target for each in problems)
                     problems = [each for each in problems if counts[each.target] > 1]
@@ -95,7 +94,7 @@ class Search:
         self._is_offering = True
         found: dict[tuple[str, ...], Offer] = {}
         free = offered_pins(current.model.info)
-        for problem in self._problems(current):
+        for problem in self._goal.problems(current):
             parameters = problem.details.get("inputs")
             values = {
                 k: v
@@ -123,19 +122,9 @@ class Search:
         freed = {each.name for each in now if each.source in ("guess", "config")}
         return pin_caution([replace(each, source="guess") if each.name in freed else each for each in dimensions], pins)
 
-    def _problems(self, candidate: Candidate) -> list[TargetProblem]:
-        """Those that were asked for, and any that the changes so far have brought."""
-        for each in candidate.runs:
-            self.judge.run(each, diagnose=candidate is self._start)
-            self.judge.run(each, diagnose=each.is_wrong)
-        wanted, known = self.choices.causes, {cause.key for each in self._start.runs for cause in each.run.causes}
-        others = set() if wanted is None else known - set(wanted)
-        problems = (each for each in candidate.problems() if not candidate.runs[each.target].is_silent)
-        return [problem for problem in problems if problem.key not in others]
-
     def _cure(self, parent: Candidate, problem: TargetProblem, base: Candidate, jointly: bool) -> Candidate | None:
         """A descendant of `parent` that is better than `base`."""
-        for proposals in (self._likely_cures(parent, problem), last_resorts(parent.runs[problem.target], problem)):
+        for proposals in self._goal.proposals(parent, problem):
             if parent is base:
                 self._follow_ups, self._aim = 0, problem.target
             if better := self._cure_by(proposals, parent, problem, base, jointly):
@@ -144,22 +133,11 @@ class Search:
                 break
         return None
 
-    def _likely_cures(self, parent: Candidate, problem: TargetProblem) -> Iterator[Proposal]:
-        yield from targeted_cures(problem)
-        if self._draft is None or self._draft[0] is not parent:
-            try:
-                with refusing_on_surprises():
-                    self._draft = parent, Draft(parent.model)
-            except Refusal as refusal:
-                self.attempts[problem.id].append(Attempt("rewriting", str(refusal)))
-                return
-        yield from edits_for(parent.model.graph, problem, self._draft[1])
-
     def _cure_by(
         self, proposals: Iterator[Proposal], parent: Candidate, problem: TargetProblem, base: Candidate, jointly: bool
     ) -> Candidate | None:
         attempts = self.attempts[problem.id] if parent is base and not self._is_offering else []
-        known, index = {each.id for each in base.problems()} - {problem.id}, problem.target
+        known, index = {each.id for each in self._goal.leads(base)} - {problem.id}, problem.target
         helpful: list[Candidate] = []
         leads: list[tuple[Candidate, TargetProblem]] = []
         needing_consent = self._is_offering and parent is base
@@ -168,8 +146,8 @@ class Search:
                 attempts.append(Attempt(step_id, str(candidate)))
                 continue
             self._follow_ups += parent is not base
-            reason = self.judge.shortcoming(candidate, base, self._aim)
-            left = candidate.problems()
+            reason = self._goal.shortcoming(candidate, base, self._aim)
+            left = self._goal.leads(candidate)
             new = [each for each in left if each.id not in known]
             is_mended = base.runs[index].health < candidate.runs[index].health == Health.RIGHT
             # One that hurts another target, or brings a new problem, waits to see whether a cleaner one follows.
@@ -187,7 +165,7 @@ class Search:
         for candidate, following in leads[: 2 if parent is base else 1]:
             may_go_on = len(candidate.lineage(base)) < _LONGEST_CHAIN and self._follow_ups < _MOST_FOLLOW_UPS
             if may_go_on and candidate.runs[following.target].is_wrong:
-                diagnosed = (each for each in self._problems(candidate) if each.target == following.target)
+                diagnosed = (each for each in self._goal.problems(candidate) if each.target == following.target)
                 following = next(diagnosed, following)
             if may_go_on and following.id != problem.id and (better := self._cure(candidate, following, base, jointly)):
                 return better
@@ -196,21 +174,30 @@ class Search:
     def _candidates(
         self, parent: Candidate, index: int, proposals: Iterator[Proposal], needing_consent: bool
     ) -> Iterator[tuple[str, Candidate | Refusal]]:
-        for proposal in proposals:
-            if proposal.id in self.choices.skip:
-                yield proposal.id, Refusal("you left it out")
-            if not self._is_allowed(proposal.id) or (needing_consent and not self._may_need_consent(proposal)):
-                continue
-            key = (parent, index, f"{self._is_offering} {proposal.key}")
-            if key not in self._made:
-                try:
-                    self._made[key] = self._make(parent, index, proposal, needing_consent)
-                except Refusal as refusal:
-                    self._made[key] = refusal.with_traceback(None)
-            yield proposal.id, self._made[key]
+        try:
+            for proposal in proposals:
+                if proposal.id in self.choices.skip:
+                    yield proposal.id, Refusal("you left it out")
+                if self.choices.allows(proposal.id) and (not needing_consent or self._may_need_consent(proposal)):
+                    yield proposal.id, self._made_once(parent, index, proposal, needing_consent)
+        except Refusal as refusal:
+            yield "rewriting", refusal
+
+    def _made_once(
+        self, parent: Candidate, index: int, proposal: Proposal, needing_consent: bool
+    ) -> Candidate | Refusal:
+        key = (parent, index, f"{self._is_offering} {proposal.key}")
+        if key not in self._made:
+            try:
+                self._made[key] = self._make(parent, index, proposal, needing_consent)
+            except Refusal as refusal:
+                self._made[key] = refusal.with_traceback(None)
+        return self._made[key]
 
     def _make(self, parent: Candidate, index: int, proposal: Proposal, needing_consent: bool) -> Candidate:
         require(time.monotonic() < self._deadline, "the time was up before its turn; raise --timeout")
+        if isinstance(proposal, Recipe):
+            return proposal.make()
         if not isinstance(proposal, Edit):
             return self.judge.configure(parent, index, proposal)
         proto, change = proposal.apply(parent.model)
@@ -226,7 +213,3 @@ class Search:
 
     def _is_approved(self, step_id: str) -> bool:
         return self.choices.allow_approximate or step_id in self.choices.approved
-
-    def _is_allowed(self, step_id: str) -> bool:
-        skip, only = self.choices.skip, self.choices.only
-        return step_id not in skip and step_id.partition(":")[0] not in skip and (only is None or step_id in only)

@@ -1,7 +1,7 @@
 """The changes worth trying for a problem, and making one of them on a copy."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +16,7 @@ from ...compiler.rewrites.rewrite import FAILS, WRONG, AppliedRewrite, NodeRewri
 from ...compiler.rewrites.session_cures import SessionCure
 from ...model.graph import Graph
 from ...model.reader import Model, collector_paused
-from .candidates import lookalikes
+from .candidates import Candidate, lookalikes
 
 
 @contextmanager
@@ -50,7 +50,17 @@ class Edit:
             return draft.finish(), change
 
 
-Proposal = Edit | SessionCure
+@dataclass(frozen=True)
+class Recipe:
+    """A candidate that its goal knows how to make, as where it is built anew without one of its parent's steps."""
+
+    id: str
+    key: str
+    make: Callable[[], Candidate]
+    """Raises `Refusal`."""
+
+
+Proposal = Edit | SessionCure | Recipe
 
 
 def _scopes(graph: Graph, problem: Problem) -> list[Problem]:

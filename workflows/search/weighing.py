@@ -32,7 +32,7 @@ def why_no_gain(old: TargetRun, new: TargetRun) -> str:
         return "" if new.health > old.health else f"{new.run.title} then gives wrong outputs"
     is_measured = old.run.evidence == "hardware"
     if is_measured and old.latency and new.latency:
-        if _saving_ms(old, new) > 0:
+        if saving_ms(old, new) > 0:
             return ""
         if old.health == Health.RIGHT:
             return f"it is no faster: {format_ms(new.latency.median_ms)} against {format_ms(old.latency.median_ms)}"
@@ -42,24 +42,24 @@ def why_no_gain(old: TargetRun, new: TargetRun) -> str:
 def is_noticeable(old: TargetRun, new: TargetRun) -> bool:
     """Of all steps together. Small gains may add up, but no new file is worth one that stays small."""
     if _mending(old, new) > 0 or (old.latency and new.latency):
-        return _mending(old, new) > 0 or _saving_ms(old, new) > 0
+        return _mending(old, new) > 0 or saving_ms(old, new) > 0
     share = 1 - _LEAST_NOTICEABLE_GAIN
     is_cause_gone = len(new.problems()) < len(old.problems())
     return is_cause_gone or new.cost_ms < old.cost_ms * share or new.stray_nodes < old.stray_nodes * share
 
 
 def is_worse(old: TargetRun, new: TargetRun) -> bool:
-    return _mending(old, new) < 0 or _saving_ms(old, new) < 0
+    return _mending(old, new) < 0 or saving_ms(old, new) < 0
 
 
 def why_not_worth_it(changes: Sequence[Change]) -> str:
     """For a step that helps some target. Nothing is worth breaking a target for, and mending one is worth any time."""
-    helped = listed([new.label for old, new in changes if _mending(old, new) > 0 or _saving_ms(old, new) > 0])
+    helped = listed([new.label for old, new in changes if _mending(old, new) > 0 or saving_ms(old, new) > 0])
     for old, new in changes:
         if _mending(old, new) < 0:
             how = {Health.FAILS: "then fails", Health.WRONG: "then gives wrong outputs"}.get(new.health, "would fail")
             return f"it helps {helped}, but {new.label} {how}"
-    savings = [_saving_ms(old, new) for old, new in changes]
+    savings = [saving_ms(old, new) for old, new in changes]
     gain, loss = sum(each for each in savings if each > 0), -sum(each for each in savings if each < 0)
     if loss <= gain * _MOST_LOSS_PER_GAIN or any(_mending(old, new) > 0 for old, new in changes):
         return ""
@@ -72,7 +72,7 @@ def _mending(old: TargetRun, new: TargetRun) -> int:
     return new.health - old.health or len(old.foreseen_faults) - len(new.foreseen_faults)
 
 
-def _saving_ms(old: TargetRun, new: TargetRun) -> float:
+def saving_ms(old: TargetRun, new: TargetRun) -> float:
     """Measured on hardware and otherwise estimated; 0 within the noise, and where something was mended or broken."""
     if new.health == Health.FAILS or _mending(old, new):
         return 0.0
