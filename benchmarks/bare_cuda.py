@@ -18,9 +18,8 @@ PROVIDER = "CUDAExecutionProvider"
 TURNS, PROFILED_RUNS = 5, 20
 
 
-def through_a_graph(model: str, feeds: dict[str, Any], results: list[Any]) -> Callable[[], object]:
-    """From arrays to arrays, like a plain run."""
-    session = ort.InferenceSession(model, providers=[(PROVIDER, {"enable_cuda_graph": "1"})], enable_fallback=False)
+def through_a_graph(session: Any, feeds: dict[str, Any], results: list[Any]) -> Callable[[], object]:
+    """From arrays to arrays, like a plain run. `session` has graph capture on."""
     binding = session.io_binding()
     inputs = {name: ort.OrtValue.ortvalue_from_numpy(value, "cuda") for name, value in feeds.items()}
     outputs = [ort.OrtValue.ortvalue_from_numpy(value, "cuda") for value in results]

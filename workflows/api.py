@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from ..compiler.quantization.results import QuantizeChoices
 from ..compiler.rewrites.results import FixChoices
+from ..compiler.tuning.results import DEFAULT_SECONDS, TuneChoices
 from ..model.errors import InputError
 from ..model.inputs.recipe import ImageRecipe
 from ..profiler.comparison.results import DEFAULT_MAX_ERROR
@@ -26,10 +27,11 @@ from .default_provider import with_a_provider
 from .quantizing import measuring, quantizer
 from .reducing import reducer
 from .request import Observer, Request
+from .tuning import tuner
 
 __all__ = [
     "ImageRecipe", "InputError", "Report", "Request", "SessionSettings", "check", "compare", "export", "fix",
-    "inspect", "load_report", "measure_quantized", "passes", "profile", "quantize", "reduce", "split",
+    "inspect", "load_report", "measure_quantized", "passes", "profile", "quantize", "reduce", "split", "tune",
 ]  # fmt: skip
 
 File = str | PathLike[str]
@@ -139,6 +141,25 @@ def measure_quantized(request: Request, original: File, *, data: File | None = N
         original=checked("original", original, Path),
         data=None if data is None else checked("data", data, Path),
     )
+
+
+def tune(
+    request: Request,
+    output: File | None = None,
+    *,
+    max_error: float | None = None,
+    data: File | None = None,
+    time_limit: float = DEFAULT_SECONDS,
+    skip: Sequence[str] = (),
+) -> Report:
+    """Without `output` only settings are tried, and without `max_error` only steps that are exact up to rounding."""
+    choices = TuneChoices(
+        max_error=None if max_error is None else checked("max_error", max_error, float),
+        data=None if data is None else checked("data", data, Path),
+        seconds=checked("time_limit", time_limit, float),
+        skip=checked("skip", as_list(skip), list[str]),
+    )
+    return _run(tuner.tune, request, output=output and checked("output", output, Path), choices=choices)
 
 
 def reduce(request: Request, output: File, *, keep_weights: bool = False, keep_names: bool = False) -> Report:

@@ -231,8 +231,8 @@ def _frozen_values(analysis: Analysis, names: list[str]) -> dict[str, Any]:
     return {name: analysis.workload.supplied[inputs[name]] for name in names}
 
 
-def require_known_steps(ids: list[str], further: Sequence[str] = ()) -> None:
-    names = {*all_rewrites(), *SESSION_CURE_NAMES, *further}
+def require_known_steps(ids: list[str]) -> None:
+    names = {*all_rewrites(), *SESSION_CURE_NAMES}
     for step in ids:
         if step.partition(":")[0] not in names:
             raise InputError(f"There is no rewrite called {step}. Choose from {', '.join(sorted(names))}.")

@@ -27,14 +27,14 @@ def for_report(report: Report) -> Iterator[Section]:
     effect, best = before_and_after(outcome), outcome.best_offer
     tone = "good" if outcome.steps and not (outcome.caution or best or harm_of(outcome.targets)) else "warning"
     effect.blocks = [Sentence(outcome.text, tone, headline=True), *effect.blocks]
-    yield from (effect, *([_offer(best, BEST_OFFER if outcome.steps else OFFERS)] if best else ()))
+    yield from (effect, *([offer_section(best, BEST_OFFER if outcome.steps else OFFERS)] if best else ()))
     yield from (changes(outcome), *session_code(outcome), other_providers(outcome))
-    yield from (_offer(offer, OFFERS) for offer in outcome.offers if offer is not best)
+    yield from (offer_section(offer, OFFERS) for offer in outcome.offers if offer is not best)
     yield remaining(outcome)
     yield Section("", [Sentence(f"Wrote {outcome.output}." if outcome.output else "No model was written.")])
 
 
-def _offer(offer: Offer, title: str) -> Section:
+def offer_section(offer: Offer, title: str) -> Section:
     advice = Sentence(f"{'If these sizes suit you, add' if offer.caution else 'Add'} {_flags(offer)}", "advice")
     return Section(title, [Items([*map(step_item, offer.steps)]), *sentences("warning", offer.caution), advice])
 

@@ -37,6 +37,23 @@ class PowerMode:
     """The setting to use for full speed; empty if this one gives it. Both are KEY=VALUE."""
 
 
+@dataclass(frozen=True)
+class SpeedOption:
+    """An option that makes some models faster, and so is worth timing."""
+
+    setting: str
+    """KEY=VALUE."""
+    text: str
+    """What it does, as an imperative sentence without its full stop."""
+    op_types: tuple[str, ...] = ()
+    """If given, it matters only to a model that has one of these."""
+    is_major: bool = False
+    """It changes which kernels run, so what it gains depends on the other steps."""
+    caveat: str = ""
+    """Why it is only approximate."""
+
+
+CONVOLUTIONS = ("Conv", "ConvTranspose")
 _SOFTWARE_ADAPTERS = ("llvmpipe", "lavapipe", "swiftshader", "basic render")
 
 
@@ -92,6 +109,8 @@ class Provider:
     """Copies of a kernel can be captured as they are, with inputs that were bound from the host."""
     detours: tuple[str, ...] = ()
     """KEY=VALUE options that route round its faster kernels, and so round the faults in them. `fix` tries each."""
+    speed_options: tuple[SpeedOption, ...] = ()
+    """`tune` tries each."""
     cure_for_pauses: str = ""
     """A sentence, if there is a way to keep it fast between runs."""
     cure_for_new_sizes: str = ""

@@ -2,7 +2,7 @@
 
 from ..results import Contents
 from ..worker.messages import CPU_PROVIDER, Description
-from .base import BoundDevice, Provider
+from .base import BoundDevice, Provider, SpeedOption
 
 
 class Cpu(Provider):
@@ -11,6 +11,7 @@ class Cpu(Provider):
     execution_provider = CPU_PROVIDER
     device = "cpu"
     preference = 100
+    speed_options = (SpeedOption("session.intra_op.allow_spinning=1", "Keep idle threads awake between nodes"),)
     cure_for_pauses = "Cores sleep and caches go cold in a pause. Try fewer threads, or a faster power plan."
 
     def is_in(self, contents: Contents) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...model.errors import InputError
 from ..results import Option
 from ..worker.messages import Binding, Description
-from .base import IO_BINDING, BoundDevice, Provider
+from .base import CONVOLUTIONS, IO_BINDING, BoundDevice, Provider, SpeedOption
 
 KERNEL_EVENTS = Option("cupti", "Kernel times from CUPTI", (("1", "On"), ("0", "Off")))
 
@@ -37,6 +37,11 @@ class Cuda(Nvidia):
     needs = "an NVIDIA GPU with a current driver"
     has_pinned_memory = True
     graph_capture = "enable_cuda_graph=1"
+    speed_options: tuple[SpeedOption, ...] = (
+        SpeedOption("prefer_nhwc=1", "Put the channels last", CONVOLUTIONS, is_major=True),
+        SpeedOption("fuse_conv_bias=1", "Let cuDNN add a convolution's bias", CONVOLUTIONS),
+        SpeedOption("cudnn_conv_algo_search=HEURISTIC", "Let cuDNN choose by its rules", CONVOLUTIONS),
+    )
     cure_for_new_sizes = (
         "If few sizes come twice, try `cudnn_conv_algo_search=DEFAULT`, with which convolutions are planned faster but "
         "run slower."

@@ -10,7 +10,7 @@ from typing import ClassVar
 from ...model.errors import InputError
 from ..results import Contents, Option
 from ..worker.messages import Binding, Description, Device
-from .base import BoundDevice, Provider, is_software_adapter
+from .base import BoundDevice, Provider, SpeedOption, is_software_adapter
 
 _BUILDS = ("onnxruntime-directml", "onnxruntime-windowsml")
 _OFF_ON = (("0", "Off"), ("1", "On"))
@@ -54,6 +54,10 @@ class DirectMl(Provider):
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {"GroupQueryAttention": {1: 3, 2: 4}}
     machine_errors = ("8007000E", "887A0004", "887A0005")
     graph_capture = "ep.dml.enable_graph_capture=1"
+    speed_options = (
+        SpeedOption("ep.dml.enable_cpu_sync_spinning=1", "Keep a CPU core awake while it waits for the GPU"),
+        SpeedOption("disable_metacommands=true", "Use DirectML's kernels in place of the driver's", is_major=True),
+    )
     replays_single_kernels = True
     detours = ("disable_metacommands=true", "ep.dml.disable_graph_fusion=1")
     cure_for_pauses = "`ep.dml.enable_cpu_sync_spinning=1` keeps the CPU awake while it waits for the GPU."

@@ -1,6 +1,7 @@
 """Intel's OpenVINO. On Windows it can compile for NPUs that the machine does not have."""
 
 import copy
+import json
 import sys
 from dataclasses import replace
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 from ...model.errors import InputError
 from ..results import Option
 from ..worker.messages import Binding, Description
-from .base import BoundDevice, Provider
+from .base import BoundDevice, Provider, SpeedOption
 
 # By OpenVINO's number for the platform.
 CHIPS = {
@@ -46,6 +47,8 @@ class OpenVino(Provider):
             raise InputError(f"OpenVINO's device_type is one of {', '.join(_DEVICES)}, not '{kind}'.")
         provider = copy.copy(self)
         provider.device = _DEVICES[kind.upper()]
+        hint = json.dumps({kind.upper(): {"PERFORMANCE_HINT": "LATENCY"}})
+        provider.speed_options = (SpeedOption(f"load_config={hint}", "Compile for the lowest latency"),)
         return provider
 
     def choose_adapter(self, chosen: dict[str, str]) -> str:

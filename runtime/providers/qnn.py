@@ -12,7 +12,7 @@ from ...model.errors import InputError
 from ..results import Environment, NumberForm, Option
 from ..worker.hardware import is_arm
 from ..worker.messages import Binding, Description
-from .base import BoundDevice, PowerMode, Provider, Refusal
+from .base import BoundDevice, PowerMode, Provider, Refusal, SpeedOption
 
 
 class Chip(NamedTuple):
@@ -90,6 +90,12 @@ class Qnn(Provider):
     fatal_words = "QNN SetupBackend failed"
     needs = "a Snapdragon, or an x64 machine for its emulator"
     vendor = "qnn"
+    speed_options = (
+        SpeedOption(f"{_MODE}=burst", "Run the NPU at its highest clock, which uses more power"),
+        SpeedOption("htp_graph_finalization_optimization_mode=3", "Let the compiler search for longer"),
+        SpeedOption("vtcm_mb=8", "Use 8 MB of the NPU's own memory"),
+        SpeedOption("offload_graph_io_quantization=0", "Quantize inputs and outputs on the NPU", ("QuantizeLinear",)),
+    )
     cure_for_pauses = f"`{_MODE}=sustained_high_performance` holds the NPU's clock up, and uses more power."
     driver_title = "QAIRT"
     npu_words = ("Qualcomm", "Hexagon")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..results import Option
 from ..worker.messages import Binding, Description
-from .base import BoundDevice, Provider, is_software_adapter
+from .base import CONVOLUTIONS, BoundDevice, Provider, SpeedOption, is_software_adapter
 
 
 class WebGpu(Provider):
@@ -19,6 +19,10 @@ class WebGpu(Provider):
     needs = "a GPU with a Direct3D 12, Metal or Vulkan driver"
     detours = ("preferredLayout=NCHW",)
     graph_capture = "enableGraphCapture=1"
+    speed_options = (
+        SpeedOption("preferredLayout=NCHW", "Keep the channels first", CONVOLUTIONS, is_major=True),
+        SpeedOption("validationMode=disabled", "Skip WebGPU's checks of each call"),
+    )
     programs_per_batch = 16
     options = (
         Option("preferredLayout", "Layout", (("NHWC", "NHWC"), ("NCHW", "NCHW"))),

@@ -1,12 +1,35 @@
 """Make a model as fast as it can be on the first provider, and hand over the code that runs it so."""
 
+import math
+import time
+from dataclasses import replace
 from pathlib import Path
 
-from ...compiler.rewrites.results import FixChoices
-from ...compiler.tuning.results import TuneChoices, TuneStep, Tuning
+from ...compiler.rewrites.results import FixChoices, Offer
+from ...compiler.rewrites.rewrite import Problem, all_rewrites
+from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
+from ...compiler.tuning.results import TuneChoices
+from ...model.errors import InputError
+from ...model.shapes import with_dimensions
 from ...report.document import Report
-from ..fixing import fix
+from ...runtime.session_code import LANGUAGES
+from ...runtime.skipping import collecting_skips, skipping
+from ...runtime.worker.values import Values
+from ..analysis import Analysis
+from ..fixing import check_model_output, prepare_judging, require_known_steps, write_model
 from ..request import Observer, Request
+from ..runs import Workload
+from ..same_inputs import SameInputs
+from ..search.candidates import Candidate, Health
+from ..search.judging import Judge, input_shapes
+from ..search.loop import Search, as_asked
+from ..search.repairs import Repairs
+from .account import Account
+from .move import Move, Start, moves_from
+from .pinning import pinning_offer
+from .speed import Speed
+
+_MOST_SAMPLES = 12
 
 
 def tune(
@@ -19,13 +42,122 @@ def tune(
     """The report's run is that of the original, and its `tuning` tells what was changed.
 
     The changed model goes to `output`, and without its weights to `draft`, from which `save_draft` can make it later.
-    Neither is written if the model needs no change. A cancel after a step was kept writes the best so far.
+    Neither is written if the model needs no change, and with neither only settings are tried. A cancel after a step
+    was kept writes the best so far.
     """
-    report = fix(request, observer, output, FixChoices(skip=(choices or TuneChoices()).skip), draft)
-    if outcome := report.fix:
-        before, after = outcome.before, outcome.after
-        tuning = Tuning(outcome.text, before.provider, before.title, before.evidence, before.median_ms, after.median_ms)
-        tuning.steps = [TuneStep(each.id, each.text, changes_model=each.changes_model) for each in outcome.steps]
-        tuning.code, tuning.output, tuning.is_complete = outcome.code, outcome.output, outcome.is_complete
-        report.fix, report.tuning = None, tuning
-    return report
+    choices = choices or TuneChoices()
+    deadline, may_edit = time.monotonic() + choices.seconds, bool(output or draft)
+    _require_valid(request, choices)
+    # Where the file may change, pinning is a step like any other. Otherwise the code pins.
+    unpinned = replace(request, dims={}, run_dims=request.run_dims | request.dims) if may_edit else request
+    workload, data = _inputs(request, unpinned, choices.data) if choices.data else (None, [])
+    with Analysis(unpinned, observer, workload) as analysis:
+        analysis.report.sources.paths += [str(choices.data.absolute())] if choices.data else []
+        if output:
+            check_model_output(output, analysis.report.sources.paths)
+        judge = Judge(analysis, [analysis.add_run(analysis.targets[0]).place()], [])
+        if analysis.model.info.problems:
+            return analysis.report
+        tuner = _Tuner(judge, choices, Account(judge, choices, output), may_edit, deadline)
+        try:
+            tuner.search(request, data)
+            tuner.account.is_complete = True
+        except KeyboardInterrupt:
+            if tuner.account.best is judge.original:
+                raise
+        tuner.account.output = write_model(tuner.account.best, output, draft)
+        analysis.report.tuning = tuner.account.tuning()
+        if tuner.account.is_complete:
+            analysis.publish()
+        return analysis.report
+
+
+class _Tuner:
+    def __init__(self, judge: Judge, choices: TuneChoices, account: Account, may_edit: bool, deadline: float) -> None:
+        self._judge, self._choices, self._may_edit, self._deadline = judge, choices, may_edit, deadline
+        self.account = account
+        skip = [*choices.skip, *(() if may_edit else (*all_rewrites(), "keep-on-cpu"))]
+        self._fix_choices = FixChoices(allow_approximate=choices.max_error is not None, skip=skip)
+        judge.fidelity.most_drift = choices.max_error or 0.0
+
+    def search(self, request: Request, data: list[Values]) -> None:
+        judge, account = self._judge, self.account
+        repairs = Repairs(judge, self._fix_choices)
+        if obstacle := prepare_judging(judge, repairs, data):
+            account.obstacle = obstacle
+            return
+        pinned = input_shapes(
+            with_dimensions(judge.original.model, request.dims, request.run_dims, judge.analysis.workload.supplied)
+        )
+        first = repairs.result
+        if pinned != input_shapes(judge.original.model):
+            first = as_asked(judge, self._fix_choices, first, PinDimensions.name, Problem("asked", shapes=pinned))
+        fixing = Search(judge, self._fix_choices, first, deadline=self._deadline)
+        self._publish(first)
+        account.sound = sound = fixing.improve(first, self._publish)
+        self._publish(sound)
+        start = Start(judge, sound, self._fix_choices, self._choices.max_error, self._deadline)
+        moves = moves_from(start) if start.subject.health == Health.RIGHT else []
+        moves = [move for move in moves if not account.leave_out(move, self._obstacle(move))]
+        if start.subject.run.evidence == "hardware" and start.subject.health == Health.RIGHT:
+            with collecting_skips(judge.original.runs[0].run.skipped), skipping("Timing other ways to run"):
+                self._speed_up(start, moves)
+        if self._may_edit and not account.offers:
+            account.offers = [offer for offer in fixing.offers(sound) if _only_pins(offer)]
+
+    def _speed_up(self, start: Start, moves: list[Move]) -> None:
+        account, progress = self.account, self._judge.analysis.observer.progress
+        progress(f"Timing on {start.subject.run.title}")
+        account.speed = speed = Speed(start, moves)
+        self._publish(start.candidate)
+        best = Search(self._judge, start.choices, start.candidate, speed, math.inf).improve(
+            start.candidate, self._publish
+        )
+        for move in speed.plan.never_tried():
+            account.leave_out(move, "the time was up before its turn; raise --time-limit")
+        progress("Timing the result against the original")
+        account.conclude(best)
+        self._publish(account.best)
+        if self._may_edit and speed.has_time and (offer := pinning_offer(start, speed, account.best)):
+            account.offers = [offer]
+
+    def _obstacle(self, move: Move) -> str:
+        run, edits = move.start.subject.run, any(each.changes_model for each in (move, *move.needs))
+        obstacles = {
+            "you left it out": not FixChoices(skip=self._choices.skip).allows(move.id),
+            move.obstacle: move.obstacle,
+            f"only timing can tell, and {run.title} is {run.evidence} here": run.evidence != "hardware",
+            "it is approximate, so it needs --max-error": move.caveat and self._choices.max_error is None,
+            "it changes the model, so it needs -o": edits and not self._may_edit,
+        }
+        return next((text for text, applies in obstacles.items() if applies), "")
+
+    def _publish(self, best: Candidate) -> None:
+        self.account.best = best
+        self._judge.analysis.report.tuning = self.account.tuning()
+        self._judge.analysis.publish()
+
+
+def _only_pins(offer: Offer) -> bool:
+    return bool(offer.pin) and not (offer.approximate or offer.freeze)
+
+
+def _inputs(request: Request, unpinned: Request, folder: Path) -> tuple[Workload, list[Values]]:
+    """The model at the first sample's sizes, and samples from all through the folder."""
+    inputs = SameInputs(request, [Path(request.model)], folder)
+    assert inputs.samples is not None
+    first, samples = inputs.workloads[0], inputs.samples[:: math.ceil(len(inputs) / _MOST_SAMPLES)]
+    model = with_dimensions(first.model, unpinned.dims, unpinned.run_dims, first.supplied)
+    return Workload(model, first.supplied, request.seed), [sample.feeds for sample in samples]
+
+
+def _require_valid(request: Request, choices: TuneChoices) -> None:
+    if len(request.providers) != 1:
+        raise InputError("Name one provider to tune the model for with -p.")
+    if choices.max_error is not None and not 0 < choices.max_error < math.inf:
+        raise InputError(f"--max-error takes a share above 0, such as 0.01 for 1%, not {choices.max_error:g}.")
+    if not 0 < choices.seconds < math.inf:
+        raise InputError(f"--time-limit must be a positive number of seconds, not {choices.seconds:g}.")
+    if choices.language not in LANGUAGES:
+        raise InputError(f"--code is one of {', '.join(LANGUAGES)}, not '{choices.language}'.")
+    require_known_steps(choices.skip)

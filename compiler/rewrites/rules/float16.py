@@ -21,6 +21,8 @@ from ..editing.masks import clamp_masks
 from ..editing.retyping import Retyper, formal_input, tensors_of
 from ..rewrite import AppliedRewrite, Problem, Rewrite
 
+CAVEAT = "float16 keeps about 3 digits where float32 keeps 7"
+
 _FLOAT, _HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
 _LARGEST, _SMALLEST = float(np.finfo(np.float16).max), float(np.finfo(np.float16).smallest_subnormal)
 # It leaves room to add scores, and a second mask, without overflow.
@@ -55,7 +57,7 @@ class Float16(Rewrite):
                 node.doc_string = NARROWED_WHEN_SAVED
         left = f", and keep {len(kept):,} in float32" if kept else ""
         text = f"Compute {counted(len(region), 'node')} in float16{left}"
-        return AppliedRewrite(text, "float16 keeps about 3 digits where float32 keeps 7", drifts=True)
+        return AppliedRewrite(text, CAVEAT, drifts=True)
 
 
 def narrowed_nodes(draft: Draft, kept: Iterable[str]) -> list[str]:

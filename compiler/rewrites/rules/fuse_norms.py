@@ -11,7 +11,7 @@ from ..editing.checks import is_op, is_read, require
 from ..editing.draft import Draft
 from ..rewrite import AppliedRewrite, Problem, Rewrite
 
-_LAYER_NORM_OPSET = 17
+LAYER_NORM_OPSET = 17
 
 
 class FuseNorms(Rewrite):
@@ -29,7 +29,7 @@ class FuseNorms(Rewrite):
         from onnxscript.rewriter.ort_fusions import erfgelu, gelu, rms_normalization, skip_normalization
 
         fusions = [gelu.fuse_gelu, erfgelu.fuse_erfgelu, rms_normalization.fuse_rms_normalization]
-        if draft.opset >= _LAYER_NORM_OPSET:
+        if draft.opset >= LAYER_NORM_OPSET:
             fusions.append(_fuse_layer_norms)
         if variant:
             fusions += skip_normalization.fuse_skip_layer_normalization, skip_normalization.fuse_skip_rms_normalization

@@ -1,0 +1,83 @@
+"""What `tune` gained, with which steps, and the code that runs the result."""
+
+from collections.abc import Iterator
+
+from ...compiler.tuning.results import Choice, TuneStep, Tuning
+from ...model.units import counted, format_bytes, format_error, format_ms
+from ..document import Report
+from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, sentences
+from .fix import OFFERS, offer_section, step_item
+
+ORDER = 22
+
+_CHOICE_COLUMNS = ("Choice", "Time", "Error", "Size", "First result after", "Steps")
+
+
+def for_report(report: Report) -> Iterator[Section]:
+    if (tuning := report.tuning) is None:
+        return
+    tone = "bad" if tuning.failure else "good" if tuning.steps else "warning"
+    blocks = [Sentence(tuning.text, tone, headline=True), choices(tuning), *sentences("warning", *tuning.cautions)]
+    yield Section(f"Tuning for {tuning.title}", blocks, tuning.evidence or "not started")
+    yield from (steps(tuning), *(offer_section(offer, OFFERS) for offer in tuning.offers), rejected(tuning))
+    yield untested(tuning)
+    yield Section(
+        "Run it like this", [Code(tuning.code.get(tuning.language, "") * bool(tuning.steps), tuning.language)]
+    )
+    yield Section("", [Sentence(f"Wrote {tuning.output}." if tuning.output else "No model was written.")])
+
+
+def choices(tuning: Tuning) -> Table:
+    rows = [_choice_row(each) for each in tuning.choices] if tuning.choices[1:] else []
+    return Table(rows, _CHOICE_COLUMNS, (1, 2, 3, 4))
+
+
+def _choice_row(choice: Choice) -> tuple[str, ...]:
+    kind = "Chosen" if choice.is_chosen else "Exact" if choice.skip else "Smaller" if choice.steps else "Original"
+    time, load = (format_ms(each) if each else UNKNOWN for each in (choice.median_ms, choice.load_ms))
+    names = ", ".join(each.removeprefix("option:") for each in choice.steps)
+    return kind, time, format_error(choice.error) or UNKNOWN, format_bytes(choice.file_bytes), load, names
+
+
+def steps(tuning: Tuning) -> Section:
+    return Section("Steps", [Items([*map(_step_item, tuning.steps)], numbered=True)])
+
+
+def _step_item(step: TuneStep) -> Item:
+    item = step_item(step)
+    if step.with_ms and step.without_ms:
+        gain = f"{format_ms(step.with_ms)} with it, and {format_ms(step.without_ms)} without."
+        item.notes = [Sentence(gain, "note"), *item.notes]
+    return item
+
+
+def rejected(tuning: Tuning) -> Section:
+    return Section("Tried and not kept", [Items([Item(f"`{each.id}`: {each.reason}.") for each in tuning.rejected])])
+
+
+def untested(tuning: Tuning) -> Section:
+    items = [Item(f"{each.text}: {each.reason}.", each.id) for each in tuning.untested]
+    return Section("Not tested", [Items(items)])
+
+
+def headline(tuning: Tuning) -> str:
+    stopped = "" if tuning.is_complete else "This is the best so far. "
+    return f"{stopped}{_result(tuning)}"
+
+
+def _result(tuning: Tuning) -> str:
+    where, before, after = tuning.title, tuning.before_ms, tuning.after_ms
+    kept = counted(len(tuning.steps), "step")
+    if tuning.failure:
+        return f"It cannot be tuned until it works. {tuning.failure} `onnxscope fix` tells more."
+    if after is None:
+        applied = f"Applied {kept} that can be judged without timing." if tuning.steps else "Nothing was changed."
+        is_hardware = tuning.evidence == "hardware"
+        why = "It has not been timed" if is_hardware else f"{where} is {tuning.evidence} here"
+        return f"{applied} {why}, so no speed-up is claimed."
+    if not tuning.steps:
+        return f"Nothing that was tried makes it faster on {where}, where it takes {format_ms(after)}."
+    is_exact = all(step.exact for step in tuning.steps)
+    error = "outputs that are the same up to rounding" if is_exact else f"an error of {format_error(tuning.error)}"
+    speed = f" instead of {format_ms(before)} ({before / after:.2f}× as fast)" if before else ""
+    return f"On {where}, with {kept}, it takes {format_ms(after)}{speed}, with {error}."

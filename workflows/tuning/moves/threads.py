@@ -1,0 +1,23 @@
+"""How many threads share a node's work. ONNX Runtime's own choice is one for each physical core."""
+
+from collections.abc import Iterator
+
+import psutil
+
+from ....model.units import counted
+from ....runtime.providers.base import THREADS
+from ..move import Move, Setting, Start
+
+ORDER = 60
+
+_CAUTION = "The best number of threads is that of this machine, as busy as it was. Others need their own."
+
+
+def moves(start: Start) -> Iterator[Move]:
+    if start.provider.device != "cpu" or start.provider.compiles:
+        return
+    logical = psutil.cpu_count() or 1
+    cores = psutil.cpu_count(logical=False) or logical
+    for count in sorted({cores // 2, cores // 4, 1, logical} - {0, cores}, key=lambda each: abs(each - cores)):
+        words = f"Use {counted(count, 'thread')}"
+        yield from Setting.of(start, f"{THREADS}={count}", words, is_major=False, caution=_CAUTION)
