@@ -52,7 +52,10 @@ def main(model: str, inputs: str, seconds: str) -> None:
     session = ort.InferenceSession(model, providers=[PROVIDER], enable_fallback=False)
     rivals: dict[str, Callable[[], object]] = {"plain_ms": lambda: session.run(None, feeds)}
     try:
-        rivals["graph_ms"] = through_a_graph(model, feeds, list(session.run(None, feeds)))
+        capturing = ort.InferenceSession(
+            model, providers=[(PROVIDER, {"enable_cuda_graph": "1"})], enable_fallback=False
+        )
+        rivals["graph_ms"] = through_a_graph(capturing, feeds, list(session.run(None, feeds)))
     except Exception as error:
         print(f"No CUDA graph: {error}", file=sys.stderr)
     print("loaded", flush=True)

@@ -12,12 +12,11 @@ import os
 import runpy
 import statistics
 import sys
-import time
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from bare_loop import np, ort
+from bare_loop import loop, np, ort
 
 Run = Callable[[], Any]
 
@@ -26,14 +25,8 @@ LAYOUTS = {"cuda": {"prefer_nhwc": "1"}, "webgpu": {"preferredLayout": "NCHW"}}
 
 
 def median_ms(run: Run, seconds: float) -> float:
-    times: list[float] = []
-    for _ in range(3):
-        run()
-    while sum(times) < seconds or len(times) < 3:
-        started = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times) * 1000
+    loop(run, seconds / 5)
+    return statistics.median(loop(run, seconds))
 
 
 def halve(model: str, half: str) -> None:
@@ -75,7 +68,9 @@ def expert(model: str, inputs: str, half: str, provider: str) -> dict[str, float
 def code(model: str, inputs: str, module: str, original: str) -> dict[str, float]:
     run, feeds = runpy.run_path(module)["load"](model), dict(np.load(inputs))
     milliseconds = median_ms(lambda: run(feeds), 1.5)
-    other = {name: np.random.default_rng(1).permutation(each.ravel()).reshape(each.shape) for name, each in feeds.items()}
+    other = {
+        name: np.random.default_rng(1).permutation(each.ravel()).reshape(each.shape) for name, each in feeds.items()
+    }
     expected = ort.InferenceSession(original, providers=[PROVIDERS["cpu"]]).run(None, other)[0]
     return {"ms": milliseconds, "error": float(np.linalg.norm(run(other)[0] - expected) / np.linalg.norm(expected))}
 

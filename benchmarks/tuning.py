@@ -1,7 +1,7 @@
 """Does `tune` match an expert? `python benchmarks/tuning.py FOLDER [-p ID] [--model NAME]... [--keep FOLDER]`
 
-FOLDER holds the models of `exported_models.py`, which are exported if they are missing. For each, the generated Python is
-timed in a process of its own, and held against the best of the usual expert steps. Results are printed as they come.
+FOLDER holds the models of `exported_models.py`, which are exported if they are missing. For each, the generated Python
+is timed in a process of its own, and held against the best of the usual expert steps. Results are printed as they come.
 """
 
 import argparse

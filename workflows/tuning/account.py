@@ -63,7 +63,8 @@ class Account:
         if not self.obstacle:
             session = describe_session(best.runs[0].target, best.model.info, best.model.graph)
             name = self._output.name if self._output and best.proto else best.model.info.name
-            tuning.code = {language: session_code(session, name, language) for language in LANGUAGES}
+            # Given a name, the Python would load that file when it is imported.
+            tuning.code = {each: session_code(session, None if each == "python" else name, each) for each in LANGUAGES}
         if self.speed:
             self._add_times(tuning, self.speed)
         elif not self.obstacle and not any(step.checked for step in tuning.steps):

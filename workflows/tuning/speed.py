@@ -23,7 +23,7 @@ _SECONDS_PER_ROUND = 0.4
 # As ratios of times: a smaller gain is timed twice, and a step goes if the model is no slower than this without it.
 _SURE_GAIN, _NO_LOSS = 0.9, 1.015
 # A candidate that takes this many times as long as the start to load or run has hung.
-_HUNG_AFTER, _LEAST_TIMEOUT_S = 20, 20.0
+_HUNG_AFTER, _LEAST_TIMEOUT_S = 20, 45.0
 
 
 @dataclass(eq=False)
@@ -128,7 +128,8 @@ class Speed(Goal):
             is_unloadable = (failure.failure.stage, failure.failure.kind) == ("load", "error")
             reason, round_ = self._after(failure, candidate), Round(mix, against, None, is_unloadable)
         else:
-            reason = "" if wins else f"it is no faster: {format_ms(new_ms)} against {format_ms(old_ms)}"
+            why = "its gain is within the noise" if new_ms < old_ms else "it is no faster"
+            reason = "" if wins else f"{why}: {format_ms(new_ms)} against {format_ms(old_ms)}"
             round_ = Round(mix, against, new_ms / old_ms)
             self.trials[candidate] = Trial(mix, candidate, error, load_ms, self.trials[base].pace * new_ms / old_ms)
             if mix < against:
@@ -189,6 +190,8 @@ class Speed(Goal):
         """The reason to give. An error in a kernel can spoil the device for its whole process, so that is ended."""
         if error.failure.stage != "load":
             self._worker.stop()
+        if error.failure.kind == "timeout":
+            return f"it hangs, or is far too slow: there was no answer for {self._worker.timeout:.0f} s"
         failure = explain_failure(error, candidate.model.graph, self._start.provider)
         return f"it fails. {failure.message.rstrip('.')}"
 
