@@ -2,7 +2,7 @@
 
     bare_rivals.py halve MODEL HALF                    converts with ONNX Runtime's own float16 converter
     bare_rivals.py expert MODEL INPUTS.npz HALF ID     times the usual expert steps, alone and together
-    bare_rivals.py code MODEL INPUTS.npz CODE.py FIRST times generated Python, and holds it to the model FIRST on the CPU
+    bare_rivals.py code MODEL INPUTS.npz CODE.py FIRST times generated Python, and holds it to FIRST on the CPU
 
 The last two print JSON. Times are medians in milliseconds, from numpy inputs to numpy outputs.
 """
