@@ -67,6 +67,9 @@ class Tuning:
     before_ms: float | None = None
     after_ms: float | None = None
     """From input arrays to output arrays, as the function that the Python's `load` returns takes it."""
+    cold_load_ms: float | None = None
+    cached_load_ms: float | None = None
+    """These two are of creating a session, without and with the compiled model, if one was saved."""
     error: float | None = None
     """Of the provider's outputs on hardware, and otherwise of the CPU's."""
     max_error: float | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...compiler.tuning.results import Choice, TuneStep, Tuning
 from ...model.units import counted, format_bytes, format_error, format_ms
 from ..document import Report
-from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, sentences
+from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, Tone, sentences
 from .fix import OFFERS, offer_section, step_item
 
 ORDER = 22
@@ -16,15 +16,22 @@ _CHOICE_COLUMNS = ("Choice", "Time", "Error", "Size", "First result after", "Ste
 def for_report(report: Report) -> Iterator[Section]:
     if (tuning := report.tuning) is None:
         return
-    tone = "bad" if tuning.failure else "good" if tuning.steps else "warning"
-    blocks = [Sentence(tuning.text, tone, headline=True), choices(tuning), *sentences("warning", *tuning.cautions)]
-    yield Section(f"Tuning for {tuning.title}", blocks, tuning.evidence or "not started")
+    blocks = [Sentence(tuning.text, tone_of(tuning), headline=True), choices(tuning), *sentences("warning", *tuning.cautions)]
+    yield Section(title(tuning), blocks, tuning.evidence or "not started")
     yield from (steps(tuning), *(offer_section(offer, OFFERS) for offer in tuning.offers), rejected(tuning))
     yield untested(tuning)
     yield Section(
         "Run it like this", [Code(tuning.code.get(tuning.language, "") * bool(tuning.steps), tuning.language)]
     )
     yield Section("", [Sentence(f"Wrote {tuning.output}." if tuning.output else "No model was written.")])
+
+
+def title(tuning: Tuning) -> str:
+    return f"Tuning for {tuning.title}"
+
+
+def tone_of(tuning: Tuning) -> Tone:
+    return "bad" if tuning.failure else "good" if tuning.steps else "warning"
 
 
 def choices(tuning: Tuning) -> Table:
@@ -62,7 +69,9 @@ def untested(tuning: Tuning) -> Section:
 
 def headline(tuning: Tuning) -> str:
     stopped = "" if tuning.is_complete else "This is the best so far. "
-    return f"{stopped}{_result(tuning)}"
+    cold, cached = tuning.cold_load_ms, tuning.cached_load_ms
+    loading = f" Compiled, it loads in {format_ms(cached)} instead of {format_ms(cold)}." if cold and cached else ""
+    return f"{stopped}{_result(tuning)}{loading}"
 
 
 def _result(tuning: Tuning) -> str:
@@ -74,8 +83,8 @@ def _result(tuning: Tuning) -> str:
         applied = f"Applied {kept} that can be judged without timing." if tuning.steps else "Nothing was changed."
         is_hardware = tuning.evidence == "hardware"
         why = "It has not been timed" if is_hardware else f"{where} is {tuning.evidence} here"
-        return f"{applied} {why}, so no speed-up is claimed."
-    if not tuning.steps:
+        return f"{applied} {why}, so no run is claimed to be faster."
+    if not tuning.steps or before == after:
         return f"Nothing that was tried makes it faster on {where}, where it takes {format_ms(after)}."
     is_exact = all(step.exact for step in tuning.steps)
     error = "outputs that are the same up to rounding" if is_exact else f"an error of {format_error(tuning.error)}"

@@ -1,5 +1,6 @@
 """What tuning has found so far, as the report tells it."""
 
+import math
 from dataclasses import fields
 from pathlib import Path
 
@@ -13,11 +14,15 @@ from ...runtime.session_code import LANGUAGES, describe_session, session_code
 from ..search.candidates import Candidate, Health
 from ..search.judging import Judge
 from ..search.weighing import saving_ms
-from .move import Move
+from .precompiling import Precompiled
 from .speed import Speed, Trial
 
 _FINAL_SECONDS = 1.0
 _MUCH_SMALLER = 0.75
+_COMPILED = (
+    "A compiled model is for this provider and chip alone, and a new driver may refuse it. Keep the original, or add "
+    "--skip compile for a model that runs anywhere."
+)
 
 
 class Account:
@@ -27,29 +32,41 @@ class Account:
         self.sound: Candidate | None = None
         """The model as the search of `fix` left it, once that has ended."""
         self.speed: Speed | None = None
+        self.compiled: Precompiled | None = None
         self.offers: list[Offer] = []
+        self.rejected: list[Attempt] = []
         self.obstacle = self.output = ""
         self.is_complete = False
         self._untested: dict[str, Untested] = {}
         self._final: tuple[float | None, float] | None = None
         """The times of the original and the best, in turns."""
 
-    def leave_out(self, move: Move, reason: str) -> bool:
+    def leave_out(self, step_id: str, text: str, reason: str) -> bool:
         """Whether there is a reason."""
         if reason:
-            self._untested.setdefault(move.id, Untested(move.id, move.text, reason))
+            self._untested.setdefault(step_id, Untested(step_id, text, reason))
         return bool(reason)
 
+    @property
+    def result(self) -> Candidate:
+        """What is to be saved."""
+        return self.compiled.candidate if self.compiled else self.best
+
     def conclude(self, best: Candidate) -> None:
-        """Time it against the original once more. Gains that were noise all the same are given up."""
+        """Time it against the original once more, and give up gains that were noise. Then time it as an app would."""
         assert self.speed is not None and self.sound is not None
-        original = self._judge.original
-        rivals = [best] if original.runs[0].health == Health.FAILS else list(dict.fromkeys([original, best]))
-        times = [each.median_ms for each in self.speed.bench.time(rivals, self.speed.seconds_for(best, _FINAL_SECONDS))]
-        if self.sound is original and saving_ms(original.runs[0], best.runs[0]) <= 0 and best is not original:
-            self.speed.reasons[self.speed.trials[best].mix] = "it was no faster when it was timed again"
-            best, times = original, times[:1]
-        self.best, self._final = best, (times[0] if original in rivals else None, times[-1])
+        original, bench, seconds = self._judge.original, self.speed.bench, self.speed.seconds_for(best, _FINAL_SECONDS)
+        before_ms, after_ms = None, math.inf
+        if best is not original and original.runs[0].health != Health.FAILS:
+            before_ms, after_ms = (each.median_ms for each in bench.time([original, best], seconds))
+            if self.sound is original and saving_ms(original.runs[0], best.runs[0]) <= 0:
+                self.speed.reasons[self.speed.trials[best].mix] = "it was no faster when it was timed again"
+                best = original
+        self.best, alone_ms = best, bench.time_alone(best, seconds)
+        if best is original or before_ms is None:
+            self._final = alone_ms if best is original else None, alone_ms
+        else:  # Where the machine has slowed down meanwhile, only the times in turns can be compared.
+            self._final = before_ms, alone_ms if alone_ms < before_ms else after_ms
 
     def tuning(self) -> Tuning:
         judge, best, choices = self._judge, self.best, self._choices
@@ -62,13 +79,17 @@ class Account:
         tuning.failure = f"{first.title} gives other outputs than the CPU." if subject.is_wrong else tuning.failure
         if not self.obstacle:
             session = describe_session(best.runs[0].target, best.model.info, best.model.graph)
-            name = self._output.name if self._output and best.proto else best.model.info.name
+            name = self._output.name if self._output and self.result.proto else best.model.info.name
             # Given a name, the Python would load that file when it is imported.
             tuning.code = {each: session_code(session, None if each == "python" else name, each) for each in LANGUAGES}
         if self.speed:
             self._add_times(tuning, self.speed)
         elif not self.obstacle and not any(step.checked for step in tuning.steps):
             tuning.error = judge.fidelity.error(best, judge.original).relative if best.proto else 0.0
+        if compiled := self.compiled:
+            tuning.cold_load_ms, tuning.cached_load_ms = compiled.cold_ms, compiled.cached_ms
+            tuning.steps += [_as_tune_step(each.step) for each in compiled.candidate.lineage(best) if each.step]
+        tuning.rejected += self.rejected
         tuning.cautions = list(filter(None, self._cautions(tuning)))
         tuning.text = self.obstacle or headline(tuning)
         return tuning
@@ -127,6 +148,7 @@ class Account:
             * bool(guessed and speed),
             "The error is that on generated inputs, and real ones may give more. Give some with --data."
             * (is_generated and not all(step.exact for step in tuning.steps)),
+            _COMPILED * bool(self.compiled),
             *judge.unchecked.values(),
         ]
 

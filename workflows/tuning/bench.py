@@ -34,6 +34,12 @@ class Bench:
             candidate.runs[0].latency = latency
         return latencies
 
+    def time_alone(self, candidate: Candidate, seconds: float) -> float:
+        """In a new process. A rival's turns leave the caches cold, which a fast model feels."""
+        self.keep_only(None)
+        candidate.runs[0].live.session.worker.stop()
+        return self.time([candidate], seconds)[0].median_ms
+
     def keep_only(self, kept: Candidate | None) -> None:
         for candidate in [each for each in self._loaded if each is not kept]:
             self._loaded.pop(candidate)[1].close()

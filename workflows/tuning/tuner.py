@@ -5,7 +5,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from ...compiler.rewrites.results import FixChoices, Offer
+from ...compiler.rewrites.editing.checks import Refusal
+from ...compiler.rewrites.results import Attempt, FixChoices, Offer
 from ...compiler.rewrites.rewrite import Problem, all_rewrites
 from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
 from ...compiler.tuning.results import TuneChoices
@@ -24,12 +25,14 @@ from ..search.candidates import Candidate, Health
 from ..search.judging import Judge, input_shapes
 from ..search.loop import Search, as_asked
 from ..search.repairs import Repairs
+from . import precompiling
 from .account import Account
 from .move import Move, Start, moves_from
 from .pinning import pinning_offer
 from .speed import Speed
 
 _MOST_SAMPLES = 12
+_NEEDS_OUTPUT = "it changes the model, so it needs -o"
 
 
 def tune(
@@ -63,9 +66,9 @@ def tune(
             tuner.search(request, data)
             tuner.account.is_complete = True
         except KeyboardInterrupt:
-            if tuner.account.best is judge.original:
+            if tuner.account.result is judge.original:
                 raise
-        tuner.account.output = write_model(tuner.account.best, output, draft)
+        tuner.account.output = write_model(tuner.account.result, output, draft)
         analysis.report.tuning = tuner.account.tuning()
         if tuner.account.is_complete:
             analysis.publish()
@@ -98,10 +101,12 @@ class _Tuner:
         self._publish(sound)
         start = Start(judge, sound, self._fix_choices, self._choices.max_error, self._deadline)
         moves = moves_from(start) if start.subject.health == Health.RIGHT else []
-        moves = [move for move in moves if not account.leave_out(move, self._obstacle(move))]
+        moves = [move for move in moves if not account.leave_out(move.id, move.text, self._obstacle(move))]
         if start.subject.run.evidence == "hardware" and start.subject.health == Health.RIGHT:
             with collecting_skips(judge.original.runs[0].run.skipped), skipping("Timing other ways to run"):
                 self._speed_up(start, moves)
+        if start.provider.compiles and start.subject.health == Health.RIGHT:
+            self._precompile(start)
         if self._may_edit and not account.offers:
             account.offers = [offer for offer in fixing.offers(sound) if _only_pins(offer)]
 
@@ -114,12 +119,23 @@ class _Tuner:
             start.candidate, self._publish
         )
         for move in speed.plan.never_tried():
-            account.leave_out(move, "the time was up before its turn; raise --time-limit")
+            account.leave_out(move.id, move.text, "the time was up before its turn; raise --time-limit")
         progress("Timing the result against the original")
         account.conclude(best)
         self._publish(account.best)
         if self._may_edit and speed.has_time and (offer := pinning_offer(start, speed, account.best)):
             account.offers = [offer]
+
+    def _precompile(self, start: Start) -> None:
+        account, step = self.account, precompiling.STEP
+        obstacle = "you left it out" if step in self._choices.skip else "" if self._may_edit else _NEEDS_OUTPUT
+        if account.leave_out(step, precompiling.TEXT, obstacle):
+            return
+        try:
+            account.compiled = precompiling.precompile(self._judge, account.best, bool(start.subject.run.accuracy))
+        except Refusal as refusal:
+            account.rejected.append(Attempt(step, str(refusal)))
+        self._publish(account.best)
 
     def _obstacle(self, move: Move) -> str:
         run, edits = move.start.subject.run, any(each.changes_model for each in (move, *move.needs))
@@ -128,7 +144,7 @@ class _Tuner:
             move.obstacle: move.obstacle,
             f"only timing can tell, and {run.title} is {run.evidence} here": run.evidence != "hardware",
             "it is approximate, so it needs --max-error": move.caveat and self._choices.max_error is None,
-            "it changes the model, so it needs -o": edits and not self._may_edit,
+            _NEEDS_OUTPUT: edits and not self._may_edit,
         }
         return next((text for text, applies in obstacles.items() if applies), "")
 
@@ -160,4 +176,4 @@ def _require_valid(request: Request, choices: TuneChoices) -> None:
         raise InputError(f"--time-limit must be a positive number of seconds, not {choices.seconds:g}.")
     if choices.language not in LANGUAGES:
         raise InputError(f"--code is one of {', '.join(LANGUAGES)}, not '{choices.language}'.")
-    require_known_steps(choices.skip)
+    require_known_steps([each for each in choices.skip if each != precompiling.STEP])
