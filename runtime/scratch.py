@@ -3,7 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -14,6 +15,15 @@ _PREFIX = "onnxscope-"
 def make_scratch_folder() -> Path:
     """Named after this process, so that `sweep_abandoned_folders` can tell when nobody owns it."""
     return Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")).resolve()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    folder = make_scratch_folder()
+    try:
+        yield folder
+    finally:
+        remove_folder(folder)
 
 
 def without_scratch_folders(variables: Mapping[str, str]) -> dict[str, str]:

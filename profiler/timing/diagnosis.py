@@ -54,6 +54,7 @@ def _transfers(timing: Timing, device: Device, share: str) -> Diagnosis:
     advice = f"Keep inputs and outputs on the {device.upper()} with I/O binding"
     if timing.device_io and timing.device_io.median_ms < 0.9 * timing.median_ms:
         advice += f": measured so, a run takes {format_ms(timing.device_io.median_ms)}"
+    advice += ". Where they must cross, `onnxscope tune` looks for the fastest way"
     return Diagnosis("transfer", text, f"{advice}.", [kernel.id for kernel in _dearest(moved)])
 
 
@@ -89,11 +90,9 @@ def _launches(timing: Timing, device: Device, share: str) -> Diagnosis:
         text += f" The {device.upper()} works for {format_ms(timing.device_busy_ms)}."
     if timing.graph_capture and not any(each.kind in ("copy", "control") for each in timing.kernels):
         advice = f"Replay the launches from a captured graph, with `{timing.graph_capture}` and I/O binding"
-        return Diagnosis("launch", text, f"{advice}, or give each run more to do.")
-    advice = "Give each run more to do, with a larger batch"
-    return Diagnosis(
-        "launch", text, f"{advice}{'' if device == 'cpu' else ', or pin dimensions so that more is fused'}."
-    )
+        return Diagnosis("launch", text, f"{advice}: `onnxscope tune` tries that, and writes the code.")
+    advice = f"Give each run a larger batch{'' if device == 'cpu' else ', or pin dimensions so that more is fused'}"
+    return Diagnosis("launch", text, f"{advice}. `onnxscope tune` looks for ways to launch less.")
 
 
 def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
@@ -114,6 +113,7 @@ def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
     for kernel in blamed:
         ops[kernel.op_type] += kernel.time_ms
     title, advice = _WORK_WORDS[bound]
+    advice = f"{advice} {_TUNING[device]}"
     text = (
         f"Bound by {title}: the {device.upper()}'s kernels take {share}, {max(ops, key=ops.__getitem__)} most of all."
     )
@@ -129,6 +129,11 @@ def _work(timing: Timing, device: Device, share: str) -> Diagnosis | None:
 
 
 _SLOW_ADVICE = "The provider is slow at these shapes. Another provider, layout or batch size may do better."
+_TUNING: dict[Device, str] = {
+    "cpu": "`onnxscope tune` tries fusions and threads, and `onnxscope quantize` 8 bits.",
+    "gpu": "`onnxscope tune --max-error 0.01` tries float16, fusions and layouts.",
+    "npu": "`onnxscope tune` tries the provider's options, and `onnxscope quantize` narrower types.",
+}
 _WORK_WORDS: dict[Bound, tuple[str, str]] = {
     "compute": ("compute", "It takes fewer operations, or a narrower type where there is one, to make it faster."),
     "memory": ("memory", "Narrower types and more fusion move fewer bytes."),

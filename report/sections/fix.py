@@ -247,7 +247,10 @@ def _result(outcome: FixOutcome) -> str:
         return " ".join(filter(None, (*parts, "" if offer else left, outcome.caution)))
     if outcome.offers:
         return f"Nothing was changed: what helps on {where} needs your consent to {_consent(outcome.offers)}."
-    return f"Nothing that was tried helps on {where}." if outcome.remaining else f"There is nothing to fix on {where}."
+    if outcome.remaining:
+        return f"Nothing that was tried helps on {where}."
+    may_be_tuned = not outcome.targets and outcome.before.evidence == "hardware"
+    return f"There is nothing to fix on {where}." + " `onnxscope tune` may still make it faster." * may_be_tuned
 
 
 def _over_all(targets: Sequence[SideEffect], kept: str) -> str:

@@ -16,7 +16,11 @@ _CHOICE_COLUMNS = ("Choice", "Time", "Error", "Size", "First result after", "Ste
 def for_report(report: Report) -> Iterator[Section]:
     if (tuning := report.tuning) is None:
         return
-    blocks = [Sentence(tuning.text, tone_of(tuning), headline=True), choices(tuning), *sentences("warning", *tuning.cautions)]
+    blocks = [
+        Sentence(tuning.text, tone_of(tuning), headline=True),
+        choices(tuning),
+        *sentences("warning", *tuning.cautions),
+    ]
     yield Section(title(tuning), blocks, tuning.evidence or "not started")
     yield from (steps(tuning), *(offer_section(offer, OFFERS) for offer in tuning.offers), rejected(tuning))
     yield untested(tuning)

@@ -1,7 +1,5 @@
 """Measure each layer's share of the error in a model that was quantized elsewhere, beside its float original."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from ...profiler.sensitivity.shares import ShareMeter
 from ...report.document import Report
 from ...report.sections.quantization import headline
 from ...runtime.results import ProviderError
-from ...runtime.scratch import make_scratch_folder, remove_folder
+from ...runtime.scratch import scratch_folder
 from ..analysis import Analysis
 from ..placing import place_all
 from ..request import Observer, Request
@@ -29,15 +27,6 @@ MEASURING = "Measuring each layer's sensitivity"
 def require_budget(max_error: float) -> None:
     if not 0 < max_error <= 1:
         raise InputError(f"--max-error is a share above 0 and up to 1, such as 0.05 for 5%, not {max_error:g}.")
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    folder = make_scratch_folder()
-    try:
-        yield folder
-    finally:
-        remove_folder(folder)
 
 
 def measure_quantized(

@@ -17,6 +17,7 @@ from ...model.weights import save_model
 from ...report.document import Report
 from ...report.sections.quantization import headline
 from ...runtime.results import NumberForm, ProviderError
+from ...runtime.scratch import scratch_folder
 from ..analysis import Analysis
 from ..fixing import check_model_output, prepare_judging
 from ..request import Observer, Request
@@ -26,7 +27,7 @@ from ..search.judging import Judge, input_shapes
 from ..search.repairs import Repairs
 from .halves import HalfSearch
 from .integers import IntegerSearch
-from .measuring import require_budget, scratch_folder
+from .measuring import require_budget
 from .naming import nodes_named
 from .preparation import Preparation
 from .samples import GENERATED, SampleSets

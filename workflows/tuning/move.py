@@ -13,6 +13,7 @@ from ...compiler.rewrites.session_cures import SessionCure
 from ...model.cost import guessed_bytes
 from ...model.discovery import modules_in
 from ...model.units import listed
+from ...runtime.providers import known_providers
 from ...runtime.providers.base import Provider
 from ...runtime.targets import parse_option
 from ..search.candidates import Candidate, TargetRun, newly_off_the_device
@@ -39,7 +40,9 @@ class Start:
 
     @property
     def provider(self) -> Provider:
-        return self.subject.target.provider
+        """The real one, where the target only predicts it."""
+        provider = self.subject.target.provider
+        return known_providers().get(provider.predicts, provider)
 
     def has_any(self, op_types: Collection[str]) -> bool:
         return any(node.op_type in op_types for node in self.candidate.model.graph.nodes)

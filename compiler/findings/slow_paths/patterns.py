@@ -95,8 +95,8 @@ PATTERNS = (
     Pattern(
         "attention", "attention block", "attention blocks", ("AttentionFusion",), "Softmax", _attention,
         ("Attention", 23),
-        "AttentionFusion knows only the form that BERT was first exported in. ONNX Runtime's offline transformer "
-        "optimizer knows more.",
+        "AttentionFusion knows only the form that BERT was first exported in. `onnxscope tune` knows more, and "
+        "keeps the fusion if it is faster.",
     ),
     Pattern(
         "layer-norm", "layer norm", "layer norms", ("LayerNormFusionL1", "LayerNormFusionL2"), "Sqrt",

@@ -66,7 +66,7 @@ def _why_pattern_stays(run: Execution, pattern: Pattern, running: list[Node], no
             return "A BatchNormalization stands between them, and was not folded into the convolution."
         dtype = run.graph.tensors[nodes[0].outputs[0]].dtype or "this type"
         return f"On {where}, ONNX Runtime did not fuse {nodes[-1].op_type} into a convolution in {dtype}."
-    unexplained = f"ONNX Runtime did not fuse it on {where}, and does not say why."
+    unexplained = f"ONNX Runtime did not fuse it on {where}, and does not say why. `onnxscope tune` tries it."
     return f"{pattern.hint or unexplained}{_export_advice(run, pattern, running[0])}"
 
 
