@@ -106,7 +106,7 @@ def test_a_side_file_is_taken_only_from_the_models_folder(tmp_path):
 def test_commands_that_edit_nodes_refuse_a_compiled_model(tmp_path):
     (tmp_path / "program.bin").write_bytes(b"program")
     request, output = Request(context_model(tmp_path / "m.onnx", "program.bin"), ["cpu"]), tmp_path / "out.onnx"
-    for command in (api.fix, api.quantize, lambda *both: api.split(*both, at=["a"])):
+    for command in (api.fix, api.tune, api.quantize, lambda *both: api.split(*both, at=["a"])):
         with pytest.raises(InputError, match="already compiled"):
             command(request, output)
     assert not output.exists()

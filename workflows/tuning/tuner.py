@@ -55,6 +55,7 @@ def tune(
     unpinned = replace(request, dims={}, run_dims=request.run_dims | request.dims) if may_edit else request
     workload, data = _inputs(request, unpinned, choices.data) if choices.data else (None, [])
     with Analysis(unpinned, observer, workload) as analysis:
+        analysis.model.require_uncompiled("tuned")
         analysis.report.sources.paths += [str(choices.data.absolute())] if choices.data else []
         if output:
             check_model_output(output, analysis.report.sources.paths)
