@@ -33,14 +33,17 @@ INTEGER_PRODUCTS = frozenset({
     "ConvInteger", "DynamicQuantizeLSTM", "DynamicQuantizeMatMul", "MatMulInteger", "MatMulIntegerToFloat",
     "QAttention", "QGemm", "QLinearConv", "QLinearMatMul",
 })  # fmt: skip
-QUANTIZE_STEPS = frozenset({"QuantizeLinear", "DequantizeLinear"})
-_QUANTIZING_OPS = frozenset({
-    "DynamicQuantizeLSTM", "DynamicQuantizeLinear", "DynamicQuantizeMatMul", "MatMulNBits", "QAttention",
-    "QEmbedLayerNormalization", "QGemm", "QuantizeLinear",
-})  # fmt: skip
+QUANTIZE_PAIR = ("QuantizeLinear", "DequantizeLinear")
+QUANTIZE_STEPS = frozenset(QUANTIZE_PAIR)
+# These choose their scale from the values, on every run.
+DYNAMIC_QUANTIZERS = frozenset({"DynamicQuantizeLSTM", "DynamicQuantizeLinear", "DynamicQuantizeMatMul"})
+_QUANTIZING_OPS = DYNAMIC_QUANTIZERS | {
+    "MatMulNBits", "QAttention", "QEmbedLayerNormalization", "QGemm", "QuantizeLinear",
+}  # fmt: skip
 
+BOUNDED_ACTIVATIONS = frozenset({"Clip", "HardSigmoid", "Sigmoid", "Tanh"})
 # The activations that ONNX Runtime makes an attribute of the convolution before them.
-FUSED_ACTIVATIONS = frozenset({"Clip", "HardSigmoid", "LeakyRelu", "Relu", "Sigmoid", "Tanh"})
+FUSED_ACTIVATIONS = BOUNDED_ACTIVATIONS | {"LeakyRelu", "Relu"}
 ACTIVATIONS = FUSED_ACTIVATIONS | {"Elu", "HardSwish", "PRelu", "Selu"}
 # These can become a part of the product before them.
 EPILOGUES = FUSED_ACTIVATIONS | {"Add", "BatchNormalization", "HardSwish", "Mul", "QuantizeLinear", "Sum"}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ...model.graph import Node
+from ...model.operators import BOUNDED_ACTIVATIONS
 from ...runtime.providers.base import Provider
 from ...runtime.results import NumberForm
 from ...runtime.worker.messages import QuantizerSettings
@@ -18,7 +19,6 @@ Range = tuple[float, float]
 _NATIVE_16_BIT_OPSET = 21
 # Room for values that calibration did not see. At 8 bits only a small tensor gets it, whose extremes are a poor guide.
 _HEADROOM, _SMALL_HEADROOM, _SMALL_ELEMENTS = 1.5, 1.25, 2048
-_BOUNDED_OPS = ("Clip", "HardSigmoid", "Sigmoid", "Tanh")
 # NPUs compute these from tables that are made for these very steps.
 _FIXED_16_BIT_RANGES = {"Sigmoid": (0.0, 1 - 2**-16), "Tanh": (-1.0, 1 - 2**-15)}
 
@@ -122,7 +122,7 @@ class Planner:
         if bits == 16 and op_type in _FIXED_16_BIT_RANGES:
             return _FIXED_16_BIT_RANGES[op_type]
         is_small = (self._graph.tensors[tensor].elements or 0) < _SMALL_ELEMENTS
-        room = 1 if op_type in _BOUNDED_OPS else _HEADROOM if is_wide else _SMALL_HEADROOM if is_small else 1
+        room = 1 if op_type in BOUNDED_ACTIVATIONS else _HEADROOM if is_wide else _SMALL_HEADROOM if is_small else 1
         return low * room, high * room
 
     def _form(self, node: Node, constant: str, plan: Plan, bits: Mapping[str, int]) -> dict[str, Any]:

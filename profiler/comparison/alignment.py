@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...compiler.results import Cause, PlacedNode
 from ...model.graph import Graph, Node
-from ...model.operators import DATA_DEPENDENT_OPS
+from ...model.operators import DATA_DEPENDENT_OPS, QUANTIZE_PAIR
 from ..timing.results import Timing
 from .results import Cell, Row
 from .structure import carrying_data, places
@@ -133,7 +133,7 @@ def _layer_results(graph: Graph) -> dict[str, None]:
 
 def _as_read(graph: Graph, tensor: str, paired: Container[str]) -> str:
     result = tensor
-    for step in ("QuantizeLinear", "DequantizeLinear"):
+    for step in QUANTIZE_PAIR:
         readers = graph.consumers.get(result, [])
         if not readers or any(each.op_type != step or each.graph != graph.producer[tensor].graph for each in readers):
             return tensor

@@ -12,7 +12,7 @@ from ...compiler.quantization.layers import MOVING_OPS
 from ...compiler.quantization.plans import Unit
 from ...model.dequantizing import find_quantization
 from ...model.graph import MAIN_GRAPH, Graph, Node, Tensor, element_bits
-from ...model.operators import QUANTIZE_STEPS
+from ...model.operators import DYNAMIC_QUANTIZERS, QUANTIZE_STEPS
 from ...model.reader import Model
 from ...model.weights import load_tensor
 from ..comparison.alignment import match_nodes
@@ -157,9 +157,9 @@ class RoundingFinder:
         twins, found = match_nodes(self._graph, graph), dict[str, RoundedActivation]()
         for node in (each for each in graph.nodes if each.graph == MAIN_GRAPH):
             is_step = node.op_type in ("QuantizeLinear", "DynamicQuantizeLinear")
-            if not (is_step or node.op_type.startswith(("QLinear", "QGemm", "DynamicQuantize"))):
+            is_dynamic = node.op_type in DYNAMIC_QUANTIZERS
+            if not (is_step or is_dynamic or node.op_type.startswith(("QLinear", "QGemm"))):
                 continue
-            is_dynamic = node.op_type.startswith("Dynamic")
             source = _origin(graph, node.inputs[0] if is_step or is_dynamic else node.outputs[0])
             maker, grid = graph.producer.get(source), None if is_dynamic else _grid(graph, node)
             names = [graph.tensors[each].name for each in (source, *_later_forms(graph, node.outputs[0]))]

@@ -13,7 +13,7 @@ from ...model.faults import BAKED_SIZE, REUSED_DIMENSION, STALE_SHAPE, STALE_TYP
 from ...model.faults.baked import find_holds
 from ...model.faults.finder import find_faults
 from ...model.faults.probing import Prober, Sizes, scaled, stated
-from ...model.operators import is_random, quantizes
+from ...model.operators import DYNAMIC_QUANTIZERS, is_random
 from ...model.reader import Model
 from ...model.shapes import with_dimensions
 from ...model.units import counted
@@ -111,7 +111,7 @@ def _check_rows(fidelity: Fidelity, trial: Workload, repaired: Model, held: Size
     is_batch = all("batch" in name.lower() or name.lower() in ("b", "n") for name in held)
     if not (is_batch and all(place.endswith(":0") for place in places)):
         return False
-    if any(is_random(graph, node) or (node.op_type.startswith("Dynamic") and quantizes(node)) for node in graph.nodes):
+    if any(is_random(graph, node) or node.op_type in DYNAMIC_QUANTIZERS for node in graph.nodes):
         return False
     one = by_name(model, trial.feeds)
     names = [name for place in places if isinstance(one.get(name := place.removesuffix(":0")), np.ndarray)]
