@@ -15,8 +15,8 @@ from ..model.errors import InputError
 from ..model.files import atomic_file
 from ..model.limits import MAX_PROTOBUF_BYTES
 from ..model.protos import text
+from ..model.saving import saved_bytes
 from ..model.skeleton import parse_without_weights
-from ..model.weights import saved_bytes
 from ..runtime.session import Session
 from .destinations import check_destination
 

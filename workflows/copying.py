@@ -5,9 +5,9 @@ from pathlib import Path
 from ..model.compiled import side_files
 from ..model.errors import InputError
 from ..model.files import write_atomically
+from ..model.saving import save_model
 from ..model.skeleton import open_skeleton
 from ..model.units import listed
-from ..model.weights import save_model
 from .destinations import check_destination
 
 

@@ -15,9 +15,9 @@ from ..model.errors import InputError
 from ..model.files import write_atomically
 from ..model.pinning import growth_caution
 from ..model.reader import file_sha256, read_model
+from ..model.saving import save_model
 from ..model.shapes import with_dimensions
 from ..model.units import listed
-from ..model.weights import save_model
 from ..report.document import Report
 from ..report.sections.fix import headline
 from ..runtime.results import ProviderError

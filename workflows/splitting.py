@@ -13,10 +13,10 @@ from ..model.errors import InputError
 from ..model.graph import Graph
 from ..model.naming import UniqueNames, restore_names
 from ..model.reader import read_proto
+from ..model.saving import save_model
 from ..model.shapes import with_dimensions
 from ..model.splitting import chooser, find_cuts, in_sequence, with_one_branch
 from ..model.units import counted, format_error
-from ..model.weights import save_model
 from ..profiler.accuracy.agreement import Agreement, compare_outputs
 from ..profiler.accuracy.baseline import random_nodes
 from ..profiler.accuracy.precision import FLOAT16, FLOAT32

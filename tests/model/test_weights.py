@@ -5,10 +5,11 @@ import onnx
 import pytest
 from model_support import parse, read_skeleton, saved, tensor
 from onnx import helper, numpy_helper
-from onnxscope.model import weights
+from onnxscope.model import saving
 from onnxscope.model.errors import InputError
 from onnxscope.model.reader import read_model
-from onnxscope.model.weights import load_tensor, save_model
+from onnxscope.model.saving import save_model
+from onnxscope.model.weights import load_tensor
 
 TEXT = "g (float[1] x) => (float[] y) { c = Constant<value_floats = [1.0, 2.0]>()  y = Add(x, w) }"
 W = np.random.default_rng(0).standard_normal(3000, np.float32)
@@ -35,7 +36,7 @@ def test_constants_are_loaded_however_they_are_stored(tmp_path):
     ],
 )
 def test_a_saved_model_stands_on_its_own(tmp_path, monkeypatch, was_external, limit, files):
-    monkeypatch.setattr(weights, "MAX_PROTOBUF_BYTES", limit)
+    monkeypatch.setattr(saving, "MAX_PROTOBUF_BYTES", limit)
     onnx.save(parse(TEXT, w=W), tmp_path / "in.onnx", save_as_external_data=was_external)
     (folder := tmp_path / "elsewhere").mkdir()
     save_model(*read_skeleton(tmp_path / "in.onnx"), folder / "out.onnx")

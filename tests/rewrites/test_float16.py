@@ -4,7 +4,7 @@ import pytest
 from onnxscope.compiler.rewrites.editing.draft import Draft
 from onnxscope.compiler.rewrites.rewrite import Problem, all_rewrites
 from onnxscope.model.reader import read_model
-from onnxscope.model.weights import save_model
+from onnxscope.model.saving import save_model
 from rewriting import parse, refusal, same_after
 
 RANDOM = np.random.default_rng(0)

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnxscope.model.weights import save_model, saved_bytes
+from onnxscope.model.saving import save_model, saved_bytes
 from onnxscope.resources.samples.generate import Builder
 from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.request import Request

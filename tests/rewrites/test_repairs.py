@@ -12,8 +12,8 @@ from onnxscope.compiler.rewrites.rewrite import Problem, all_rewrites
 from onnxscope.model.errors import InputError
 from onnxscope.model.faults.finder import find_faults
 from onnxscope.model.reader import read_model
+from onnxscope.model.saving import save_model
 from onnxscope.model.shapes import with_dimensions
-from onnxscope.model.weights import save_model
 from onnxscope.report.integrity import find_damage
 from onnxscope.workflows.checking import check, is_failure
 from onnxscope.workflows.fixing import fix

@@ -15,8 +15,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from onnxscope.model.files import write_atomically
+from onnxscope.model.saving import save_model
 from onnxscope.model.skeleton import open_skeleton
-from onnxscope.model.weights import save_model
 from onnxscope.workflows import api
 from support import case, run_cli, write_model
 

@@ -10,7 +10,7 @@ from ...compiler.quantization.results import Obstacle, Promotion, Quantization, 
 from ...compiler.rewrites.editing.checks import Refusal
 from ...compiler.rewrites.rewrite import Problem, all_rewrites
 from ...model.errors import InputError
-from ...model.weights import saved_bytes
+from ...model.saving import saved_bytes
 from ..search.candidates import Candidate
 from ..search.halving import Halved, Halver, Why
 from ..search.judging import Judge

@@ -12,8 +12,8 @@ from ...model.errors import InputError
 from ...model.operators import quantizing_node
 from ...model.pinning import pin_caution
 from ...model.reader import Model
+from ...model.saving import save_model
 from ...model.shapes import with_dimensions
-from ...model.weights import save_model
 from ...report.document import Report
 from ...report.sections.quantization import headline
 from ...runtime.results import NumberForm, ProviderError

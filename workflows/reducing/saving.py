@@ -11,8 +11,8 @@ import onnx
 from ...model.errors import InputError
 from ...model.files import write_atomically
 from ...model.reader import file_sha256
+from ...model.saving import save_model
 from ...model.skeleton import parse_without_weights
-from ...model.weights import save_model
 from ...runtime.worker.values import Values
 from ..destinations import check_destination
 

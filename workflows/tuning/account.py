@@ -7,8 +7,8 @@ from pathlib import Path
 from ...compiler.rewrites.results import Attempt, FixStep, Offer
 from ...compiler.tuning.results import Choice, TuneChoices, TuneStep, Tuning, Untested
 from ...model.pinning import growth_caution
+from ...model.saving import saved_bytes
 from ...model.units import listed
-from ...model.weights import saved_bytes
 from ...report.sections.tuning import headline
 from ...runtime.session_code import LANGUAGES, describe_session, session_code
 from ..search.candidates import Candidate, Health

@@ -11,8 +11,8 @@ import onnx
 import onnx_ir as ir
 
 from ....model.operators import QUANTIZE_STEPS, RANDOM_OPS, SHAPE_READERS
+from ....model.saving import NARROWED_WHEN_SAVED
 from ....model.units import counted
-from ....model.weights import NARROWED_WHEN_SAVED
 from ..editing.builder import Builder
 from ..editing.calls import schema_at
 from ..editing.checks import bodies_of, constant_tensor, is_op, present, require
