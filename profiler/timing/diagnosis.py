@@ -137,7 +137,7 @@ _TUNING: dict[Device, str] = {
 _WORK_WORDS: dict[Bound, tuple[str, str]] = {
     "compute": ("compute", "It takes fewer operations, or a narrower type where there is one, to make it faster."),
     "memory": ("memory", "Narrower types and more fusion move fewer bytes."),
-    "launch": ("launches", "Its kernels are too small to keep the device busy: try a larger batch."),
+    "launch": ("small kernels", "Each costs little more than starting it does: try a larger batch."),
     "size": ("small kernels", "A larger batch, or more fusion, gives each kernel more to do."),
     "neither": ("slow kernels", _SLOW_ADVICE),
 }
