@@ -44,11 +44,15 @@ class CardColumn(QScrollArea):
     def add_section(self, section: Section) -> None:
         """As one card. Its headline is left to the banner."""
         blocks = [each for each in section.blocks if not (isinstance(each, Sentence) and each.headline)]
-        self.add(", ".join(filter(None, (section.title, section.tag))), [card(blocks)] if blocks else [])
+        self.add(heading_of(section), [card(blocks)] if blocks else [])
 
     def add_items(self, section: Section) -> None:
         """With a card for each item."""
         self.add(section.title, [card([item]) for item in items_of(section)])
+
+
+def heading_of(section: Section) -> str:
+    return section.title if section.tag in section.title else f"{section.title}, {section.tag}"
 
 
 def items_of(section: Section) -> list[Item]:
@@ -59,9 +63,9 @@ def tables_of(section: Section) -> list[Table]:
     return [block for block in section.blocks if isinstance(block, Table)]
 
 
-def short_table(name: str, table: Table, tones: Mapping[str, str] = {}) -> SectionTable:
-    """For rows that can be selected, or may be many. Its first column takes the spare room."""
-    view = SectionTable(name, 0, tones)
+def short_table(name: str, table: Table, stretching: int = 0) -> SectionTable:
+    """For rows that can be selected, or may be many."""
+    view = SectionTable(name, stretching)
     view.show_table(table)
     view.fit_height(_MOST_VISIBLE_ROWS)
     return view

@@ -47,6 +47,6 @@ def start_split(window: MainWindow, place: str, folder: Path) -> None:
 def _announce(window: MainWindow, folder: Path, report: Report) -> None:
     if splitting := report.splitting:
         paths = [folder / part.file for part in splitting.parts]
-        commands = [Command("Open the parts", partial(window.open_files, paths))] if paths else []
+        window.open_files(paths)
         level = "bad" if not paths else "warning" if splitting.error is None else "good"
-        window.notify(splitting.text, level, commands, key="saved")
+        window.notify(splitting.text, level, key="saved")

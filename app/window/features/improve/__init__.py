@@ -3,8 +3,10 @@
 from ...main_window import MainWindow
 from .fix import Fixing
 from .quantize import Quantizing
+from .tune import Tuner
 
 
 def install(window: MainWindow) -> None:
     Fixing(window)
+    Tuner(window)
     Quantizing(window)

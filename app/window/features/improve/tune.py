@@ -1,0 +1,97 @@
+"""The Tune page: choosing among the ways to run a model, and running the one that was chosen."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from .....compiler.tuning.results import TuneChoices, Tuning
+from .....report.sections import tuning
+from .....widgets.empty_state import Invitation
+from .....widgets.parts import Command
+from .....workflows.request import Request
+from ....jobs import tasks
+from ....jobs.job import Job
+from ....workspace.documents import Version
+from ...main_window import MainWindow
+from ...run_choices import run_profile
+from .goal import without_pinned
+from .sampled_goal import SampledGoal, SampledPlan
+
+if TYPE_CHECKING:
+    from .....widgets.improve.tune_view import TuneView
+
+_TIP = "Look for the fastest way to run it, and get the code"
+_ABOUT = (
+    "Try settings, fusions and float16 in combination, keep what is measurably faster and still right, "
+    "and get the code that runs it so. Your file stays as it is."
+)
+_UNTIMED = "This provider cannot be timed here, so only what needs no timing is applied, and the rest is listed."
+
+
+@dataclass
+class _Plan(SampledPlan):
+    choices: TuneChoices = field(default_factory=TuneChoices)
+
+
+class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
+    title, doing, done, section = "Tune", "Tuning", "Tuned", "tuning"
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window, _Plan, order=20)
+        window.commands.add("Tune…", self._open, order=131, tip=_TIP, needs="model")
+        window.hooks.advised["tune"] = lambda *_: Command("Tune…", self._open, _TIP)
+
+    def _make_view(self) -> "TuneView":
+        from .....widgets.improve.tune_view import TuneView
+
+        view = TuneView()
+        view.skipping_requested.connect(lambda steps: self._skip([*self._plan().choices.skip, *steps]))
+        view.offer_accepted.connect(lambda offer: self._ask_to_pin(offer, self._start))
+        return view
+
+    def _invitation(self) -> Invitation:
+        is_untimed = (run := self._state.run) and run.evidence not in ("hardware", None)
+        text = f"{_ABOUT}\n\n{_UNTIMED}" if is_untimed else _ABOUT
+        return Invitation("Make it as fast as it can be", text, Command("Tune", self.start))
+
+    def _fill_controls(self, view: "TuneView", plan: _Plan) -> None:
+        view.controls.error.setValue(100 * (plan.choices.max_error or 0))
+        view.controls.seconds.setValue(round(plan.choices.seconds))
+
+    def _read_controls(self, view: "TuneView", plan: _Plan) -> _Plan:
+        controls = view.controls
+        choices = replace(plan.choices, max_error=controls.max_error or None, seconds=controls.seconds.value())
+        return replace(plan, choices=choices)
+
+    def _skip(self, steps: list[str]) -> None:
+        (plan := self._plan()).choices.skip = list(dict.fromkeys(steps))
+        self._start(plan)
+
+    def _start(self, plan: _Plan) -> None:
+        request, choices = self._request(plan), replace(plan.choices, data=plan.data)
+        self._run(plan, request, lambda draft: Job(self.doing, tasks.tune, request, choices=choices, draft=draft))
+
+    def _has_draft(self, outcome: Tuning) -> bool:
+        return outcome.changes_model
+
+    def _request_for(self, outcome: Tuning, plan: _Plan, asked: Request) -> Request | None:
+        if not outcome.steps:
+            return None
+        return replace(without_pinned(asked) if outcome.changes_model else asked, settings=outcome.settings)
+
+    def _show(self, view: "TuneView", outcome: Tuning, editable: bool) -> None:
+        view.show_outcome(outcome, editable)
+
+    def _announce(self, view: "TuneView", outcome: Tuning, editable: bool) -> None:
+        commands = self._model_commands(outcome) if editable else []
+        if editable and (kept := self._kept) and outcome.evidence in ("hardware", "emulated"):
+            tip = "Open the tuned version, and run it with its settings"
+            commands.append(Command("Run it", partial(self._run_version, kept), tip))
+        if editable and (skipped := self._plan().choices.skip):
+            commands.append(Command("Allow all steps", partial(self._skip, []), f"Left out: {', '.join(skipped)}"))
+        view.banner.show_message(outcome.text, tuning.tone_of(outcome), " ".join(outcome.cautions), commands)
+
+    def _run_version(self, version: Version) -> None:
+        self._window.controller.tabs.show(version)
+        run_profile(self._window, None)
+        self._window.show_page("performance")
