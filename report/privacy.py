@@ -198,6 +198,8 @@ class Cleaner:
                 record.sample = ""
             case fixes.SideEffect() | fixes.FixOutcome() | Tuning():  # Escapes would hide a folder from the scrubber.
                 record.code = {}
+                if isinstance(record, Tuning):
+                    record.windows_ml_code = {}
             case fixes.OutputError():
                 record.largest = float(f"{record.largest:.0e}")
             case Run():

@@ -25,6 +25,8 @@ class TuneChoices:
     """Ids of steps that must not be used, or their part before the ':'."""
     language: str = "python"
     """The key of the code that the report's section shows."""
+    keep: list[str] = field(default_factory=list)
+    """Ids of steps to use even if they gain no time, provided that the outputs stay near enough."""
 
 
 @dataclass(slots=True)
@@ -48,6 +50,13 @@ class Choice:
     is_chosen: bool = False
     skip: list[str] = field(default_factory=list)
     """What to leave out to get this one in place of the chosen one."""
+    keep: list[str] = field(default_factory=list)
+    """What to insist on for that."""
+
+    @property
+    def is_alternative(self) -> bool:
+        """Tuning again with `skip` and `keep` gives it."""
+        return bool(self.skip or self.keep)
 
 
 @dataclass(slots=True)
@@ -78,6 +87,8 @@ class Tuning:
     steps: list[TuneStep] = field(default_factory=list)
     code: dict[str, str] = field(default_factory=dict)
     """By language, code that runs the result: `python`, `csharp` and `cpp`."""
+    windows_ml_code: dict[str, str] = field(default_factory=dict)
+    """The same for Windows ML, if it has the provider in its catalog. On Windows ML itself, `code` is this too."""
     language: str = "python"
     """The one that was asked for."""
     settings: SessionSettings = field(default_factory=lambda: SessionSettings(level="all"))

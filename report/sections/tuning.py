@@ -16,12 +16,7 @@ _CHOICE_COLUMNS = ("Choice", "Time", "Error", "Size", "First result after", "Ste
 def for_report(report: Report) -> Iterator[Section]:
     if (tuning := report.tuning) is None:
         return
-    blocks = [
-        Sentence(tuning.text, tone_of(tuning), headline=True),
-        choices(tuning),
-        *sentences("warning", *tuning.cautions),
-    ]
-    yield Section(title(tuning), blocks, tuning.evidence or "not started")
+    yield result(tuning)
     yield from (steps(tuning), *(offer_section(offer, OFFERS) for offer in tuning.offers), rejected(tuning))
     yield untested(tuning)
     yield Section(
@@ -30,12 +25,14 @@ def for_report(report: Report) -> Iterator[Section]:
     yield Section("", [Sentence(f"Wrote {tuning.output}." if tuning.output else "No model was written.")])
 
 
-def title(tuning: Tuning) -> str:
-    return f"Tuning for {tuning.title}"
-
-
 def tone_of(tuning: Tuning) -> Tone:
     return "bad" if tuning.failure else "good" if tuning.steps else "warning"
+
+
+def result(tuning: Tuning) -> Section:
+    headline = Sentence(tuning.text, tone_of(tuning), headline=True)
+    blocks = [headline, choices(tuning), *sentences("warning", *tuning.cautions)]
+    return Section(f"Tuning for {tuning.title}", blocks, tuning.evidence or "not started")
 
 
 def choices(tuning: Tuning) -> Table:

@@ -1,12 +1,13 @@
 """Sections of a report as a column of cards, which may have buttons."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QBoxLayout, QFrame, QGridLayout, QLabel, QScrollArea, QWidget
 
 from ...compiler.rewrites.results import Offer
-from ...report.sections.blocks import Block, Facts, Item, Items, Section, Sentence, Table, lines
+from ...report.sections.blocks import Block, Facts, Item, Items, Section, Sentence, Table, lines, sentences
+from ...report.sections.fix import step_item
 from ..dimension_editor import pin_title
 from ..layouts import hbox, vbox
 from ..parts import Command, clear_layout, command_button, plain_label, sentence_label, shortened
@@ -73,6 +74,10 @@ def short_table(name: str, table: Table, stretching: int = 0) -> SectionTable:
 
 def offer_title(offer: Offer) -> str:
     return pin_title(offer.pin, offer.caution) if offer.pin else "Freeze" if offer.freeze else "Allow the approximation"
+
+
+def offer_parts(offer: Offer) -> list[Block | Item]:
+    return [*sentences("warning", offer.caution), *map(step_item, offer.steps)]
 
 
 def card(parts: Sequence[Block | Item | QWidget], *commands: Command) -> QFrame:

@@ -9,10 +9,9 @@ from PySide6.QtWidgets import QFrame
 
 from ...compiler.rewrites.results import FixOutcome, FixStep, Offer
 from ...report.sections import fix
-from ...report.sections.blocks import sentences
 from ..parts import Command
 from ..theme import theme
-from .cards import CardColumn, card, offer_title
+from .cards import CardColumn, card, offer_parts, offer_title
 from .code_view import CodeView
 from .goal_view import GoalView
 
@@ -52,8 +51,7 @@ class FixView(GoalView):
             return [Command(text, partial(signal.emit, subject))] if editable else []
 
         def offer_card(offer: Offer) -> QFrame:
-            parts = [*sentences("warning", offer.caution), *map(fix.step_item, offer.steps)]
-            return card(parts, *button(offer_title(offer), self.offer_accepted, offer))
+            return card(offer_parts(offer), *button(offer_title(offer), self.offer_accepted, offer))
 
         best = outcome.best_offer
         column.add(fix.BEST_OFFER, [offer_card(best)] if best else [])

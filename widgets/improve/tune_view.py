@@ -3,15 +3,15 @@
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFrame, QSpinBox, QSplitter
+from PySide6.QtWidgets import QSpinBox, QSplitter, QWidget
 
 from ...compiler.tuning.results import Choice, Tuning
 from ...report.sections import fix, tuning
-from ...report.sections.blocks import Section, sentences
+from ...report.sections.blocks import sentences
 from ..layouts import hbox
 from ..parts import Command, command_button, plain_label
 from ..theme import theme
-from .cards import CardColumn, card, items_of, offer_title, short_table
+from .cards import CardColumn, card, heading_of, items_of, offer_parts, offer_title, short_table
 from .code_view import CodeView
 from .controls import Controls
 from .goal_view import ControlledView
@@ -51,9 +51,8 @@ class TuneView(ControlledView[TuneControls]):
             return
         (outcome, editable), column = self._shown, self._column
         column.clear()
-        cautions = sentences("warning", *outcome.cautions)
-        column.add(f"{tuning.title(outcome)}, {outcome.evidence}", self._choices(outcome, editable))
-        column.add("", [card(cautions)] if cautions else [])
+        parts = [*self._choices(outcome, editable), *sentences("warning", *outcome.cautions)]
+        column.add(heading_of(tuning.result(outcome)), [card(parts)] if parts else [])
         steps, cards = tuning.steps(outcome), []
         for item, step in zip(items_of(steps), outcome.steps, strict=True):
             decline = Command("Leave out", partial(self.step_declined.emit, step.id), "Tune again without this step")
@@ -62,25 +61,26 @@ class TuneView(ControlledView[TuneControls]):
         cards = []
         for offer in outcome.offers:
             accept = Command(offer_title(offer), partial(self.offer_accepted.emit, offer))
-            cards.append(card(fix.offer_parts(offer), *[accept] * editable))
+            cards.append(card(offer_parts(offer), *[accept] * editable))
         column.add(fix.OFFERS, cards)
         column.add_section(tuning.untested(outcome))
         column.add_section(tuning.rejected(outcome))
-        self.code.show_code(outcome.code, outcome.windows_ml_code)
+        self.code.show_code(outcome.code, outcome.windows_ml_code if outcome.windows_ml_code != outcome.code else {})
         self.code.setVisible(bool(outcome.code))
 
-    def _choices(self, outcome: Tuning, editable: bool) -> list[QFrame]:
+    def _choices(self, outcome: Tuning, editable: bool) -> list[QWidget]:
         if not (rows := tuning.choices(outcome)).rows:
             return []
-        table, picked = short_table("Choices worth having", rows, stretching=-1), list[Choice]()
-        use = command_button(Command("Use this one", lambda: self.choice_picked.emit(picked[0]), enabled=False))
-
-        def pick(places: list[int]) -> None:
-            picked[:] = (outcome.choices[place] for place in places)
-            use.setEnabled(len(picked) == 1 and picked[0].is_alternative)
-
-        table.rows_chosen.connect(pick)
+        table = short_table("Choices worth having", rows, stretching=-1)
         table.mark([place for place, each in enumerate(outcome.choices) if each.is_chosen])
-        if editable and any(each.is_alternative for each in outcome.choices):
-            return [card([table], use)]
-        return [card([table])]
+        if not (editable and any(each.is_alternative for each in outcome.choices)):
+            return [table]
+
+        def picked() -> list[Choice]:
+            return [outcome.choices[index.row()] for index in table.selectionModel().selectedRows()]
+
+        use = command_button(Command("Use this one", lambda: self.choice_picked.emit(picked()[0]), enabled=False))
+        table.rows_chosen.connect(lambda _: use.setEnabled([each.is_alternative for each in picked()] == [True]))
+        hint = plain_label("Select another choice to get its model and its code.", muted=True, wrap=True)
+        hbox(hint, use, on=(row := QWidget()), grow=hint, margins=(0, 4, 0, 4))
+        return [table, row]

@@ -59,7 +59,7 @@ class Account:
         before_ms, after_ms = None, math.inf
         if best is not original and original.runs[0].health != Health.FAILS:
             before_ms, after_ms = (each.median_ms for each in bench.time([original, best], seconds))
-            if self.sound is original and saving_ms(original.runs[0], best.runs[0]) <= 0:
+            if self.sound is original and not self._choices.keep and saving_ms(original.runs[0], best.runs[0]) <= 0:
                 self.speed.reasons[self.speed.trials[best].mix] = "it was no faster when it was timed again"
                 best = original
         self.best, alone_ms = best, bench.time_alone(best, seconds)
@@ -81,7 +81,12 @@ class Account:
             session = describe_session(best.runs[0].target, best.model.info, best.model.graph)
             name = self._output.name if self._output and self.result.proto else best.model.info.name
             # Given a name, the Python would load that file when it is imported.
-            tuning.code = {each: session_code(session, None if each == "python" else name, each) for each in LANGUAGES}
+            names = {each: None if each == "python" else name for each in LANGUAGES}
+            plain, *others = (
+                {each: session_code(form, names[each], each) for each in names} for form in session.forms()
+            )
+            tuning.windows_ml_code = next(iter(others), {})
+            tuning.code = tuning.windows_ml_code if session.windows_ml else plain
         if self.speed:
             self._add_times(tuning, self.speed)
         elif not self.obstacle and not any(step.checked for step in tuning.steps):
@@ -120,6 +125,7 @@ class Account:
             )
             choice.is_chosen = trial is best
             choice.skip = sorted(each.id for each in best.mix - trial.mix if each.caveat) if steps else []
+            choice.keep = sorted(each.id for each in trial.mix - best.mix if each.caveat)
             choice.median_ms = choice.median_ms if steps else tuning.before_ms
             tuning.choices.append(choice)
         if all(each.steps for each in tuning.choices) and tuning.before_ms:

@@ -39,9 +39,10 @@ class Trial:
 
 
 class Speed(Goal):
-    def __init__(self, start: Start, moves: Sequence[Move]) -> None:
+    def __init__(self, start: Start, moves: Sequence[Move], keep: Sequence[str] = ()) -> None:
         """Loads and times the start, which is on hardware. Raises `ProviderError`."""
         self._start, self._fidelity, self._order = start, start.judge.fidelity, _in_order(moves)
+        self._keep = keep
         self.bench = Bench(self._fidelity)
         self.cautions: list[str] = []
         self.reasons: dict[Mix, str] = {}
@@ -128,6 +129,8 @@ class Speed(Goal):
             is_unloadable = (failure.failure.stage, failure.failure.kind) == ("load", "error")
             reason, round_ = self._after(failure, candidate), Round(mix, against, None, is_unloadable)
         else:
+            asked, had = (sum(move.id in self._keep for move in each) for each in (mix, against))
+            wins = wins if asked == had else asked > had
             why = "its gain is within the noise" if new_ms < old_ms else "it is no faster"
             reason = "" if wins else f"{why}: {format_ms(new_ms)} against {format_ms(old_ms)}"
             round_ = Round(mix, against, new_ms / old_ms)

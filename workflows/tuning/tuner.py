@@ -114,7 +114,7 @@ class _Tuner:
     def _speed_up(self, start: Start, moves: list[Move]) -> None:
         account, progress = self.account, self._judge.analysis.observer.progress
         progress(f"Timing on {start.subject.run.title}")
-        account.speed = speed = Speed(start, moves)
+        account.speed = speed = Speed(start, moves, self._choices.keep)
         self._publish(start.candidate)
         best = Search(self._judge, start.choices, start.candidate, speed, math.inf).improve(
             start.candidate, self._publish

@@ -322,6 +322,11 @@ def without_pinned(asked: Request) -> Request:
     return replace(asked, dims={}, run_dims=run_dims)
 
 
+def moved(names: list[str], joining: list[str], leaving: list[str]) -> list[str]:
+    """For two lists of a plan, of which a name may be in only one."""
+    return [name for name in dict.fromkeys([*names, *joining]) if name not in leaving]
+
+
 def _stage_of(job: Job[Report]) -> str:
     return "Cancelling" if job.is_cancelling else job.stage if job.process else "Waiting for its turn"
 

@@ -23,7 +23,7 @@ from ...advice import advised_commands
 from ...hooks import ColourMode
 from ...main_window import MainWindow
 from ...state import Selection
-from .goal import without_pinned
+from .goal import moved, without_pinned
 from .sampled_goal import SampledGoal, SampledPlan
 
 if TYPE_CHECKING:
@@ -175,8 +175,7 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
 
     def _move(self, up: list[str], down: list[str]) -> None:
         choices = (plan := self._plan()).choices
-        choices.promote = [*(node for node in choices.promote if node not in up + down), *up]
-        choices.demote = [*(node for node in choices.demote if node not in up + down), *down]
+        choices.promote, choices.demote = moved(choices.promote, up, down), moved(choices.demote, down, up)
         self._start(plan)
 
     def _obstacle_commands(self, obstacle: Obstacle) -> list[Command]:

@@ -14,7 +14,7 @@ from ....jobs.job import Job
 from ....workspace.documents import Version
 from ...main_window import MainWindow
 from ...run_choices import run_profile
-from .goal import without_pinned
+from .goal import moved, without_pinned
 from .sampled_goal import SampledGoal, SampledPlan
 
 if TYPE_CHECKING:
@@ -45,7 +45,8 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
         from .....widgets.improve.tune_view import TuneView
 
         view = TuneView()
-        view.skipping_requested.connect(lambda steps: self._skip([*self._plan().choices.skip, *steps]))
+        view.choice_picked.connect(lambda choice: self._steer(choice.skip, choice.keep))
+        view.step_declined.connect(lambda step: self._steer([step], []))
         view.offer_accepted.connect(lambda offer: self._ask_to_pin(offer, self._start))
         return view
 
@@ -63,8 +64,9 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
         choices = replace(plan.choices, max_error=controls.max_error or None, seconds=controls.seconds.value())
         return replace(plan, choices=choices)
 
-    def _skip(self, steps: list[str]) -> None:
-        (plan := self._plan()).choices.skip = list(dict.fromkeys(steps))
+    def _steer(self, skip: list[str], keep: list[str]) -> None:
+        choices = (plan := self._plan()).choices
+        choices.skip, choices.keep = moved(choices.skip, skip, keep), moved(choices.keep, keep, skip)
         self._start(plan)
 
     def _start(self, plan: _Plan) -> None:
@@ -87,9 +89,10 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
         if editable and (kept := self._kept) and outcome.evidence in ("hardware", "emulated"):
             tip = "Open the tuned version, and run it with its settings"
             commands.append(Command("Run it", partial(self._run_version, kept), tip))
-        if editable and (skipped := self._plan().choices.skip):
-            commands.append(Command("Allow all steps", partial(self._skip, []), f"Left out: {', '.join(skipped)}"))
-        view.banner.show_message(outcome.text, tuning.tone_of(outcome), " ".join(outcome.cautions), commands)
+        if editable and ((plan := self._plan()).choices.skip or plan.choices.keep):
+            forget = partial(self._start, replace(plan, choices=replace(plan.choices, skip=[], keep=[])))
+            commands.append(Command("Reset steps", forget, "Tune for speed alone, with every step allowed"))
+        view.banner.show_message(outcome.text, tuning.tone_of(outcome), commands=commands)
 
     def _run_version(self, version: Version) -> None:
         self._window.controller.tabs.show(version)
