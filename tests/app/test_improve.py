@@ -1,16 +1,21 @@
 """Tune and Quantize in the window, on tiny models."""
 
+import os
+
 import numpy as np
 import pytest
 from model_support import parse, saved
 from onnxscope.app.window.advice import advised_commands
 from onnxscope.app.window.state import Selection
+from onnxscope.compiler.tuning.results import Choice, Tuning
 from onnxscope.model.inputs.recipe import ImageRecipe
 from onnxscope.report.storage import report_json
+from onnxscope.runtime.providers.base import THREADS
 from onnxscope.widgets.improve.controls import ImageEditor
 from onnxscope.widgets.improve.trade_off import TradeOff
 from onnxscope.widgets.parts import in_window_terms
-from PySide6.QtWidgets import QFileDialog, QMenu, QPushButton
+from onnxscope.widgets.section_table import SectionTable
+from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton
 from window_support import button, drop, notices, open_model, settle
 
 LAYERS = """g (float[batch, 32] x) => (y) {
@@ -141,3 +146,42 @@ def test_cancelling_before_anything_is_found_offers_another_try(qtbot, window, l
     qtbot.keyClicks(editor.size_line, "224")
     editor.apply_button.click()
     assert view.controls.images == ImageRecipe((0.5, 0.4, 0.3), resize=(224,))
+
+
+def test_tuning_without_hardware_claims_nothing_and_hands_over_code(qtbot, window, layers, tmp_path):
+    open_model(qtbot, window, layers, "dml-predicted", dims={"batch": 4})
+    view = window.show_page("tune")
+    press(qtbot, window, view, "Tune")
+    tuning = window.state.report.tuning
+    assert view.banner.text == tuning.text and "no speed-up is claimed" in tuning.text
+    assert version_names(window) == ["As opened", "Tuned"] and not button(view, "Run it")
+    assert window.state.document.versions[1].request.dims == {}
+
+    view.code.languages.setCurrentIndex(1)
+    button(view.code, "Copy").click()
+    assert QApplication.clipboard().text() == tuning.code["csharp"]
+    for path in (layers, tmp_path / "Model.cs"):
+        button(view.code, "Save code").click()
+        choose_file(window, path)
+        settle(qtbot, window)
+    assert path.read_text() == tuning.code["csharp"] and "would overwrite the original" in notices(window)
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="There is no other number of threads to choose.")
+def test_a_picked_choice_becomes_a_version_that_runs_with_its_settings(qtbot, window, layers):
+    open_model(qtbot, window, layers)
+    step, plain, windows_ml = f"option:{THREADS}", {"python": "plain"}, {"python": "from the catalog"}
+    choices = [Choice([], 1.0, is_chosen=True), Choice([step], 2.0, keep=[step])]
+    tuning = Tuning("Found before.", "cpu", choices=choices, code=plain, windows_ml_code=windows_ml)
+    window.controller.amend(window.state.version, window.state.result, tuning=tuning)
+    view = window.show_page("tune")
+    view.code.runtime.setCurrentText("Windows ML")
+    assert view.code.editor.toPlainText() == "from the catalog" and "Use this one" not in enabled_buttons(view)
+
+    view.findChild(SectionTable).selectRow(1)
+    press(qtbot, window, view, "Use this one")
+    tuning = window.state.report.tuning
+    assert [each.id for each in tuning.steps] == [step] and not button(view.banner, "Save as")
+    press(qtbot, window, view.banner, "Run it")
+    assert (window.state.version.name, window.view) == ("Tuned", "performance")
+    assert window.state.run.timing and window.state.run.settings.options[THREADS] == tuning.settings.options[THREADS]

@@ -26,7 +26,7 @@ class CardColumn(QScrollArea):
         column = QWidget()
         column.setMaximumWidth(_WIDEST)
         self._cards = vbox(spacing=8)
-        vbox(self._cards, None, on=column, margins=(16, 4, 16, 16))
+        vbox(self._cards, on=column, margins=(16, 4, 16, 16)).addStretch(1)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self.setWidget(column)

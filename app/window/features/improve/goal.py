@@ -59,6 +59,8 @@ class _Search(Generic[OutcomeT, PlanT]):
     draft: Path
     outcome: OutcomeT | None
     """The best so far."""
+    best_text: str = ""
+    """Empty while `outcome` is still that of the search before."""
     is_finished: bool = False
     problem: str = ""
     """Why it ended with no outcome, where no notice says so."""
@@ -111,6 +113,10 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
     @abstractmethod
     def _request_for(self, outcome: OutcomeT, plan: PlanT, asked: Request) -> Request | None:
         """The choices of the version that holds the outcome, or None if it is to have none."""
+
+    def _best_so_far(self, outcome: OutcomeT, report: Report) -> str:
+        """A sentence to go under the stage, where the body does not say it."""
+        return ""
 
     @property
     def _search(self) -> _Search[OutcomeT, PlanT] | None:
@@ -192,7 +198,8 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
 
         def take(report: Report) -> None:
             if outcome := getattr(report, self.section):
-                search.outcome, job.cancel_grace_ms = outcome, _WRITING_MS
+                search.outcome, search.best_text = outcome, self._best_so_far(outcome, report)
+                job.cancel_grace_ms = _WRITING_MS
 
         def finish() -> None:
             report = job.result if job.result and job.result.model.sha256 == version.sha256 else None
@@ -259,9 +266,9 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
             view.invite(Invitation(f"{self.doing} did not finish", search.problem, again))
         else:
             view.invite(self._invitation())
-        if job:
+        if search and job:
             stop = Command("Cancel", job.cancel, "Stop, and keep the best so far")
-            view.banner.show_message(f"{_stage_of(job)}…", commands=[stop], has_primary=False)
+            view.banner.show_message(f"{_stage_of(job)}…", "note", search.best_text, [stop], has_primary=False)
         elif outcome and (editable or not self._state.has_model):
             self._announce(view, outcome, editable)
         elif outcome:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, get_args
 from .....compiler.quantization.results import Obstacle, Quantization, QuantizeChoices
 from .....model.operators import quantizing_node
 from .....model.units import format_error, format_share
+from .....report.document import Report
 from .....report.sections import quantization
 from .....runtime.results import NumberForm
 from .....widgets.dialogs import choose_files
@@ -143,6 +144,10 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
         if self._view:
             status = self._window.devices.status(self._state.provider)
             self._view.controls.show_default(status and status.number_form, self._is_measuring)
+
+    def _best_so_far(self, outcome: Quantization, report: Report) -> str:
+        is_built = outcome.error is not None
+        return quantization.headline(replace(outcome, is_complete=True), report.graph) if is_built else ""
 
     def _show(self, view: "QuantizeView", outcome: Quantization, editable: bool) -> None:
         if graph := self._state.graph:

@@ -65,8 +65,9 @@ class SampledGoal(Goal[OutcomeT, PlanT, ViewT]):
         return self._view
 
     def _request(self, plan: PlanT) -> Request:
-        settings = settings_for(self._window, plan.provider)
-        return replace(super()._request(plan), providers=[plan.provider], settings=settings, images=plan.images)
+        provider = plan.provider or self._state.provider
+        settings = settings_for(self._window, provider)
+        return replace(super()._request(plan), providers=[provider], settings=settings, images=plan.images)
 
     def _compare(self, **options: object) -> None:
         plan = self._plan()

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .....compiler.tuning.results import TuneChoices, Tuning
+from .....report.document import Report
 from .....report.sections import tuning
 from .....widgets.empty_state import Invitation
 from .....widgets.parts import Command
@@ -80,6 +81,9 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
         if not outcome.steps:
             return None
         return replace(without_pinned(asked) if outcome.changes_model else asked, settings=outcome.settings)
+
+    def _best_so_far(self, outcome: Tuning, report: Report) -> str:
+        return outcome.text if outcome.steps else ""
 
     def _show(self, view: "TuneView", outcome: Tuning, editable: bool) -> None:
         view.show_outcome(outcome, editable)
