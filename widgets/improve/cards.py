@@ -69,6 +69,7 @@ def short_table(name: str, table: Table, stretching: int = 0) -> SectionTable:
     view = SectionTable(name, stretching)
     view.show_table(table)
     view.fit_height(_MOST_VISIBLE_ROWS)
+    view.setFixedHeight(view.height() + view.horizontalScrollBar().sizeHint().height())
     return view
 
 
@@ -113,7 +114,7 @@ def _fill(layout: QBoxLayout, part: Block | Item | QWidget) -> None:
             label = sentence_label(part.text, muted=part.tone == "note")
             layout.addWidget(_coloured(label, part.tone) if part.tone in ("warning", "bad") else label)
         case Facts():
-            layout.addLayout(_grid(Table([(fact.label, fact.with_note) for fact in part.rows], (), (1,))))
+            layout.addLayout(_grid(Table([(fact.label, fact.with_note) for fact in part.rows], ())))
         case Table():
             layout.addLayout(_grid(part))
 

@@ -15,7 +15,7 @@ class CodeView(QFrame):
         """`save` is given the code on show, and the suffix for its file."""
         super().__init__()
         self._forms: tuple[Mapping[str, str], Mapping[str, str]] = ({}, {})
-        self.languages, self.runtime = QTabBar(expanding=False), QComboBox()
+        self.languages, self.runtime = QTabBar(expanding=False, usesScrollButtons=False), QComboBox()
         for language in LANGUAGES.values():
             self.languages.addTab(language.title)
         self.runtime.addItems(["ONNX Runtime", "Windows ML"])

@@ -72,9 +72,8 @@ class QuantizeView(ControlledView[QuantizeControls]):
         self.tabs = QTabWidget(documentMode=True)
         for page, title in ((self.summary, "Result"), (layers, "Layers"), (self.tries, "Error against size")):
             self.tabs.addTab(page, title)
-        hbox(self.parts, on=(corner := QWidget()), margins=(0, 3, 8, 3))
+        hbox(self.parts, on=(corner := QWidget()), margins=(0, 1, 8, 0))
         self.tabs.setCornerWidget(corner)
-        self.tabs.tabBar().setMinimumHeight(corner.sizeHint().height())
         halves = QSplitter(childrenCollapsible=False)
         halves.addWidget(self.tabs)
         halves.addWidget(self.graph)
