@@ -33,6 +33,8 @@ _TERMS = [
         (r"`onnxscope check`", "`Run`"),
         (r"`onnxscope split`", "`Split here`"),
         (r"--to (?=fp16|w8a)", "the form "),
+        (r"\badd --skip [\w:-]+", "leave that step out"),
+        (r" --data takes a folder of samples, and --inputs a single file\.", ""),
         (r"\bneeds --max-error\b", "needs some error to be allowed"),
         (r"\braise --time-limit\b", "raise the time limit"),
         (r"\bwith --run-dim\b( NAME=N)?", "under Model › Dimensions"),

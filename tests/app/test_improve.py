@@ -153,7 +153,7 @@ def test_tuning_without_hardware_claims_nothing_and_hands_over_code(qtbot, windo
     view = window.show_page("tune")
     press(qtbot, window, view, "Tune")
     tuning = window.state.report.tuning
-    assert view.banner.text == tuning.text and "no speed-up is claimed" in tuning.text
+    assert view.banner.text == tuning.text and tuning.after_ms is None and "claimed" in tuning.text
     assert version_names(window) == ["As opened", "Tuned"] and not button(view, "Run it")
     assert window.state.document.versions[1].request.dims == {}
 

@@ -1,6 +1,7 @@
 """Sections of a report as a column of cards, which may have buttons."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QBoxLayout, QFrame, QGridLayout, QLabel, QScrollArea, QWidget
@@ -109,7 +110,7 @@ def _fill(layout: QBoxLayout, part: Block | Item | QWidget) -> None:
         case Items():
             for place, item in enumerate(part.rows):
                 layout.addSpacing(5 if place else 0)
-                _fill(layout, item)
+                _fill(layout, replace(item, code=""))
         case Sentence():
             label = sentence_label(part.text, muted=part.tone == "note")
             layout.addWidget(_coloured(label, part.tone) if part.tone in ("warning", "bad") else label)

@@ -62,7 +62,7 @@ class _Search(Generic[OutcomeT, PlanT]):
     best_text: str = ""
     """Empty while `outcome` is still that of the search before."""
     is_finished: bool = False
-    problem: str = ""
+    problem: str = "Nothing was changed."
     """Why it ended with no outcome, where no notice says so."""
 
 

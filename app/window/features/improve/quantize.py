@@ -99,6 +99,13 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
         if (named := re.search(r"--to (\w+)", flags)) and named[1] in get_args(NumberForm):
             forms.setCurrentIndex(forms.findData(named[1]))
 
+    def start(self) -> None:
+        """A measurement that failed may have had the wrong original, so that is asked for again."""
+        if self._is_measuring and not (self._is_editable and self._plan().original):
+            self._choose_original()
+        else:
+            super().start()
+
     def _choose_original(self) -> None:
         def measure(paths: list[Path]) -> None:
             self._start_when_ready(replace(self._chosen_plan(), original=paths[0]))
@@ -157,10 +164,14 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
         commands, note, plan = self._model_commands(outcome) if editable else [], "", self._plan()
         if commands and not outcome.is_acceptable:
             commands, note = [replace(commands[0], text="Save anyway…")], "It was not kept as a version."
+        if editable and plan.original:
+            commands.append(Command("Another original…", self._choose_original))
         if editable and (plan.choices.promote or plan.choices.demote):
             forget = partial(self._start, replace(plan, choices=replace(plan.choices, promote=[], demote=[])))
             commands.append(Command("Reset layers", forget, "Forget which layers you promoted and demoted"))
-        view.banner.show_message(outcome.text, quantization.tone_of(outcome), note, commands, has_primary=not note)
+        view.banner.show_message(
+            outcome.text, quantization.tone_of(outcome), note, commands, has_primary=outcome.has_model and not note
+        )
 
     def _show_selection(self, source: object, reveal: bool = False) -> None:
         if self._view and source is not self and self._window.page == self._page:
