@@ -136,9 +136,11 @@ def test_cancelling_before_anything_is_found_offers_another_try(qtbot, window, l
     offer.run()
     assert view.controls.forms.currentData() == "w8a16"
     assert [each.text for each in advised_commands(window, "Cut with `onnxscope split`.", ["n1"])] == ["Split here…"]
+    advised_commands(window, "`onnxscope tune --max-error 0.01` tries float16.")[0].run()
+    assert (window.page, window.pages.content().controls.max_error) == ("tune", 0.01)
     assert in_window_terms("Try --to w8a16, or raise --max-error.") == "Try the form w8a16, or raise the error allowed."
 
-    button(view, "Images").click()
+    button(window.show_page("quantize"), "Images").click()
     editor = window.findChild(ImageEditor)
     qtbot.keyClicks(editor.mean, "0.5, x")
     assert not editor.apply_button.isEnabled()

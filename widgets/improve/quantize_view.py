@@ -31,7 +31,7 @@ _RESULT, _LAYERS, _TRIES = range(3)
 class QuantizeControls(Controls):
     def __init__(self) -> None:
         super().__init__()
-        self.forms, self.search = QComboBox(), QCheckBox("Promote as needed", checked=True)
+        self.forms, self.search = QComboBox(), QCheckBox("Promote as needed")
         self.forms.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.forms.addItem("The provider's", None)
         for form in get_args(NumberForm):

@@ -56,8 +56,7 @@ class TradeOff(QWidget):
         costs = [*map(cost, self.points)] or [1]
         # Points that hardly differ would get ticks that all read the same.
         room = max((max(costs) - min(costs)) / 10, max(costs) / 25)
-        plot.setXRange(min(costs) - room, max(costs) + room, padding=0)
-        plot.setYRange(low, high, padding=0)
+        plot.setRange(xRange=(min(costs) - room, max(costs) + room), yRange=(low, high), padding=0)
         vbox(plot, on=self)
         self.setFixedHeight(_HEIGHT)
 

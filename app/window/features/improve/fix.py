@@ -15,6 +15,7 @@ from .....widgets.parts import Command
 from .....workflows.request import Request
 from ....jobs import tasks
 from ....jobs.job import Job
+from ...advice import advised_commands
 from ...main_window import MainWindow
 from ..provider_choice import settings_for
 from .goal import Goal, Plan, without_pinned
@@ -177,4 +178,4 @@ class Fixing(Goal[FixOutcome, _Plan, "FixView"]):
             commands.append(Command("Check all providers", self._check_everywhere, "See what it does on the others"))
         if not outcome.is_complete or (plan.choices.causes is not None and outcome.remaining):
             commands.append(Command("Fix the rest", self.start))
-        return commands
+        return [*commands, *advised_commands(self._window, outcome.text)]

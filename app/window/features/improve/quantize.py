@@ -35,7 +35,10 @@ _ABOUT = (
     "Calibrate on your samples, find the layers that lose most, and give only those more bits. "
     "Without real samples the result is fit for placement and timing only. Your file stays as it is."
 )
-_ABOUT_MEASURING = "Beside the float model that it was made from, each layer's share of its error can be measured."
+_ABOUT_MEASURING = (
+    "Beside the float model that it was made from, each layer's share of its error can be measured. "
+    "To make another form, open that model and quantize it."
+)
 
 
 @dataclass
@@ -134,8 +137,9 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
             options = {"original": original, "data": plan.data, "max_error": choices.max_error}
             self._run(plan, request, lambda _: Job("Measuring", tasks.measure_quantized, request, **options))
         else:
-            quantize = partial(Job, self.doing, tasks.quantize, request, choices=choices)
-            self._run(plan, request, lambda draft: quantize(draft=draft))
+            self._run(
+                plan, request, lambda draft: Job(self.doing, tasks.quantize, request, choices=choices, draft=draft)
+            )
 
     def _has_draft(self, outcome: Quantization) -> bool:
         return outcome.has_model

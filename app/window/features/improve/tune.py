@@ -1,5 +1,6 @@
 """The Tune page: choosing among the ways to run a model, and running the one that was chosen."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -40,7 +41,7 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window, _Plan, order=20)
         window.commands.add("Tune…", self._open, order=131, tip=_TIP, needs="model")
-        window.hooks.advised["tune"] = lambda *_: Command("Tune…", self._open, _TIP)
+        window.hooks.advised["tune"] = lambda flags, _: Command("Tune…", partial(self._offer, flags), _TIP)
 
     def _make_view(self) -> "TuneView":
         from .....widgets.improve.tune_view import TuneView
@@ -55,6 +56,11 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
         is_untimed = (run := self._state.run) and run.evidence not in ("hardware", None)
         text = f"{_ABOUT}\n\n{_UNTIMED}" if is_untimed else _ABOUT
         return Invitation("Make it as fast as it can be", text, Command("Tune", self.start))
+
+    def _offer(self, flags: str) -> None:
+        error = self._open().controls.error
+        if named := re.search(r"--max-error (\d+(\.\d+)?)", flags):
+            error.setValue(100 * float(named[1]))
 
     def _fill_controls(self, view: "TuneView", plan: _Plan) -> None:
         view.controls.error.setValue(100 * (plan.choices.max_error or 0))
