@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtWidgets import QWidget
 
 from ...compiler.quantization.results import Quantization, Tried
@@ -56,7 +56,7 @@ class TradeOff(QWidget):
         costs = [*map(cost, self.points)] or [1]
         # Points that hardly differ would get ticks that all read the same.
         room = max((max(costs) - min(costs)) / 10, max(costs) / 25)
-        plot.setRange(xRange=(min(costs) - room, max(costs) + room), yRange=(low, high), padding=0)
+        plot.setRange(QRectF(QPointF(min(costs) - room, low), QPointF(max(costs) + room, high)), padding=0)
         vbox(plot, on=self)
         self.setFixedHeight(_HEIGHT)
 
