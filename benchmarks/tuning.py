@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 from exported_models import MODELS, export
-from onnxscope.compiler.tuning.results import DEFAULT_SECONDS, TuneChoices
+from onnxscope.compiler.tuning.results import TuneChoices
+from onnxscope.model.defaults import DEFAULT_TUNING_S
 from onnxscope.model.inputs.generation import make_inputs
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
@@ -82,7 +83,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("-p", "--provider", default="cuda", choices=("cuda", "webgpu", "cpu"))
     parser.add_argument("--model", action="append")
-    parser.add_argument("--time-limit", type=float, default=DEFAULT_SECONDS)
+    parser.add_argument("--time-limit", type=float, default=DEFAULT_TUNING_S)
     parser.add_argument("--keep", type=Path, help="Where to put the reports. The default is FOLDER.")
     arguments = parser.parse_args()
     paths, keep = export(arguments.folder, arguments.model or MODELS).values(), arguments.keep or arguments.folder

@@ -22,6 +22,8 @@ from .reduction import Reduction
 from .splitting import Splitting
 
 FORMAT = 1
+# Building the schema takes a tenth of a second, and only reading and writing JSON need it.
+_CONFIG = ConfigDict(ser_json_inf_nan="strings", defer_build=True)
 
 
 def _section() -> Any:
@@ -47,7 +49,7 @@ class Verdict(BaseModel):
 class Run(BaseModel):
     """One provider's view of the model."""
 
-    model_config = ConfigDict(ser_json_inf_nan="strings")
+    model_config = _CONFIG
 
     provider: str
     """As it was asked for, such as `dml:1@winml`."""
@@ -96,7 +98,7 @@ class Sources:
 
 
 class Report(BaseModel):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
+    model_config = _CONFIG
 
     format: int = FORMAT
     version: str = ""

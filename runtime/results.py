@@ -181,3 +181,13 @@ class Catalog:
     providers: list[CatalogRow] = field(default_factory=list)
     policies: list[PolicyPick] = field(default_factory=list)
     note: str = ""
+
+
+def provider_id(spec: str) -> str:
+    """Without its device, runtime and options."""
+    return spec.partition(",")[0].partition("@")[0].partition(":")[0]
+
+
+def labelled(title: str, spec: str) -> str:
+    """With the spec, where the title alone would not tell it from another device, runtime or set of options."""
+    return f"{title} [{spec}]" if title not in ("", spec) and spec != provider_id(spec) else title or spec

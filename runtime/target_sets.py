@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..model.errors import InputError
 from .providers import find_known_provider
-from .results import ProviderStatus
+from .results import ProviderStatus, provider_id
 
 ALL = "all"
 
@@ -32,16 +32,6 @@ def left_out_of_all(specs: Sequence[str], statuses: Sequence[ProviderStatus]) ->
     among = {each.id: each for spec in filter(stands_for_many, specs) for each in _of_runtime(spec, statuses)}
     broken = (each for each in among.values() if each.did_not_start and each.device != "cpu" and each.id not in specs)
     return [f"{each.id} is left out, since it did not start. {each.reason} {each.next_step}".strip() for each in broken]
-
-
-def provider_id(spec: str) -> str:
-    """Without its device, runtime and options."""
-    return spec.partition(",")[0].partition("@")[0].partition(":")[0]
-
-
-def labelled(title: str, spec: str) -> str:
-    """With the spec, where the title alone would not tell it from another device, runtime or set of options."""
-    return f"{title} [{spec}]" if title not in ("", spec) and spec != provider_id(spec) else title or spec
 
 
 def predicted_id(spec: str) -> str:

@@ -27,8 +27,7 @@ from ..report.sections.placement import Share
 from ..report.sections.targets import SharedCause, TargetRow
 from ..runtime.providers import find_known_provider
 from ..runtime.recipes import RECIPES
-from ..runtime.results import NO_RUNTIME, ProviderStatus
-from ..runtime.target_sets import provider_id
+from ..runtime.results import NO_RUNTIME, ProviderStatus, provider_id
 from .layouts import hbox, vbox
 from .parts import Command, clear_layout, command_button, menu_text, plain_label, plain_tip, sentence_label
 from .row_table import Index, RowModel, RowTable, T

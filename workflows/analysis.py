@@ -61,7 +61,7 @@ class Analysis:
         request = self.request
         self.observer.progress("Reading the model")
         model = self._prepared.model if self._prepared else read_model(Path(request.model))
-        self.report = Report(
+        self.report = Report.model_construct(
             version=importlib.metadata.version("onnxscope"),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             model=model.info,

@@ -12,10 +12,10 @@ from typing import Any, cast
 
 from ..compiler.quantization.results import QuantizeChoices
 from ..compiler.rewrites.results import FixChoices
-from ..compiler.tuning.results import DEFAULT_SECONDS, TuneChoices
+from ..compiler.tuning.results import TuneChoices
+from ..model.defaults import DEFAULT_MAX_ERROR, DEFAULT_TUNING_S
 from ..model.errors import InputError
 from ..model.inputs.recipe import ImageRecipe
-from ..profiler.comparison.results import DEFAULT_MAX_ERROR
 from ..report import storage
 from ..report.document import Report
 from ..runtime.results import NumberForm, SessionSettings
@@ -149,7 +149,7 @@ def tune(
     *,
     max_error: float | None = None,
     data: File | None = None,
-    time_limit: float = DEFAULT_SECONDS,
+    time_limit: float = DEFAULT_TUNING_S,
     skip: Sequence[str] = (),
 ) -> Report:
     """Without `output` only settings are tried, and without `max_error` only steps that are exact up to rounding."""

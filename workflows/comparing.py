@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from ..model.defaults import DEFAULT_MAX_ERROR
 from ..model.errors import InputError
-from ..profiler.comparison.results import DEFAULT_MAX_ERROR, AgainstFirst
+from ..profiler.comparison.results import AgainstFirst
 from ..report.document import Report
 from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy

@@ -70,7 +70,7 @@ class LiveRun:
         self.on_change: Callable[[], None] = lambda: None
         self.on_failure: Callable[[], None] = lambda: None
         target, provider = self.target, session.provider
-        self.result = Run(
+        self.result = Run.model_construct(
             provider=target.spec,
             key=key_of(workload.key, target.spec, target.runtime.name, target.settings, target.custom_op_libraries),
             sizes=workload.sizes,

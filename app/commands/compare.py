@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ...profiler.comparison.results import DEFAULT_MAX_ERROR
+from ...model.defaults import DEFAULT_MAX_ERROR
 from ...runtime.logs import log_about
 from . import Status
 from ._options import Job, model_command

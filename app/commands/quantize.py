@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from ...model.defaults import DEFAULT_MAX_ERROR
 from ...model.errors import InputError
 from ...model.units import printable
-from ...profiler.comparison.results import DEFAULT_MAX_ERROR
 from ...runtime.results import NumberForm
 from . import Status
 from ._options import Job, model_command

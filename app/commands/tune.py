@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ...compiler.tuning.results import DEFAULT_SECONDS, TuneChoices
+from ...model.defaults import DEFAULT_TUNING_S
 from . import Status
 from ._options import Job, model_command
 
@@ -28,10 +28,11 @@ def command(
     data: Annotated[Path | None, Option(metavar="FOLDER", help="Check the outputs on samples from it.")] = None,
     time_limit: Annotated[
         float, Option(metavar="S", help="Seconds after which nothing further is tried.")
-    ] = DEFAULT_SECONDS,
+    ] = DEFAULT_TUNING_S,
     skip: Annotated[list[str] | None, Option(metavar="STEP", help="Leave out a step, by its id.")] = None,
 ) -> None:
     """Find the fastest way to run a model on one provider, and show the code for it."""
+    from ...compiler.tuning.results import TuneChoices
     from ...workflows.tuning.tuner import tune
 
     report = job.run(tune, output=output, choices=TuneChoices(max_error, data, time_limit, skip or [], code))

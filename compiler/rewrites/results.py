@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ...runtime.results import Evidence, SessionSettings
-from ...runtime.target_sets import labelled
+from ...runtime.results import Evidence, SessionSettings, labelled
 from ..results import PlacementSummary
 
 

@@ -7,10 +7,9 @@ Times are measured, and None where there is no hardware.
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...model.defaults import DEFAULT_TUNING_S
 from ...runtime.results import Evidence, SessionSettings
 from ..rewrites.results import Attempt, FixStep, Offer
-
-DEFAULT_SECONDS = 120.0
 
 
 @dataclass(slots=True)
@@ -19,7 +18,7 @@ class TuneChoices:
     """None allows only changes that are exact up to rounding."""
     data: Path | None = None
     """A folder of samples."""
-    seconds: float = DEFAULT_SECONDS
+    seconds: float = DEFAULT_TUNING_S
     """Nothing further is tried after this long."""
     skip: list[str] = field(default_factory=list)
     """Ids of steps that must not be used, or their part before the ':'."""

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from ...compiler.results import Crossing, Device, NodePath
+from ...model.defaults import DEFAULT_MAX_ERROR
 from ...model.graph import Graph, ModelInfo
 from ...runtime.results import Evidence
 from ..accuracy.results import AccuracyVerdict, OutputError
 
-DEFAULT_MAX_ERROR = 0.05
 NOT_RUN = "The two models were not run on the same inputs."
 
 

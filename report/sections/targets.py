@@ -8,8 +8,7 @@ from ...compiler.results import WILL_NOT_LOAD, Cause, Device
 from ...model.graph import Graph
 from ...model.pinning import pin_flags
 from ...model.units import format_share, listed
-from ...runtime.results import Failure
-from ...runtime.target_sets import labelled
+from ...runtime.results import Failure, labelled
 from ..document import Report, Run
 from . import findings, placement, run_sections
 from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, Tone, sentences

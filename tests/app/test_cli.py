@@ -63,7 +63,8 @@ def test_bad_usage_exits_2_with_the_cause(arguments, message):
 def test_help_imports_nothing_heavy():
     script = (
         "import sys; from onnxscope.app.main import build_cli; build_cli();"
-        "print({'numpy', 'onnx', 'pydantic', 'PySide6', 'networkx', 'onnxruntime'} & set(sys.modules))"
+        "heavy = {'numpy', 'onnx', 'pydantic', 'PySide6', 'networkx', 'onnxruntime', 'onnxscope.model.graph'};"
+        "print(heavy & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "set()"
 

@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 
 from ...compiler.quantization.results import Quantization
+from ...model.defaults import DEFAULT_MAX_ERROR
 from ...model.errors import InputError
 from ...model.inputs.pairing import Pairing
 from ...model.operators import quantizing_node
 from ...model.units import counted
-from ...profiler.comparison.results import DEFAULT_MAX_ERROR
 from ...profiler.sensitivity.shares import ShareMeter
 from ...report.document import Report
 from ...report.sections.quantization import headline

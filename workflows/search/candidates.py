@@ -16,7 +16,7 @@ from ...model.reader import Model
 from ...profiler.accuracy.results import Accuracy
 from ...profiler.timing.results import Latency
 from ...report.document import Run
-from ...runtime.target_sets import labelled
+from ...runtime.results import labelled
 from ...runtime.targets import Target
 from ..runs import LiveRun, Workload
 

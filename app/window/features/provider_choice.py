@@ -5,8 +5,7 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox
 
-from ....runtime.results import ProviderStatus, SessionSettings
-from ....runtime.target_sets import labelled
+from ....runtime.results import ProviderStatus, SessionSettings, labelled
 from ....runtime.targets import is_installed
 from ....widgets.parts import menu_text, plain_tip, shortened
 from ....widgets.popovers import OptionsEditor

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ....report.document import Run
-from ....runtime.results import ProviderStatus
-from ....runtime.target_sets import every_accelerator, labelled
+from ....runtime.results import ProviderStatus, labelled
+from ....runtime.target_sets import every_accelerator
 from ....widgets.parts import Command, make_timer
 from ...jobs import tasks
 from ..main_window import GRAPH_PAGE, MainWindow

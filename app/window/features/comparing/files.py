@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from .....model.defaults import DEFAULT_MAX_ERROR
 from .....model.files import file_stamp
-from .....profiler.comparison.results import DEFAULT_MAX_ERROR
 from .....report.document import Report
 from .....report.storage import is_report
 from .....widgets.dialogs import choose_files

@@ -1,0 +1,4 @@
+"""What users get unless they ask otherwise. They stand apart so that `--help` can show them and load little else."""
+
+DEFAULT_MAX_ERROR = 0.05
+DEFAULT_TUNING_S = 120.0
