@@ -113,10 +113,15 @@ def test_quantize_demote_restart_compare_and_measure(qtbot, window, restart, lay
     assert (window.page, view.banner.text, enabled_buttons(view)) == ("quantize", report.quantization.text, set())
 
 
-def test_no_samples_are_warned_of_and_a_failed_try_loses_nothing(qtbot, window, layers, tmp_path):
-    open_model(qtbot, window, layers)
+def test_a_cancel_no_samples_and_a_failed_try_are_each_explained(qtbot, window, layers, tmp_path):
+    open_model(qtbot, window, layers, "dml-predicted", run_dims={"batch": 2})
     view = window.show_page("quantize")
-    press(qtbot, window, view, "Quantize")
+    view.controls.forms.setCurrentText("w8a8")
+    button(view, "Quantize").click()
+    press(qtbot, window, view.banner, "Cancel")
+    assert version_names(window) == ["As opened"]
+
+    press(qtbot, window, view.empty, "Try again")
     outcome = window.state.report.quantization
     assert view.caution.isVisible() and "generated" in view.caution.text
 
@@ -125,13 +130,9 @@ def test_no_samples_are_warned_of_and_a_failed_try_loses_nothing(qtbot, window, 
     assert "missing" in notices(window) and view.banner.text == outcome.text and button(view, "Save")
 
 
-def test_cancelling_before_anything_is_found_offers_another_try(qtbot, window, layers):
+def test_advice_leads_to_the_controls_and_images_are_described(qtbot, window, layers):
     open_model(qtbot, window, layers)
     view = window.show_page("quantize")
-    button(view, "Quantize").click()
-    press(qtbot, window, view.banner, "Cancel")
-    assert button(view.empty, "Try again") and version_names(window) == ["As opened"]
-
     [offer] = advised_commands(window, "Use `onnxscope quantize --to w8a16`, or `onnxscope split`.")
     offer.run()
     assert view.controls.forms.currentData() == "w8a16"

@@ -117,6 +117,7 @@ def _fill(layout: QBoxLayout, part: Block | Item | QWidget) -> None:
         case Facts():
             layout.addLayout(_grid(Table([(fact.label, fact.with_note) for fact in part.rows], ())))
         case Table():
+            layout.addSpacing(8 if layout.count() else 0)
             layout.addLayout(_grid(part))
 
 

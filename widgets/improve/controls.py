@@ -1,11 +1,11 @@
 """The row of choices above a goal's result."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit, QSizePolicy, QWidget
 
 from ...model.inputs.recipe import ImageRecipe
-from ..layouts import hbox
+from ..layouts import hbox, vbox
 from ..parts import Command, command_button, plain_label, plain_tip
 from ..popovers import Popover
 from ..samples_field import SamplesField
@@ -34,13 +34,15 @@ class Controls(QWidget):
         error = _labelled("Error allowed", self.error, "As a share of the original's outputs")
         samples = _labelled("Samples", self.samples)
         samples.setMaximumWidth(560)
-        row = hbox(self._own, error, samples, self._images_button, on=self, margins=(12, 6, 10, 7), spacing=14)
+        row = hbox(self._own, error, samples, self._images_button, margins=(12, 6, 10, 6), spacing=14)
         row.setStretchFactor(samples, 100)
         row.addStretch(1)
         row.addWidget(self.start_button)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-        self.setProperty("bar", True)
-        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        rule = QWidget()
+        rule.setProperty("rule", True)
+        rule.setFixedHeight(1)
+        vbox(row, rule, on=self, spacing=0)
         self.samples.returnPressed.connect(self.started)
 
     @property

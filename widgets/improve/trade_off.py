@@ -26,7 +26,7 @@ class TradeOff(QWidget):
         palette, budget = theme().palette, outcome.max_error
         self.points = [each for each in outcome.tried if cost(each) and math.isfinite(each.error)]
         heights = [_height(each.error) for each in self.points]
-        low, high = min([_height(budget), *heights]) - 0.25, max([_height(budget), *heights]) + 0.25
+        low, high = min([_height(budget), *heights]) - 0.25, max([_height(budget), *heights]) + 0.4
         plot = make_plot(bottom=UnitAxis("bottom", unit))
         steps = (1, 2, 5) if high - low < 3 else (1,)
         ticks = [step * 10.0**power for power in range(math.floor(low), math.ceil(high)) for step in steps]
@@ -38,7 +38,7 @@ class TradeOff(QWidget):
         plot.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("0.001%") + 10)
         plot.getAxis("bottom").setStyle(maxTextLevel=0)
         dashes = pg.mkPen(palette.muted, style=Qt.PenStyle.DashLine)
-        words = {"color": palette.muted, "position": 0.01, "anchors": [(0, 0), (0, 0)]}
+        words = {"color": palette.muted, "position": 0.01, "anchors": [(0, 1), (0, 1)]}
         plot.addItem(pg.InfiniteLine(_height(budget), 0, dashes, label="error allowed", labelOpts=words))
         plot.addItem(
             pg.ScatterPlotItem(

@@ -190,8 +190,9 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
         window, version, result = self._window, self._state.version, self._state.result
         if result is None:
             return
-        if earlier := self._search:
-            earlier.job.abandon()
+        if self._search:
+            self._search.job.abandon()
+        earlier = self._search
         draft = self._folder / secrets.token_hex(4)
         job = make_job(draft)
         search = self._searches[result] = _Search(job, plan, draft, self._outcome)
@@ -210,8 +211,9 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
                 window.controller.amend(version, result, **{self.section: outcome})
             elif report:
                 search.outcome, search.problem = None, _problem_of(report)
+            elif earlier and earlier.is_finished:  # It is still good, and a notice says why this one ended.
+                self._searches[result] = earlier
             elif getattr(result.report, self.section, None):
-                # What was there before is still good, and a notice says why this one ended.
                 del self._searches[result]
 
         job.reported.connect(take)
@@ -282,7 +284,8 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
 
     def _compare(self, **options: object) -> None:
         if (kept := self._kept) and kept.file and (original := self._state.version.file):
-            self._window.hooks.compare_files([original, kept.file], **options)
+            request = without_forced(self._request(self._plan()))
+            self._window.hooks.compare_files([original, kept.file], request=request, **options)
 
     def _choose_destination(self) -> None:
         suggested = self._users_file.with_name(f"{self._users_file.stem}.{self.done.lower()}.onnx")
@@ -327,6 +330,11 @@ def without_pinned(asked: Request) -> Request:
     """For a model into which the pinned sizes were written, so that they are no longer free."""
     run_dims = {name: size for name, size in asked.run_dims.items() if name not in asked.dims}
     return replace(asked, dims={}, run_dims=run_dims)
+
+
+def without_forced(asked: Request) -> Request:
+    """Node ids mean other nodes in another file."""
+    return replace(asked, settings=replace(asked.settings, force_cpu=[]))
 
 
 def moved(names: list[str], joining: list[str], leaving: list[str]) -> list[str]:

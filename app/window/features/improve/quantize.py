@@ -24,7 +24,7 @@ from ...advice import advised_commands
 from ...hooks import ColourMode
 from ...main_window import MainWindow
 from ...state import Selection
-from .goal import moved, without_pinned
+from .goal import moved, without_forced, without_pinned
 from .sampled_goal import SampledGoal, SampledPlan
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
         return outcome.has_model
 
     def _request_for(self, outcome: Quantization, plan: _Plan, asked: Request) -> Request | None:
-        return without_pinned(asked) if outcome.has_model and outcome.is_acceptable else None
+        return without_forced(without_pinned(asked)) if outcome.has_model and outcome.is_acceptable else None
 
     def _compare(self, **options: object) -> None:
         super()._compare(max_error=self._plan().choices.max_error)

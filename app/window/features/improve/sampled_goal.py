@@ -70,8 +70,7 @@ class SampledGoal(Goal[OutcomeT, PlanT, ViewT]):
         return replace(super()._request(plan), providers=[provider], settings=settings, images=plan.images)
 
     def _compare(self, **options: object) -> None:
-        plan = self._plan()
-        super()._compare(request=self._request(plan), data=plan.data, **options)
+        super()._compare(data=self._plan().data, **options)
 
     def _build(self) -> ViewT:
         view = super()._build()
