@@ -130,13 +130,15 @@ def sensitivity(outcome: Quantization, graph: Graph) -> Section:
 
 
 def sensitivity_table(layers: Sequence[Sensitivity], graph: Graph) -> Table:
+    is_apart = any(each.weights is not None or each.activations is not None for each in layers)
+
     def row(each: Sensitivity) -> tuple[str, ...]:
-        errors = map(format_error, (each.weights, each.activations))
+        errors = map(format_error, (each.weights, each.activations) if is_apart else (each.error,))
         marked = (error and "~" * each.is_estimated + error for error in errors)
         return *_named(graph, each.node), *marked, format_share(each.share)
 
-    columns = ("Node", "Op", "Weights", "Activations", "Share")
-    return Table([*map(row, layers)], columns, (2, 3, 4), [each.share for each in layers])
+    columns = ("Node", "Op", *(("Weights", "Activations") if is_apart else ("Error",)), "Share")
+    return Table([*map(row, layers)], columns, range(2, len(columns)), [each.share for each in layers])
 
 
 def about_sensitivity(layers: Sequence[Sensitivity]) -> str:

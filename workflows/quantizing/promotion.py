@@ -7,7 +7,7 @@ from ...compiler.quantization.layers import NORMS, PRODUCTS
 from ...compiler.quantization.plans import FLOAT, Plan, Planner, Range, Unit
 from ...model.units import counted
 from ...profiler.sensitivity.shares import ShareMeter, Shares
-from .trials import Trial, Trials
+from .trials import Trial, Trials, on_the_cpu
 
 # Other samples give another error, so the search aims below the budget.
 _AIM = 0.9
@@ -63,13 +63,13 @@ class Promoter:
         self._fixed = {Unit(node, part) for node in demote for part in ("weights", "activations")}
         raises: list[Raise] = []
         for node in promote:
-            own = [(unit, self._above(unit, shares)) for unit in shares.errors if unit.node == node]
+            own = [(unit, self._above(unit, shares, start.plan)) for unit in shares.errors if unit.node == node]
             least = min((bits for _, bits in own), default=self._planner.above(self._planner.activation_bits))
             raises += [each for each in own if each[1] == least] or [(Unit(node, "activations"), least)]
         if not raises:
             return start
         self.asked, self.usable = {unit for unit, _ in raises}, []
-        trial = self._trials.ask(self._trials.build(start.plan.raising(raises)))
+        trial = self._with_plain_weights(self._trials.build(start.plan.raising(raises)))
         if trial.failure or trial.strays - self._allowed:
             in_float = self._trials.ask(self._trials.build(start.plan.raising((unit, FLOAT) for unit, _ in raises)))
             trial = min(trial, in_float, key=lambda each: (bool(each.failure), len(each.strays)))
@@ -153,7 +153,7 @@ class Promoter:
     def _accepted(self, trial: Trial) -> Trial:
         """Asks the provider. Promotions that it refuses go to floating point, or failing that are taken back."""
         for _ in range(_MOST_RETREATS):
-            if self._judge(self._trials.ask(trial)):
+            if self._judge(trial := self._with_plain_weights(trial)):
                 break
             new = trial.strays - self._allowed
             own = {unit: bits for unit, bits in trial.plan.raised.items() if unit not in self.asked}
@@ -166,6 +166,22 @@ class Promoter:
             trial = self._trials.build(plan)
         return trial
 
+    def _with_plain_weights(self, trial: Trial) -> Trial:
+        """Asks the provider. A node that a neighbour's promotion has widened may be refused just for its weights."""
+        plan, new = trial.plan, self._trials.ask(trial).strays - self._allowed
+        fallen = {node.name for node in on_the_cpu(trial.placed.run, trial.model.graph)} if trial.placed else ()
+        weighted = (
+            node for node in new - plan.plain if self._has_weights(node) and self._graph.node[node].name in fallen
+        )
+        if not (nodes := {node for node in weighted if not self._has_wide_weights(node, plan)}):
+            return trial
+        self._judge(trial)
+        plainer = self._trials.ask(self._trials.build(replace(plan, plain=plan.plain | nodes)))
+        return min(trial, plainer, key=lambda each: (bool(each.failure), len(each.strays)))
+
+    def _has_wide_weights(self, node: str, plan: Plan) -> bool:
+        return self._graph.node[node].op_type in PRODUCTS and Unit(node, "weights") in plan.raised
+
     def _judge(self, trial: Trial) -> bool:
         if new := not trial.failure and trial.strays - self._allowed:
             trial.record.objection = f"It puts {counted(len(new), 'more node')} on the CPU."
@@ -173,11 +189,13 @@ class Promoter:
             self.usable.append(trial)
         return not trial.record.objection
 
-    def _above(self, unit: Unit, shares: Shares) -> int:
+    def _above(self, unit: Unit, shares: Shares, plan: Plan) -> int:
+        if unit.part == "weights" and unit.node in plan.plain and self._graph.node[unit.node].op_type in NORMS:
+            return FLOAT  # The provider has refused its 16 bits already.
         return self._planner.above(min(each.bits for each in shares.roundings[unit]))
 
     def _offer(self, unit: Unit, shares: Shares, plan: Plan) -> Raise | None:
-        widths = (bits for bits in (self._above(unit, shares), FLOAT) if bits > plan.raised.get(unit, 0))
+        widths = (bits for bits in (self._above(unit, shares, plan), FLOAT) if bits > plan.raised.get(unit, 0))
         return next(((unit, bits) for bits in widths if (unit, bits) not in self._refusals), None)
 
     def _added_bytes(self, offer: Raise) -> int:
