@@ -71,7 +71,7 @@ def code(model: str, inputs: str, module: str, original: str) -> dict[str, float
     other = {
         name: np.random.default_rng(1).permutation(each.ravel()).reshape(each.shape) for name, each in feeds.items()
     }
-    expected = ort.InferenceSession(original, providers=[PROVIDERS["cpu"]]).run(None, other)[0]
+    expected = np.asarray(ort.InferenceSession(original, providers=[PROVIDERS["cpu"]]).run(None, other)[0])
     return {"ms": milliseconds, "error": float(np.linalg.norm(run(other)[0] - expected) / np.linalg.norm(expected))}
 
 

@@ -83,7 +83,7 @@ def _result(tuning: Tuning) -> str:
     if after is None:
         applied = f"Applied {kept} that can be judged without timing." if tuning.steps else "Nothing was changed."
         is_hardware = tuning.evidence == "hardware"
-        why = "It has not been timed" if is_hardware else f"{where} is {tuning.evidence} here"
+        why = "It has not been timed" if is_hardware else "There is no hardware here to time it on"
         return f"{applied} {why}, so no run is claimed to be faster."
     if not tuning.steps or before == after:
         return f"Nothing that was tried makes it faster on {where}, where it takes {format_ms(after)}."

@@ -154,6 +154,25 @@ def test_a_cheap_fallback_is_cured_for_capture_and_float16_waits_for_a_budget(tm
     assert [(each.id, "--max-error" in each.reason) for each in tuning.untested] == [("float16", True)]
 
 
+@pytest.mark.provider("webgpu")
+def test_pins_that_let_the_graph_be_captured_are_only_offered(tmp_path, clock, gpu):
+    clock(lambda has: 4.0 if "enableGraphCapture" in has and "Shape" not in has else 10.0)
+    text = """g (float[batch,32] x) => (float[batch,32] y) {
+        p = MatMul(x, w)\n s = Shape(x)\n z = ConstantOfShape(s)\n y = Add(p, z) }"""
+    tuning = api.tune(Request(saved(tmp_path, text), ["webgpu"]), tmp_path / "out.onnx").tuning
+    assert not tuning.steps and not (tmp_path / "out.onnx").exists()
+    assert [(each.pin, "is a guess" in each.caution) for each in tuning.offers] == [({"batch": 1}, True)]
+    assert "4 ms instead of 10 ms" in tuning.offers[0].steps[0].effect
+
+
+def test_a_random_model_is_held_to_its_own_outputs(tmp_path, clock, options):
+    (key,) = options("faster")
+    clock(lambda has: 5.0 if key in has else 10.0)
+    text = "g (float[3,32] x) => (float[3,32] y) { p = MatMul(x, w)\n r = RandomNormalLike(p)\n y = Add(p, r) }"
+    tuning = api.tune(Request(saved(tmp_path, text), ["cpu"])).tuning
+    assert ids(tuning.steps) == [f"option:{key}"] and tuning.error == 0 and "random numbers" in tuning.cautions[0]
+
+
 def test_attention_is_fused_only_where_a_model_may_be_written(tmp_path, clock, options):
     options()
     clock(lambda has: 10.0 if "Softmax" in has else 5.0)

@@ -182,8 +182,9 @@ def _is_stale(output: str, expected: list[Named], actual: list[Named]) -> bool:
         pairwise(each.get(output) for each in expected), pairwise(each.get(output) for each in actual), strict=True
     )
     return any(
-        isinstance(got[0], np.ndarray) and np.array_equal(*got) and difference(*wanted).error > FLOAT16.epsilon
-        for wanted, got in changes
+        np.array_equal(earlier, later) and difference(*wanted).error > FLOAT16.epsilon
+        for wanted, (earlier, later) in changes
+        if isinstance(earlier, np.ndarray) and isinstance(later, np.ndarray)
     )
 
 

@@ -65,7 +65,7 @@ def check_repair(
             agreements[trial] = compare_outputs(expected, actual, shared_precision(original, repaired))
             if held and len(agreements) == 1:
                 has_separate_rows = _check_rows(fidelity, trial, repaired, held, actual)
-    if agreements and (objection := disagreement(list(agreements.values()), drifts)):
+    if agreements and (objection := disagreement(list(agreements.values()), drifts, fidelity.most_drift)):
         raise Refusal(objection)
     error = output_error(list(agreements.values())) if agreements else None
     text = [_account(list(agreements), ran)]

@@ -29,16 +29,16 @@ def pinning_offer(start: Start, speed: Speed, best: Candidate) -> Offer | None:
     if not (has_nodes_on_the_cpu or provider.compiles or provider.compiling_pass):
         return None
     pinning, mix = Pinning(start, PinDimensions.name, "Pin the dimensions"), speed.trials[best].mix
-    # Free dimensions may be all that kept these from loading.
-    blocked = (move for each in speed.plan.rounds if each.may_work_later for move in each.mix - each.against)
-    for others in dict.fromkeys([with_moves(mix, *(move for move in blocked if not move.changes_model)), mix]):
+    # Free dimensions may be all that kept a captured graph from loading, or from helping.
+    replaying = (move for move in speed.plan.moves if move.eases == "launches" and not move.changes_model)
+    for others in dict.fromkeys([with_moves(mix, *replaying), mix]):
         try:
             pinned, before_ms, after_ms = speed.on_top_of(pinning, others, best)
         except Refusal as refusal:
             logging.getLogger(__name__).info("Pinning is not offered: %s", refusal)
             continue
         if after_ms > _WORTH_OFFERING * before_ms:
-            return None
+            continue
         step = next(each.step for each in pinned.lineage(start.candidate) if each.step)
         step.effect = f"Tuned again, it takes {format_ms(after_ms)} instead of {format_ms(before_ms)}."
         return Offer([step], pin=pins, caution=pin_caution(info.dimensions, pins))

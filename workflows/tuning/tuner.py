@@ -143,7 +143,7 @@ class _Tuner:
         obstacles = {
             "you left it out": not FixChoices(skip=self._choices.skip).allows(move.id),
             move.obstacle: move.obstacle,
-            f"only timing can tell, and {run.title} is {run.evidence} here": run.evidence != "hardware",
+            "only a timing on the hardware can tell": run.evidence != "hardware",
             "it is approximate, so it needs --max-error": move.caveat and self._choices.max_error is None,
             _NEEDS_OUTPUT: edits and not self._may_edit,
         }
