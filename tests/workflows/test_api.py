@@ -32,9 +32,9 @@ def test_the_docs_list_exactly_the_public_names():
     assert sorted(re.findall(r"`(\w+)[^`]*`", first_cells)) == sorted(api.__all__)
 
 
-def test_every_public_function_is_called_by_a_test_here():
+def test_every_public_function_is_called_by_a_test():
     functions = {name for name in api.__all__ if inspect.isfunction(getattr(api, name))}
-    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("test_*.py"))
+    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parents[1].rglob("test_*.py"))
     assert functions <= set(re.findall(r"\bapi\.(\w+)\(", tests))
 
 
