@@ -18,7 +18,7 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
             finding.text,
             finding.code,
             "bad" if finding.severity == "error" else finding.severity,
-            nodes=some_nodes(report.graph, finding.nodes) if finding.nodes else "",
+            nodes=some_nodes(report.graph, finding.nodes),
             notes=sentences("advice", finding.advice),
         )
         for finding in sorted(run.findings, key=lambda each: _WORST_FIRST.index(each.severity))[:MOST_ROWS]
@@ -30,4 +30,4 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
 
 def some_nodes(graph: Graph, node_ids: list[str], most: int = 3) -> str:
     names = ", ".join(graph.label(node) for node in node_ids[:most])
-    return f"{counted(len(node_ids), 'node')}: {names}{', …' if len(node_ids) > most else ''}"
+    return f"{counted(len(node_ids), 'node')}: {names}{', …' if len(node_ids) > most else ''}" if node_ids else ""

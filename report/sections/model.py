@@ -20,7 +20,7 @@ def _faults(report: Report) -> Items:
             fault.text,
             fault.code,
             "bad" if fault.breaks_run else "warning",
-            nodes=some_nodes(report.graph, fault.nodes) if fault.nodes else "",
+            nodes=some_nodes(report.graph, fault.nodes),
             notes=sentences("advice", fault.advice),
         )
         for fault in report.model.faults

@@ -90,5 +90,6 @@ def _item(cause: Cause, graph: Graph) -> Item:
     cost = f"{format_flops(cause.flops)} on the CPU, {format_bytes(cause.crossing_bytes)} crossing"
     notes = sentences("note", cost if cause.path == "fallback" else "")
     notes += [Sentence(cause.advice, "advice", detail=cause.path == "host")] if cause.advice else []
-    nodes = some_nodes(graph, cause.nodes) + downstream
+    # In a comparison, the nodes of a second model's cause may all be missing from the first.
+    nodes = some_nodes(graph, cause.nodes) + downstream if cause.nodes else ""
     return Item(cause.text, cause.code, _TONES.get(cause.path, "bad"), nodes=nodes, notes=notes)
