@@ -18,6 +18,8 @@ def window(qtbot, home):
     made = MainWindow()
     qtbot.addWidget(made)
     made.show()
+    # Qt goes on holding the modifiers of an earlier test's last key, which would change how rows are selected.
+    qtbot.keyClick(made, Qt.Key.Key_F24)
     yield made
     made.close()
 

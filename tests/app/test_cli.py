@@ -106,8 +106,8 @@ def test_a_misspelt_option_is_pointed_out():
 def test_help_lists_every_command_in_the_order_of_use():
     listed = re.findall(r"^  (\w+)  ", run_cli("--help").stdout.partition("Commands:")[2], re.MULTILINE)
     assert listed == [
-        "open", "inspect", "passes", "profile", "compare", "fix", "split", "quantize", "reduce", "check", "export",
-        "providers", "runtimes",
+        "open", "inspect", "passes", "profile", "compare", "fix", "tune", "split", "quantize", "reduce", "check",
+        "export", "providers", "runtimes",
     ]  # fmt: skip
 
 

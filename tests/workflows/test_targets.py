@@ -45,8 +45,11 @@ def test_an_all_that_means_nothing_is_refused(spec, words):
 
 
 @pytest.fixture(scope="module")
-def everywhere():
-    return api.inspect(Request(case("dynamic_batch"), ["all"]))
+def everywhere(tmp_path_factory):
+    # Other tests add the rig to the shared home, and `all` would ask it too.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ONNXSCOPE_HOME", str(tmp_path_factory.mktemp("home")))
+        return api.inspect(Request(case("dynamic_batch"), ["all"]))
 
 
 @pytest.mark.provider("qnn", "webgpu")
