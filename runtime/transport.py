@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -27,6 +27,13 @@ class Transport(Protocol):
 
     def put_copy(self, name: str, source: Path) -> None:
         """With its time of change, by which Python tells that compiled code is still good."""
+        ...
+
+    def put_folder(self, folder: Path, names: Iterable[str]) -> str:
+        """The path at which the runtime's machine has these files of `folder`, under the same relative names.
+
+        On this machine nothing is copied. `Worker.share_weights` calls this, and copies for a worker that needs it.
+        """
         ...
 
     def get(self, name: str) -> Path:
@@ -69,6 +76,9 @@ class LocalTransport:
         with self._writing(name) as path:
             changed = source.stat().st_mtime_ns
             os.utime(shutil.copyfile(source, path), ns=(changed, changed))
+
+    def put_folder(self, folder: Path, names: Iterable[str]) -> str:
+        return str(folder.absolute())
 
     def require_room(self) -> None:
         if shutil.disk_usage(self._folder).free < _LEAST_FREE_BYTES:
