@@ -3,13 +3,17 @@
 import json
 import logging
 import math
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 from .dimensions import CACHE_NAME, InputDimensions, Template
-from .graph import Graph
+from .errors import InputError
+from .files import reading
 from .inputs.recipe import ImageRecipe
+from .reader import Model
+from .sniffing import lfs_advice
 
 _log = logging.getLogger(__name__)
 
@@ -26,20 +30,26 @@ Sizes = dict[int, int | None]
 """By axis."""
 
 
-class _Config:
+class Config:
     """Anything may stand in the file, so a value of the wrong kind counts as missing."""
 
     def __init__(self, content: Any) -> None:
-        self._content = content if isinstance(content, dict) else {}
+        self.content: dict[str, Any] = content if isinstance(content, dict) else {}
 
     def get(self, key: str) -> Any:
-        return self._content.get(key)
+        return self.content.get(key)
 
-    def part(self, key: str) -> "_Config":
-        return _Config(self.get(key))
+    def part(self, key: str) -> "Config":
+        return Config(self.get(key))
 
     def size(self, *keys: str) -> int | None:
         return next(filter(None, (_as_size(self.get(key)) for key in keys)), None)
+
+    def count(self, *keys: str) -> int | None:
+        return next((value for key in keys if type(value := self.get(key)) is int and 0 < value < 2**40), None)
+
+    def text(self, key: str) -> str:
+        return value if isinstance(value := self.get(key), str) else ""
 
     def numbers(self, key: str, above: float = -math.inf) -> tuple[float, ...]:
         values = value if isinstance(value := self.get(key), list) else [value]
@@ -59,14 +69,31 @@ def _as_size(value: Any) -> int | None:
     return value if type(value) is int and 0 < value <= _LARGEST_SIZE else None
 
 
-def _read(*places: Path) -> _Config:
+def parse_config(path: Path) -> Config:
+    """Raises `InputError` for one that cannot be used."""
+    if not os.path.isfile(path):
+        raise InputError(f"{path.name} is missing.")
+    with reading(path):
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path.name} is too large to be a config.")
+        data = path.read_bytes()
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(f"{path.name} is {lfs_advice(data) or f'damaged: it is not JSON{place}.'}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path.name} is damaged: it holds no settings.")
+    return Config(content)
+
+
+def _read(*places: Path) -> Config:
     """The first of these files that there is."""
     try:
-        path = next((each for each in places if each.is_file()), None)
-        return _Config(json.loads(path.read_bytes()) if path and path.stat().st_size <= _MOST_BYTES else None)
-    except (OSError, ValueError, RecursionError) as error:
-        _log.warning("Nothing is taken from %s: %s", places[0].name, error)
-        return _Config(None)
+        return next(map(parse_config, filter(os.path.isfile, places)), Config(None))
+    except InputError as error:
+        _log.warning("Nothing is taken from a config: %s", error)
+        return Config(None)
 
 
 def _places(model: Path, name: str) -> list[Path]:
@@ -75,7 +102,7 @@ def _places(model: Path, name: str) -> list[Path]:
     return [folder / name, *[folder.parent / name] * (folder.name.lower() == "onnx")]
 
 
-def _beside(model: Path, name: str) -> _Config:
+def config_beside(model: Path, name: str) -> Config:
     return _read(*_places(model, name))
 
 
@@ -87,7 +114,7 @@ def config_files(model: Path) -> list[Path]:
 
 def configured_recipe(path: Path) -> ImageRecipe:
     """How the `preprocessor_config.json` beside the model at `path` prepares an image."""
-    config = _beside(path, "preprocessor_config.json")
+    config = config_beside(path, "preprocessor_config.json")
     is_off = {step: config.get(f"do_{step}") is False for step in ("resize", "center_crop", "rescale", "normalize")}
     crop = () if is_off["center_crop"] else config.sides("crop_size") or ()
     shorter = config.part("size").size("shortest_edge")
@@ -109,9 +136,13 @@ def configured_recipe(path: Path) -> ImageRecipe:
     )
 
 
-def configured_sizes(path: Path, graph: Graph, dimensions: InputDimensions) -> dict[str, int]:
-    """For those free dimensions of the model at `path` that a config file gives a size."""
-    configs, found = _Configs(path), {}
+def configured_sizes(model: Model, dimensions: InputDimensions) -> dict[str, int]:
+    """For those free dimensions that the model's step in its folder, or else a config file, gives a size."""
+    configs, found, graph = _Configs(model.path), {}, model.graph
+    for tensor_id, template in dimensions.templates.items():
+        for axis, size in model.step.sizes.get(graph.tensors[tensor_id].name, {}).items():
+            if -len(template) <= axis < len(template) and isinstance(name := template[axis], str):
+                found.setdefault(name, size)
     for tensor_id, template in dimensions.templates.items():
         for axis, size in configs.for_input(graph.tensors[tensor_id].name, template).items():
             if size and isinstance(name := template[axis], str) and name not in dimensions.caches:
@@ -122,7 +153,7 @@ def configured_sizes(path: Path, graph: Graph, dimensions: InputDimensions) -> d
 class _Configs:
     def __init__(self, path: Path) -> None:
         folder = path.absolute().parent
-        self._model, self._preprocessor, genai = (_beside(path, name) for name in _NAMES)
+        self._model, self._preprocessor, genai = (config_beside(path, name) for name in _NAMES)
         self._decoder = genai.part("model").part("decoder")
         self._is_diffuser = self._model.get("_diffusers_version") is not None
         self._text_encoder = _read(*[folder.parent / "text_encoder" / "config.json"] * self._is_diffuser)
@@ -189,5 +220,5 @@ class _Configs:
         return {}
 
 
-def _padded_length(config: _Config) -> int | None:
+def _padded_length(config: Config) -> int | None:
     return config.size("max_position_embeddings") if config.get("model_type") in _PADDED_TEXT_MODELS else None

@@ -120,7 +120,10 @@ def _trips(graph: Graph, owner: Node) -> int:
 
 def executions(graph: Graph, node: Node) -> int:
     """How often the node runs in one run of the model. A loop whose trip count is not constant counts once."""
-    return math.prod(_trips(graph, owner) for owner in graph.owners(node))
+    owners = graph.owners(node)
+    if any(graph.body[each.graph].is_skipped for each in (node, *owners)[:-1]):
+        return 0
+    return math.prod(_trips(graph, owner) for owner in owners)
 
 
 def total_flops(graph: Graph) -> tuple[int, list[str]]:
@@ -128,7 +131,7 @@ def total_flops(graph: Graph) -> tuple[int, list[str]]:
     totals: Counter[str] = Counter()
     uncounted: Counter[str] = Counter()
     bodies: dict[str, list[str]] = {}
-    for body in graph.bodies:
+    for body in (each for each in graph.bodies if not each.is_skipped):
         bodies.setdefault(body.owner, []).append(body.id)
     # Backwards, because a body's nodes follow their owner.
     for node in reversed(graph.nodes):

@@ -34,6 +34,16 @@ def axis_name(tensor: Tensor, axis: int) -> str:
     return f"{tensor.name}:{axis}"
 
 
+def has_dimension(graph: Graph, name: str) -> bool:
+    for tensor in map(graph.tensors.__getitem__, graph.inputs):
+        if tensor.shape is None and name.rpartition(":")[0] == tensor.name:
+            return True
+        free = ((axis, size or "") for axis, size in enumerate(tensor.shape or ()) if not isinstance(size, int))
+        if any(name in (axis_name(tensor, axis), size, *re.findall(r"\w+", size)) for axis, size in free):
+            return True
+    return False
+
+
 class InputDimensions:
     def __init__(self, graph: Graph, ranks: Mapping[str, int]) -> None:
         """`ranks` is for the inputs that declare none."""

@@ -99,6 +99,8 @@ class Body:
     label: str
     inputs: list[str]
     outputs: list[str]
+    is_skipped: bool = False
+    """A branch that this phase of a folder's decoder does not take."""
 
 
 @dataclass

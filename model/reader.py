@@ -26,6 +26,15 @@ _MOST_METADATA_CHARACTERS = 2000
 
 
 @dataclass
+class Step:
+    """What a folder says of a part's inputs at one of its stages. Both are by the inputs' names."""
+
+    sizes: dict[str, dict[int, int]] = field(default_factory=dict)
+    """By axis."""
+    values: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
 class Model:
     path: Path
     proto: ModelProto
@@ -38,6 +47,7 @@ class Model:
     """The size and time of change of the file and of its external data, when they were read."""
     as_read: "Model | None" = None
     """The model before dimensions were set, so that they can be set afresh."""
+    step: Step = field(default_factory=Step)
 
     def require_unchanged(self) -> None:
         """The working copy refers to weights by their place in the files, so it is void once those change."""
@@ -78,7 +88,9 @@ def read_model(path: Path) -> Model:
 
 def read_proto(proto: ModelProto, like: Model) -> Model:
     """`read_model` for an edited model in memory whose references are those of `like`. `proto` is not changed."""
-    return _from_skeleton(Skeleton(copy_of(proto), like.weights_dir, [], []), like.path, like.stamps)
+    model = _from_skeleton(Skeleton(copy_of(proto), like.weights_dir, [], []), like.path, like.stamps)
+    model.step = like.step
+    return model
 
 
 def _from_skeleton(skeleton: Skeleton, path: Path, stamps: dict[Path, tuple[int, int] | None]) -> Model:

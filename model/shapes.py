@@ -12,7 +12,7 @@ from .cost import total_flops
 from .deriving import Derivation
 from .dimensions import InputDimensions, likely_rank
 from .errors import InputError
-from .graph import DimensionSource, FreeDimension, Graph, Tensor
+from .graph import Body, DimensionSource, FreeDimension, Graph, Tensor
 from .inference.engine import Engine, Pass
 from .inference.facts import MOST_VALUES, Fact
 from .inference.folding import FOLLOWED_TYPES
@@ -59,12 +59,12 @@ def with_dimensions(
             # What follows from a guessed rank is a guess too.
             stated["derived"] = derivation.only_sizes(given) if ranks.keys() <= shapes.keys() else {}
             given |= stated["derived"]
-            configured = configured_sizes(source.path, graph, dimensions)
+            configured = configured_sizes(source, dimensions)
             likely = configured | derivation.likely_sizes(given)
         passes: list[tuple[Mapping[str, int], Pass]] = []
 
         def infer_run(sizes: Mapping[str, int], tolerated: frozenset[str] | None) -> Pass:
-            inputs = _input_facts(graph, dimensions, sizes) | _supplied_facts(graph, supplied)
+            inputs = _input_facts(graph, dimensions, sizes) | _supplied_facts(graph, _switches(source) | {**supplied})
             found = engine.infer(inputs, engine.declared(sizes, keep_names=False), until_mismatch_beyond=tolerated)
             passes[:] = [] if found.mismatches or tolerated else [(sizes, found)]
             return found
@@ -77,14 +77,15 @@ def with_dimensions(
         tensors = {
             name: _sized(each, seen.facts.get(name), run.facts.get(name)) for name, each in graph.tensors.items()
         }
-        sized = replace(graph, tensors=tensors)
+        sized = replace(graph, tensors=tensors, bodies=_bodies_at_step(source))
         flops, uncounted = total_flops(sized)
 
     listed_names = [*dimensions.names, *(name for name in dimensions.expressions if name in pinned)]
     # A config may belong to another model, in which case the search has moved away from its sizes.
     sources: dict[str, DimensionSource] = {name: "config" for name, size in configured.items() if sizes[name] == size}
-    sources |= {name: origin for origin, each in stated.items() for name in each}
     grows = dimensions.growing()
+    sources |= dict.fromkeys(grows if source.step.sizes else (), "config")
+    sources |= {name: origin for origin, each in stated.items() for name in each}
     free = [
         FreeDimension(name, sizes[name], name in pins, dimensions.uses(name), sources.get(name, "guess"), name in grows)
         for name in listed_names
@@ -164,6 +165,26 @@ def _input_facts(graph: Graph, dimensions: InputDimensions, sizes: Mapping[str, 
         shape = tuple(sizes.get(size, size) if isinstance(size, str) else size for size in template)
         facts[name] = Fact(graph.tensors[name].dtype, shape, None, graph.tensors[name].container)
     return facts
+
+
+def _switches(model: Model) -> dict[str, np.ndarray]:
+    """The values that a step gives, such as which branch of a merged decoder runs."""
+    tensors = (model.graph.tensors[name] for name in model.graph.inputs)
+    return {
+        each.id: np.full([size or 1 for size in each.fixed_sizes or ()], model.step.values[each.name])
+        for each in tensors
+        if each.name in model.step.values
+    }
+
+
+def _bodies_at_step(model: Model) -> list[Body]:
+    graph = model.graph
+    skipped = {
+        (node.id, "else_branch" if value.any() else "then_branch")
+        for name, value in _switches(model).items()
+        for node in graph.consumers.get(name, ())
+    }
+    return [replace(body, is_skipped=True) if (body.owner, body.label) in skipped else body for body in graph.bodies]
 
 
 def _supplied_facts(graph: Graph, supplied: Mapping[str, Any]) -> dict[str, Fact]:

@@ -62,6 +62,13 @@ def parse_sizes(text: str) -> list[int] | None:
     return list(map(int, parts)) if all(part.isdecimal() and len(part) <= 18 for part in parts) else None
 
 
+def parse_bytes(text: str) -> int | None:
+    """Such as '8GB' or '1.5 GiB'; None for anything else."""
+    if not (found := re.fullmatch(r"(?i)\s*(\d{1,9}(?:\.\d{1,9})?)\s*([kmgt])(i?)b?\s*", text, re.ASCII)):
+        return None
+    return round(float(found[1]) * (1024 if found[3] else 1000) ** ("kmgt".index(found[2].lower()) + 1))
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

@@ -12,9 +12,11 @@ from ..compiler.quantization.results import Quantization
 from ..compiler.results import Cause, Crossing, Device, Finding, Kernel, Partition, PlacedNode, PlacementSummary
 from ..compiler.rewrites.results import FixOutcome
 from ..compiler.tuning.results import Tuning
+from ..model.folders.results import Folder, Phase, stage_title
 from ..model.graph import Graph, ModelInfo
 from ..profiler.accuracy.results import Accuracy
 from ..profiler.comparison.results import Comparison
+from ..profiler.generation.results import Generation, PipelineTime
 from ..profiler.tensors.results import KeptTensor
 from ..profiler.timing.results import Timing
 from ..runtime.results import Environment, Evidence, Failure, SessionSettings, Skipped
@@ -53,6 +55,9 @@ class Run(BaseModel):
 
     provider: str
     """As it was asked for, such as `dml:1@winml`."""
+    part: str | None = _section()
+    """For a folder: which of its models."""
+    phase: Phase | None = _section()
     key: str = ""
     """The same for runs of one model, at the same sizes and inputs, on the same provider with the same settings."""
     sizes: dict[str, int] = {}
@@ -84,6 +89,20 @@ class Run(BaseModel):
     attachments: dict[str, str] = Field(default={}, exclude=True)
     """The whole log and profile by file name, for a bundle made in the same process. They are never saved."""
 
+    @property
+    def full_title(self) -> str:
+        return f"{self.title}, {stage_title(self.part, self.phase)}" if self.part else self.title
+
+
+@dataclass
+class Stage:
+    """A part of a folder, at the sizes of one phase. The runs with the same `part` and `phase` are about its graph."""
+
+    part: str
+    phase: Phase | None
+    model: ModelInfo
+    graph: Graph
+
 
 @dataclass
 class Sources:
@@ -104,8 +123,14 @@ class Report(BaseModel):
     version: str = ""
     """Of the onnxscope that wrote it."""
     created: str = ""
+    folder: Folder | None = _section()
+    part: str | None = _section()
+    """For a folder: the part, and with `phase` the stage, that `model` and `graph` describe."""
+    phase: Phase | None = _section()
     model: ModelInfo
     runs: list[Run] = []
+    generations: list[Generation] | None = _section()
+    pipelines: list[PipelineTime] | None = _section()
     comparison: Comparison | None = _section()
     fix: FixOutcome | None = _section()
     tuning: Tuning | None = _section()
@@ -115,8 +140,20 @@ class Report(BaseModel):
     tensors: list[KeptTensor] | None = _section()
     """Values that the user asked to keep."""
     graph: Graph
+    stages: list[Stage] | None = _section()
+    """For a folder: its other stages."""
     sources: SkipJsonSchema[Sources] = Field(default_factory=Sources, exclude=True)
     """Never saved."""
+
+    @property
+    def title(self) -> str:
+        return self.folder.name if self.folder else self.model.name
+
+    @property
+    def has_problems(self) -> bool:
+        """Whether something in the files stops the model, or a part of the folder, from running."""
+        models = (self.model, *(stage.model for stage in self.stages or ()))
+        return any(each.problems for each in models) or bool(self.folder and self.folder.problems)
 
     @property
     def main_run(self) -> Run | None:

@@ -10,11 +10,29 @@ from ..model.limits import MAX_NESTING, MAX_NODES, MAX_RANK
 from ..profiler.comparison.results import Comparison
 from ..profiler.timing.results import Timing
 from .document import Report, Run
+from .stages import stage_reports
 
 
 def find_damage(report: Report) -> str | None:
     """The first inconsistency, in a few words."""
-    return next(_report_damage(report), None)
+    return next(chain(_folder_damage(report), *map(_report_damage, stage_reports(report))), None)
+
+
+def _folder_damage(report: Report) -> Iterator[str]:
+    graphs = {(stage.part, stage.phase): stage.graph for stage in report.stages or ()}
+    graphs[report.part or "", report.phase] = report.graph
+    if not (folder := report.folder):
+        yield from ["it has stages but no folder"] * bool(report.stages)
+        return
+    if len(graphs) != len(report.stages or ()) + 1 or not graphs.keys() <= set(folder.stages):
+        yield "its stages are not those of the folder"
+    if any((run.part, run.phase) not in graphs for run in report.runs):
+        yield "a run is of a stage that is not in it"
+    if not all(folder.part(end) for flow in folder.flows for end in (flow.source, flow.target)):
+        yield "something flows from or to a part that is not in it"
+    for agreement in filter(None, (each.agreement for each in report.generations or ())):
+        for graph in (graph for (part, _), graph in graphs.items() if part == agreement.part):
+            yield from _unknown("the check of the tokens", [agreement.node], graph)
 
 
 def _report_damage(report: Report) -> Iterator[str]:

@@ -26,6 +26,7 @@ from ..profiler.timing.results import SizeTime
 from ..runtime.results import Skipped
 from .document import Report, Run
 from .scrubbing import text_scrubber, without_numbers
+from .stages import stage_reports
 
 _TENSOR_SUMMARY = re.compile(r"^((?:b?float|u?int|bool|string|complex)\w* [^:]*): .*", re.DOTALL)
 _KNOWN_PRODUCER = re.compile(
@@ -103,25 +104,38 @@ class Cleaner:
                 *(each.partition("=")[2] for each in run.provider.split(",")),
             )
         ]
-        self.scrub = text_scrubber([*report.sources.paths, *options])
-        tensors = report.graph.tensors
-        supplied = {name for run in report.runs for name in _supplied(run, report)}
-        self._has_values = bool(supplied)
-        self._has_text = any(tensors[name].dtype == "string" for name in supplied & tensors.keys())
-        self._sized_by_values = _sized_by(supplied, report.graph)
-        shown = (each for each in tensors.values() if each.id not in self._sized_by_values)
+        folder = report.folder
+        named = [*folder.withheld, *folder.provider_options.values(), *(p.file for p in folder.parts)] if folder else []
+        self.scrub = text_scrubber([*report.sources.paths, *options, *named])
+        self._has_values = self._has_text = False
+        self._public: set[str] = set()
+        for stage in stage_reports(report):
+            self._learn(stage)
+
+    def _learn(self, stage: Report) -> None:
+        tensors, supplied = stage.graph.tensors, _supplied(stage)
+        self._has_values |= bool(supplied)
+        self._has_text |= any(tensors[name].dtype == "string" for name in supplied & tensors.keys())
+        hidden = _sized_by(supplied, stage.graph)
+        shown = (each for each in tensors.values() if each.id not in hidden)
         shapes = {tuple(shape) for each in shown for shape in (each.shape, each.run_shape) if shape}
-        self._public = {
+        self._public |= {
             *(f"{{{','.join(map(str, shape))}}}" for shape in shapes),
             *(str(size) for shape in shapes for size in shape),
             *(each.name for each in tensors.values()),
-            *(report.graph.label(node.id) for node in report.graph.nodes),
+            *(stage.graph.label(node.id) for node in stage.graph.nodes),
         }
 
     def report(self, with_own_values: bool = False) -> Report:
         """A copy without values, metadata, user names and folders."""
         report = self._report.model_copy(deep=True)
         kept, report.tensors = report.tensors, None
+        for stage in stage_reports(report):
+            others = (each.other.graph for each in stage.comparison.entries if each.other) if stage.comparison else ()
+            hidden = _sized_by(_supplied(stage), stage.graph)
+            for graph in (stage.graph, *others):
+                for tensor in map(graph.tensors.__getitem__, hidden & graph.tensors.keys()):
+                    tensor.run_shape = tensor.partial_run_shape = None
         for record in _records(report):
             self._drop_values(record)
             self._hide_numbers(record)
@@ -183,8 +197,6 @@ class Cleaner:
         match record:
             case Tensor():
                 record.values = None
-                if record.id in self._sized_by_values:
-                    record.run_shape = record.partial_run_shape = None
             case Node():
                 record.attributes = {name: _summarised(record, value) for name, value in record.attributes.items()}
             case ModelInfo():
@@ -208,8 +220,8 @@ class Cleaner:
                     record.attachments["log.txt"] = self._provider_log(record.attachments["log.txt"])
 
 
-def _supplied(run: Run, report: Report) -> list[str]:
-    return report.graph.inputs if run.supplied is None else run.supplied
+def _supplied(report: Report) -> set[str]:
+    return {name for run in report.runs for name in (report.graph.inputs if run.supplied is None else run.supplied)}
 
 
 def _sized_by(inputs: set[str], graph: Graph) -> set[str]:

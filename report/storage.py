@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..model.errors import InputError
+from ..model.folders.results import folder_of
 from ..model.sniffing import require_file, text_form
 from ..model.units import format_bytes
 from .document import FORMAT, Report, Sources
@@ -24,7 +25,7 @@ _ZIP_ERRORS = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, 
 
 
 def is_report(path: Path) -> bool:
-    return (path.suffix.lower() == ".json" and not text_form(path)) or _is_bundle(path)
+    return not folder_of(path) and ((path.suffix.lower() == ".json" and not text_form(path)) or _is_bundle(path))
 
 
 def _is_bundle(path: Path) -> bool:

@@ -10,6 +10,7 @@ import onnx
 import onnx.parser
 
 CASES = Path(__file__).parent / "cases"
+FOLDERS = Path(__file__).parent / "folders"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 LIGHT_MODELS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 

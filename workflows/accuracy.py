@@ -25,8 +25,9 @@ _LEAST_TELLING_VALUES = 8
 def check_outputs(request: Request, observer: Observer | None = None, every_node: bool = False) -> Report:
     """Placement and accuracy, with no timing. `every_node` measures each node's error even where the outputs match."""
     with Analysis(request, observer) as analysis:
-        for target in analysis.targets:
-            check_accuracy(analysis, analysis.add_run(target).place(), every_node=every_node)
+        for stage in analysis.stages():
+            for target in analysis.targets:
+                check_accuracy(stage, stage.add_run(target).place(), every_node=every_node)
         return analysis.report
 
 

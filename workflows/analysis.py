@@ -1,17 +1,19 @@
 """One request being answered: its model, its workers and its report. Every workflow builds on this."""
 
+import copy
 import importlib.metadata
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
+from functools import partial
 from typing import Self
 
 from ..model.faults.finder import find_faults
-from ..model.inputs.loading import load_inputs
+from ..model.folders.results import StageName
 from ..model.reader import Model, file_sha256, read_model
-from ..model.shapes import with_dimensions
-from ..report.document import Report
+from ..report.document import Report, Stage
 from ..runtime.client import Worker
 from ..runtime.session import Session
 from ..runtime.targets import Target, resolve_target
@@ -20,6 +22,7 @@ from .destinations import sources_of
 from .promises import Promises, without_promise
 from .request import Observer, Request
 from .runs import LiveRun, Workload
+from .stages import Stages, stages_of, workload_for
 
 
 class Analysis:
@@ -36,11 +39,16 @@ class Analysis:
         """`prepared` is the request's model where it has been read and given its sizes and inputs already."""
         self.request, self._prepared = request, prepared
         self.observer = observer or Observer()
-        self.targets = [
-            resolve_target(spec, request.settings, request.custom_op_libraries) for spec in request.providers
-        ]
+        self.targets = self._resolve_targets()
+        self.folder: Stages | None = None
+        """For a folder, this analysis is of the main stage, and its report is of the whole."""
+        self._whole, self._stages = self, list[Self]()
         self._workers: dict[object, Worker] = {}
         self._cleanup = ExitStack()
+
+    def _resolve_targets(self) -> list[Target]:
+        request = self.request
+        return [resolve_target(spec, request.settings, request.custom_op_libraries) for spec in request.providers]
 
     @property
     def model(self) -> Model:
@@ -58,37 +66,73 @@ class Analysis:
         self._cleanup.close()
 
     def _open(self) -> None:
-        request = self.request
         self.observer.progress("Reading the model")
-        model = self._prepared.model if self._prepared else read_model(Path(request.model))
+        folder = self.folder = stages_of(self.request)
+        if folder:
+            self._enter_folder(folder)
+        request, prepared = self.request, self._prepared
+        if prepared:
+            model, make_workload = prepared.model, lambda: prepared
+        elif folder:
+            model, make_workload = folder.opened.models[request.part], partial(folder.workload, folder.main)
+        else:
+            model = read_model(request.model)
+            make_workload = partial(workload_for, model, request)
         self.report = Report.model_construct(
             version=importlib.metadata.version("onnxscope"),
             created=datetime.now(UTC).isoformat(timespec="seconds"),
+            folder=folder and folder.opened.info,
+            part=request.part or None,
+            phase=request.phase,
             model=model.info,
             graph=model.graph,
-            sources=sources_of(request, *model.stamps),
+            sources=sources_of(request, *model.stamps, *(folder.opened.files if folder else ())),
         )
         self.publish()
         if self.targets and not model.info.problems:
             self.worker(self.targets[0])  # It starts up while shapes are inferred.
+        self._size(model, make_workload)
+        self.publish()
+
+    def _enter_folder(self, folder: Stages) -> None:
+        request = folder.request_for(folder.main)
+        libraries = [*request.custom_op_libraries, *dict.fromkeys(folder.opened.layout.libraries)]
+        self.request = replace(request, custom_op_libraries=libraries).require_valid()
+        self.targets = self._resolve_targets()
+
+    def _size(self, model: Model, make_workload: Callable[[], Workload]) -> None:
         with ThreadPoolExecutor(1) as pool:
-            digest = pool.submit(file_sha256, model.path)
+            digest = pool.submit(lambda: model.info.sha256 or file_sha256(model.path))
             self.observer.progress("Inferring shapes")
-            self.workload = self._prepared or self._workload_for(model)
+            self.workload = make_workload()
             self.model.info.faults = find_faults(self.model)
             for fault in self.model.info.faults if self.model.info.compiled_for else ():
                 fault.advice = without_promise(fault.advice)
-            self.model.info.sha256 = digest.result()
+            self.model.info.sha256 = model.info.sha256 = digest.result()
         self.report.model, self.report.graph = self.model.info, self.model.graph
-        self.publish()
 
-    def _workload_for(self, model: Model) -> Workload:
-        request = self.request
-        supplied = load_inputs(model, request.inputs, request.dims, request.images)
-        return Workload(with_dimensions(model, request.dims, request.run_dims, supplied), supplied, request.seed)
+    def stages(self) -> list[Self]:
+        """One for each stage that the request asks for, in the order in which they run. A single file is its own.
+
+        They share this one's workers, and their runs join its report.
+        """
+        if self.folder and not self._stages:
+            self._stages = [self._stage(self.folder, name) for name in self.folder.asked]
+            self.publish()
+        return self._stages or [self]
+
+    def _stage(self, folder: Stages, name: StageName) -> Self:
+        if name == folder.main:
+            return self
+        stage = copy.copy(self)
+        stage.request = replace(folder.request_for(name), custom_op_libraries=self.request.custom_op_libraries)
+        stage.report = self.report.model_copy(update={"part": name[0], "phase": name[1], "runs": [], "stages": None})
+        stage._size(folder.opened.models[name[0]], lambda: folder.workload(name))
+        self.report.stages = [*(self.report.stages or ()), Stage(*name, stage.model.info, stage.model.graph)]
+        return stage
 
     def publish(self) -> None:
-        self.observer.publish(self.report)
+        self.observer.publish(self._whole.report)
 
     def worker(self, target: Target) -> Worker:
         """Targets that differ only in their settings share one."""
@@ -120,5 +164,8 @@ class Analysis:
             self.publish()
 
         run.on_change, run.on_failure = show, lambda: assign_blame(run, self.cpu_session)
+        run.result.part, run.result.phase = self.report.part, self.report.phase
         self.report.runs.append(run.result)
+        if self._whole is not self:
+            self._whole.report.runs.append(run.result)
         return run

@@ -9,6 +9,7 @@ from ..report.bugs import find_bug, reduction_of, wants_reduction
 from ..report.document import Report, Sources
 from ..report.exports import format_for
 from ..report.privacy import BundleItem, BundleOffer, own_values_needed, promise
+from ..report.stages import join_stages, leading_stage, stage_reports
 from ..runtime.logs import read_log_about
 from ..runtime.skipping import collecting_skips, skipping
 from .destinations import check_destination
@@ -75,11 +76,12 @@ def _preview(content: bytes) -> str:
 
 
 def _with_quick_reduction(report: Report, suffix: str, request: Request | None, observer: Observer) -> Report:
-    run = report.main_run
-    is_small = report.model.weight_bytes <= _MOST_QUICK_BYTES and len(report.graph.nodes) <= _MOST_QUICK_NODES
+    stage = leading_stage(report)
+    run = stage.main_run
+    is_small = stage.model.weight_bytes <= _MOST_QUICK_BYTES and len(stage.graph.nodes) <= _MOST_QUICK_NODES
     # Each trial of a hang takes the whole timeout.
     is_hang = run and run.error and run.error.kind == "timeout"
-    if request and is_small and not is_hang and wants_reduction(report, suffix):
+    if request and is_small and not is_hang and wants_reduction(stage, suffix):
         return _completed(report, request, observer, _QUICK_REDUCING_S, for_bundle=False)
     return report
 
@@ -90,11 +92,14 @@ def _completed(report: Report, request: Request, observer: Observer, seconds: fl
     from .reducing.reducer import reduce
 
     report = report.model_copy(update={"runs": [each.model_copy() for each in report.runs]})
-    run = report.main_run
-    if run is None or report.model.problems:
+    stage = leading_stage(report)
+    run = stage.main_run
+    if run is None or stage.model.problems:
         return report
-    request = replace(request, providers=[run.provider], settings=run.settings)
-    bug, reduction = find_bug(report, run), reduction_of(report, run)
+    request = replace(request, providers=[run.provider], settings=run.settings, part=run.part or "", phase=run.phase)
+    # A reduced model is about the report's own stage.
+    report = join_stages([stage, *(each for each in stage_reports(report) if each.graph is not stage.graph)])
+    bug, reduction = find_bug(stage, run), reduction_of(stage, run)
     again: Report | None = None
     run.skipped = [*run.skipped]  # The caller's report shares the list.
     # A report with no reduced model is still worth filing.

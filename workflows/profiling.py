@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from ..compiler.results import Finding
@@ -46,14 +47,14 @@ def profile(
         raise InputError(f"--pause-ms can be at most {LONGEST_PAUSE_MS}, which is a minute.")
     request = request.at_first_sizes(sizes or {})
     with Analysis(request, observer) as analysis:
-        use = AppUse(pause_ms, sizes_to_run(request, analysis.workload, sizes or {}))
-        for target in analysis.targets:
-            run = analysis.add_run(target).place()
+        use = AppUse(pause_ms, sizes_to_run(analysis.request, analysis.workload, sizes or {}))
+        for target, stage in product(analysis.targets, analysis.stages()):
+            run = stage.add_run(target).place()
             if not run.result.error and (reason := run.session.why_cannot_run()):
                 run.set_findings("timing", [Finding("timing-none", "not-run", f"It was not timed. {reason}")])
             time_run(run, seconds, isolate, budget_ms, tops)
-            measure_app_use(run, seconds, use)
-            check_accuracy(analysis, run)
+            measure_app_use(run, seconds, use if stage is analysis else None)
+            check_accuracy(stage, run)
         return analysis.report
 
 

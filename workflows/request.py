@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..model.errors import InputError
+from ..model.folders.results import Phase
 from ..model.inputs.recipe import ImageRecipe
 from ..model.units import listed
 from ..runtime.results import SessionSettings
@@ -20,6 +21,7 @@ _log = logging.getLogger(__name__)
 DEFAULT_TIMEOUT_S = 300.0
 LONGEST_PAUSE_MS = 60_000
 _MOST_SIZES = 64
+_MOST_TOKENS = 10_000_000
 
 SizeLists = Mapping[str, Sequence[int]]
 """For free dimensions, the sizes that one session is run at in turn."""
@@ -43,6 +45,17 @@ class Request:
     seed: int = 0
     images: ImageRecipe = field(default_factory=ImageRecipe)
     """How image files among the inputs are prepared, where a config beside the model does not say or is overruled."""
+    part: str = ""
+    """For a folder: one of its models. With none, a workflow takes all, or the main one if it can take only one."""
+    phase: Phase | None = None
+    prompt_tokens: int | None = None
+    new_tokens: int | None = None
+    max_length: int | None = None
+    """The tokens that the cache is made for, in place of the config's."""
+    memory_bytes: int | None = None
+    """What a language model must fit in, in place of the device's memory."""
+    trust_config: bool = False
+    """Lets a folder's config load libraries, and files outside the folder."""
 
     def at_first_sizes(self, lists: SizeLists) -> Self:
         if any(not 0 < len(sizes) <= _MOST_SIZES for sizes in lists.values()):
@@ -60,6 +73,11 @@ class Request:
             raise InputError(f"--timeout must be a positive number of seconds, not {self.timeout:g}.")
         if self.seed < 0:
             raise InputError(f"--seed must be 0 or more, not {self.seed}.")
+        for name in ("prompt_tokens", "new_tokens", "max_length"):
+            if (count := getattr(self, name)) is not None and not 0 < count <= _MOST_TOKENS:
+                raise InputError(f"--{name.replace('_', '-')} must be from 1 to {_MOST_TOKENS:,}, not {count}.")
+        if self.memory_bytes is not None and self.memory_bytes <= 0:
+            raise InputError("--memory must be a positive size, such as 8GB.")
         for library in self.custom_op_libraries:
             if not os.path.isfile(library):
                 raise InputError(f"The custom operator library {library} does not exist.")

@@ -57,7 +57,8 @@ class Workload:
                 content.update(ascii((name, array.shape, array.dtype)).encode())
                 content.update(ascii(array.tolist()).encode() if array.dtype == object else array.tobytes())
         weights = [stamp for path, stamp in model.stamps.items() if path != model.path]
-        return key_of(model.info.sha256, weights, model.info.dimensions, content.digest(), self.seed)
+        switches = [model.step.values] * bool(model.step.values)
+        return key_of(model.info.sha256, weights, model.info.dimensions, content.digest(), self.seed, *switches)
 
 
 class LiveRun:

@@ -1,21 +1,20 @@
 """Several models at the same sizes, with the first one's input values."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ..model.dimensions import axis_name
-from ..model.graph import Graph
+from ..model.dimensions import axis_name, has_dimension
 from ..model.inputs.generation import make_inputs
 from ..model.inputs.loading import load_inputs
 from ..model.inputs.pairing import MismatchError, Pairing
 from ..model.inputs.samples import Sample, Samples, misfit
-from ..model.reader import Model, read_model
+from ..model.reader import Model
 from ..model.shapes import with_dimensions
 from ..runtime.worker.values import Values
 from .request import Request
 from .runs import Workload
+from .stages import read_asked
 
 
 class Follower(Workload):
@@ -35,7 +34,7 @@ class SameInputs:
 
     def __init__(self, request: Request, paths: Sequence[Path], data: Path | None) -> None:
         self._request = request
-        self._read = [read_model(path) for path in paths]
+        self._read = [read_asked(request, path) for path in paths]
         first, *others = (self._sized(model) for model in self._read)
         self.samples: Samples | None = None
         self.workloads = [self._lead(first, others, data)]
@@ -99,18 +98,8 @@ class SameInputs:
     def _own(self, model: Model, sizes: Mapping[str, int]) -> dict[str, int]:
         """A name that no model has is left in, to be refused."""
         graph, graphs = (model.as_read or model).graph, [each.graph for each in self._read]
-        known = {name for name in sizes if any(_has_dimension(each, name) for each in graphs)}
-        return {name: size for name, size in sizes.items() if name not in known or _has_dimension(graph, name)}
-
-
-def _has_dimension(graph: Graph, name: str) -> bool:
-    for tensor in map(graph.tensors.__getitem__, graph.inputs):
-        if tensor.shape is None and name.rpartition(":")[0] == tensor.name:
-            return True
-        free = ((axis, size or "") for axis, size in enumerate(tensor.shape or ()) if not isinstance(size, int))
-        if any(name in (axis_name(tensor, axis), size, *re.findall(r"\w+", size)) for axis, size in free):
-            return True
-    return False
+        known = {name for name in sizes if any(has_dimension(each, name) for each in graphs)}
+        return {name: size for name, size in sizes.items() if name not in known or has_dimension(graph, name)}
 
 
 def _guessed_axes(model: Model) -> set[str]:

@@ -17,7 +17,7 @@ from ..model.graph import Tensor
 from ..model.inputs.generation import InputValue
 from ..model.inputs.pairing import Pairing
 from ..model.protos import copy_of, numpy_type
-from ..model.reader import Model, read_model
+from ..model.reader import Model
 from ..model.weights import load_tensor, value_chunks
 from ..profiler.accuracy.agreement import difference
 from ..profiler.accuracy.baseline import Baseline, with_fixed_draws
@@ -32,6 +32,7 @@ from .destinations import check_destination, sources_of
 from .request import Observer, Request
 from .runs import Workload
 from .same_inputs import SameInputs
+from .stages import read_asked
 
 _MOST_ITEMS = 64
 _ROLES = {"constant": "Weight", "input": "Input", "value": "Intermediate"}
@@ -57,16 +58,16 @@ def read_tensor(
     """The values go into `folder`, as .npy files. `other` is another model's tensor, to be held against this one."""
     observer = observer or Observer()
     observer.progress("Reading the model")
-    model = read_model(request.model)
+    model = read_asked(request)
     subjects = [(model, _tensor(model, tensor))]
     if other:
-        subjects.append((second := read_model(other[0]), _tensor(second, other[1])))
+        subjects.append((second := read_asked(request, other[0]), _tensor(second, other[1])))
     sources = sources_of(request, *(path for each, _ in subjects for path in each.stamps))
     reader, first = _Reader(ArrayFolder(folder), observer), subjects[0][1]
     if all(each.role == "constant" and not (each.overridable and request.inputs) for _, each in subjects):
         parts = reader.weights(subjects)
     else:
-        inputs = SameInputs(request, [model.path for model, _ in subjects], None) if other else None
+        inputs = SameInputs(request, [request.model, other[0]], None) if other else None
         asked, prepared = (replace(request, providers=[]), inputs.workloads[0]) if inputs else (request, None)
         with Analysis(asked, _Unpublished(observer), prepared) as analysis:
             sides = reader.of_two_models(analysis, inputs, subjects) if inputs else reader.of_run(analysis, tensor)

@@ -58,7 +58,7 @@ class ModelJob:
         self._deliver(report)
         if status is None:
             status = Status.PROVIDER_FAILED if has_failed(report) else Status.DONE
-        raise typer.Exit(Status.BAD_INPUT if report.model.problems else status)
+        raise typer.Exit(Status.BAD_INPUT if report.has_problems else status)
 
     def _deliver(self, report: Report, is_cancelled: bool = False) -> None:
         if self.as_json:

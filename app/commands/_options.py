@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from typer import Argument, Option
 
+from ...model.defaults import DEFAULT_NEW_TOKENS, DEFAULT_PROMPT_TOKENS
 from ...model.errors import InputError
+from ...model.folders.results import Phase
 from ...model.inputs.recipe import ImageRecipe
-from ...model.units import parse_sizes
+from ...model.units import parse_bytes, parse_sizes
 from ...runtime.logs import log_about
 from ...runtime.results import OptimizationLevel, SessionSettings
 from ...workflows.request import DEFAULT_TIMEOUT_S, Request
@@ -24,7 +26,7 @@ Number = TypeVar("Number", int, float)
 Job: TypeAlias = "ModelJob"
 """By name, since importing it would slow every start."""
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file, or a language model's or pipeline's folder.")]
 ReportPath = Annotated[
     Path | None,
     Option("-o", "--output", metavar="FILE", help="Write the report: .json, .html, .md, .trace.json, .zip and more."),
@@ -36,6 +38,10 @@ ShareValues = Annotated[
 
 def _many(*names: str, metavar: str, help: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def _for_folders(*names: str, **details: Any) -> Any:
+    return Option(*names, show_default=False, rich_help_panel="For a folder", **details)
 
 
 def make_request(
@@ -59,6 +65,21 @@ def make_request(
     custom_ops: Annotated[list[Path] | None, _many(metavar="LIBRARY", help="A library of custom operators.")] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="For generated inputs.")] = 0,
     timeout: Annotated[float, Option(metavar="S", help="Seconds that one step may take.")] = DEFAULT_TIMEOUT_S,
+    part: Annotated[str, _for_folders(metavar="NAME", help="Only this one of its models.")] = "",
+    phase: Annotated[Phase | None, _for_folders(help="Only this phase of a language model.")] = None,
+    prompt_tokens: Annotated[
+        int | None, _for_folders(metavar="N", help=f"The prompt's length. Usually {DEFAULT_PROMPT_TOKENS}.")
+    ] = None,
+    new_tokens: Annotated[
+        int | None, _for_folders(metavar="N", help=f"How many to generate. Usually {DEFAULT_NEW_TOKENS}.")
+    ] = None,
+    max_length: Annotated[
+        int | None, _for_folders(metavar="N", help="The tokens that the cache is made for, in place of the config's.")
+    ] = None,
+    memory: Annotated[str, _for_folders(metavar="SIZE", help="What it must fit in, such as 8GB.")] = "",
+    trust_config: Annotated[
+        bool, _for_folders("--trust-config", help="Load the libraries, and files outside it, that its config names.")
+    ] = False,
 ) -> Request:
     return Request(
         model=model,
@@ -75,7 +96,20 @@ def make_request(
             _numbers("--image-std", image_std, float),
             _numbers("--image-resize", image_resize, int),
         ),
+        part=part,
+        phase=phase,
+        prompt_tokens=prompt_tokens,
+        new_tokens=new_tokens,
+        max_length=max_length,
+        memory_bytes=_memory(memory),
+        trust_config=trust_config,
     ).require_valid()
+
+
+def _memory(text: str) -> int | None:
+    if text and parse_bytes(text) is None:
+        raise InputError(f"--memory takes a size with its unit, such as 8GB or 512MiB, not '{text}'.")
+    return parse_bytes(text)
 
 
 def _pair(flag: str, text: str) -> tuple[str, str]:

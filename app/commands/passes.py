@@ -41,10 +41,14 @@ def command(
 
 def _times(path: Path, job: Job) -> "dict[str, list[KernelTime]]":
     from ...model.reader import file_sha256
+    from ...report.stages import stage_reports
     from ...report.storage import load_report
+    from ...workflows.stages import read_asked
 
     saved = load_report(path)
-    if saved.model.sha256 != file_sha256(job.request.model):
+    model = read_asked(job.request)
+    same = [each for each in stage_reports(saved) if each.model.sha256 == file_sha256(model.path)]
+    if not (saved := next((each for each in reversed(same) if job.request.phase in (None, each.phase)), None)):
         raise InputError(f"{path.name} is a report on another file than {job.request.model.name}.")
     times = {run.provider: run.timing.kernels for run in saved.runs if run.timing}
     if not times or (job.request.providers and times.keys().isdisjoint(job.request.providers)):

@@ -86,6 +86,8 @@ def _contradictions(prober: Prober, stating: list[tuple[Node, str]], shape_of: S
         declared, shape = prober.declared[name].shape or [], shape_of(name)
         if shape is None or shape == declared or name in doubtful:
             continue
+        if node.op_type == "If" and 0 in shape:  # A branch that has nothing for an output gives an empty tensor.
+            continue
         found = [Contradiction(node, name, shape)] if len(shape) != len(declared) else []
         for said, size in () if found else zip(declared, shape, strict=True):
             if said is None or said == "?" or not isinstance(size, int):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..dimensions import axis_name
 from ..errors import InputError
 from ..faults import TOO_LARGE
 from ..graph import Graph, Node, Tensor
@@ -25,6 +26,7 @@ _WORDS = ("the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog")
 _STRING_BYTES = 64
 _MOST_SETTINGS = 4
 
+_CACHE = re.compile(r"(?i)past|cache")
 _MASK = re.compile(r"(?i)mask")
 _LENGTH = re.compile(r"(?i)(^|[_.])(seq)?len(s|gths?)?($|[_.:])|length$")
 _POSITION = re.compile(r"(?i)position|pos_?ids?")
@@ -114,6 +116,8 @@ def _meaningful(model: Model, tensor: Tensor, needs: Needs, shape: list[int]) ->
     """The value of an input that has a role, by its use or its name. None for plain data."""
     name, graph, is_integer = tensor.name, model.graph, "int" in (tensor.dtype or "")
     is_setting = (tensor.elements or 0) <= _MOST_SETTINGS
+    if name in model.step.values:
+        return model.step.values[name]
     if needs.exactly is not None:
         return needs.exactly
     if _MASK.search(name) or (needs.is_mask and is_integer and needs.below is None):
@@ -181,9 +185,12 @@ def _free_sizes(model: Model, tensor: Tensor) -> list[int]:
 
 
 def _past_length(model: Model) -> int:
+    """The size of a head can be free too, so a length that is known to grow comes first."""
     inputs = (model.graph.tensors[name] for name in model.graph.inputs)
-    caches = (_free_sizes(model, tensor) for tensor in inputs if re.search(r"(?i)past|cache", tensor.name))
-    return next((sizes[-1] for sizes in caches if sizes), 0)
+    caches = [tensor for tensor in inputs if _CACHE.search(tensor.name) and len(tensor.run_shape or ()) > 1]
+    axes = {axis_name(tensor, axis) for tensor in caches for axis in range(len(tensor.run_shape or ()))}
+    growing = (each.value for each in model.info.dimensions if each.grows and not axes.isdisjoint(each.uses))
+    return next(growing, next((sizes[-1] for tensor in caches if (sizes := _free_sizes(model, tensor))), 0))
 
 
 def _described_length(model: Model, lengths: Tensor) -> int | None:

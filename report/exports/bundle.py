@@ -11,6 +11,7 @@ from ...model.errors import InputError
 from ..bugs import find_bug
 from ..document import Report
 from ..privacy import Cleaner
+from ..stages import leading_stage
 from . import html, json_report, kernel_csv, markdown, svg, trace
 from .repro import REDUCED_INPUTS, REDUCED_MODEL, repro_script
 
@@ -51,7 +52,7 @@ def entries(report: Report, own_log: str = "", with_own_values: bool = False) ->
     if own_log:
         about = "onnxscope's own log of its work on this model"
         found.append(Entry("onnxscope.log", about, cleaner.own_log(own_log).encode()))
-    return [*found, *_evidence(report), *_reproduction(report)]
+    return [*found, *_evidence(report), *_reproduction(leading_stage(report))]
 
 
 def _evidence(report: Report) -> Iterator[Entry]:
@@ -69,7 +70,7 @@ def _evidence(report: Report) -> Iterator[Entry]:
         "environment.json", about, json.dumps({"onnxscope": report.version, "runs": environments}, indent=2).encode()
     )
     for number, run in enumerate(report.runs, 1):
-        prefix, of = (f"run{number}-", f" for {run.title}") if len(report.runs) > 1 else ("", "")
+        prefix, of = (f"run{number}-", f" for {run.full_title}") if len(report.runs) > 1 else ("", "")
         for name, text in ({"log.txt": run.log} | run.attachments).items():
             if text.strip():
                 yield Entry(

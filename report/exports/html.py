@@ -16,8 +16,10 @@ from ..document import Report, Run
 from ..sections import environment
 from ..sections.blocks import MOST_ROWS, Items, Section, lines, sentences
 from ..sections.bug import bug_sections, leaves_out_times, rest_of_report, rest_of_run
+from ..sections.folder import folder_sections
 from ..sections.model import model_sections
 from ..sections.timing import marked
+from ..stages import leading_stage, stage_reports
 from . import printable_lines
 from .repro import repro_section
 from .svg import graph_svg
@@ -56,8 +58,9 @@ def sentence(text: str) -> Markup:
 
 
 def render(report: Report) -> str:
+    whole, stages, report = report, stage_reports(report), leading_stage(report)
     main, bug = report.main_run, leading_bug(report)
-    views = [_run_view(report, run, bug if run is main else None) for run in report.runs]
+    views = [_run_view(stage, run, bug if run is main else None) for stage in stages for run in stage.runs]
     timings = [view.timing for view in views if view.timing]
     axis_ms = max((timing.iterations[timing.typical_iteration].duration_ms for timing in timings), default=0) or 1
     page = templates(sentence=sentence, lines=lines, kind=lambda block: type(block).__name__)
@@ -70,8 +73,9 @@ def render(report: Report) -> str:
         lead=bug_sections(report, main, bug) if main and bug else [],
         script=repro_section(report, main, bug) if main and bug else None,
         close_up=_close_up(report, main, bug) if main and bug else [],
+        folder=folder_sections(whole),
         closing=rest_of_report(report, bug and main),
-        model=model_sections(report),
+        model=[section for stage in stages for section in model_sections(stage)],
         runs=sorted(views, key=lambda view: not view.has_bug),
         lanes=partial(_lanes, axis_ms=axis_ms),
         marked=marked,

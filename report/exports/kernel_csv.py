@@ -9,6 +9,7 @@ from ...model.graph import Graph
 from ...model.units import spreadsheet_text
 from ...profiler.timing.results import SOURCE_TITLES
 from ..document import Report, Run
+from ..stages import stage_reports
 
 SUFFIX, TITLE, ORDER = ".csv", "Kernel table as CSV", 40
 
@@ -19,14 +20,17 @@ _COLUMNS = (
 
 
 def render(report: Report) -> str:
-    rows = [[run.provider, run.evidence, *row] for run in report.runs for row in _rows(run, report.graph)]
+    runs = ((run, stage.graph) for stage in stage_reports(report) for run in stage.runs)
+    rows = [(run, [run.provider, run.evidence, *row]) for run, graph in runs for row in _rows(run, graph)]
     if not rows:
         raise InputError("This report has no kernels, because no provider loaded the model.")
     text = io.StringIO()
     text.write("\ufeff")  # Excel reads UTF-8 only after this mark.
     writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
-    writer.writerows([_as_text(cell) for cell in row] + [""] * (len(_COLUMNS) - len(row)) for row in rows)
+    writer.writerow([*_COLUMNS, *("part", "phase") * bool(report.folder)])
+    for run, row in rows:
+        cells = [*row, *[""] * (len(_COLUMNS) - len(row)), *(run.part, run.phase) * bool(report.folder)]
+        writer.writerow(map(_as_text, cells))
     return text.getvalue()
 
 

@@ -11,7 +11,9 @@ from ..document import Report, Run
 from ..privacy import Cleaner
 from ..sections.blocks import Block, Cell, Code, Facts, Item, Items, Listing, Section, Sentence, Table, lines, sentences
 from ..sections.bug import bug_sections, rest_of_report, rest_of_run
+from ..sections.folder import folder_sections
 from ..sections.model import model_sections
+from ..stages import leading_stage
 from . import printable_lines
 from .repro import repro_section
 
@@ -94,6 +96,7 @@ def render(report: Report) -> str:
 
 
 def issue(report: Report) -> str:
+    overview, report = folder_sections(report), leading_stage(report)
     run = report.main_run
     if run is None:
         raise InputError("This report has no provider's result to file.")
@@ -102,16 +105,16 @@ def issue(report: Report) -> str:
     # Whatever has to go for want of room goes from the end, so the other runs are last.
     others = (section for other in report.runs if other is not run for section in rest_of_run(report, other, None))
     own, shared = rest_of_run(report, run, bug), rest_of_report(report, bug and run)
-    title = bug.title if bug else f"{report.model.name} on {run.title}"
+    title = bug.title if bug else f"{report.title} on {run.title}"
     is_about_speed = bug.kind == "fallback" if bug else run.timing is not None
     if report.comparison and not bug:
         own, shared = shared, own
         first, *entries = report.comparison.entries
         differing = [each.label for each in entries if each.against_first and each.against_first.verdict == "differs"]
-        title = f"{report.model.name}: {listed([each.label for each in report.comparison.entries])} compared"
+        title = f"{report.title}: {listed([each.label for each in report.comparison.entries])} compared"
         if differing:
             title, is_about_speed = f"{differing[0]} gives other results than {first.label}", False
-    rest = [*own, *shared, *model_sections(report), *others]
+    rest = [*own, *overview, *shared, *model_sections(report), *others]
     title = "[Performance] " * is_about_speed + plain(title.replace("`", ""), _LONGEST_TITLE)
     notes = sentences("note", *run.environment.notes) if bug else []
     steps = Section("", [*repro_section(report, run, bug).blocks, *notes])

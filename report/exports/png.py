@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ...diagram.drawing import Rect, Stroke, Text
 from ...diagram.palette import LIGHT
 from ..document import Report
+from ..stages import leading_stage
 from .svg import picture
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _DASHES = {"dashed": (5, 3), "dotted": (1.5, 2.5)}
 def render(report: Report) -> bytes:
     from PIL import Image, ImageDraw
 
+    report = leading_stage(report)
     drawing = picture(report, report.main_run)
     scale = min(_SCALE * _OVERSAMPLING, (_MOST_PIXELS / (drawing.width * drawing.height)) ** 0.5)
     image = Image.new("RGB", (round(drawing.width * scale) + 2, round(drawing.height * scale) + 2), LIGHT.canvas)

@@ -8,6 +8,7 @@ from ...diagram.palette import LIGHT, Palette
 from ...model.graph import Graph
 from ..bugs import fault_marks
 from ..document import Report, Run
+from ..stages import leading_stage
 from . import printable_lines
 
 SUFFIX, TITLE, ORDER = ".svg", "Graph as SVG", 60
@@ -78,4 +79,5 @@ def _element(shape: Rect | Text | Stroke, graph: Graph) -> str:
 
 
 def render(report: Report) -> str:
+    report = leading_stage(report)
     return graph_svg(report, report.main_run).replace("<svg ", '<svg xmlns="http://www.w3.org/2000/svg" ', 1)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from ...model.units import printable
 from ..sections import closing_sections, run_sections
 from ..sections.blocks import Block, Code, Facts, Items, Listing, Section, Sentence, Table, Tone, lines
+from ..sections.folder import folder_sections
 from ..sections.model import model_sections
 from ..sections.targets import compares_targets, in_brief
+from ..stages import leading_stage, stage_reports
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -22,9 +24,13 @@ _INDENT = 4
 
 
 def print_report(report: "Report") -> None:
-    runs = (section for run in report.runs for section in run_sections(report, run))
-    runs = in_brief(report) if compares_targets(report) else runs
-    print_sections([*model_sections(report), *runs, *closing_sections(report)])
+    stages, sections = stage_reports(report), list[Section]()
+    for stage in stages:
+        runs = (section for run in stage.runs for section in run_sections(stage, run))
+        runs = in_brief(stage) if compares_targets(stage) else runs
+        # The phases of a part often have the same to say.
+        sections += [each for each in (*model_sections(stage), *runs) if each.tag or each not in sections]
+    print_sections([*sections, *folder_sections(report), *closing_sections(leading_stage(report))])
 
 
 def print_sections(sections: Iterable[Section]) -> None:

@@ -9,6 +9,7 @@ from ...model.graph import Graph
 from ...model.units import printable
 from ...profiler.timing.results import LANE_TITLES, SOURCE_TITLES, KernelTime, Lane, Timing
 from ..document import Report
+from ..stages import stage_reports
 
 SUFFIX, TITLE, ORDER = ".trace.json", "Timeline for Perfetto", 50
 
@@ -18,14 +19,15 @@ _GAP = 1.05
 
 def render(report: Report) -> str:
     events = []
-    for process, run in enumerate(report.runs, 1):
+    runs = ((run, stage.graph) for stage in stage_reports(report) for run in stage.runs)
+    for process, (run, graph) in enumerate(runs, 1):
         if run.timing:
-            name = printable(f"{run.title} on {run.environment.adapter} ({run.evidence})")
+            name = printable(f"{run.full_title} on {run.environment.adapter} ({run.evidence})")
             events.append({"ph": "M", "name": "process_name", "pid": process, "args": {"name": name}})
-            events += ({"pid": process} | event for event in _events(run.timing, report.graph))
+            events += ({"pid": process} | event for event in _events(run.timing, graph))
     if not events:
         raise InputError("This report has no timeline. Make one with `onnxscope profile`.")
-    about = {"model": printable(report.model.name)}
+    about = {"model": printable(report.title)}
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ms", "otherData": about})
 
 

@@ -1,5 +1,6 @@
 """The model: its size, its dimensions, where it comes from, and what is wrong with it."""
 
+from ...model.folders.results import stage_title
 from ...model.pinning import origin_of
 from ...model.units import format_bytes, format_flops, listed
 from ..document import Report
@@ -48,4 +49,5 @@ def model_section(report: Report) -> Section:
     origin = facts({"Opsets": opsets, "IR version": model.ir_version, "Exported by": model.producer}, detail=True)
     uncounted = "" if compiled else listed(model.uncounted_ops, 8)
     notes = sentences("note", uncounted and f"Not counted, for want of shapes or a formula: {uncounted}.")
-    return Section(model.name, [facts(size), Facts(dimensions), origin, *sentences("warning", *model.warnings), *notes])
+    title = f"{stage_title(report.part, report.phase)} ({model.name})" if report.part else model.name
+    return Section(title, [facts(size), Facts(dimensions), origin, *sentences("warning", *model.warnings), *notes])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...compiler.results import Cause, Device, PlacementSummary
+from ...model.folders.results import stage_title
 from ...model.graph import Graph
 from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_flops, format_share
@@ -42,8 +43,9 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
         Code(run.error.detail if run.error else "", detail=True),
         Sentence(_counts(run)),
     ]
+    stage = f": {stage_title(run.part, run.phase)}" if run.part else ""
     bound = f" on {run.environment.adapter}" if run.evidence else ""
-    yield Section(f"{run.title} ({run.provider}){bound}", blocks, run.evidence or "")
+    yield Section(f"{run.title} ({run.provider}){bound}{stage}", blocks, run.evidence or "")
     causes = [_item(cause, report.graph) for cause in run.causes[:MOST_ROWS]]
     yield Section("Causes, worst first", [Items(causes, numbered=True, brief=12, total=len(run.causes))])
 

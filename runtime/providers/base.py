@@ -136,6 +136,8 @@ class Provider:
     """Operators that it takes only as part of a pattern that it fuses, and reports as unsupported otherwise."""
     driver_title: str = "driver"
     """What its makers call the thing whose version is given as the driver's."""
+    genai_names: tuple[str, ...] = ()
+    """What a config of onnxruntime-genai calls it, the usual name first. Case does not count."""
     predicts: str = ""
     """The id of the real provider, if this one only predicts."""
     vendor: str = ""

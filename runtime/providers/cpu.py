@@ -7,6 +7,7 @@ from .base import BoundDevice, Provider, SpeedOption
 
 class Cpu(Provider):
     id = "cpu"
+    genai_names = ("cpu",)
     title = "CPU"
     execution_provider = CPU_PROVIDER
     device = "cpu"

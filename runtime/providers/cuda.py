@@ -29,6 +29,7 @@ class Nvidia(Provider):
 
 class Cuda(Nvidia):
     id = "cuda"
+    genai_names = ("cuda",)
     title = "NVIDIA CUDA"
     execution_provider = "CUDAExecutionProvider"
     options_type = "CUDA"

@@ -44,6 +44,7 @@ _ERRORS = {
 
 class DirectMl(Provider):
     id = "dml"
+    genai_names = ("dml",)
     title = "DirectML"
     execution_provider = "DmlExecutionProvider"
     preference = 20

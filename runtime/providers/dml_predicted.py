@@ -8,6 +8,7 @@ from .dml import DirectMl
 
 class PredictedDirectMl(Provider):
     id = "dml-predicted"
+    genai_names = ("dml",)
     title = "DirectML (predicted)"
     execution_provider = DirectMl.execution_provider
     preference = 45

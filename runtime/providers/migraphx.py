@@ -7,6 +7,7 @@ from .base import Provider
 
 class MiGraphX(Provider):
     id = "migraphx"
+    genai_names = ("MIGraphX",)
     title = "AMD MIGraphX"
     execution_provider = "MIGraphXExecutionProvider"
     compiles = True

@@ -23,6 +23,7 @@ _DEVICES: dict[str, Literal["cpu", "gpu", "npu"]] = {"NPU": "npu", "GPU": "gpu",
 
 class OpenVino(Provider):
     id = "openvino"
+    genai_names = ("OpenVINO",)
     title = "Intel OpenVINO"
     execution_provider = "OpenVINOExecutionProvider"
     device = "npu"

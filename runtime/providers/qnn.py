@@ -76,6 +76,7 @@ def _backend(options: dict[str, str]) -> str:
 
 class Qnn(Provider):
     id = "qnn"
+    genai_names = ("QNN",)
     title = "Qualcomm NPU"
     execution_provider = "QNNExecutionProvider"
     device = "npu"

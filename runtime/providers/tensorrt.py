@@ -7,6 +7,7 @@ from .cuda import KERNEL_EVENTS, Cuda
 
 class TensorRt(Cuda):
     id = "tensorrt"
+    genai_names = ()
     title = "NVIDIA TensorRT"
     execution_provider = "TensorrtExecutionProvider"
     options_type = "TensorRT"

@@ -5,6 +5,7 @@ from .cuda import Nvidia
 
 class TensorRtRtx(Nvidia):
     id = "tensorrt-rtx"
+    genai_names = ("NvTensorRtRtx",)
     title = "NVIDIA TensorRT RTX"
     execution_provider = "NvTensorRTRTXExecutionProvider"
     compiles = True

@@ -6,6 +6,7 @@ from .base import Provider
 
 class VitisAi(Provider):
     id = "vitisai"
+    genai_names = ("VitisAI", "RyzenAI")
     title = "AMD NPU (Vitis AI)"
     execution_provider = "VitisAIExecutionProvider"
     device = "npu"

@@ -9,6 +9,7 @@ from .base import CONVOLUTIONS, BoundDevice, Provider, SpeedOption, is_software_
 
 class WebGpu(Provider):
     id = "webgpu"
+    genai_names = ("WebGPU",)
     title = "WebGPU"
     execution_provider = "WebGpuExecutionProvider"
     preference = 40

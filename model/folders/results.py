@@ -1,0 +1,123 @@
+"""A folder of models as plain data that reports hold."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+GENAI_CONFIG = "genai_config.json"
+PIPELINE_INDEX = "model_index.json"
+
+FolderKind = Literal["genai", "optimum", "diffusion"]
+Role = Literal["decoder", "encoder", "embedding", "text-encoder", "denoiser", "image-decoder", "image-encoder", "model"]
+Phase = Literal["prefill", "decode"]
+StageName = tuple[str, Phase | None]
+"""A part, and its phase if it has any."""
+
+
+def folder_of(path: Path) -> Path | None:
+    """The folder that `path` stands for: itself, or that of a config which lists parts. None for any other file."""
+    if os.path.isdir(path):
+        return path
+    return path.parent if path.name.lower() in (GENAI_CONFIG, PIPELINE_INDEX) and os.path.isfile(path) else None
+
+
+def stage_title(part: str, phase: Phase | None) -> str:
+    return f"{part}, {phase}" if phase else part
+
+
+@dataclass(slots=True)
+class Part:
+    """One model of a folder."""
+
+    name: str
+    role: Role
+    file: str
+    """Relative to the folder, with '/'."""
+    phases: list[Phase] = field(default_factory=list)
+    """Empty for a part that runs once, in one way."""
+    nodes: int = 0
+    weight_bytes: int = 0
+    problem: str = ""
+    """Why it could not be opened."""
+
+
+@dataclass(slots=True)
+class Flow:
+    """What one part hands to another, or to its own next step."""
+
+    source: str
+    target: str
+    kind: Literal["values", "cache", "steps"]
+    """`steps` is what passes through the app's own code on the way, as latents do through a scheduler."""
+    tensors: list[tuple[str, str]] = field(default_factory=list)
+    """The name of each output, with that of the input which takes it."""
+
+
+@dataclass(slots=True)
+class MemoryAt:
+    """What generating is foreseen to hold once the context has this many tokens."""
+
+    context: int
+    weight_bytes: int
+    cache_bytes: int
+    working_bytes: int
+
+    @property
+    def total_bytes(self) -> int:
+        return self.weight_bytes + self.cache_bytes + self.working_bytes
+
+
+@dataclass(slots=True)
+class Fit:
+    """Whether a language model fits one provider's memory, foreseen from the files alone."""
+
+    provider: str
+    points: list[MemoryAt]
+    """From a short context to the longest."""
+    prompt_tokens: int = 0
+    """The prompt that the working memory is for."""
+    room_bytes: int | None = None
+    room: str = ""
+    """Whose memory that is, such as 'this GPU', or 'the size given'."""
+    longest_context: int | None = None
+    """The longest that fits, 0 if none does. None if the room is not known."""
+
+
+@dataclass
+class Folder:
+    name: str
+    kind: FolderKind
+    parts: list[Part] = field(default_factory=list)
+    """In the order in which they run."""
+    flows: list[Flow] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """A missing part or a damaged config. The rest is open all the same."""
+    unused: list[str] = field(default_factory=list)
+    """Other models in the folder, such as the same part in another precision."""
+    withheld: list[str] = field(default_factory=list)
+    """Libraries, and paths outside the folder, that a config names. They wait for the user's word."""
+    model_type: str = ""
+    context_length: int | None = None
+    """The most tokens that the model takes."""
+    max_length: int | None = None
+    """The most that the config lets one generation reach."""
+    shares_cache: bool = False
+    """The config has the cache allocated once, for `max_length` tokens."""
+    cache_bytes_per_token: int | None = None
+    provider: str = ""
+    """The one that a genai config names, in its own spelling. With none, the app runs on the CPU."""
+    provider_options: dict[str, str] = field(default_factory=dict)
+    fits: list[Fit] = field(default_factory=list)
+
+    @property
+    def stages(self) -> list[StageName]:
+        """Each part that could be opened, once for each of its phases."""
+        return [(part.name, phase) for part in self.parts if not part.problem for phase in part.phases or [None]]
+
+    @property
+    def generates_text(self) -> bool:
+        return any(part.phases for part in self.parts)
+
+    def part(self, name: str) -> Part | None:
+        return next((each for each in self.parts if each.name == name), None)

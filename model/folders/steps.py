@@ -1,0 +1,125 @@
+"""The sizes and switches of a part's inputs at one stage: from the phase, and from the parts before it."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ..defaults import DEFAULT_NEW_TOKENS, DEFAULT_PROMPT_TOKENS
+from ..errors import InputError
+from ..graph import Graph, Tensor
+from ..reader import Model, Step
+from .flows import is_of_encoder, names
+from .reader import OpenFolder
+from .results import StageName
+
+CACHE_SWITCH = "use_cache_branch"
+_TOKENS = re.compile(r"(?i)(input|position)_ids$|inputs?_embeds$|^cache_position$")
+_MASK = re.compile(r"(?i)mask")
+# Whisper is prompted with its start, a language, a task and 'no timestamps'.
+_SPEECH_PROMPT_TOKENS = 4
+
+Sized = Callable[[StageName], Model]
+"""Gives an earlier stage with its sizes."""
+
+
+@dataclass(frozen=True)
+class Lengths:
+    prompt: int
+    """With an encoder of text, this is its input, and the decoder starts from one token."""
+    new: int
+    decoder_prompt: int
+    max_length: int
+    """The tokens that a cache is made for, where it is allocated once."""
+
+
+def encodes_text(opened: OpenFolder) -> bool:
+    graphs = (opened.models[p.name].graph for p in opened.info.parts if p.role == "encoder" and not p.problem)
+    return any("input_ids" in names(graph, graph.inputs) for graph in graphs)
+
+
+def lengths_for(opened: OpenFolder, prompt: int | None, new: int | None, max_length: int | None) -> Lengths:
+    """What is not given is usual, or as much as the model takes. Raises `InputError` if it cannot take what is."""
+    info, has_text_encoder = opened.info, encodes_text(opened)
+    if max_length and info.context_length and max_length > info.context_length:
+        raise InputError(
+            f"--max-length is {max_length:,}, but this model takes {info.context_length:,} tokens at most."
+        )
+    limit = max_length or info.max_length or info.context_length
+    is_prompted_briefly = not has_text_encoder and any(
+        is_of_encoder(taker) for flow in info.flows for _, taker in flow.tensors
+    )
+    usual = _SPEECH_PROMPT_TOKENS if is_prompted_briefly else DEFAULT_PROMPT_TOKENS
+    room = limit or 2**62
+    prompt = prompt or max(1, min(usual, room - new if new else room // 2))
+    start = 1 if has_text_encoder else prompt
+    new = new or max(1, min(DEFAULT_NEW_TOKENS, room - start))
+    if info.generates_text and start + new > room:
+        cure = "Raise --max-length, or ask" if room < (info.context_length or 0) else "Ask"
+        raise InputError(
+            f"A prompt of {start:,} and {new:,} new tokens are more than the {room:,} that fit. {cure} for fewer."
+        )
+    return Lengths(prompt, new, start, limit or start + new)
+
+
+def step_for(opened: OpenFolder, stage: StageName, lengths: Lengths, sized: Sized) -> Step:
+    name, phase = stage
+    graph, step = opened.models[name].graph, Step()
+    inputs = {graph.tensors[each].name: graph.tensors[each] for each in graph.inputs}
+    for taker, sizes in _from_earlier_parts(opened, stage, inputs, sized):
+        step.sizes.setdefault(taker, sizes)
+    if opened.info.kind == "diffusion":
+        if (part := opened.info.part(name)) and part.role == "denoiser" and _is_guided_by_batch(opened):
+            step.sizes = {each: step.sizes.get(each, {}) | {0: 2} for each in inputs}
+        return step
+    if phase is None:
+        if encodes_text(opened):
+            step.sizes |= {each: {1: lengths.prompt} for each in inputs if _TOKENS.search(each)}
+        return step
+    past, new = (0, lengths.decoder_prompt) if phase == "prefill" else (lengths.decoder_prompt, 1)
+    caches, states = set(opened.growing_caches(name)), _encoder_length(opened, sized)
+    for each, tensor in inputs.items():
+        if each in caches:
+            step.sizes[each] = {-2: past}
+        elif _TOKENS.search(each):
+            step.sizes[each] = step.sizes.get(each, {}) | {-2 if each.endswith("embeds") else -1: new}
+        elif states and is_of_encoder(each):
+            step.sizes.setdefault(each, {-1 if _MASK.search(each) and len(tensor.shape or ()) == 2 else -2: states})
+    if CACHE_SWITCH in inputs:
+        step.values[CACHE_SWITCH] = int(phase == "decode")
+    return step
+
+
+def _from_earlier_parts(
+    opened: OpenFolder, stage: StageName, inputs: dict[str, Tensor], sized: Sized
+) -> Iterator[tuple[str, dict[int, int]]]:
+    for flow in opened.info.flows:
+        source = opened.info.part(flow.source)
+        if not source or flow.target != stage[0] or flow.source == flow.target or flow.kind == "cache":
+            continue
+        # Latents for an image are the denoiser's to size, not the encoder's.
+        if source.role == "image-encoder" or (source.phases and stage[1] not in source.phases):
+            continue
+        outputs = _outputs(sized((source.name, stage[1] if source.phases else None)).graph)
+        for given, taker in flow.tensors:
+            if (shape := outputs[given].run_shape) and len(inputs[taker].shape or ()) == len(shape):
+                sizes = dict(enumerate(shape))
+                if flow.kind == "steps":  # The app changes the batch on the way, and joins several texts' widths.
+                    sizes = {1: shape[1]} if source.role == "text-encoder" else dict(enumerate(shape[1:], 1))
+                yield taker, sizes
+
+
+def _outputs(graph: Graph) -> dict[str, Tensor]:
+    return {graph.tensors[each].name: graph.tensors[each] for each in graph.outputs}
+
+
+def _encoder_length(opened: OpenFolder, sized: Sized) -> int | None:
+    if not (part := opened.info.part("encoder")) or part.problem:
+        return None
+    shapes = (each.run_shape or () for each in _outputs(sized((part.name, None)).graph).values())
+    return next((shape[1] for shape in shapes if len(shape) == 3), None)
+
+
+def _is_guided_by_batch(opened: OpenFolder) -> bool:
+    """Most denoisers see each step twice, with the prompt and without. Distilled ones take the guidance as an input."""
+    config = opened.layout.config
+    return not (config.get("time_cond_proj_dim") or config.get("guidance_embeds"))

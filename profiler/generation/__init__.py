@@ -1,0 +1,1 @@
+"""Generating text with a folder's language model, and timing the steps of a pipeline."""

@@ -1,0 +1,82 @@
+"""What generating shows, as plain data that reports hold."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...runtime.results import Evidence, Failure
+
+
+@dataclass(slots=True)
+class PhaseMemory:
+    """Measured, above what the process held before it loaded anything."""
+
+    phase: Literal["loaded", "prefill", "decode"]
+    host_bytes: int | None = None
+    device_bytes: int | None = None
+
+
+@dataclass(slots=True)
+class TokenAgreement:
+    """A provider against the CPU, both forced through the same tokens."""
+
+    steps: int
+    same_tokens: int
+    """Steps at which both would have chosen the same token."""
+    error: float
+    """That of the worst step's logits."""
+    verdict: Literal["match", "differs"]
+    first_divergent_step: int | None = None
+    """0 is the prefill. A near tie that rounding explains does not count."""
+    part: str | None = None
+    node: str | None = None
+    """Where that step first goes wrong, as an id in the graph of `part`."""
+
+
+@dataclass
+class Generation:
+    """One provider generating with a folder's language model."""
+
+    provider: str
+    prompt_tokens: int
+    new_tokens: int
+    title: str = ""
+    engine: Literal["onnxruntime-genai", "onnxscope"] = "onnxscope"
+    """Whose loop it was."""
+    evidence: Evidence | None = None
+    error: Failure | None = None
+    max_length: int | None = None
+    load_ms: float | None = None
+    first_token_ms: float | None = None
+    """The encoder if there is one, the prefill, and choosing the first token."""
+    prefill_tokens_per_s: float | None = None
+    decode_tokens_per_s: float | None = None
+    """Without the first token."""
+    token_ms: list[float] = field(default_factory=list)
+    """The time of each later token, as the context grows."""
+    decode_limit_tokens_per_s: float | None = None
+    """What the device's memory bandwidth allows."""
+    cache_bytes_per_token: int | None = None
+    memory: list[PhaseMemory] = field(default_factory=list)
+    encoder_ms: float | None = None
+    real_time_factor: float | None = None
+    """For speech: the time taken, as a share of the length of the sound."""
+    agreement: TokenAgreement | None = None
+
+
+@dataclass(slots=True)
+class PartTime:
+    part: str
+    median_ms: float
+    calls: int
+
+
+@dataclass
+class PipelineTime:
+    """One image on one provider. It is a sum of parts that were timed apart, without the app's own work."""
+
+    provider: str
+    steps: int
+    parts: list[PartTime]
+    total_ms: float
+    title: str = ""
+    evidence: Evidence | None = None

@@ -1,0 +1,82 @@
+"""What a request is about: one model, or the stages of a folder. Each is given its sizes and inputs here."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..model.dimensions import has_dimension
+from ..model.errors import InputError
+from ..model.folders.reader import open_folder
+from ..model.folders.results import StageName, folder_of
+from ..model.folders.steps import lengths_for, step_for
+from ..model.inputs.loading import load_inputs
+from ..model.reader import Model, read_model
+from ..model.shapes import with_dimensions
+from .request import Request
+from .runs import Workload
+
+_FOR_FOLDERS = ("part", "phase", "prompt_tokens", "new_tokens", "max_length", "memory_bytes")
+
+
+def workload_for(model: Model, request: Request) -> Workload:
+    supplied = load_inputs(model, request.inputs, request.dims, request.images)
+    return Workload(with_dimensions(model, request.dims, request.run_dims, supplied), supplied, request.seed)
+
+
+class Stages:
+    """A folder as a request sees it. The request's inputs are for the first stage that it asks for."""
+
+    def __init__(self, request: Request, path: Path) -> None:
+        self._request = request
+        self.opened = open_folder(path, request.trust_config)
+        self.asked = self.opened.choose(request.part, request.phase)
+        self.main = self.opened.main_stage(self.asked)
+        self.lengths = lengths_for(self.opened, request.prompt_tokens, request.new_tokens, request.max_length)
+        self._workloads: dict[StageName, Workload] = {}
+
+    def request_for(self, stage: StageName) -> Request:
+        """A size is for each part that has its name. One that none has is left in, to be refused."""
+        request, models = self._request, self.opened.models
+
+        def own(sizes: dict[str, int]) -> dict[str, int]:
+            known = {name for name in sizes if any(has_dimension(each.graph, name) for each in models.values())}
+            graph = models[stage[0]].graph
+            return {name: size for name, size in sizes.items() if name not in known or has_dimension(graph, name)}
+
+        inputs = request.inputs if stage == self.asked[0] else []
+        return replace(
+            request,
+            part=stage[0],
+            phase=stage[1],
+            dims=own(request.dims),
+            run_dims=own(request.run_dims),
+            inputs=inputs,
+        )
+
+    def model(self, stage: StageName) -> Model:
+        """As it was read, with what the folder says of its inputs."""
+        step = step_for(self.opened, stage, self.lengths, lambda earlier: self.workload(earlier).model)
+        return replace(self.opened.models[stage[0]], step=step)
+
+    def workload(self, stage: StageName) -> Workload:
+        if stage not in self._workloads:
+            self._workloads[stage] = workload_for(self.model(stage), self.request_for(stage))
+        return self._workloads[stage]
+
+
+def stages_of(request: Request) -> Stages | None:
+    """None for a single file."""
+    if path := folder_of(Path(request.model)):
+        return Stages(request, path)
+    if name := next((name for name in _FOR_FOLDERS if getattr(request, name)), None):
+        flag = "--" + name.removesuffix("_bytes").replace("_", "-")
+        raise InputError(f"{flag} is for a folder, and {Path(request.model).name} is one file. Give its folder.")
+    return None
+
+
+def read_asked(request: Request, path: Path | None = None) -> Model:
+    """The model at `path`, or the request's own. Of a folder, it is the main one of the stages that are asked for."""
+    path = Path(path or request.model)
+    if not (folder := folder_of(path)):
+        return read_model(path)
+    stages = Stages(request, folder)
+    return stages.model(stages.main)
