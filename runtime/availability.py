@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from ..model.errors import InputError
+from .adapters import system_adapters
+from .chips import drives
 from .default_provider import remember_default
 from .plugins import list_plugins
 from .providers import known_providers
@@ -15,7 +17,6 @@ from .runtimes import DEFAULT, Runtime, list_runtimes
 from .survey import look_into, surveyed
 from .targets import Target, other_providers, resolve_target, runtime_for
 from .worker.builds import GET_CPP_RUNTIME, NO_CPP_RUNTIME
-from .worker.hardware import accelerators
 from .worker.messages import Description
 
 _log = logging.getLogger(__name__)
@@ -77,15 +78,6 @@ def list_providers() -> list[ProviderStatus]:
     return statuses
 
 
-def idle_npus() -> list[ProviderStatus]:
-    """The providers that are one step away and would drive an NPU of this machine. Nothing is started."""
-    if not accelerators():
-        return []
-    runtimes, added = list_runtimes(), {plugin.id for plugin in list_plugins()}
-    absent = (each for each in known_providers().values() if not any(each.is_in(x.contents) for x in runtimes))
-    return [status for each in absent if each.id not in added and (status := _missing(each, runtimes)).idle_npu]
-
-
 def _check(spec: str) -> list[ProviderStatus]:
     try:
         return check_target(resolve_target(spec))
@@ -145,8 +137,8 @@ def _missing(provider: Provider, runtimes: list[Runtime]) -> ProviderStatus:
     offered = {entry.name.lower() for catalog in catalogs for entry in catalog}
     recipe = RECIPES.get(provider.recipe or ("winml" if provider.in_catalog and not catalogs else ""))
     installed = next((each for each in runtimes if recipe and each.name == recipe.name), None)
-    npus = (each for each in accelerators() if any(word in f"{each.vendor} {each.name}" for word in provider.npu_words))
-    npu = next(npus, None)
+    npus = system_adapters() if provider.npu_makers else ()
+    npu = next((each for each in npus if each.device == "npu" and drives(status, each)), None)
     if provider.execution_provider.lower() in offered:
         status.reason, status.can_download = "Windows ML offers it, but has not downloaded it.", True
         status.next_step = f"Run `onnxscope providers download {provider.id}`."

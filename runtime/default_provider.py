@@ -10,6 +10,8 @@ from pathlib import Path
 
 from ..model.errors import InputError
 from ..model.files import key_of
+from .adapters import system_adapters
+from .chips import idle_npu_warnings
 from .home import cache_folder, write_record
 from .plugins import list_plugins
 from .providers import known_providers
@@ -19,7 +21,7 @@ from .runtimes import list_runtimes
 _log = logging.getLogger(__name__)
 
 _LIFETIME_S = 24 * 3600
-"""A new driver or device leaves no sign that is quick to read."""
+"""Not every new driver leaves a sign that is quick to read."""
 _VARIABLES = (
     "PATH", "PYTHONPATH", "LD_", "DYLD_", "ORT_", "VK_", "MESA_", "OCL_", "ZE_", "CUDA_", "NVIDIA_", "HIP_", "HSA_",
     "ROCR_", "WINE",
@@ -32,6 +34,8 @@ class DefaultProvider:
     id: str
     evidence: Evidence | None
     """What it ran on when it was chosen. If a run says otherwise, the choice is out of date."""
+    warnings: tuple[str, ...] = ()
+    """Of NPUs that were passed over."""
 
 
 def default_provider(statuses: list[ProviderStatus]) -> str:
@@ -44,8 +48,9 @@ def default_provider(statuses: list[ProviderStatus]) -> str:
 def remember_default(statuses: list[ProviderStatus]) -> None:
     chosen = default_provider(statuses)
     evidence = next((each.evidence for each in statuses if each.id == chosen), None)
+    record = asdict(DefaultProvider(chosen, evidence, tuple(idle_npu_warnings(statuses))))
     try:
-        write_record(_record(), {"id": chosen, "evidence": evidence, "setup": _setup(), "time": time.time()})
+        write_record(_record(), record | {"setup": _setup(), "time": time.time()})
     except InputError as error:  # A home that cannot be written only costs time.
         _log.warning("The default provider cannot be remembered: %s", error)
 
@@ -55,7 +60,7 @@ def remembered_default() -> DefaultProvider | None:
     try:
         record = json.loads(_record().read_bytes())
         if record["setup"] == _setup() and 0 <= time.time() - record["time"] < _LIFETIME_S:
-            return DefaultProvider(str(record["id"]), record["evidence"])
+            return DefaultProvider(str(record["id"]), record["evidence"], tuple(map(str, record["warnings"])))
     except (OSError, ValueError, TypeError, KeyError) as error:
         _log.debug("No default provider is remembered: %s", error)
     return None
@@ -70,7 +75,7 @@ def _setup() -> str:
     setup = [
         platform.node(),
         list(known_providers()),
-        [asdict(each) for each in (*list_runtimes(), *list_plugins())],
+        [asdict(each) for each in (*list_runtimes(), *list_plugins(), *system_adapters())],
         {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)},
     ]
     return key_of(json.dumps(setup, sort_keys=True))

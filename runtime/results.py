@@ -137,6 +137,33 @@ class ProviderStatus:
     """It is installed, and was tried."""
 
 
+@dataclass
+class Chip:
+    """A processor of this machine."""
+
+    name: str
+    device: str
+    driver: str = ""
+    providers: list[str] = field(default_factory=list)
+    """What to write after `-p` to run on it, the best first. Empty if it cannot be used."""
+    reason: str = ""
+    next_step: str = ""
+    offer: ProviderStatus | None = None
+    """The provider that would drive it, if onnxscope can get that one."""
+
+    @property
+    def is_idle_npu(self) -> bool:
+        return self.device == "npu" and not self.providers
+
+    @property
+    def complaint(self) -> str:
+        return f"This PC's {self.device.upper()}, `{self.name}`, cannot be used yet. {self.reason}"
+
+    @property
+    def warning(self) -> str:
+        return f"{self.complaint} {self.next_step}".strip()
+
+
 class ProviderError(Exception):
     def __init__(self, failure: Failure, log: str = "") -> None:
         super().__init__(failure.message)

@@ -1,4 +1,4 @@
-"""The empty window: a drop target, samples, recent files and this machine's devices."""
+"""The empty window: a drop target, samples, recent files and this machine's chips."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QGridLayout, QLabel, 
 from ..diagram.palette import mix
 from .icons import icon
 from .layouts import hbox, vbox
-from .parts import Command, clear_layout, command_button, plain_label, plain_tip
+from .parts import Command, clear_layout, command_button, plain_label, plain_tip, sentence_label, tool_button
 from .theme import theme
 
 _WIDTH = 980
@@ -23,6 +23,9 @@ class Entry:
     note: str
     device: str = ""
     """Gives it a dot in this device's colour; `none` is an empty dot."""
+    problem: str = ""
+    """A sentence to stand below it."""
+    remedy: Command | None = None
 
 
 class _EntryButton(QAbstractButton):
@@ -74,10 +77,10 @@ class _Line(_EntryButton):
                 painter.setPen(hue)
                 painter.setBrush(hue if entry.device in palette.devices else Qt.BrushStyle.NoBrush)
                 painter.drawEllipse(QRectF(6.5, self.height() / 2 - 4, 8, 8))
-            name_colour = palette.muted if entry.device == "none" else palette.text
-            for text, colour, share in ((entry.command.text, name_colour, 0.6), (entry.note, palette.muted, 1)):
+            share = max(0.6, 1 - (metrics.horizontalAdvance(entry.note) + 12) / max(1, room.width()))
+            for text, colour, most in ((entry.command.text, palette.text, share), (entry.note, palette.muted, 1)):
                 mode = Qt.TextElideMode.ElideRight if entry.device else Qt.TextElideMode.ElideMiddle
-                fitted = metrics.elidedText(" ".join(text.split()), mode, round(room.width() * share))
+                fitted = metrics.elidedText(" ".join(text.split()), mode, round(room.width() * most))
                 painter.setPen(QColor(colour))
                 painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, fitted)
                 room.setLeft(room.left() + metrics.horizontalAdvance(fitted) + 10)
@@ -105,7 +108,7 @@ class _DropTarget(QWidget):
 
 
 class Welcome(QScrollArea):
-    def __init__(self, open_file: Command, samples: Sequence[Entry]) -> None:
+    def __init__(self, open_file: Command, samples: Sequence[Entry], about_machine: Sequence[Command]) -> None:
         super().__init__(widgetResizable=True)
         self._target = _DropTarget(open_file)
         self._samples, self._recent, self._devices = QGridLayout(), vbox(spacing=0), vbox(spacing=0)
@@ -115,8 +118,15 @@ class Welcome(QScrollArea):
         for index, entry in enumerate(samples):
             self._samples.addWidget(_SampleTile(entry), *divmod(index, _SAMPLE_COLUMNS))
         lists = hbox(spacing=24)
-        for title, entries in (("Recent files", self._recent), ("This machine", self._devices)):
-            lists.addLayout(half := vbox(_heading(title), entries, spacing=4), 1)
+        links = [tool_button(each.text, each.run) for each in about_machine]
+        for link, command in zip(links, about_machine, strict=True):
+            link.setToolTip(plain_tip(command.tip))
+        for title, entries, extras in (("Recent files", self._recent, []), ("This machine", self._devices, links)):
+            heading = self._last_heading = _heading(title)
+            heading.setContentsMargins(0, 0, 0, 0)
+            top = hbox(heading, None, *extras, margins=(0, 10, 0, 0), spacing=0)
+            top.addStrut(self.fontMetrics().height() + 12)
+            lists.addLayout(half := vbox(top, entries, spacing=0), 1)
             half.setAlignment(Qt.AlignmentFlag.AlignTop)
         content = QWidget()
         self._column = vbox(self._target, _heading("Or start with a sample"), self._samples, lists, on=content)
@@ -128,6 +138,13 @@ class Welcome(QScrollArea):
         side = max(20, (self.width() - _WIDTH) // 2)
         self._column.setContentsMargins(side, 20, side, 20)
         super().resizeEvent(event)
+
+    def shows_first_device(self) -> bool:
+        """On a small screen it takes scrolling."""
+        bottom = (
+            self._last_heading.geometry().bottom() + 3 * self.fontMetrics().height() - self.verticalScrollBar().value()
+        )
+        return self.isVisible() and bottom <= self.viewport().height()
 
     def set_dragging(self, is_dragging: bool) -> None:
         self._target.is_lit = is_dragging
@@ -151,7 +168,15 @@ def _heading(text: str) -> QLabel:
 def _fill(layout: QBoxLayout, entries: Sequence[Entry], placeholder: str) -> None:
     clear_layout(layout)
     for entry in entries:
-        layout.addWidget(_Line(entry))
+        if not entry.problem:
+            layout.addWidget(_Line(entry))
+            continue
+        problem = sentence_label(entry.problem, muted=True)
+        problem.setContentsMargins(22, 0, 0, 5)
+        words = vbox(_Line(entry), problem, spacing=0)
+        layout.addLayout(row := hbox(words, grow=words, spacing=8))
+        if entry.remedy:
+            row.addWidget(command_button(entry.remedy, primary=True))
     if not entries:
         label = plain_label(placeholder, muted=True)
         label.setContentsMargins(6, 4, 0, 0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..report.document import Report
 from ..runtime.availability import list_providers
+from ..runtime.chips import idle_npu_warnings
 from ..runtime.default_provider import default_provider, remembered_default
 from ..runtime.target_sets import left_out_of_all, stands_for_many, with_all_spelt_out
 from .request import Observer, Request
@@ -17,7 +18,7 @@ def spell_out_all(request: Request, observer: Observer) -> None:
     if any(map(stands_for_many, request.providers)):
         observer.progress("Looking for providers")
         statuses = list_providers()
-        for text in left_out_of_all(request.providers, statuses):
+        for text in (*idle_npu_warnings(statuses), *left_out_of_all(request.providers, statuses)):
             observer.warn(text)
         request.providers = with_all_spelt_out(request.providers, statuses)
 
@@ -33,12 +34,18 @@ def with_a_provider(workflow: Callable[..., Report], request: Request, observer:
     report = None
     if remembered := remembered_default():
         request.providers = [remembered.id]
+        for text in remembered.warnings:
+            observer.warn(text)
         report = workflow(request, observer, **arguments)
         if all(run.evidence == remembered.evidence for run in report.runs if run.provider == remembered.id):
             return report
         _log.info("The default provider, %s, no longer starts as it did", remembered.id)
     observer.progress("Looking for providers")
-    found = [default_provider(list_providers())]
+    statuses = list_providers()
+    for text in idle_npu_warnings(statuses):
+        if not remembered or text not in remembered.warnings:
+            observer.warn(text)
+    found = [default_provider(statuses)]
     if report and found == request.providers:
         return report
     request.providers = found

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 DEFAULT_TIMEOUT_S = 300.0
+CHECK_TIMEOUT_S = 60.0
+"""For the small model of `providers --check`."""
 LONGEST_PAUSE_MS = 60_000
 _MOST_SIZES = 64
 _MOST_TOKENS = 10_000_000

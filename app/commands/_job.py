@@ -13,8 +13,6 @@ import typer
 from ...compiler.results import WILL_NOT_LOAD
 from ...model.units import printable
 from ...report.document import Report
-from ...report.sections.environment import npu_offer
-from ...runtime.availability import idle_npus
 from ...runtime.results import Failure
 from ...runtime.scratch import sweep_abandoned_folders
 from ...workflows.default_provider import with_a_provider
@@ -36,8 +34,6 @@ class ModelJob:
     def run(self, workflow: Callable[..., Report], **arguments: Any) -> Report:
         """After Ctrl+C, what was learnt so far is written and the command ends."""
         sweep_abandoned_folders()
-        for status in [] if self.request.providers else idle_npus():
-            print(printable(f"onnxscope: {npu_offer(status)} {status.next_step}"), file=sys.stderr)
         progress = TerminalProgress()
         try:
             with progress:

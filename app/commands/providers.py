@@ -1,11 +1,13 @@
 import json
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ...workflows.request import CHECK_TIMEOUT_S
 from . import Status
 from ._options import AsJson
 
@@ -18,21 +20,84 @@ WindowsMlRuntime = Annotated[str, typer.Option("--runtime", metavar="NAME", help
 
 
 @command.callback()
-def list_all(context: typer.Context, as_json: AsJson = False) -> None:
+def list_all(
+    context: typer.Context,
+    as_json: AsJson = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Run a small known model on each, and write a report to share.")
+    ] = False,
+    providers: Annotated[
+        list[str] | None, typer.Option("-p", "--provider", metavar="ID", help="Check only this one. Repeatable.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="The check's report: .md or .json.")
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="S", help=f"Seconds that one step of the check may take; {CHECK_TIMEOUT_S:g} by default."),
+    ] = None,
+) -> None:
     """List what can be used here, and how to get the rest."""
-    if context.invoked_subcommand:
-        return
+    from ...model.errors import InputError
+
+    if check and context.invoked_subcommand:
+        raise InputError(f"--check does not go with `{context.invoked_subcommand}`. Run one after the other.")
+    if not check and (providers or output or timeout is not None):
+        raise InputError("-p, -o and --timeout are for the check. Add --check.")
+    if check:
+        raise typer.Exit(_check(providers or [], CHECK_TIMEOUT_S if timeout is None else timeout, output, as_json))
+    if not context.invoked_subcommand:
+        _list(as_json)
+
+
+def _list(as_json: bool) -> None:
     from ...runtime.availability import list_providers
+    from ...runtime.chips import find_chips
     from ..terminal.progress import TerminalProgress
     from ..terminal.providers import print_providers
 
     with TerminalProgress() as progress:
         progress.progress("Starting each provider")
         statuses = list_providers()
+    chips = find_chips(statuses)
     if as_json:
-        print(json.dumps({"providers": [asdict(status) for status in statuses]}))
+        print(json.dumps({"providers": list(map(asdict, statuses)), "chips": list(map(asdict, chips))}))
     else:
-        print_providers(statuses)
+        print_providers(statuses, chips)
+
+
+def _check(providers: list[str], timeout: float, output: Path | None, as_json: bool) -> Status:
+    from ...model.errors import InputError
+    from ...model.files import write_atomically
+    from ...runtime.home import home
+    from ...workflows.destinations import check_destination
+    from ...workflows.provider_check.checker import check_providers
+    from ..terminal.progress import TerminalProgress
+    from ..terminal.providers import print_check, print_check_saved
+
+    if output:
+        check_destination(output, [])
+        if output.suffix.lower() not in (".md", ".json"):
+            raise InputError(f"Cannot write {output}: the check's report is a .md or a .json file.")
+    with TerminalProgress() as progress:
+        result = check_providers(providers, timeout, progress)
+    check = result.found
+    if as_json:
+        print(result.json)
+    else:
+        print_check(check)
+    if output or not as_json:
+        path = output or home() / "provider-check.md"
+        with suppress(OSError):  # Writing then says what is wrong.
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, result.json if path.suffix.lower() == ".json" else result.markdown)
+        if not as_json:
+            print_check_saved(path)
+    if check.is_cancelled:
+        return Status.CANCELLED
+    if any(each.error for each in check.providers):
+        return Status.PROVIDER_FAILED
+    return Status.NOT_ACHIEVED if any(each.has_failed for each in check.providers) else Status.DONE
 
 
 @command.command()

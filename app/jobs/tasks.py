@@ -5,13 +5,13 @@ gets a stand-in that has just the function's module and name. To offer another f
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.util import resolve_name
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from ...runtime.results import ProviderStatus
+from ...runtime.results import Chip, ProviderStatus
 
 # ruff: noqa: F401
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ...workflows.inspection import inspect
     from ...workflows.passes import passes
     from ...workflows.profiling import open_profile, profile
+    from ...workflows.provider_check.checker import check_providers
     from ...workflows.quantizing.measuring import measure_quantized
     from ...workflows.quantizing.quantizer import quantize
     from ...workflows.reducing.reducer import reduce
@@ -42,13 +43,19 @@ if TYPE_CHECKING:
     from ...workflows.tuning.tuner import tune
 
 
-def survey_machine() -> tuple[list[ProviderStatus], str]:
-    """Every provider, and the id of the best."""
+class Survey(NamedTuple):
+    statuses: list[ProviderStatus]
+    default: str
+    chips: Sequence[Chip] = ()
+
+
+def survey_machine() -> Survey:
     from ...runtime.availability import list_providers
+    from ...runtime.chips import find_chips
     from ...runtime.default_provider import default_provider
 
     statuses = list_providers()
-    return statuses, default_provider(statuses)
+    return Survey(statuses, default_provider(statuses), find_chips(statuses))
 
 
 def _stand_ins() -> Iterator[tuple[str, object]]:

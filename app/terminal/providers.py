@@ -1,23 +1,35 @@
 """The tables of providers, runtimes and Windows ML's catalog."""
 
+from pathlib import Path
+
 from ...report.exports.terminal import print_line, print_sections
+from ...report.provider_check import PRIVACY, ProviderCheck
 from ...report.sections.blocks import Item, Items, Section, Table, sentences
-from ...report.sections.environment import catalog_state, npu_offer, package_versions, picked_device
-from ...runtime.results import Catalog, Environment, ProviderStatus, RuntimeStatus
+from ...report.sections.environment import catalog_state, package_versions, picked_device
+from ...report.sections.provider_check import check_sections, chips_section
+from ...runtime.results import Catalog, Chip, Environment, ProviderStatus, RuntimeStatus
 from ...runtime.targets import EMULATED_PYTHON
 
 
-def print_providers(statuses: list[ProviderStatus]) -> None:
+def print_providers(statuses: list[ProviderStatus], chips: list[Chip]) -> None:
     usable = [(each, each.environment) for each in statuses if each.available]
     rows = [(each.id, each.title, each.evidence or "", on.adapter, on.driver, on.runtime) for each, on in usable]
     table = Table(rows, ("-p", "Provider", "Evidence", "Adapter", "Driver", "Runtime"))
     runtimes = Items([*map(_runtime, {on.runtime: on for _, on in usable}.values())])
     missing = [each for each in statuses if not each.available]
     reasons = Items([Item(f"{each.id}: {each.reason}", notes=sentences("note", each.next_step)) for each in missing])
-    offers = sentences("warning", *(f"{npu_offer(each)} {each.next_step}" for each in missing if each.idle_npu))
-    print_sections(
-        [Section("", [table, *offers]), Section("Runtimes", [runtimes]), Section("Not available here", [reasons])]
-    )
+    hint = sentences("note", "`onnxscope providers --check` tries a small model on each.")
+    rest = Section("Runtimes", [runtimes]), Section("Not available here", [reasons])
+    print_sections([Section("", [table, *hint]), chips_section(chips), *rest])
+
+
+def print_check(check: ProviderCheck) -> None:
+    print_sections(check_sections(check))
+
+
+def print_check_saved(path: Path) -> None:
+    print()
+    print_line(f"Wrote {path}. {PRIVACY}")
 
 
 def _runtime(environment: Environment) -> Item:

@@ -1,12 +1,13 @@
 """The providers that this machine offers, found in the background."""
 
-from ...runtime.results import ProviderStatus
+from collections.abc import Sequence
+
+from ...runtime.results import Chip, ProviderStatus
 from ..events import Event
 from ..jobs import tasks
 from ..jobs.job import Job
+from ..jobs.tasks import Survey
 from .controller import Controller
-
-Survey = tuple[list[ProviderStatus], str]
 
 
 class Devices:
@@ -14,6 +15,7 @@ class Devices:
         self.statuses: list[ProviderStatus] = []
         """Empty until the first survey has ended."""
         self.default = ""
+        self.chips: Sequence[Chip] = ()
         self.changed: Event[[]] = Event()
         self._controller = controller
         self._job: Job[Survey] | None = None
@@ -34,5 +36,5 @@ class Devices:
         return self._job
 
     def show(self, survey: Survey) -> None:
-        self.statuses, self.default = survey
+        self.statuses, self.default, self.chips = Survey(*survey)
         self.changed.emit()

@@ -60,6 +60,7 @@ class Hooks:
     """Looks for one model that is best over these providers."""
     get_provider: Callable[[ProviderStatus], object] = lambda _: None
     """Installs or downloads a missing one."""
+    check_providers: Callable[[], object] = lambda: None
     show_tensor: ShowTensor = lambda *_, **__: None
     """Opens the tensor viewer."""
     offer_pins: Callable[[dict[str, int], str, Callable[..., object]], object] = lambda *_: None

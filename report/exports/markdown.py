@@ -91,6 +91,10 @@ def _item(item: Item) -> str:
     return "  \n   ".join(filter(None, (*said, *(sentence(note.text) for note in item.notes)))).lstrip()
 
 
+def document(title: str, sections: Iterable[Section]) -> str:
+    return "\n\n".join(filter(None, (f"# {plain(title)}", *_paragraphs(sections, _MOST_ROWS)))) + "\n"
+
+
 def render(report: Report) -> str:
     return issue(Cleaner(report).report())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...runtime.results import CatalogRow, PolicyPick, ProviderStatus
+from ...runtime.results import CatalogRow, PolicyPick
 from ...runtime.worker.builds import BUILDS
 from ..document import Report, Run
 from .blocks import Section, Sentence, facts
@@ -58,10 +58,6 @@ def package_versions(packages: dict[str, str]) -> str:
     """ONNX Runtime's build first, then its plugins."""
     names = sorted(packages.keys() - {"numpy"}, key=lambda name: (name not in BUILDS, name))
     return ", ".join(f"{name} {'.'.join(packages[name].split('.')[:3])}" for name in names)
-
-
-def npu_offer(status: ProviderStatus) -> str:
-    return f"This PC has an NPU, `{status.idle_npu}`, but not yet its provider."
 
 
 def catalog_state(row: CatalogRow) -> str:

@@ -10,6 +10,7 @@ class AmdGpu(Provider):
     compiles = True
     preference = 25
     in_catalog = True
+    gpu_makers = ("AMD",)
     needs = "an AMD GPU"
 
 

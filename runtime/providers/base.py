@@ -53,6 +53,7 @@ class SpeedOption:
     """Why it is only approximate."""
 
 
+EVERY_MAKER = ("AMD", "Intel", "NVIDIA", "Qualcomm")
 CONVOLUTIONS = ("Conv", "ConvTranspose")
 _SOFTWARE_ADAPTERS = ("llvmpipe", "lavapipe", "swiftshader", "basic render")
 
@@ -85,8 +86,9 @@ class Provider:
     in_catalog: bool = False
     """Windows ML can download it."""
     catalog_note: str = ""
-    npu_words: tuple[str, ...] = ()
-    """One of these is in the name or the maker of each NPU that it drives, as Windows lists it."""
+    npu_makers: tuple[str, ...] = ()
+    gpu_makers: tuple[str, ...] = ()
+    """Whose chips it drives, from `EVERY_MAKER`. It is offered for such a chip while that has no provider."""
     fatal_words: str = ""
     """What it logs when it gives up on its device, after which ONNX Runtime carries on with the CPU."""
     machine_errors: tuple[str, ...] = ()

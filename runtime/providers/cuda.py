@@ -35,6 +35,7 @@ class Cuda(Nvidia):
     options_type = "CUDA"
     preference = 10
     recipe = "cuda"
+    gpu_makers = ("NVIDIA",)
     needs = "an NVIDIA GPU with a current driver"
     has_pinned_memory = True
     graph_capture = "enable_cuda_graph=1"

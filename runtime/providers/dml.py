@@ -10,7 +10,7 @@ from typing import ClassVar
 from ...model.errors import InputError
 from ..results import Contents, Option
 from ..worker.messages import Binding, Description, Device
-from .base import BoundDevice, Provider, SpeedOption, is_software_adapter
+from .base import EVERY_MAKER, BoundDevice, Provider, SpeedOption, is_software_adapter
 
 _BUILDS = ("onnxruntime-directml", "onnxruntime-windowsml")
 _OFF_ON = (("0", "Off"), ("1", "On"))
@@ -49,6 +49,7 @@ class DirectMl(Provider):
     execution_provider = "DmlExecutionProvider"
     preference = 20
     recipe = "winml" if sysconfig.get_platform() == "win-arm64" else "directml"
+    gpu_makers = EVERY_MAKER
     needs = "a GPU with Direct3D 12; Windows' software adapter is refused"
     vendor = "directml"
     upload = "rebinding"  # A buffer from anywhere but the session may be on another Direct3D device.

@@ -15,6 +15,7 @@ class MiGraphX(Provider):
     recipe = "migraphx" if sys.platform == "linux" else ""
     in_catalog = True
     catalog_note = "deprecated in favour of AMD GPU"
+    gpu_makers = ("AMD",)
     needs = "an AMD GPU, and on Linux ROCm"
 
 

@@ -34,7 +34,7 @@ class OpenVino(Provider):
     in_catalog = True
     needs = "an Intel NPU or GPU with its driver; on Windows it can also compile without one"
     vendor = "openvino"
-    npu_words = ("Intel",)
+    npu_makers = gpu_makers = ("Intel",)
     computes_float32_as = "float16"
     variants = ("device_type=GPU",)
     options = (

@@ -99,7 +99,7 @@ class Qnn(Provider):
     )
     cure_for_pauses = f"`{_MODE}=sustained_high_performance` holds the NPU's clock up, and uses more power."
     driver_title = "QAIRT"
-    npu_words = ("Qualcomm", "Hexagon")
+    npu_makers = ("Qualcomm",)
     variants = ("backend_type=gpu",) if is_arm() else ()
     backend = "htp"
     refusal_words: ClassVar[dict[Refusal, str]] = {

@@ -16,6 +16,7 @@ class TensorRtRtx(Nvidia):
     graph_capture = "enable_cuda_graph=1"
     cure_for_new_sizes = "`nv_runtime_cache_path` keeps the kernels that it compiles for each size."
     in_catalog = True
+    gpu_makers = ("NVIDIA",)
     needs = "a GeForce RTX 30 series GPU or later"
 
 

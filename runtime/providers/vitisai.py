@@ -16,7 +16,7 @@ class VitisAi(Provider):
     computes_float32_as = "bfloat16"
     in_catalog = True
     needs = "a Ryzen AI processor with its NPU driver"
-    npu_words = ("AMD", "Advanced Micro Devices")
+    npu_makers = ("AMD",)
     options = (
         Option(
             "target", "Compiler for 8-bit models", (("X2", "X2: Strix and later"), ("X1", "X1: Phoenix and Hawk Point"))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..results import Option
 from ..worker.messages import Binding, Description
-from .base import CONVOLUTIONS, BoundDevice, Provider, SpeedOption, is_software_adapter
+from .base import CONVOLUTIONS, EVERY_MAKER, BoundDevice, Provider, SpeedOption, is_software_adapter
 
 
 class WebGpu(Provider):
@@ -17,6 +17,7 @@ class WebGpu(Provider):
     recipe = "webgpu"
     in_catalog = True
     catalog_note = "experimental"
+    gpu_makers = EVERY_MAKER
     needs = "a GPU with a Direct3D 12, Metal or Vulkan driver"
     detours = ("preferredLayout=NCHW",)
     graph_capture = "enableGraphCapture=1"

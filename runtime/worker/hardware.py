@@ -15,8 +15,10 @@ from .messages import Device
 
 _ARM64 = 0xAA64
 _PROCESSOR = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
-_DISPLAY_ADAPTERS = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce-bfc1-08002be10318}"
-_COMPUTE_ACCELERATORS = r"SYSTEM\CurrentControlSet\Control\Class\{f01a9d53-3ff6-48d2-9f97-c8a7004be10c}"
+_CLASSES = r"SYSTEM\CurrentControlSet\Control\Class"
+DISPLAY_ADAPTERS = "{4d36e968-e325-11ce-bfc1-08002be10318}"
+COMPUTE_ACCELERATORS = "{f01a9d53-3ff6-48d2-9f97-c8a7004be10c}"
+"""The class of device in which Windows lists NPUs."""
 _MOST_DEVICES = 32
 
 
@@ -51,23 +53,11 @@ def _in_registry(path: str, name: str) -> str:
 
 
 @functools.cache
-def _installed(kind: str) -> list[Device]:
-    keys = (f"{kind}\\{number:04}" for number in range(_MOST_DEVICES))
-    return [
-        Device(name=name, driver=_in_registry(key, "DriverVersion"), vendor=_in_registry(key, "ProviderName"))
-        for key in keys
-        if (name := _in_registry(key, "DriverDesc"))
-    ]
-
-
-def accelerators() -> list[Device]:
-    """The class of device in which Windows lists NPUs. Empty on other systems."""
-    return _installed(_COMPUTE_ACCELERATORS)
-
-
 def driver_of(name: str) -> str:
     """Empty off Windows."""
-    return next((each.driver for each in (*accelerators(), *_installed(_DISPLAY_ADAPTERS)) if each.name == name), "")
+    kinds = COMPUTE_ACCELERATORS, DISPLAY_ADAPTERS
+    keys = (f"{_CLASSES}\\{kind}\\{number:04}" for kind in kinds for number in range(_MOST_DEVICES))
+    return next((_in_registry(key, "DriverVersion") for key in keys if _in_registry(key, "DriverDesc") == name), "")
 
 
 def nvidia_adapters() -> list[Device]:

@@ -17,7 +17,7 @@ from onnxscope.runtime import availability
 from onnxscope.runtime.default_provider import default_provider
 from onnxscope.runtime.providers import known_providers, qnn
 from onnxscope.runtime.recipes import RECIPES, find_recipe
-from onnxscope.runtime.results import CatalogEntry, Contents, ProviderStatus
+from onnxscope.runtime.results import Contents, ProviderStatus
 from onnxscope.runtime.runtimes import Runtime, save_runtime
 from onnxscope.runtime.session_code import describe_session, session_code
 from onnxscope.runtime.targets import resolve_target
@@ -197,45 +197,6 @@ def test_qnn_takes_backend_type_and_states_its_power_mode(tmp_path, capsys):
     (slow,), fast = (power_findings(replace(run.timing, emulated=False)) for run in runs)
     assert (slow.severity, fast, power_findings(runs[0].timing)) == ("warning", [], [])
     assert "htp_performance_mode=burst" in slow.advice
-
-
-@pytest.fixture
-def windows_pc(monkeypatch, home):
-    """Gives the PC an NPU. Its default runtime has only DirectML."""
-
-    def with_npu(name, vendor):
-        default = Runtime(
-            "default", ("python",), contents=Contents("1.24.4", execution_providers=["DmlExecutionProvider"])
-        )
-        monkeypatch.setattr("onnxscope.runtime.runtimes.default_runtime", lambda: default)
-        monkeypatch.setattr(availability, "accelerators", lambda: [Device(name=name, vendor=vendor)])
-        monkeypatch.setattr(type(RECIPES["winml"]), "why_not_here", "")
-
-    return with_npu
-
-
-@pytest.mark.parametrize(
-    ("name", "vendor", "provider", "step"),
-    [
-        ("Snapdragon(R) X Elite - Qualcomm(R) Hexagon(TM) NPU", "Qualcomm Technologies", "qnn", "runtimes add qnn"),
-        ("Intel(R) AI Boost", "Intel Corporation", "openvino", "runtimes add openvino"),
-        ("NPU Compute Accelerator Device", "AMD", "vitisai", "providers download vitisai"),
-    ],
-)
-def test_the_npu_of_the_pc_is_one_step_away_until_it_has_a_provider(windows_pc, name, vendor, provider, step):
-    windows_pc(name, vendor)
-    (offer,) = availability.idle_npus()
-    assert (offer.id, offer.idle_npu) == (provider, name)
-    assert offer.next_step.startswith(f"Run `onnxscope {step}`.")
-
-    catalog = [CatalogEntry(known_providers()[provider].execution_provider, "ready")]
-    save_runtime(Runtime("winml", ("python",), contents=Contents("1.28.3", catalog=catalog)))
-    assert availability.idle_npus() == []
-
-
-def test_an_accelerator_that_is_no_npu_is_not_offered(windows_pc):
-    windows_pc("NVIDIA H100", "NVIDIA")
-    assert availability.idle_npus() == []
 
 
 @pytest.mark.parametrize(("evidence", "chosen"), [("hardware", "qnn"), ("emulated", "dml")])

@@ -4,11 +4,13 @@ import sys
 
 from onnxscope.app.window.features.provider_choice import use_provider
 from onnxscope.app.window.features.providers import Providers
-from onnxscope.runtime.results import Catalog, CatalogRow, Environment, ProviderStatus
+from onnxscope.runtime.results import Catalog, CatalogRow, Chip, Environment, ProviderStatus
 from onnxscope.runtime.runtimes import list_runtimes
 from onnxscope.widgets.dialogs import Question
 from onnxscope.widgets.providers_dialog import ProvidersDialog
+from onnxscope.widgets.welcome import Welcome
 from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication
 from window_support import PATIENCE_MS, button, settle, window  # noqa: F401
 
 STATUSES = [
@@ -73,16 +75,18 @@ def test_a_python_is_adopted_and_then_listed(qtbot, window):  # noqa: F811
 def test_the_npu_of_the_pc_is_one_click_away_and_then_the_default(window, monkeypatch):  # noqa: F811
     added = []
     monkeypatch.setattr(Providers, "_add_runtime", lambda _, name: added.append(name))
-    npu = ProviderStatus("qnn", "Qualcomm NPU", "npu", False, recipe="qnn", idle_npu="Hexagon")
+    npu = ProviderStatus("qnn", "Qualcomm NPU", "npu", False, recipe="qnn")
     window.state.request.providers = []
-    window.devices.show(([*STATUSES, npu], "cpu"))
-    window.show()
+    window.resize(1280, 900)
+    QApplication.processEvents()
+    window.devices.show(([*STATUSES, npu], "cpu", [Chip("Hexagon", "npu", offer=npu)]))
+    assert not window.notices.banners
 
-    button(window.notices.banners["npu"], "Get Qualcomm NPU").click()
+    button(window.findChild(Welcome), "Get Qualcomm NPU").click()
     assert (added, window.state.provider) == (["qnn"], "cpu")
 
     window.devices.show(([*STATUSES, ProviderStatus("qnn", "Qualcomm NPU", "npu", True, "hardware")], "qnn"))
-    assert (window.state.provider, "npu" in window.notices.banners) == ("qnn", False)
+    assert (window.state.provider, button(window, "Get Qualcomm")) == ("qnn", None)
     use_provider(window, "cpu")
     window.devices.show((window.devices.statuses, "qnn"))
     assert window.state.provider == "cpu"

@@ -5,10 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ....report.sections.environment import npu_offer
 from ....runtime.results import ProviderStatus, RuntimeStatus
 from ....widgets.dialogs import Question
-from ....widgets.parts import Command
 from ...jobs import tasks
 from ...jobs.job import Job, JobFailure
 from ..main_window import MainWindow
@@ -23,13 +21,6 @@ def install(window: MainWindow) -> None:
     def show() -> None:
         providers().show()
 
-    def offer_npu() -> None:
-        window.notices.dismiss("npu")
-        if status := next((each for each in window.devices.statuses if each.idle_npu), None):
-            get = Command(f"Get {status.title}", lambda: providers().get(status), "It becomes the default provider")
-            window.notify(npu_offer(status), commands=[get], key="npu", waits=True)
-
-    window.devices.changed.connect(offer_npu)
     window.hooks.views["providers"] = show
     window.hooks.get_provider = lambda status: providers().get(status)
     window.commands.add(

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QMenu
 
 from ....resources.samples import SAMPLES_FOLDER, Sample, samples
-from ....runtime.results import ProviderStatus
+from ....runtime.results import Chip, ProviderStatus, labelled
 from ....widgets.parts import Command, add_to_menu
 from ....widgets.welcome import Entry, Welcome
 from ..main_window import MainWindow
@@ -18,7 +18,11 @@ _MOST_LINES = 7
 
 def install(window: MainWindow) -> None:
     entries = [Entry(Command(each.title, partial(open_sample, window, each)), each.lesson) for each in samples()]
-    page = Welcome(Command("Open a model or report…", partial(choose_and_open, window)), entries)
+    about_machine = [
+        Command("Check…", lambda: window.hooks.check_providers(), "Run a small known model on each provider"),
+        Command("Providers…", lambda: window.hooks.views["providers"](), "What is installed, and how to get more"),
+    ]
+    page = Welcome(Command("Open a model or report…", partial(choose_and_open, window)), entries, about_machine)
     window.set_welcome(page)
     window.dragging_changed.connect(page.set_dragging)
 
@@ -35,6 +39,8 @@ def install(window: MainWindow) -> None:
 
     for event in (window.state.opened, window.devices.changed, window.refresh_requested):
         event.connect(update)
+    for event in (window.state.opened, window.devices.changed):
+        event.connect(partial(_tell_of_idle_npu, window, page))
 
 
 def open_sample(window: MainWindow, sample: Sample) -> None:
@@ -62,16 +68,48 @@ def _recent_entry(window: MainWindow, path: Path) -> Entry:
     return Entry(Command(path.name, partial(window.open_files, [path]), str(path)), str(path.parent))
 
 
+def _tell_of_idle_npu(window: MainWindow, page: Welcome) -> None:
+    window.notices.dismiss("npu")
+    is_due = window.state.has_model if window.state.path else not page.shows_first_device()
+    if is_due and (chip := next((each for each in window.devices.chips if each.is_idle_npu), None)):
+        get = _getting(window, chip)
+        window.notify(chip.complaint if get else chip.warning, commands=[get] if get else [], key="npu", waits=True)
+
+
+def _getting(window: MainWindow, chip: Chip) -> Command | None:
+    if (offer := chip.offer) is None:
+        return None
+    how = "Windows downloads it, once you agree" if offer.can_download else "It is downloaded from the package index"
+    return Command(f"Get {offer.title}", lambda: window.hooks.get_provider(offer), how)
+
+
 def _device_entries(window: MainWindow) -> list[Entry]:
-    def entry(status: ProviderStatus) -> Entry:
-        if not status.available:
-            advice = f"{status.title}: {status.reason} {status.next_step}"
-            return Entry(Command(status.title, window.hooks.views["providers"], advice), "not available", "none")
+    """The chips, then the providers that only emulate, compile for or predict one."""
+    devices = window.devices
+
+    def of_chip(chip: Chip) -> Entry:
+        kind = chip.device.upper()
+        if not chip.providers:
+            get = _getting(window, chip)
+            problem = f"Not usable yet. {chip.reason} {'' if get else chip.next_step}".strip()
+            more = Command(chip.name, lambda: window.hooks.views["providers"](), chip.complaint)
+            return Entry(more, kind * (kind not in chip.name), "none", problem, get)
+        titles = dict.fromkeys(status.title for each in chip.providers if (status := devices.status(each)))
+        note = " · ".join(dict.fromkeys([kind, *titles]))
+        tip = f"Run models on {chip.name}{f', driver {chip.driver}' * bool(chip.driver)}"
+        return Entry(
+            Command(chip.name, partial(window.controller.choose_provider, chip.providers[0]), tip), note, chip.device
+        )
+
+    def of_other(status: ProviderStatus) -> Entry:
         evidence = None if status.evidence == "hardware" or str(status.evidence) in status.title else status.evidence
         note = " · ".join(filter(None, (evidence, status.environment.adapter)))
-        choose = partial(window.controller.choose_provider, status.id)
-        return Entry(Command(status.title, choose), note, status.device)
+        return Entry(
+            Command(labelled(status.title, status.id), partial(window.controller.choose_provider, status.id)),
+            note,
+            status.device,
+        )
 
-    statuses = sorted(window.devices.statuses, key=lambda status: not status.available)
-    shown = max(_MOST_LINES, sum(status.available for status in statuses))
-    return [entry(status) for status in statuses[:shown]]
+    on_chips = {each for chip in devices.chips for each in chip.providers}
+    others = [each for each in devices.statuses if each.available and each.id not in on_chips]
+    return [*map(of_chip, devices.chips), *map(of_other, others[: max(0, _MOST_LINES - len(devices.chips))])]

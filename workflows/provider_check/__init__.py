@@ -1,0 +1,1 @@
+"""`providers --check`: a small model with a known answer, on each provider. Others may use `checker`."""
