@@ -47,7 +47,7 @@ def default_provider(statuses: list[ProviderStatus]) -> str:
 
 def remember_default(statuses: list[ProviderStatus]) -> None:
     chosen = default_provider(statuses)
-    evidence = next((each.evidence for each in statuses if each.id == chosen), None)
+    evidence: Evidence | None = next((each.evidence for each in statuses if each.id == chosen), None)
     record = asdict(DefaultProvider(chosen, evidence, tuple(idle_npu_warnings(statuses))))
     try:
         write_record(_record(), record | {"setup": _setup(), "time": time.time()})

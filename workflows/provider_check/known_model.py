@@ -37,7 +37,7 @@ def write_known_model(folder: Path, is_quantized: bool = False) -> KnownModel:
         ("Add", ["second", "x"], "y"),
     )
     nodes: list[onnx.NodeProto] = []
-    constants = {"zero": np.array(0, np.int8)} if is_quantized else {}
+    constants: dict[str, np.ndarray] = {"zero": np.array(0, np.int8)} if is_quantized else {}
     read_as = {name: name for name in values}
 
     def round_to_bytes(name: str, source: str = "") -> None:
