@@ -1,6 +1,6 @@
 """A run's verdict, where its nodes went, and the causes of those that are off the fast path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...compiler.results import Cause, Device, PlacementSummary
@@ -31,15 +31,13 @@ _TONES: dict[str, Tone] = {"good": "good", "warning": "warning", "slow": "warnin
 def for_run(report: Report, run: Run) -> Iterator[Section]:
     verdict = run.verdict or Verdict(text=run.error.message if run.error else "Nothing was placed.", level="bad")
     is_advised_below = any(each.advice == verdict.next_step for each in (*run.causes, *run.findings))
-    pins = pin_flags(verdict.pin)
     blocks = [
         *sentences("note", *run.environment.notes),
         Sentence(verdict.text, _TONES.get(verdict.level, "bad"), headline=True),
         Sentence(run.error.message if run.error and run.error.message != verdict.text else ""),
         Sentence(f"At fault: {_BLAMES[run.error.blame]}." if run.error and run.error.kind != "cancelled" else ""),
         Sentence(verdict.next_step, "advice", detail=is_advised_below),
-        Sentence(verdict.pin_caution, "warning"),
-        Sentence(pins and f"{'If these sizes suit you, try' if verdict.pin_caution else 'Try'}: {pins}"),
+        *pin_advice([verdict]),
         Code(run.error.detail if run.error else "", detail=True),
         Sentence(_counts(run)),
     ]
@@ -48,6 +46,13 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
     yield Section(f"{run.title} ({run.provider}){bound}{stage}", blocks, run.evidence or "")
     causes = [_item(cause, report.graph) for cause in run.causes[:MOST_ROWS]]
     yield Section("Causes, worst first", [Items(causes, numbered=True, brief=12, total=len(run.causes))])
+
+
+def pin_advice(verdicts: Sequence[Verdict]) -> list[Sentence]:
+    caution = next((each.pin_caution for each in verdicts if each.pin_caution), "")
+    pins = pin_flags({name: size for each in verdicts for name, size in each.pin.items()})
+    advice = pins and f"{'If these sizes suit you, try' if caution else 'Try'}: {pins}"
+    return [Sentence(caution, "warning"), Sentence(advice)]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from ...compiler.results import WILL_NOT_LOAD, Cause, Device
 from ...model.graph import Graph
-from ...model.pinning import pin_flags
 from ...model.units import format_share, listed
 from ...runtime.results import Failure, labelled
 from ..document import Report, Run
@@ -113,7 +112,8 @@ def _details(report: Report, run: Run) -> list[Section]:
     said = [*placement.for_run(report, run), *findings.for_run(report, run)]
     verdict, *sections = run_sections(report, run)
     rest = [each for each in sections if each not in said and not each.detail and not report.fix]
-    return [verdict, *rest] if rest else []
+    pins = placement.pin_advice([run.verdict]) if run.verdict and not run.error else []  # `_pins` has said it.
+    return [replace(verdict, blocks=[each for each in verdict.blocks if each not in pins]), *rest] if rest else []
 
 
 def _failures(report: Report, runs: Sequence[Run]) -> Section:
@@ -267,11 +267,7 @@ def _causes(title: str, groups: Sequence[SharedCause], graph: Graph) -> Section:
 
 
 def _pins(runs: Sequence[Run]) -> list[Sentence]:
-    verdicts = [run.verdict for run in runs if run.verdict and not run.error]
-    caution = next((each.pin_caution for each in verdicts if each.pin_caution), "")
-    pins = pin_flags({name: size for each in verdicts for name, size in each.pin.items()})
-    advice = pins and f"{'If these sizes suit you, try' if caution else 'Try'}: {pins}"
-    return [Sentence(caution, "warning"), Sentence(advice)]
+    return placement.pin_advice([run.verdict for run in runs if run.verdict and not run.error])
 
 
 def _merged(report: Report, quiet: Sequence[Run]) -> Iterator[Section]:

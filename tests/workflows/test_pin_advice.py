@@ -10,9 +10,11 @@ import pytest
 from model_support import parse, saved
 from onnxscope.model.graph import FreeDimension, ModelFault, ModelInfo
 from onnxscope.model.pinning import offered_pins, pin_flags
+from onnxscope.report.exports.terminal import print_report
 from onnxscope.report.sections import fix as fix_section
 from onnxscope.report.sections import placement
 from onnxscope.report.sections.blocks import Sentence
+from onnxscope.workflows.accuracy import check_outputs
 from onnxscope.workflows.fixing import fix
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
@@ -87,3 +89,12 @@ def test_the_first_advice_leaves_a_working_model_or_warns(decoder, tmp_path):
     (tmp_path / "preprocessor_config.json").write_text(json.dumps({"size": {"height": 40, "width": 24}}))
     result = follow(saved(tmp_path, parse(ENCODER, k=(4, 3, 3, 3))), "dml-predicted", [{"h": 40, "w": 24}])
     assert (result.advice, result.runs, result.warned) == ("pin to 40 × 24", True, False)
+
+
+def test_several_targets_give_the_advice_once_even_if_one_has_more_to_tell(decoder, capsys):
+    report = check_outputs(Request(decoder, ["dml-predicted", "cpu"]))
+    report.runs[1].verdict = report.runs[0].verdict
+    print_report(report)
+    printed = capsys.readouterr().out
+    assert "CPU (cpu)" in printed
+    assert (printed.count("--dim past=127"), printed.count("is a guess.")) == (1, 1)
