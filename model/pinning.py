@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping
 
 from .graph import DimensionSource, FreeDimension, ModelInfo
-from .units import listed
+from .units import counted, listed
 
 _SOURCE_WORDS: dict[DimensionSource | None, str] = {
     "pinned": "", "given": "as given", "inputs": "from the inputs", "derived": "the only size that fits",
@@ -31,6 +31,15 @@ def pin_caution(dimensions: Iterable[FreeDimension], names: Collection[str]) -> 
     guessed = f"{listed(guesses, _MOST_NAMED)} {'is a guess' if len(guesses) == 1 else 'are guesses'}"
     advice = f"{guessed}. A pinned model takes no other size, so give the real ones." * bool(guesses)
     return f"{advice} {growth_caution(chosen)}".strip()
+
+
+def brief_pin_caution(dimensions: Iterable[FreeDimension], names: Collection[str]) -> str:
+    """`pin_caution` without the names, for where they would not fit."""
+    chosen = [each for each in dimensions if each.pinned or each.name in names]
+    guesses = sum(each.source == "guess" for each in chosen)
+    guessed = f"{counted(guesses, 'size is a guess', 'sizes are guesses')}, so give the real ones." * bool(guesses)
+    growth = "A pinned cache cannot grow unless you pad it." * any(each.grows for each in chosen)
+    return f"{guessed} {growth}".strip()
 
 
 def growth_caution(dimensions: Iterable[FreeDimension]) -> str:

@@ -28,7 +28,7 @@ def _faults(report: Report) -> Items:
     ])  # fmt: skip
 
 
-def model_section(report: Report) -> Section:
+def model_section(report: Report, with_sizes: bool = True) -> Section:
     model, graph = report.model, report.graph
     size: dict[str, object] = {
         "Nodes": f"{len(graph.nodes):,}",
@@ -42,6 +42,7 @@ def model_section(report: Report) -> Section:
     dimensions = [
         Fact("Pinned" if each.pinned else "Free sizes", f"{each.name}={each.value}", origin_of(each))
         for each in sorted(model.dimensions, key=lambda each: not each.pinned)
+        if with_sizes
     ]
     # ONNX Runtime's tools import every domain that they know of.
     used = {"", "ai.onnx"} | {node.domain for node in graph.nodes}

@@ -1,14 +1,15 @@
 """The details panel: the selected node, edge or kernel, or else the model and the device."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from ....compiler.results import Device, Kernel, NodePath
 from ....diagram.palette import PATH_TITLES
 from ....model.cost import executions, node_bytes, node_flops
-from ....model.graph import Node, Tensor
+from ....model.graph import FreeDimension, Node, Tensor
+from ....model.pinning import origin_of
 from ....model.units import counted, format_bytes, format_flops, format_shape, format_share, listed
 from ....report.document import Report, Run
 from ....report.sections.environment import device_section
@@ -100,7 +101,9 @@ class Describer:
         return model.name, format_bytes(model.file_bytes), [
             Section("Description", _rows(("", model.description)), order=5),
             *self._device(),
-            replace(panel_section(model_section(self._report), 20), title="Model"),
+            replace(panel_section(model_section(self._report, with_sizes=False), 20), title="Model"),
+            Section("Pinned sizes", _size_rows(each for each in model.dimensions if each.pinned), order=21),
+            Section("Free sizes", _size_rows(each for each in model.dimensions if not each.pinned), order=22),
             Section("Inputs", self._tensor_rows(graph.inputs), order=70),
             Section("Outputs", self._tensor_rows(graph.outputs), order=70),
             Section("Metadata", _rows(*model.metadata.items()), order=65),
@@ -235,3 +238,10 @@ class Describer:
     def _find_kernel(self, kernel_id: str | None) -> Kernel | None:
         kernels = self._run.kernels if self._run and kernel_id else []
         return next((kernel for kernel in kernels if kernel.id == kernel_id), None)
+
+
+def _size_rows(dimensions: Iterable[FreeDimension]) -> list[Row]:
+    """As inputs are listed: a name has the whole width, since exporters make long ones."""
+    return [
+        Row("", each.name, note=" · ".join(filter(None, (f"{each.value:,}", origin_of(each))))) for each in dimensions
+    ]

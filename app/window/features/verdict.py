@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from ....model.pinning import brief_pin_caution
 from ....model.units import counted
 from ....report.document import Run, Verdict
 from ....report.runs import PLACING_STAGES
@@ -14,6 +15,8 @@ from ...jobs.job import Job, JobFailure
 from ..main_window import MainWindow
 from ..state import Selection
 
+_LONGEST_CAUTION = 130
+"""In characters: about what fits on one line of the banner."""
 _VIEWS_OF_THE_RUN = ("graph", "passes", "performance")
 """The other views have a headline of their own."""
 
@@ -46,7 +49,10 @@ def _show_verdict(window: MainWindow) -> None:
         step = "" if is_step_a_button else verdict.next_step
         # After a failure, what to do next matters as much as the headline.
         shown, kept = (step, "") if run.error else ("", step)
-        advice = _joined(shown, verdict.pin_caution)
+        caution = verdict.pin_caution
+        if len(caution) > _LONGEST_CAUTION and (brief := brief_pin_caution(report.model.dimensions, verdict.pin)):
+            caution, kept = brief, _joined(caution, kept)
+        advice = _joined(shown, caution)
         detail = _joined(verdict.detail, kept, "The outputs were checked, and match." * bool(is_checked))
         banner.show_message(verdict.text, verdict.level, advice, commands, detail)
     elif state.has_model and not state.provider:
