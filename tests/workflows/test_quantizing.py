@@ -172,6 +172,22 @@ def test_a_cancel_keeps_the_best_so_far(layers, quantized, tmp_path):
     assert error(layers[0], output, rows(4)) < 0.05
 
 
+@pytest.mark.parametrize("max_error", [0.05, 1e-7])
+def test_a_cancel_keeps_the_float16_model_that_was_measured(layers, tmp_path, max_error):
+    class Impatient(Observer):
+        def progress(self, stage, fraction=None):
+            if stage.startswith("Finding the nodes that lose most"):
+                raise KeyboardInterrupt
+
+    output, draft = tmp_path / "out.onnx", tmp_path / "draft.onnx"
+    choices = QuantizeChoices("fp16", layers[1], max_error=max_error)
+    outcome = quantize(api.Request(layers[0], GPU), Impatient(), output, choices, draft).quantization
+
+    assert not outcome.is_complete and "cancelled" in outcome.text
+    assert 0 < error(layers[0], draft, rows(4)) < 0.05
+    assert output.exists() == (max_error == 0.05)
+
+
 def test_a_model_that_was_quantized_elsewhere_is_measured_in_its_own_nodes(layers, tmp_path):
     (model, data), theirs = layers, tmp_path / "theirs.onnx"
     quantize_dynamic(onnx.load(model), theirs, per_channel=True)

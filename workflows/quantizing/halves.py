@@ -30,23 +30,31 @@ class HalfSearch:
 
     def run(self) -> None:
         judge, parent, choices, outcome = self._judge, self._start, self._choices, self._outcome
-        graph = judge.analysis.model.graph
+        graph, halver = judge.analysis.model.graph, Halver(judge, outcome.max_error)
         try:
             if self._pins:
                 edit = Edit("pin-dimensions", all_rewrites()["pin-dimensions"], Problem("asked", shapes=self._pins))
                 parent = judge.derive(parent, edit.id, *edit.apply(parent.model))
             names = NodeMap(graph, parent.model.graph)
             keep, never = ([*filter(None, map(names.in_prepared, each))] for each in (choices.promote, choices.demote))
-            halved = Halver(judge, outcome.max_error).convert(parent, keep, never, choices.search, always_measure=True)
+            halved = halver.convert(parent, keep, never, choices.search, always_measure=True)
+            judge.measure(judge.original.runs[0], halved.candidate.runs[0])
         except Refusal as refusal:
             raise InputError(
                 f"{judge.analysis.model.path.name} cannot be converted to float16: {refusal}."
             ) from refusal
+        except KeyboardInterrupt:
+            if halver.best:
+                self._keep(halver.best, NodeMap(graph, parent.model.graph))
+            raise
+        self._keep(halved, names)
+
+    def _keep(self, halved: Halved, names: NodeMap) -> None:
+        judge, outcome = self._judge, self._outcome
         before, after = judge.original.runs[0], halved.candidate.runs[0]
-        judge.measure(before, after)
         self._describe(halved, names)
         outcome.before, outcome.after = before.standing(), after.standing()
-        outcome.obstacles += fallback_obstacles(after, graph, "fp16")
+        outcome.obstacles += fallback_obstacles(after, judge.analysis.model.graph, "fp16")
         outcome.unchecked += judge.unchecked.values()
         if after.run.error:
             outcome.failure = after.run.error.message
@@ -74,7 +82,7 @@ class HalfSearch:
         time, left = placed.latency and placed.latency.median_ms, len(on_the_cpu(placed.run, placed.model.graph))
         outcome.tried = [Tried(error, outcome.file_bytes, outcome.promoted, time, left, is_chosen=True)]
         if objection := halved.distance.objection:
-            text = f"Even with {len(kept):,} of its nodes in float32, {objection}."
+            text = f"With {len(kept):,} of its nodes in float32, {objection}."
             worst = [each.node for each in outcome.sensitivity[:5]]
             outcome.obstacles.append(Obstacle(text, worst, "Raise --max-error, or use the float model."))
             outcome.failure = f"In float16 {objection}." if outcome.is_within_budget else ""

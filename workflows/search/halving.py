@@ -64,6 +64,8 @@ class Halver:
         self._progress = judge.analysis.observer.progress
         self._large: set[str] | None = None
         """The names of the tensors that float16 has no room for. Other versions of the model have them too."""
+        self.best: Halved | None = None
+        """So far, for when `convert` is cancelled."""
 
     def convert(
         self, parent: Candidate, keep: Collection[str] = (), never_keep: Collection[str] = (), search: bool = True,
@@ -83,21 +85,21 @@ class Halver:
         with refusing_on_surprises():
             nodes = narrowed_nodes(Draft(parent.model), kept)
         rounder = _Rounder(self._judge, parent.model, nodes)
-        best = first = self._measured(candidate, kept, rounder)
+        best = first = self.best = self._measured(candidate, kept, rounder)
         must_search = bool(first.distance.objection) and search
         if not (must_search or always_measure):
             return best
-        losses = self._losses(rounder, [node for node in nodes if node not in never_keep])
+        losses = best.losses = self._losses(rounder, [node for node in nodes if node not in never_keep])
         for more in _promotions(graph, losses, first.distance.error, self._max_error) if must_search else ():
             wider = _because(more, "error") | kept
             try:
                 halved = self._measured(self._derive(parent, wider), wider, rounder)
             except Refusal:  # Nothing would be left in float16.
                 break
-            best = min(best, halved, key=lambda each: (bool(each.distance.objection), each.distance.error))
+            halved.losses = losses
+            best = self.best = min(best, halved, key=lambda each: (bool(each.distance.objection), each.distance.error))
             if not best.distance.objection or time.monotonic() > self._deadline:
                 break
-        best.losses = losses
         return best
 
     def _derive(self, parent: Candidate, kept: Collection[str]) -> Candidate:
