@@ -1,11 +1,12 @@
 """Reading weights through their references."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto, SparseTensorProto, TensorProto
+from onnx import ModelProto, SparseTensorProto, TensorProto, numpy_helper
 
 from .errors import InputError
 from .external import Reference, embed, is_external, read_span, reference_of, stored_bytes
@@ -52,6 +53,31 @@ def embed_weights(proto: ModelProto, weights_dir: Path) -> None:
     """For a model small enough to hold in memory."""
     for tensor in filter(is_external, stored_tensors(proto)):
         embed(tensor, b"".join(weight_chunks(tensor, weights_dir)))
+
+
+def weight_digests(model: Model) -> dict[str, bytes]:
+    """By tensor id. A constant has the same one wherever and however the file stores its values."""
+    digests = {}
+    for graph in all_graphs(model.proto.graph):
+        stored = {each.name: [each] for each in graph.initializer}
+        stored |= {each.values.name: [each.values, each.indices] for each in graph.sparse_initializer}
+        for node in (each for each in graph.node if each.op_type == "Constant" and each.attribute and each.output):
+            dense, sparse = constant_tensor(node), node.attribute[0].sparse_tensor
+            stored[node.output[0]] = [sparse.values, sparse.indices] if dense is None else [dense]
+        for name, parts in stored.items():
+            digest = hashlib.sha256()
+            for part in parts:
+                for chunk in weight_chunks(part, model.weights_dir) if is_external(part) else _inline_bytes(part):
+                    digest.update(chunk)
+            digests[name] = digest.digest()
+    model.require_unchanged()
+    return digests
+
+
+def _inline_bytes(tensor: TensorProto) -> list[bytes]:
+    if tensor.data_type == TensorProto.STRING:
+        return [text + b"\0" for text in tensor.string_data]
+    return [tensor.raw_data or numpy_helper.from_array(_decoded(tensor)).raw_data]
 
 
 def _stored(model: Model, tensor_id: str) -> TensorProto | SparseTensorProto:

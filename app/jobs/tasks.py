@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ...workflows.splitting import split
     from ...workflows.tensors import read_tensor, save_array
     from ...workflows.tuning.tuner import tune
+    from ...workflows.weight_changes import digest_weights
 
 
 class Survey(NamedTuple):

@@ -1,7 +1,7 @@
 """What changed from one version of a model to the next: in its graph, and in where its nodes run."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,8 @@ from ...model.units import counted, format_shape, listed
 from .alignment import match_nodes
 
 Kind = Literal["moved", "added", "removed", "changed", "interface"]
+Digests = tuple[Mapping[str, bytes], Mapping[str, bytes]]
+"""Of the earlier and the later graph's constants, by id."""
 _ORDER: tuple[Kind, ...] = ("interface", "moved", "added", "removed", "changed")
 
 
@@ -25,9 +27,13 @@ class Difference:
 
 
 def find_differences(
-    before: Graph, after: Graph, placed_before: Sequence[PlacedNode] = (), placed_after: Sequence[PlacedNode] = ()
+    before: Graph,
+    after: Graph,
+    placed_before: Sequence[PlacedNode] = (),
+    placed_after: Sequence[PlacedNode] = (),
+    digests: Digests | None = None,
 ) -> list[Difference]:
-    """Both placements are one provider's. A graph has no large weights, so their values are not compared."""
+    """Both placements are one provider's. A graph has no large weights, so only `digests` tell those apart."""
     matched = match_nodes(before, after)
     was, now = _devices(placed_before), _devices(placed_after)
     found = list(_interface_differences(before, after))
@@ -38,7 +44,7 @@ def find_differences(
             continue
         if device and was.get(earlier, device) != device:
             found.append(Difference("moved", name, node.op_type, f"{was[earlier]} → {device}", node.id))
-        if edits := list(_edits(before, before.node[earlier], after, node, matched)):
+        if edits := list(_edits(before, before.node[earlier], after, node, matched, digests or ({}, {}))):
             found.append(Difference("changed", name, node.op_type, "; ".join(edits), node.id))
     kept = set(matched.values())
     for node in (each for each in before.nodes if each.id not in kept):
@@ -48,7 +54,10 @@ def find_differences(
 
 
 def summarise(
-    differences: Sequence[Difference], placed_before: Sequence[PlacedNode] = (), placed_after: Sequence[PlacedNode] = ()
+    differences: Sequence[Difference],
+    placed_before: Sequence[PlacedNode] = (),
+    placed_after: Sequence[PlacedNode] = (),
+    knows_weights: bool = False,
 ) -> str:
     counts = Counter(each.kind for each in differences)
     kinds = [kind for kind in ("added", "removed", "changed", "moved") if counts[kind]]
@@ -60,11 +69,13 @@ def summarise(
     parts += [f"{counted(counts['interface'], 'input or output', 'inputs or outputs')} changed"] * bool(
         counts["interface"]
     )
-    sentence = f"{listed(parts, 5)}." if parts else "The graph is the same. Only weights or metadata differ."
+    sentence = (
+        f"{listed(parts, 5)}." if parts else f"The graph{' and its weights are' if knows_weights else ' is'} the same."
+    )
     was, now = (sum(each.path == "fallback" for each in placed) for placed in (placed_before, placed_after))
     if placed_before and placed_after and was != now:
         sentence += f" Nodes that fall back: {was:,} → {now:,}."
-    return sentence
+    return sentence if knows_weights else f"{sentence} The values of large weights could not be compared."
 
 
 def _devices(placed: Sequence[PlacedNode]) -> dict[str, str]:
@@ -84,7 +95,9 @@ def _interface_differences(before: Graph, after: Graph) -> Iterator[Difference]:
                 yield Difference("interface", name, role, f"{was.get(name, 'none')} → {now.get(name, 'none')}")
 
 
-def _edits(before: Graph, earlier: Node, after: Graph, later: Node, matched: dict[str, str]) -> Iterator[str]:
+def _edits(
+    before: Graph, earlier: Node, after: Graph, later: Node, matched: dict[str, str], digests: Digests
+) -> Iterator[str]:
     """A change of shape runs through every later node, so only what a node holds or reads itself counts."""
     if earlier.op_type != later.op_type:
         yield f"{earlier.op_type} → {later.op_type}"
@@ -100,7 +113,7 @@ def _edits(before: Graph, earlier: Node, after: Graph, later: Node, matched: dic
         if old and new and old.role == new.role == "constant":
             if _type(old) != _type(new):
                 yield f"{new.name}: {_type(old)} → {_type(new)}"
-            elif old.values != new.values:
+            elif old.values != new.values or digests[0].get(old_id) != digests[1].get(new_id):
                 yield f"{new.name} has other values"
         elif old and new:
             maker, earlier_maker = after.producer.get(new_id), before.producer.get(old_id)

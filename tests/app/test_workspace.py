@@ -153,6 +153,23 @@ def test_a_reexport_is_a_new_version_and_the_earlier_one_still_runs(qtbot, windo
     assert window.state.run.accuracy and not action(window, "Fix").isEnabled()
 
 
+def test_a_reload_lists_the_weights_that_differ_only_in_value(qtbot, window, tmp_path):
+    open_model(qtbot, window, path := shutil.copy(case("clean_cnn"), tmp_path / "model.onnx"))
+    model = onnx.load(path)
+    weight = max(model.graph.initializer, key=lambda each: each.ByteSize())
+    values = onnx.numpy_helper.to_array(weight).copy()
+    values.flat[-1] += 1
+    weight.CopyFrom(onnx.numpy_helper.from_array(values, weight.name))
+    onnx.save(model, path, save_as_external_data=True, location="moved.bin", size_threshold=0)
+
+    window.controller.reload()
+    settle(qtbot, window)
+    assert notices(window).endswith(": 1 node changed.")
+    button(window.notices, "Show changes").click()
+    settle(qtbot, window)
+    assert [row.text for row in window.findChild(ChangesView).model.rows] == [f"{weight.name} has other values"]
+
+
 def test_a_reload_that_fails_or_finds_nothing_new_adds_no_version(qtbot, window, tmp_path):
     report = open_model(qtbot, window, path := shutil.copy(case("clean_cnn"), tmp_path / "model.onnx"))
     for content in (b"", case("clean_cnn").read_bytes()):

@@ -32,7 +32,7 @@ def test_each_kind_of_change_is_told_once():
         ("changed", "LeakyRelu"): "alpha: 0.5 → 0.25",
         ("changed", "Abs"): "reads a, not b",
     }
-    assert summarise(found, *placements) == (
+    assert summarise(found, *placements, knows_weights=True) == (
         "1 node added, 1 removed, 2 changed, 1 moved to another device and 1 input or output changed. "
         "Nodes that fall back: 2 → 0."
     )

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 from ....compiler.results import PlacedNode
 from ....report.document import Report
 from ....widgets.parts import Command
+from ...jobs import tasks
+from ...jobs.job import Job
 from ...workspace.documents import Version
 from ..main_window import MainWindow
 from ..state import Selection
 
 if TYPE_CHECKING:
-    from ....profiler.comparison.changes import Difference
+    from ....profiler.comparison.changes import Difference, Digests
     from ....widgets.changes_view import ChangesView
 
 _PAGE = "changes"
@@ -33,6 +35,7 @@ class Changes:
         self._window, self._state, self._tabs = window, window.state, window.controller.tabs
         self._view: ChangesView | None = None
         self._shown: list[Version] = []
+        self._digested: tuple[Version, Version, Digests] | None = None
 
     def build_view(self) -> "ChangesView":
         from ....widgets.changes_view import ChangesView
@@ -84,12 +87,34 @@ class Changes:
         versions, keeper, document = self._window.versions, self._window.controller.keeper, later.document
         first, second = (each.result_for(later.request) or each.last_result for each in (earlier, later))
 
-        def compare(before: Report, after: Report) -> None:
-            keeper.reader.run(partial(_differences, before, after, self._state.provider), use, self._window.notify)
+        def compare(digests: "Digests | None", before: Report, after: Report) -> None:
+            find = partial(_differences, before, after, self._state.provider, digests)
+            keeper.reader.run(find, use, self._window.notify)
+
+        def read(digests: "Digests | None") -> None:
+            if document and first and second and later.document is document:
+                with_report = partial(versions.with_report, document)
+                with_report(first, lambda before: with_report(second, partial(compare, digests, before)))
 
         if document and first and second:
-            with_report = partial(versions.with_report, document)
-            with_report(first, lambda before: with_report(second, partial(compare, before)))
+            self._digest(earlier, later, read)
+
+    def _digest(self, earlier: Version, later: Version, use: Callable[["Digests | None"], object]) -> None:
+        """`use` gets None if a version's weights are gone."""
+
+        def keep(digests: "Digests") -> None:
+            self._digested = earlier, later, digests
+            use(digests)
+
+        if self._digested and self._digested[0] is earlier and self._digested[1] is later:
+            use(self._digested[2])
+        elif (first := earlier.file) and (second := later.file):
+            job = Job("Comparing weights", tasks.digest_weights, first, second)
+            self._window.controller.start(job, quiet=True, outlives_file=True)
+            job.succeeded.connect(keep)
+            job.failed.connect(lambda _: use(None))
+        else:
+            use(None)
 
     def _reveal(self) -> None:
         if self._view:
@@ -107,11 +132,11 @@ def _selection(rows: list["Difference"]) -> Selection:
     return Selection(tuple(dict.fromkeys(row.node for row in rows if row.node)))
 
 
-def _differences(before: Report, after: Report, provider: str) -> Found:
+def _differences(before: Report, after: Report, provider: str, digests: "Digests | None") -> Found:
     from ....profiler.comparison.changes import find_differences, summarise
 
     def placed(report: Report) -> list[PlacedNode]:
         return next((run.nodes for run in report.runs if run.provider == provider and run.summary), [])
 
-    differences = find_differences(before.graph, after.graph, placed(before), placed(after))
-    return summarise(differences, placed(before), placed(after)), differences
+    differences = find_differences(before.graph, after.graph, placed(before), placed(after), digests)
+    return summarise(differences, placed(before), placed(after), digests is not None), differences
