@@ -117,7 +117,10 @@ class Analysis:
         They share this one's workers, and their runs join its report.
         """
         if self.folder and not self._stages:
+            from .fitting import foresee_memory  # It would slow the start for a single file.
+
             self._stages = [self._stage(self.folder, name) for name in self.folder.asked]
+            foresee_memory(self.folder, self.targets, self.request.memory_bytes, self.session)
             self.publish()
         return self._stages or [self]
 

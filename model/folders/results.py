@@ -82,6 +82,8 @@ class Fit:
     """Whose memory that is, such as 'this GPU', or 'the size given'."""
     longest_context: int | None = None
     """The longest that fits, 0 if none does. None if the room is not known."""
+    full_prompt_bytes: int | None = None
+    """How much more working memory a prompt takes that fills the whole context."""
 
 
 @dataclass

@@ -1,12 +1,12 @@
 """Memory over a run: traffic and live tensors from shapes, and the allocator's own figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
 from ...compiler.lineage.names import in_file_names, nodes_named_in
-from ...model.graph import Graph
+from ...model.graph import Graph, Node
 from ...model.operators import VIEW_OPS
 from .kernels import KernelTable
 from .ort_profile import ProfiledRun
@@ -66,6 +66,13 @@ def live_memory(run: ProfiledRun, layout: Layout, table: KernelTable) -> tuple[T
     peaks = {event.is_on_cpu: event.count("mem_in_use_peak") or 0 for event in run.nodes}
     memory = Memory(round(peak), tensors, sum(peaks.values()) or None)
     return Track("live", "Live tensors, from shapes", "B", times, values), peak_at, memory
+
+
+def peak_live_bytes(graph: Graph, nodes: Sequence[Node], left_out: Container[str]) -> int:
+    """The most that is alive at once while these nodes run in their order, from shapes alone."""
+    spans = {node.id: _Span(place, place + 1, place + 1) for place, node in enumerate(nodes)}
+    lives = (life for life in _lives(graph, spans, len(nodes)) if life.tensor not in left_out)
+    return round(max(_summed((life.birth, life.death, life.bytes) for life in lives)[1], default=0))
 
 
 def _node_spans(layout: Layout, table: KernelTable) -> tuple[Graph, dict[str, _Span]]:

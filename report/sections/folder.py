@@ -5,6 +5,7 @@ from ...model.units import counted, format_bytes, format_ms, listed
 from ..document import Report
 from ..stages import stage_reports
 from .blocks import UNKNOWN, Section, Table, facts, sentences
+from .fit import fit_sections
 from .targets import marked
 
 KIND_TITLES: dict[FolderKind, str] = {
@@ -20,7 +21,7 @@ def folder_sections(report: Report) -> list[Section]:
     """Of the whole report, and not of one of its stages. Empty for a single model."""
     if not (folder := report.folder):
         return []
-    return [each for each in (folder_section(folder), _stages(report)) if each.blocks]
+    return [each for each in (folder_section(folder), *fit_sections(folder), _stages(report)) if each.blocks]
 
 
 def folder_section(folder: Folder) -> Section:

@@ -123,6 +123,8 @@ class Provider:
     """How new values get into a buffer on its device; see `worker.bound.Buffers`."""
     has_pinned_memory: bool = False
     """`io_binding=pinned` works, and is worth trying where outputs of a megabyte or more are read back."""
+    runtime_bytes: int = 0
+    """What it takes of its device's memory before it holds any model."""
     spoiling_errors: tuple[str, ...] = ()
     """Words by which its errors say that the process cannot go on using the device."""
     programs_per_batch: int | None = None

@@ -7,6 +7,7 @@ from .base import BoundDevice, Provider, SpeedOption
 
 class Cpu(Provider):
     id = "cpu"
+    runtime_bytes = 25_000_000
     genai_names = ("cpu",)
     title = "CPU"
     execution_provider = CPU_PROVIDER

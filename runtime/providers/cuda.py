@@ -15,6 +15,7 @@ class Nvidia(Provider):
 
     computes_float32_as = "tensorfloat32"
     upload = "in-place"
+    runtime_bytes = 700_000_000  # The context and cuBLAS, as measured on an H200.
     spoiling_errors = ("stream is capturing", "during capture", "illegal memory access")
     options: tuple[Option, ...] = (KERNEL_EVENTS,)
 

@@ -351,6 +351,8 @@ class MemoryReading:
     device_counter: str = ""
     is_whole_device: bool = False
     """`device_bytes` is by how much the whole device's use has risen since the first reading."""
+    room_bytes: int | None = None
+    """All the memory that the device has for a model. Only `ReadMemory` gives it."""
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -40,6 +41,14 @@ class Counters:
         return None
 
     def device_memory(self) -> DeviceMemory | None:
+        return None
+
+    def host_room(self) -> int | None:
+        sysconf = getattr(os, "sysconf", None)
+        return sysconf and sysconf("SC_PHYS_PAGES") * sysconf("SC_PAGE_SIZE")
+
+    def device_room(self, adapter: str) -> int | None:
+        """It is known before the process has used the device."""
         return None
 
     def energy(self) -> EnergyCounter | None:

@@ -26,6 +26,7 @@ _REST_PER_READING = 10
 class Meter:
     def __init__(self, metered: Metered) -> None:
         self._has_device, self._started = metered.device != "cpu", time.perf_counter()
+        self._metered = metered
         library = nvidia_management() if metered.device == "gpu" and is_nvidia(metered.adapter) else None
         driver = [Nvidia(library, metered.adapter)] if library else []
         # The first to answer counts. NVML knows nothing of single processes on Windows.
@@ -50,6 +51,11 @@ class Meter:
         with polling(self.read_memory, _SAMPLING_S, _REST_PER_READING) as readings:
             yield readings
         readings.append(self.read_memory())
+
+    def room(self) -> int | None:
+        """An NPU works in the host's memory."""
+        device, adapter = self._metered.device, self._metered.adapter
+        return _first(each.device_room(adapter) if device == "gpu" else each.host_room() for each in self._sources)
 
     def energy_counter(self) -> EnergyCounter | None:
         return _first(each.energy() for each in self._sources)

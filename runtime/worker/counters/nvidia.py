@@ -31,6 +31,9 @@ class Nvidia(Counters):
     def device_memory(self) -> DeviceMemory | None:
         return max(filter(None, (gpu.memory() for gpu in self._gpus)), key=lambda each: each.used, default=None)
 
+    def device_room(self, adapter: str) -> int | None:
+        return memory.budget if (memory := self.device_memory()) else None
+
     def energy(self) -> EnergyCounter | None:
         # Of several alike, the one in use is the one whose memory the session took.
         gpu = max(self._gpus, key=lambda gpu: memory.used if (memory := gpu.memory()) else 0, default=None)

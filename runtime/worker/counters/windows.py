@@ -20,6 +20,8 @@ _ADAPTER_3 = uuid.UUID("645967a4-1392-4310-a798-8053ce3e93fd").bytes_le
 _QUERY_INTERFACE, _GET_DESC_1, _ENUM_ADAPTERS_1, _QUERY_VIDEO_MEMORY_INFO = 0, 10, 12, 14
 _MEMORY_COUNTERS = struct.Struct("8x2Q48x")
 _ADAPTER_DESCRIPTION = struct.Struct("272xQ32x")
+_ADAPTER_NAME_BYTES = 256
+_MEMORY_STATUS = struct.Struct("I4xQ48x")
 _MOST_INTEGRATED_BYTES = 512 * 1024**2
 _COUNTER_ITEM = struct.Struct("P16xq16x")
 _MJ_IN_A_PICOWATT_HOUR = 3.6e-6
@@ -44,6 +46,13 @@ class Windows(Counters):
         if used := sum(sum(counter.read().values()) for counter in self._npu_memory):
             return DeviceMemory(used, "Windows' GPU Process Memory")
         return max(filter(None, (each.memory() for each in self._adapters)), key=lambda each: each.used, default=None)
+
+    def host_room(self) -> int | None:
+        status = ctypes.create_string_buffer(_MEMORY_STATUS.pack(_MEMORY_STATUS.size, 0), _MEMORY_STATUS.size)
+        return _MEMORY_STATUS.unpack(status.raw)[1] if _system.windll.kernel32.GlobalMemoryStatusEx(status) else None
+
+    def device_room(self, adapter: str) -> int | None:
+        return next((each.budget for each in self._adapters if each.name and each.name in adapter), None)
 
     def energy(self) -> EnergyCounter | None:
         """Not run."""
@@ -81,9 +90,11 @@ class _Adapter:
     def __init__(self, interface: ctypes.c_void_p) -> None:
         self._interface, description = interface, ctypes.create_string_buffer(_ADAPTER_DESCRIPTION.size)
         _call(interface, _GET_DESC_1, description)
+        self.name = description.raw[:_ADAPTER_NAME_BYTES].decode("utf-16-le", "replace").partition("\0")[0]
         self.is_integrated = _ADAPTER_DESCRIPTION.unpack(description.raw)[0] <= _MOST_INTEGRATED_BYTES
         # Windows starts at 0. Wine passes on what Vulkan says, which may be for all programs.
-        self._rise = Rise(self._budget_and_used()[1])
+        self.budget, used = self._budget_and_used()
+        self._rise = Rise(used)
 
     def memory(self) -> DeviceMemory | None:
         budget, used = self._budget_and_used()

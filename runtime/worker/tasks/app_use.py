@@ -26,7 +26,10 @@ _LONGEST_WAIT_FOR_TICKS_S = 3.5
 
 @perform.register
 def _read_memory(task: messages.ReadMemory, host: Host) -> messages.MemoryReading:
-    return _meter(task.metered).read_memory()
+    meter = _meter(task.metered)
+    reading = meter.read_memory()
+    reading.room_bytes = meter.room()
+    return reading
 
 
 @perform.register

@@ -1,0 +1,128 @@
+"""Will it fit? The memory that generating takes as the context grows, foreseen from shapes alone."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ...model.cost import executions
+from ...model.folders.flows import is_of_encoder
+from ...model.folders.reader import OpenFolder
+from ...model.folders.results import Fit, MemoryAt
+from ...model.graph import Graph, Tensor
+from ...model.reader import Model
+from ...runtime.providers import Provider
+from ..timing.memory import peak_live_bytes
+
+# ONNX Runtime's arena doubles as it grows, and kernels have scratch space that no shape shows.
+_ARENA_PER_LIVE_BYTE = 2
+_POINTS = 16
+_USUAL_CONTEXT = 4096
+_MATRIX_OPS = ("MatMul", "Gemm", "FusedMatMul")
+
+
+@dataclass
+class Cache:
+    bytes_per_token: int = 0
+    fixed_bytes: int = 0
+    """Whatever the context's length: an encoder's states, or a cache that was exported at one size."""
+    fixed_tokens: int = 0
+
+
+@dataclass
+class Working:
+    """For one prefill."""
+
+    arena_bytes: int = 0
+    output_bytes: int = 0
+
+
+def cache_of(opened: OpenFolder, decode: dict[str, Model]) -> Cache:
+    """`decode` has each part of that phase, with its sizes."""
+    cache, counted = Cache(), set[str]()
+    for flow in (flow for flow in opened.info.flows if flow.kind == "cache" and flow.target in decode):
+        graph, declared = decode[flow.target].graph, opened.models[flow.target].graph
+        takers = {taker for _, taker in flow.tensors} - counted
+        counted |= takers
+        for tensor in (each for each in map(graph.tensors.__getitem__, graph.inputs) if each.name in takers):
+            sizes, stated = tensor.run_shape or [], declared.tensors[tensor.id].fixed_sizes or []
+            length = sizes[-2] if len(sizes) > 2 and not is_of_encoder(tensor.name) else 0
+            if length and not (stated and stated[-2]):
+                cache.bytes_per_token += (tensor.nbytes or 0) // length
+            else:
+                cache.fixed_bytes += tensor.nbytes or 0
+                cache.fixed_tokens = max(cache.fixed_tokens, length)
+    return cache
+
+
+def working_of(opened: OpenFolder, prefill: dict[str, Model]) -> Working:
+    """`prefill` has each part that runs for the first token. Each session keeps an arena of its own."""
+    working = Working()
+    for part, model in prefill.items():
+        graph = model.graph
+        flows = (flow for flow in opened.info.flows if flow.kind == "cache" and flow.source == part)
+        caches = {name for flow in flows for name, _ in flow.tensors}
+        outputs = [graph.tensors[each] for each in graph.outputs]
+        constants = _constants(graph)
+        nodes = [node for node in graph.nodes if executions(graph, node) and not constants.issuperset(node.outputs)]
+        handed_on = {*graph.inputs, *graph.outputs, *(name for body in graph.bodies for name in body.outputs)}
+        working.arena_bytes += _ARENA_PER_LIVE_BYTE * peak_live_bytes(graph, nodes, handed_on)
+        working.output_bytes += sum(each.nbytes or 0 for each in outputs if each.name not in caches)
+    return working
+
+
+def weight_bytes(models: Collection[Model], provider: Provider | None) -> int:
+    """The CPU lays matrices out anew, and keeps some in both forms. Weights inside a file are read twice over."""
+    total = 0
+    for model in models:
+        total += model.info.weight_bytes
+        if provider and provider.device == "cpu":
+            total += max(_repacked_bytes(model.graph), min(model.info.file_bytes, model.info.weight_bytes))
+    return total
+
+
+def foresee(
+    fit: Fit, weights: int, cache: Cache, working: Working, contexts: tuple[int, int | None], is_cache_shared: bool
+) -> Fit:
+    """Gives `fit` its points, between the shortest and the longest of the `contexts`, and what fits its room."""
+    shortest, longest = contexts[0], contexts[1] or max(_USUAL_CONTEXT, contexts[0])
+
+    def at(context: int) -> MemoryAt:
+        growing = cache.bytes_per_token * context
+        # Unless they share a buffer, a step holds the cache and its longer copy. By then the prompt's logits are gone.
+        passing = max(working.output_bytes, 0 if is_cache_shared else growing)
+        return MemoryAt(context, weights, growing + cache.fixed_bytes, working.arena_bytes + passing)
+
+    lengths = {shortest, *(max(shortest, longest * step // _POINTS) for step in range(1, _POINTS + 1))}
+    fit.points = [at(context) for context in sorted(lengths)]
+    if (room := fit.room_bytes) is not None:
+        low, high = shortest - 1, longest
+        while low < high:
+            middle = (low + high + 1) // 2
+            low, high = (middle, high) if at(middle).total_bytes <= room else (low, middle - 1)
+        fit.longest_context = low if low >= shortest else 0
+    return fit
+
+
+def _constants(graph: Graph) -> set[str]:
+    """Weights, and what is worked out from weights alone when the model is loaded."""
+    found = {name for name, tensor in graph.tensors.items() if tensor.role == "constant"}
+    for node in graph.nodes:
+        if node.inputs and node.op_type != "DequantizeLinear" and found.issuperset(filter(None, node.inputs)):
+            found.update(node.outputs)
+    return found
+
+
+def _repacked_bytes(graph: Graph) -> int:
+    constants, copies = _constants(graph), dict[str, int]()
+
+    def is_used_otherwise(tensor: Tensor, op_types: Sequence[str]) -> bool:
+        return tensor.role != "constant" or any(each.op_type not in op_types for each in graph.consumers[tensor.id])
+
+    for node in graph.nodes:
+        if node.op_type not in (*_MATRIX_OPS, "MatMulNBits") or len(node.inputs) < 2 or node.inputs[1] not in constants:
+            continue
+        matrix = graph.tensors[node.inputs[1]]
+        if is_used_otherwise(matrix, (*_MATRIX_OPS, "MatMulNBits")):
+            copies[matrix.id] = matrix.nbytes or 0
+        if node.op_type == "MatMulNBits" and (scales := graph.tensors.get("".join(node.inputs[2:3]))):
+            copies[scales.id] = 2 * (scales.nbytes or 0)  # Each block gets its scale and its sum.
+    return sum(copies.values())

@@ -1,0 +1,72 @@
+"""The memory that a language model is foreseen to take."""
+
+import json
+
+import psutil
+import pytest
+from onnxscope.model.units import parse_bytes
+from onnxscope.report.sections.fit import fit_headline
+from onnxscope.workflows import api
+from onnxscope.workflows.analysis import Analysis
+from onnxscope.workflows.request import Request
+from support import FOLDERS, run_cli
+
+
+def foreseen(name, providers=(), **asked):
+    with Analysis(Request(FOLDERS / name, list(providers), **asked)) as analysis:
+        analysis.stages()
+        assert not analysis.report.runs
+        return analysis.report.folder
+
+
+@pytest.mark.parametrize(
+    ("name", "layers", "heads", "head_bytes", "encoder_states"),
+    [("genai_cpu", 2, 2, 16 * 4, 0), ("genai_dml", 2, 2, 16 * 2, 0), ("optimum_whisper", 1, 2, 8 * 4, 50)],
+)
+def test_the_cache_holds_a_key_and_a_value_for_each_layer_head_and_token(
+    name, layers, heads, head_bytes, encoder_states
+):
+    folder, each = foreseen(name), 2 * layers * heads * head_bytes
+    last = folder.fits[0].points[-1]
+    assert (folder.cache_bytes_per_token, last.context) == (each, folder.context_length)
+    assert last.cache_bytes == each * (last.context + encoder_states)
+
+
+def test_working_memory_holds_the_prompts_logits():
+    short, long = (foreseen("genai_cpu", prompt_tokens=count).fits[0] for count in (10, 110))
+    assert 100 * 1024 * 4 < long.points[0].working_bytes - short.points[0].working_bytes < 2 * 100 * 1024 * 4
+    assert short.full_prompt_bytes > long.full_prompt_bytes > 145 * 1024 * 4
+
+
+def test_a_cache_that_is_not_shared_is_held_twice():
+    points = foreseen("optimum_llama", prompt_tokens=1).fits[0].points
+    assert points[-1].working_bytes - points[-2].working_bytes == points[-1].cache_bytes - points[-2].cache_bytes > 0
+
+
+def test_the_longest_context_is_the_last_that_fits():
+    point = foreseen("genai_cpu").fits[0].points[3]
+    for room, longest, tone in [
+        (point.total_bytes, point.context, "warning"),
+        (point.total_bytes - 1, point.context - 1, "warning"),
+        (1000, 0, "bad"),
+        (10**9, 256, "good"),
+    ]:
+        fit = foreseen("genai_cpu", memory_bytes=room).fits[0]
+        assert (fit.longest_context, fit_headline(fit).tone) == (longest, tone)
+
+
+def test_only_real_hardware_has_room():
+    real, predicted = foreseen("genai_dml", ["cpu", "dml-predicted"]).fits
+    assert real.room_bytes == pytest.approx(psutil.virtual_memory().total, rel=0.05)
+    assert (predicted.room_bytes, predicted.longest_context) == (None, None)
+
+
+def test_a_pipeline_has_no_context():
+    assert api.inspect(Request(FOLDERS / "diffusion", ["cpu"], part="text_encoder")).folder.fits == []
+
+
+def test_a_size_is_given_with_its_unit():
+    assert list(map(parse_bytes, ("8GB", "1.5 gib", "512M", "8", "-1GB"))) == [8e9, 1.5 * 2**30, 512e6, None, None]
+    report = json.loads(run_cli("inspect", FOLDERS / "genai_cpu", "-p", "cpu", "--memory", "2GB", "--json").stdout)
+    assert report["folder"]["fits"][0]["room_bytes"] == 2e9
+    assert "such as 8GB" in run_cli("inspect", FOLDERS / "genai_cpu", "--memory", "8").stderr
