@@ -11,6 +11,7 @@ from ..model.folders.steps import lengths_for, step_for
 from ..model.inputs.loading import load_inputs
 from ..model.reader import Model, read_model
 from ..model.shapes import with_dimensions
+from .prompts import supplied_prompt, usual_prompt
 from .request import Request
 from .runs import Workload
 
@@ -30,7 +31,9 @@ class Stages:
         self.opened = open_folder(path, request.trust_config)
         self.asked = self.opened.choose(request.part, request.phase)
         self.main = self.opened.main_stage(self.asked)
-        self.lengths = lengths_for(self.opened, request.prompt_tokens, request.new_tokens, request.max_length)
+        self.given_prompt = supplied_prompt(self.opened, self.asked[0], self.request_for(self.asked[0]))
+        prompt_tokens = len(self.given_prompt) or request.prompt_tokens
+        self.lengths = lengths_for(self.opened, prompt_tokens, request.new_tokens, request.max_length)
         self._workloads: dict[StageName, Workload] = {}
 
     def request_for(self, stage: StageName) -> Request:
@@ -51,6 +54,10 @@ class Stages:
             run_dims=own(request.run_dims),
             inputs=inputs,
         )
+
+    def prompt(self) -> list[int]:
+        """The tokens that generating starts from. They belong in no report."""
+        return self.given_prompt or usual_prompt(self.opened, self._request, self.lengths, self.workload)
 
     def model(self, stage: StageName) -> Model:
         """As it was read, with what the folder says of its inputs."""

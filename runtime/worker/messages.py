@@ -432,6 +432,83 @@ class TimeSize(Task[list[float]]):
     runs: Runs
 
 
+# Our own generation loop
+
+
+@dataclass
+class Counted:
+    """An input that follows from how far the text has got."""
+
+    role: str
+    """`tokens`, `positions`, `zeros`, `mask`, `past`, `total` or `last`."""
+    dtype: str
+    shape: list[int]
+    """At some step. The loop sets the axes that count tokens."""
+
+
+@dataclass
+class Handover:
+    """An output that a later run takes."""
+
+    output: str
+    handle: str
+    input: str
+
+
+@dataclass
+class LoopStage:
+    """One run of a session that stays loaded under `handle`."""
+
+    session: SessionSpec
+    handle: str
+    inputs: str
+    """The file of those inputs that are the same at every step."""
+    counted: dict[str, Counted]
+    gives: list[Handover]
+    logits: str = ""
+
+
+@dataclass
+class LoopSteps:
+    tokens: list[int]
+    step_ms: list[float]
+    """The first is without the encoders."""
+    encoder_ms: float
+    memory: list[MemoryReading]
+    """After the first token and after the last."""
+
+
+@dataclass
+class Hold(Task[float]):
+    """Load a session, which stays under `handle`. The reply is the seconds that it took."""
+
+    session: SessionSpec
+    handle: str
+
+
+@dataclass
+class RunLoop(Task[LoopSteps]):
+    """Greedy generation. With no `later` stages, every step runs the `first` ones on the whole text."""
+
+    stage: ClassVar[str] = "run"
+    encoders: list[LoopStage]
+    first: list[LoopStage]
+    later: list[LoopStage]
+    start: list[int]
+    steps: int
+    forced: list[int]
+    """If given, these follow `start` whatever the model prefers."""
+    banned: list[int]
+    banned_first: list[int]
+    shared_length: int
+    """If given, each cache is allocated once for so many tokens, and is both past and present."""
+    metered: Metered
+    save_to: str = ""
+    """A file for `logits`, which has each step's."""
+    saves_inputs: bool = False
+    """It also gets the last step's inputs, as `HANDLE/INPUT`."""
+
+
 # The machine
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any
 
@@ -57,8 +57,15 @@ class Resident:
         }
 
     def upload(self) -> None:
-        for name, value in self._feeds.items():
-            self._binding.bind_cpu_input(name, value)
+        self.bind(self._feeds)
+
+    def bind(self, inputs: dict[str, Any]) -> None:
+        """Arrays, which must outlive their use, or outputs that were kept. They stay until others replace them."""
+        for name, value in inputs.items():
+            if isinstance(value, ort.OrtValue):
+                self._binding.bind_ortvalue_input(name, value)
+            else:
+                self._binding.bind_cpu_input(name, value)
 
     def run(self, to_host: bool = False) -> None:
         """Unless `to_host`, it returns once the work is queued."""
@@ -66,18 +73,21 @@ class Resident:
             self._binding._iobinding.bind_output(name, _HOST if to_host else home)
         self._session.run_with_iobinding(self._binding, None if to_host else _ONLY_QUEUE)
 
-    def run_keeping(self, kept: list[str], on_device: dict[str, Any], shared: dict[str, str]) -> dict[str, Any]:
-        """The outputs: OrtValues for those in `kept`, arrays for the others. `on_device` has further inputs."""
-        for name, value in on_device.items():
-            self._binding.bind_ortvalue_input(name, value)
-        for name, home in self._homes.items():
+    def run_keeping(self, read: Iterable[str], kept: Collection[str], shared: dict[str, Any]) -> dict[str, Any]:
+        """Arrays for the outputs in `read`, and OrtValues for those `kept`. `shared` has buffers for some of those."""
+        homes = dict.fromkeys(read, _HOST) | {name: self._homes[name] for name in kept}
+        binding = self._binding._iobinding
+        binding.clear_binding_outputs()
+        for name, home in homes.items():
             if name in shared:
-                self._binding.bind_ortvalue_output(name, on_device[shared[name]])
+                self._binding.bind_ortvalue_output(name, shared[name])
             else:
-                self._binding._iobinding.bind_output(name, home if name in kept else _HOST)
+                binding.bind_output(name, home)
         self._session.run_with_iobinding(self._binding, UNCAPTURED)
-        results = zip(self._homes, self._binding.get_outputs(), strict=True)
-        return {name: value if name in kept else value.numpy() for name, value in results}
+        # Indexing copies the handle. Iterating would give references, which the next run overwrites.
+        outputs = binding.get_outputs()
+        values = {name: ort.OrtValue(outputs[index]) for index, name in enumerate(homes)}
+        return {name: value if name in kept else value.numpy() for name, value in values.items()}
 
     def read_back(self) -> None:
         self.run(to_host=True)

@@ -14,7 +14,7 @@ from ..values import load_values
 from . import perform
 from .models import held_runner
 
-_meter = functools.cache(Meter)
+meter_for = functools.cache(Meter)
 
 _LEAST_RUNS, _MOST_RUNS = 5, 2000
 _LONGEST_SLEEP_S = 0.25
@@ -26,7 +26,7 @@ _LONGEST_WAIT_FOR_TICKS_S = 3.5
 
 @perform.register
 def _read_memory(task: messages.ReadMemory, host: Host) -> messages.MemoryReading:
-    meter = _meter(task.metered)
+    meter = meter_for(task.metered)
     reading = meter.read_memory()
     reading.room_bytes = meter.room()
     return reading
@@ -34,7 +34,7 @@ def _read_memory(task: messages.ReadMemory, host: Host) -> messages.MemoryReadin
 
 @perform.register
 def _start_cold(task: messages.StartCold, host: Host) -> messages.ColdRun:
-    meter, watch, values = _meter(task.metered), Stopwatch(host.enter), load_values(task.runs.inputs)
+    meter, watch, values = meter_for(task.metered), Stopwatch(host.enter), load_values(task.runs.inputs)
     before = meter.read_memory()
     with meter.sampling_memory() as loading:
         started = time.perf_counter()
@@ -47,7 +47,7 @@ def _start_cold(task: messages.StartCold, host: Host) -> messages.ColdRun:
 
 @perform.register
 def _watch_memory(task: messages.WatchMemory, host: Host) -> list[messages.MemoryReading]:
-    meter, watch, action = _meter(task.metered), Stopwatch(host.enter), _run_of(task.runs, host)
+    meter, watch, action = meter_for(task.metered), Stopwatch(host.enter), _run_of(task.runs, host)
     readings, deadline = [], time.perf_counter() + task.runs.seconds
     while len(readings) < task.most_runs and (not readings or time.perf_counter() < deadline):
         watch.time(action)
@@ -80,7 +80,7 @@ def _time_size(task: messages.TimeSize, host: Host) -> list[float]:
 
 @perform.register
 def _count_energy(task: messages.CountEnergy, host: Host) -> messages.EnergyTicks | None:
-    if (counter := _meter(task.metered).energy_counter()) is None:
+    if (counter := meter_for(task.metered).energy_counter()) is None:
         return None
     watch, action, seconds = Stopwatch(host.enter), _run_of(task.runs, host), task.runs.seconds
     time.sleep(_SETTLING_S)

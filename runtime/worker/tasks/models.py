@@ -8,7 +8,7 @@ import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import get_model_compatibility_for_ep_devices
 
 from ..host import Host, logging_at
-from ..messages import Assignment, Compile, JudgeCompiled, Load, Loaded, Release, Run, SessionSpec
+from ..messages import Assignment, Compile, Hold, JudgeCompiled, Load, Loaded, Release, Run, SessionSpec
 from ..residence import Resident, Runner
 from ..values import feeds_for, load_values, save_values
 from . import perform
@@ -37,6 +37,18 @@ def holds_a_session() -> bool:
 def held_runner(host: Host, spec: SessionSpec, handle: str) -> Runner:
     """It is loaded if need be, and stays so until `handle` is released."""
     return _held(host, spec, handle).runner
+
+
+def held_on_device(handle: str) -> dict[str, Any]:
+    """A place for buffers of a loaded session, which are freed before it."""
+    return _open[handle].on_device
+
+
+@perform.register
+def _hold(task: Hold, host: Host) -> float:
+    started = time.perf_counter()
+    _held(host, task.session, task.handle)
+    return time.perf_counter() - started
 
 
 @perform.register
@@ -92,7 +104,8 @@ def _run(task: Run, host: Host) -> None:
         resident = Resident(session, feeds)
         resident.upload()
         fed_back = {name: held.on_device[kept] for name, kept in task.feed_back.items()}
-        results = resident.run_keeping(task.keep, fed_back, task.shared)
+        resident.bind(fed_back)
+        results = resident.run_keeping(names, task.keep, {name: fed_back[past] for name, past in task.shared.items()})
         held.on_device.update((name, results.pop(name)) for name in task.keep)
         save_values(task.values, results)
     else:

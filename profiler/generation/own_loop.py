@@ -1,0 +1,138 @@
+"""Our own loop, for folders that onnxruntime-genai does not run. It follows the folder's flows, whatever the model."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Protocol, Self
+
+import numpy as np
+
+from ...model.folders.reader import OpenFolder
+from ...model.folders.results import StageName
+from ...model.folders.steps import encodes_text
+from ...model.folders.tokens import special_tokens
+from ...model.reader import Model
+from ...runtime.loop_session import LoopSession
+from ...runtime.session import Session
+from ...runtime.worker.messages import Handover, LoopStage, LoopSteps, MemoryReading, RunLoop
+from ...runtime.worker.values import Values
+from .engine import Generated
+from .results import PhaseMemory
+from .wiring import Wired, Wiring, wire
+
+_SHARES_CACHE = "GroupQueryAttention"
+
+
+class Sized(Protocol):
+    model: Model
+
+    @property
+    def feeds(self) -> Values: ...
+
+
+class OwnLoop:
+    """An `Engine`. `workload` gives a stage with its sizes and inputs, and `session` puts a model on the target."""
+
+    def __init__(
+        self,
+        opened: OpenFolder,
+        workload: Callable[[StageName], Sized],
+        session: Callable[[Model], Session],
+        max_length: int | None = None,
+    ) -> None:
+        self._opened, self._workload, self._session, self._max_length = opened, workload, session, max_length
+        self._special, self._encodes_text = special_tokens(opened), encodes_text(opened)
+        self._sessions: dict[str, LoopSession] = {}
+        self._cleanup = ExitStack()
+        self._readings: list[MemoryReading] = []
+        self.wiring = Wiring([], [], [])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+        self._sessions = {}
+
+    def load(self) -> float:
+        self.wiring = wire(self._opened, lambda stage: self._workload(stage).model)
+        models = {stage.part: stage.model for stage in self.wiring.stages}
+        for part, model in models.items():
+            self._sessions[part] = self._cleanup.enter_context(LoopSession(self._session(model)))
+        before = self._any.read_memory()
+        seconds = sum(session.hold() for session in self._sessions.values())
+        self._readings = [before, self._any.read_memory()]
+        return seconds
+
+    def generate(self, prompt: Sequence[int], new_tokens: int, forced: Sequence[int] | None = None) -> Generated:
+        steps, saved = self._run(prompt, new_tokens, forced)
+        seconds = [each / 1000 for each in steps.step_ms]
+        seconds[0] += steps.encoder_ms / 1000
+        before, *after = *self._readings, *steps.memory
+        memory = [
+            PhaseMemory(phase, _rise(before.host_bytes, now.host_bytes), _rise(before.device_bytes, now.device_bytes))
+            for phase, now in zip(("loaded", "prefill", "decode"), after, strict=True)
+        ]
+        encoder_s = steps.encoder_ms / 1000 if self.wiring.encoders else None
+        return Generated(steps.tokens, seconds, encoder_s, memory, saved.get("logits"))
+
+    def inputs_at(self, prompt: Sequence[int], forced: Sequence[int], step: int) -> dict[StageName, Values]:
+        """What the encoders and that step's stages are fed, by tensor id. Each cache is as long as the text so far."""
+        saved = self._run(prompt, step + 1, forced, saves_inputs=True)[1]
+        return {
+            stage.name: {
+                name: saved[f"{self._sessions[stage.part].handle}/{name}"] for name in stage.model.graph.inputs
+            }
+            for stage in (*self.wiring.encoders, *self.wiring.at_step(step))
+        }
+
+    @property
+    def _any(self) -> LoopSession:
+        return next(iter(self._sessions.values()))
+
+    def _run(
+        self, prompt: Sequence[int], steps: int, forced: Sequence[int] | None, saves_inputs: bool = False
+    ) -> tuple[LoopSteps, Values]:
+        if not self._sessions:
+            self.load()
+        wiring, special, prompt = self.wiring, self._special, [int(each) for each in prompt]
+        start = (special.start or [0]) if self._encodes_text else prompt
+        for session in self._sessions.values():
+            session.forget_stages()
+        encoders, first, later = (
+            [self._stage(each, prompt) for each in stages] for stages in (wiring.encoders, wiring.first, wiring.later)
+        )
+        length = max(len(start) + steps, self._max_length or 0) if self._shares_cache() and not saves_inputs else 0
+        task = RunLoop(
+            encoders, first, later, start, steps, [] if forced is None else [int(each) for each in forced],
+            special.banned, special.banned_first, length, self._any.metered, saves_inputs=saves_inputs,
+        )  # fmt: skip
+        return self._any.run_loop(task, saves=forced is not None)
+
+    def _stage(self, stage: Wired, prompt: list[int]) -> LoopStage:
+        feeds = self._workload(stage.name).feeds
+        fixed = {name: feeds[name] for name in stage.fixed}
+        for name in fixed if self._encodes_text else ():
+            called = stage.model.graph.tensors[name].name
+            if np.ndim(fixed[name]) == 2 and (called == "input_ids" or "mask" in called):
+                row = prompt if called == "input_ids" else [1] * len(prompt)
+                fixed[name] = np.tile(np.array(row, fixed[name].dtype), (len(fixed[name]), 1))
+        gives = [Handover(output, self._sessions[part].handle, taker) for output, part, taker in stage.gives]
+        return self._sessions[stage.part].stage(fixed, stage.counted, gives, stage.logits)
+
+    def _shares_cache(self) -> bool:
+        """Past and present are one buffer where the provider needs that or the config asks, and the graph allows."""
+        wiring = self.wiring
+        if not (self._opened.info.shares_cache or _SHARES_CACHE in self._any.provider.in_place_caches):
+            return False
+        readers = {
+            node.op_type
+            for stage in wiring.first
+            for _, part, taker in stage.gives
+            if part == stage.part
+            for node in stage.model.graph.consumers.get(taker, ())
+        }
+        return readers == {_SHARES_CACHE} and [each.part for each in wiring.first] == [e.part for e in wiring.later]
+
+
+def _rise(before: int | None, after: int | None) -> int | None:
+    return None if before is None or after is None else max(0, after - before)
