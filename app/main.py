@@ -14,6 +14,7 @@ from ..model.discovery import module_names, modules_in
 from ..model.errors import InputError
 from ..model.units import printable
 from ..runtime.logs import log_path, start_logging
+from ..runtime.results import MachineError
 from . import commands
 from .commands import Status
 
@@ -97,6 +98,8 @@ def main() -> None:
     except InputError as error:
         _log.info("Refused: %s", error)
         _stop(str(error), Status.BAD_INPUT)
+    except MachineError as error:
+        _stop(str(error), Status.PROVIDER_FAILED)
     except MemoryError:
         _log.exception("Out of memory")
         _stop("this machine ran out of memory. Try smaller dimensions.", Status.BAD_INPUT)

@@ -23,9 +23,9 @@ from ..model.units import counted, printable
 from ..profiler.accuracy.results import Accuracy, OutputError
 from ..profiler.comparison.results import AgainstFirst, Comparison, Entry
 from ..profiler.timing.results import SizeTime
-from ..runtime.results import Skipped
+from ..runtime.results import Environment, Skipped
 from .document import Report, Run
-from .scrubbing import text_scrubber, without_numbers
+from .scrubbing import machine_aliases, text_scrubber, without_numbers
 from .stages import stage_reports
 
 _TENSOR_SUMMARY = re.compile(r"^((?:b?float|u?int|bool|string|complex)\w* [^:]*): .*", re.DOTALL)
@@ -106,7 +106,8 @@ class Cleaner:
         ]
         folder = report.folder
         named = [*folder.withheld, *folder.provider_options.values(), *(p.file for p in folder.parts)] if folder else []
-        self.scrub = text_scrubber([*report.sources.paths, *options, *named])
+        self._machines = machine_aliases(run.environment.runtime for run in report.runs if run.environment.is_remote)
+        self.scrub = text_scrubber([*report.sources.paths, *options, *named], self._machines)
         self._has_values = self._has_text = False
         self._public: set[str] = set()
         for stage in stage_reports(report):
@@ -214,6 +215,8 @@ class Cleaner:
                     record.windows_ml_code = {}
             case fixes.OutputError():
                 record.largest = float(f"{record.largest:.0e}")
+            case Environment(is_remote=True):
+                record.runtime = self._machines.get(record.runtime, "machine")
             case Run():
                 record.log = self._provider_log(record.log)
                 if "log.txt" in record.attachments:

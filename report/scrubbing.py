@@ -5,10 +5,11 @@ import logging
 import os
 import re
 import socket
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 
 from ..model.privacy import is_round
+from ..runtime.runtimes import list_runtimes
 
 HIDDEN = "<n>"
 
@@ -29,11 +30,26 @@ _NUMBER = re.compile(
     rf"|(?P<figure>\d[\d,.]{{0,20}}(?:%| ?(?:{_UNITS})\b)|65,504|2,147,483,648|\d{{1,3}}(?:,\d{{3}})+(?= [a-z]))"
     r"|\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 )
+_SSH_HOST = re.compile(r"`ssh [^`\s]+`")
+_BEFORE_RUNTIME = r"(?:(?<=@)|(?<=machine ')|(?<=runtime ')|(?<=runtimes clear ))"
 _DIGITS = re.compile(r"\d+(?:\.\d+)?(?:e[+-]?\d+)?")
 
 
-def text_scrubber(paths: Iterable[str] = ()) -> Callable[[str], str]:
-    """Takes the folders out of `paths` and any absolute path, and the user's and machine's names out of a text."""
+def machine_aliases(runtimes: Iterable[str]) -> dict[str, str]:
+    """For these runtimes and for all on other machines, since a runtime is often named after its host."""
+    names = dict.fromkeys([*runtimes, *(each.name for each in list_runtimes() if each.machine)])
+    return {name: f"machine{number}" for number, name in enumerate(names, 1)}
+
+
+def _host_names() -> list[str]:
+    """Those that cannot be words of a report. A host may well be called gpu."""
+    machines = [each.machine for each in list_runtimes() if each.machine]
+    names = (part for each in machines for part in (each.facts.name, *re.split(r"^ssh://|@|:\d+$", each.host)))
+    return [name for name in names if not name.isalpha()]
+
+
+def text_scrubber(paths: Iterable[str] = (), machines: Mapping[str, str] = {}) -> Callable[[str], str]:
+    """Takes the folders out of `paths` and any absolute path, and the names of users and machines out of a text."""
     paths = {each for each in paths if re.search(r"[\\/]", each)}
     files = [Path(os.path.abspath(each)) for each in paths]
     own = {Path.home(), Path.cwd(), Path(__file__).parent, *(each.parent for each in files)}
@@ -47,7 +63,7 @@ def text_scrubber(paths: Iterable[str] = ()) -> Callable[[str], str]:
     whole, folder = (_any_of(each for each in short if (short[each] == "…/") is kind) for kind in (False, True))
     known = re.compile(rf"{_STARTS}(?:{whole}(?![\w\\/])|{folder}(?!\w|(?:{_FOLDER})?[\\/]))")
 
-    names = [socket.gethostname()]
+    names = [socket.gethostname(), *_host_names()]
     try:
         names.append(getpass.getuser())
     except (OSError, KeyError, ImportError) as error:
@@ -57,7 +73,13 @@ def text_scrubber(paths: Iterable[str] = ()) -> Callable[[str], str]:
     homes = _any_of(str(folder) for folder in own if len(folder.parts) > 2)
     people = re.compile(rf"{homes}|(?<![A-Za-z0-9]){_any_of(names)}(?![A-Za-z0-9])", re.IGNORECASE)
 
+    runtimes = re.compile(rf"{_BEFORE_RUNTIME}{_any_of(machines)}(?![\w-])", re.I)
+
     def scrub(text: str) -> str:
+        if "`ssh " in text:
+            text = _SSH_HOST.sub("`ssh HOST`", text)
+        if machines:
+            text = runtimes.sub(lambda found: machines[found[0].lower()], text)
         if "/" in text or "\\" in text:
             text = folders.sub("…/", known.sub(lambda found: short[found[0]], text))
         return people.sub("private", text)

@@ -75,7 +75,8 @@ class AppSession(Session):
             return super()._as_sent(verbose)
         path = self._model.path.resolve()
         folder = self.worker.share_weights(path.parent, {path.name})
-        return replace(self._spec, model=f"{folder}/{path.name}", weights_dir=folder, by_path=True, pins=self._pins)
+        spec = replace(self._spec, model=f"{folder}/{path.name}", weights_dir=folder, libraries=self._libraries)
+        return replace(spec, by_path=True, pins=self._pins)
 
     def _send(self, feeds: Values) -> WorkerFile:
         if not self._loads_the_file:

@@ -1,6 +1,7 @@
-"""Which providers can be used on this machine, found by starting each."""
+"""Which providers can be used on this machine and on others, found by starting each."""
 
 import logging
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -8,12 +9,12 @@ from ..model.errors import InputError
 from .adapters import system_adapters
 from .chips import drives
 from .default_provider import remember_default
-from .plugins import list_plugins
+from .plugins import Plugin, list_plugins
 from .providers import known_providers
 from .providers.base import Provider
 from .recipes import RECIPES, Recipe
-from .results import NO_RUNTIME, ProviderError, ProviderStatus
-from .runtimes import DEFAULT, Runtime, list_runtimes
+from .results import NO_RUNTIME, Environment, MachineError, ProviderError, ProviderStatus
+from .runtimes import DEFAULT, Runtime, list_runtimes, local_runtimes
 from .survey import look_into, surveyed
 from .targets import Target, other_providers, resolve_target, runtime_for
 from .worker.builds import GET_CPP_RUNTIME, NO_CPP_RUNTIME
@@ -36,6 +37,8 @@ def check_target(target: Target) -> list[ProviderStatus]:
             first = _status(target.spec, provider, True, target.library)
             first.evidence, first.environment = target.identify(worker.describe())
             return [first, *_further_devices(target, first, worker.describe())]
+    except MachineError as error:
+        return [_out_of_reach(target.spec, provider, target.runtime, error.failure.message, error.failure.blame_reason)]
     except ProviderError as error:
         failure = error.failure
         known = provider.explain_error(failure.detail, error.log)
@@ -52,21 +55,58 @@ def check_target(target: Target) -> list[ProviderStatus]:
             status.next_step = f"It needs {provider.needs}." if provider.needs else provider.how_to_get()
         else:
             status.next_step = provider.how_to_get()
-        status.environment.runtime = target.runtime.name
+        status.environment.runtime, status.environment.is_remote = target.runtime.name, bool(target.runtime.machine)
         return [status]
 
 
-def list_providers() -> list[ProviderStatus]:
+def list_providers(ask: Container[str] | None = ()) -> list[ProviderStatus]:
     """Every provider that we know or that a runtime offers, once for each runtime and device that has it.
 
-    The best of them is remembered as the default.
+    Another machine may be switched off, so its providers are as they were last seen, unless its runtime's name is in
+    `ask`. None asks all. The best provider of this machine is remembered as the default.
     """
+    others = [runtime for runtime in list_runtimes() if runtime.machine]
+    with ThreadPoolExecutor(max(len(others), 1)) as pool:
+        elsewhere = [pool.submit(providers_of_machine, each, ask is None or each.name in ask) for each in others]
+        return [*_providers_here(), *(status for each in elsewhere for status in each.result())]
+
+
+def providers_of_machine(runtime: Runtime, afresh: bool = True) -> list[ProviderStatus]:
+    """Only those that its runtime has. They are started one at a time."""
+    from .remote.memory import remember, remembered
+
+    if not afresh and (known := remembered(runtime)) is not None:
+        return known
+    fresh = surveyed(runtime)
+    runtime = fresh if fresh.contents.ort_version else runtime
+    plugins = {plugin.id: plugin.provider for plugin in list_plugins() if plugin.runtime == runtime.name}
+    offered = (*known_providers().values(), *other_providers(runtime))
+    built_in = {each.id: each for each in offered if each.is_in(runtime.contents) and not each.binding().stand_in}
+    statuses = []
+    for provider in sorted((built_in | plugins).values(), key=lambda provider: provider.preference):
+        spec = f"{provider.id}@{runtime.name}"
+        if runtime is not fresh:
+            statuses.append(_out_of_reach(spec, provider, runtime, fresh.contents.problem))
+            continue
+        variants = (status for each in provider.on(runtime.facts).variants for status in _check(f"{spec},{each}"))
+        statuses += [*_check(spec), *(status for status in variants if status.available)]
+    if runtime is fresh:
+        remember(runtime, statuses)
+    return statuses
+
+
+def _out_of_reach(spec: str, provider: Provider, runtime: Runtime, reason: str, next_step: str = "") -> ProviderStatus:
+    status = replace(_status(spec, provider, False), reason=reason, next_step=next_step, did_not_start=True)
+    return replace(status, environment=Environment(runtime.name, is_remote=True))
+
+
+def _providers_here() -> list[ProviderStatus]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        runtimes = list(pool.map(_up_to_date, list_runtimes()))
+        runtimes = list(pool.map(_up_to_date, local_runtimes()))
         providers = dict(known_providers())
         for runtime in runtimes:
             providers |= {other.id: other for other in other_providers(runtime)}
-        plugins = {plugin.id: plugin.provider for plugin in list_plugins()}
+        plugins = {plugin.id: plugin.provider for plugin in _plugins_here()}
         specs = {each.id: _specs(each, runtimes, each.id in plugins) for each in (plugins | providers).values()}
         checks = {spec: pool.submit(_check, spec) for each in specs.values() for spec in each}
     statuses = []
@@ -76,6 +116,11 @@ def list_providers() -> list[ProviderStatus]:
         statuses += [each for each in found if each.available or "," not in each.id] or [_missing(provider, runtimes)]
     remember_default(statuses)
     return statuses
+
+
+def _plugins_here() -> list[Plugin]:
+    elsewhere = {runtime.name for runtime in list_runtimes() if runtime.machine}
+    return [plugin for plugin in list_plugins() if plugin.runtime not in elsewhere]
 
 
 def _check(spec: str) -> list[ProviderStatus]:

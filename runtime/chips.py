@@ -10,6 +10,7 @@ from .targets import EMULATED_PYTHON
 
 def find_chips(statuses: Sequence[ProviderStatus]) -> list[Chip]:
     """NPUs, then GPUs, then the CPU. One that the system does not list is known by the provider that runs on it."""
+    statuses = [each for each in statuses if not each.environment.is_remote]
     chips = {each: Chip(each.name, each.device, each.driver) for each in system_adapters()}
     others: dict[tuple[str, str], Chip] = {}
     real = [each for each in statuses if each.available and each.evidence == "hardware"]

@@ -7,22 +7,20 @@ import itertools
 import logging
 import os
 import queue
-import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
-from .processes import describe_exit
 from .providers.base import Provider
 from .results import Failure, ProviderError
 from .runtimes import Runtime
 from .skipping import skipping
-from .transport import LocalTransport, Transport
+from .transport import LocalTransport, Progress, Transport
 from .worker import messages
 from .worker.messages import EVENT_PREFIX, LOG_NAME, Binding, Description, Event, R, Task, decode, encode
 
@@ -43,9 +41,11 @@ class Worker:
     ) -> None:
         self.provider, self.runtime, self.binding = provider, runtime, binding or provider.binding()
         self.timeout = timeout
-        self.transport: Transport = LocalTransport(runtime)
+        self.progress: Progress = lambda stage, fraction: None
+        """Hears of files on their way to and from another machine."""
+        self.transport = self._open_transport()
         self._serial = itertools.count()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._is_launched = False
         self._events: queue.Queue[Event | None] = queue.Queue()
         self._stray_output: list[str] = []
         self._description: Description | None = None
@@ -66,8 +66,10 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
-        self.transport.close()
+        try:
+            self.stop()
+        finally:
+            self.transport.close()
 
     @property
     def is_running(self) -> bool:
@@ -75,11 +77,7 @@ class Worker:
 
     def stop(self) -> None:
         """End the process, and so free all that it holds. The next task gets a fresh one."""
-        if self._process and self._process.stdin:
-            with suppress(OSError, subprocess.TimeoutExpired):  # A wrapper script gets the chance to tidy up.
-                self._process.stdin.close()
-                self._process.wait(3 if self.is_running else 0.2)
-        self._kill()
+        self._kill(3 if self.is_running else 0.2)  # A wrapper script gets the chance to tidy up.
 
     def cancel(self) -> None:
         """From another thread: the task in hand, and any later one, ends in `KeyboardInterrupt`."""
@@ -90,7 +88,7 @@ class Worker:
         if self._description is not None:
             return self._description
         try:
-            if self._process is None:
+            if not self._is_launched:
                 self._launch()
         except OSError as error:
             text = f"The runtime '{self.runtime.name}' cannot start {self.runtime.command[0]}: {error.strerror}."
@@ -120,18 +118,26 @@ class Worker:
         """The folder in which the worker finds these files. They are copied only if they must be."""
         if not files:
             return "."
+        if self.runtime.machine:
+            return self.transport.put_folder(folder, files)
         if folder not in self._weight_folders:
-            paths = [str(folder / name) for name in files]
+            in_place = self.transport.put_folder(folder, files)
+            paths = [str(Path(in_place, name)) for name in files]
             # On Windows, ONNX Runtime's log ends for good at the first letter outside the code page.
-            ends_log = not str(folder).isascii() and self.describe().os.startswith("Windows")
+            ends_log = not in_place.isascii() and self.describe().os.startswith("Windows")
             is_seen = not (ends_log or self.binding.needs_model_file) and self.ask(messages.FindFiles(paths))
-            self._weight_folders[folder] = str(folder) if is_seen else self.new_name("-weights")
+            self._weight_folders[folder] = in_place if is_seen else self.new_name("-weights")
         shared = self._weight_folders[folder]
-        for name in files if shared != str(folder) else ():
+        for name in files if not os.path.isabs(shared) else ():
             if f"{shared}/{name}" not in self._copied_weights and (folder / name).is_file():
                 self.transport.put_copy(f"{shared}/{name}", folder / name)
                 self._copied_weights.add(f"{shared}/{name}")
         return shared
+
+    def share_library(self, path: str) -> str:
+        """The path at which the worker finds it."""
+        folder, name = os.path.split(path)
+        return f"{self.transport.put_folder(Path(folder), [name])}/{name}" if self.runtime.machine else path
 
     def ask(self, task: Task[R], timeout: float | None = None, on_event: OnEvent = None) -> R:
         """Raises `ProviderError`. Each event from the task restarts the timeout."""
@@ -139,11 +145,8 @@ class Worker:
         name, started = self.new_name(".json"), time.monotonic()
         with self.transport.put(name) as file:
             file.write(encode(task))
-        log_start = self.transport.get(LOG_NAME).stat().st_size
-        if self._process and self._process.stdin:
-            with suppress(OSError):  # A dead worker is noticed while waiting.
-                self._process.stdin.write(name.encode() + b"\n")
-                self._process.stdin.flush()
+        log_start = self.transport.size(LOG_NAME)
+        self.transport.tell(name.encode() + b"\n")  # A dead worker is noticed while waiting.
         reply, log = self._await_reply(task.stage, timeout or self.timeout, log_start, on_event)
         _log.debug("%s: %s took %.3f s", self.provider.id, type(task).__name__, time.monotonic() - started)
         if (words := self.provider.fatal_words) and words in log:
@@ -153,19 +156,31 @@ class Worker:
             reply.log = log
         return reply
 
+    def _open_transport(self) -> Transport:
+        if not self.runtime.machine:
+            return LocalTransport(self.runtime)
+        from .remote.transport import SshTransport
+
+        return SshTransport(self.runtime, self.runtime.machine, self._report)
+
+    def _report(self, stage: str, fraction: float | None) -> None:
+        if self._is_cancelled:
+            raise KeyboardInterrupt
+        if stage:
+            self.progress(stage, fraction)
+
     def _launch(self) -> None:
         for name, content in ((messages.BINDING_NAME, encode(self.binding)), (LOG_NAME, b"")):
             with self.transport.put(name) as file:
                 file.write(content)
         _log.debug("Starting %s in the runtime '%s'", self.provider.id, self.runtime.name)
-        self._process = self.transport.spawn("worker/start.py", self.provider.variables())
-        self._events, self._stray_output = queue.Queue(), []
-        listening = (self._process.stdout, self._events, self._stray_output)
-        threading.Thread(target=_listen, args=listening, daemon=True).start()
+        output = self.transport.spawn("worker/start.py", self.provider.variables())
+        self._is_launched, self._events, self._stray_output = True, queue.Queue(), []
+        threading.Thread(target=_listen, args=(output, self._events, self._stray_output), daemon=True).start()
 
-    def _kill(self) -> None:
-        self.transport.end_process()
-        self._process = self._description = None
+    def _kill(self, patience: float = 0.0) -> str:
+        self._is_launched, self._description = False, None
+        return self.transport.end_process(patience)
 
     def _await_reply(self, stage: str, timeout: float, log_start: int, on_event: OnEvent) -> tuple[Any, str]:
         try:
@@ -189,7 +204,7 @@ class Worker:
             if not self.is_running or any(words in event.error for words in self.provider.spoiling_errors):
                 self._kill()
             raise self._failed(Failure(stage, event.error, detail=event.error), log)
-        reply = decode(self.transport.get(event.reply).read_bytes())
+        reply = decode(self.transport.read(event.reply))
         self.transport.remove(event.reply)
         return reply, log
 
@@ -204,14 +219,10 @@ class Worker:
         return self._events.get(timeout=timeout)
 
     def _crash(self, stage: str, log_start: int) -> ProviderError:
-        process = self._process
-        assert process is not None
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(5)
-        self._kill()
+        ending = self._kill(5)
         log = self._read_log(log_start) + "".join(self._stray_output)
         last_words = "\n".join(log.strip().splitlines()[-6:])
-        text = f"Its process ended ({describe_exit(process.returncode)})."
+        text = f"Its process ended ({ending})."
         return self._failed(Failure(stage, text, kind="crash", detail=last_words), log)
 
     def _failed(self, failure: Failure, log: str) -> ProviderError:
@@ -220,18 +231,18 @@ class Worker:
         return ProviderError(failure, log)
 
     def _read_log(self, start: int) -> str:
-        with self.transport.get(LOG_NAME).open("rb") as file:
-            file.seek(max(start, file.seek(0, os.SEEK_END) - _MOST_LOG_BYTES))
-            # DirectML's build logs UTF-16 between other libraries' ASCII. Our names are ASCII, so NULs can just go.
-            return file.read().replace(b"\0", b"").replace(b"\r", b"").decode(errors="replace")
+        """If the link to another machine has dropped, this is where a task finds out."""
+        size = self.transport.size(LOG_NAME)
+        log = self.transport.read(LOG_NAME, max(start, size - _MOST_LOG_BYTES)) if size > start else b""
+        # DirectML's build logs UTF-16 between other libraries' ASCII. Our names are ASCII, so NULs can just go.
+        return log.replace(b"\0", b"").replace(b"\r", b"").decode(errors="replace")
 
 
-def _listen(output: IO[bytes], events: "queue.Queue[Event | None]", stray: list[str]) -> None:
-    with output:
-        for raw in output:
-            line = raw.decode(errors="replace")
-            if line.startswith(EVENT_PREFIX) and line.endswith("\n"):
-                events.put(decode(line.removeprefix(EVENT_PREFIX)))
-            else:
-                stray.append(line)
+def _listen(output: Iterator[bytes], events: "queue.Queue[Event | None]", stray: list[str]) -> None:
+    for raw in output:
+        line = raw.decode(errors="replace")
+        if line.startswith(EVENT_PREFIX) and line.endswith("\n"):
+            events.put(decode(line.removeprefix(EVENT_PREFIX)))
+        else:
+            stray.append(line)
     events.put(None)

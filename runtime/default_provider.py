@@ -40,6 +40,7 @@ class DefaultProvider:
 
 def default_provider(statuses: list[ProviderStatus]) -> str:
     """A real NPU, else another real accelerator, else an emulated one, else the CPU."""
+    statuses = [each for each in statuses if not each.environment.is_remote]
     usable = [each for each in statuses if each.evidence in ("hardware", "emulated") and each.device != "cpu"]
     real = [each for each in usable if each.evidence == "hardware"]
     return next((each.id for each in (*(each for each in real if each.device == "npu"), *real, *usable)), "cpu")

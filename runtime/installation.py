@@ -8,7 +8,7 @@ import shlex
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -18,14 +18,15 @@ import psutil
 from ..model.errors import InputError
 from .home import record_name
 from .plugins import list_plugins, plugin_record
-from .processes import Workplace, spawn
+from .processes import Workplace
 from .recipes import find_recipe
+from .results import MachineError
 from .runtimes import DEFAULT, Runtime, find_runtime, list_runtimes, record_of, runtimes_folder, save_runtime
 from .scratch import remove_folder
-from .survey import look_into
-
-Progress = Callable[[str, float | None], None]
-"""Takes a stage and the part of it that is done. It may raise `KeyboardInterrupt` to cancel."""
+from .spawning import spawn
+from .survey import cpu_worker, look_into
+from .transport import Progress
+from .worker.messages import DescribeMachine
 
 _FOLDER = re.compile(r"(?P<name>.+)-(?P<owner>\d{1,9})-[0-9a-f]{4}")
 _DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)([KMG])iB\)")
@@ -169,12 +170,29 @@ def adopt_runtime(name: str, command: str) -> Runtime:
     return register(Runtime(free_name(name), split_command(command)))
 
 
+def add_machine(name: str, host: str, python: str | None, cache_bytes: int, progress: Progress) -> Runtime:
+    from .remote.machines import reach
+    from .remote.ssh import valid_host
+
+    name, host = free_name(name), valid_host(host)
+    progress(f"Looking for Python on {host}", None)
+    try:
+        runtime = reach(name, host, python, cache_bytes)
+    except (InputError, MachineError) as error:
+        raise InputError(f"The runtime '{name}' was not added. {error}") from error
+    progress("Checking that it works", None)
+    return register(runtime)
+
+
 def register(runtime: Runtime) -> Runtime:
     """A runtime exists from the moment that it has been seen to work."""
     contents = look_into(runtime)
     if not contents.ort_version:
         raise InputError(f"The runtime '{runtime.name}' was not added. {contents.problem}")
     runtime = replace(runtime, contents=contents)
+    if runtime.machine:
+        with cpu_worker(runtime) as worker:
+            runtime = replace(runtime, machine=replace(runtime.machine, facts=worker.ask(DescribeMachine())))
     save_runtime(runtime)
     return runtime
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 Evidence = Literal["hardware", "emulated", "compiled", "predicted"]
 Blame = Literal["file", "inputs", "guess", "settings", "machine", "provider", "unknown"]
@@ -11,6 +11,8 @@ NumberForm = Literal["fp16", "w8a8", "w8a16"]
 
 NO_RUNTIME = "No runtime has it."
 """The usual reason for which a provider is not available."""
+
+LINK = "link"
 
 # Names, thread ids, addresses and counters.
 _INCIDENTAL = re.compile(
@@ -34,6 +36,8 @@ class Environment:
     provider_options: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What is emulated or assumed."""
+    is_remote: bool = False
+    """The runtime is on another machine."""
 
 
 @dataclass(slots=True)
@@ -52,7 +56,7 @@ class SessionSettings:
 @dataclass(slots=True)
 class Failure:
     stage: str
-    """`start`, `load`, `run`, or the name of a later analysis."""
+    """`start`, `load`, `run`, the name of a later analysis, or `link` where another machine is out of reach."""
     message: str
     node: str | None = None
     kind: Literal["error", "crash", "timeout", "cancelled"] = "error"
@@ -171,14 +175,32 @@ class ProviderError(Exception):
         self.log = log
 
 
+class MachineError(Exception):
+    """Another machine is out of reach. It is no `ProviderError`, so that nothing takes it for evidence of one."""
+
+    def __init__(self, runtime: str, failure: Failure) -> None:
+        super().__init__(f"{failure.message} {failure.blame_reason}")
+        self.runtime, self.failure = runtime, failure
+        self.report: Any = None
+        """The `Report` of what was learnt before, if a workflow was at work."""
+
+
+def is_out_of_reach(failure: Failure | None) -> bool:
+    return failure is not None and failure.stage == LINK
+
+
 @dataclass
 class RuntimeStatus:
     name: str
-    kind: Literal["default", "managed", "adopted"]
+    kind: Literal["default", "managed", "adopted", "remote"]
     command: list[str]
     contents: Contents
     providers: list[str] = field(default_factory=list)
     """The ids of those that it has, whether or not this machine has their devices."""
+    host: str = ""
+    """For one on another machine."""
+    cached_bytes: int | None = None
+    """What that machine keeps of the files that were sent to it."""
 
 
 @dataclass

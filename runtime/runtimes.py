@@ -2,18 +2,38 @@
 
 import hashlib
 import json
+import platform
 import sys
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..model.errors import InputError
 from .home import cache_folder, home, read_records, write_record
 from .results import CatalogEntry, Contents
 from .worker.builds import installed_packages
+from .worker.messages import MachineFacts
 
 DEFAULT = "default"
+
+Shell = Literal["sh", "cmd", "powershell"]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Another machine, reached over SSH."""
+
+    host: str
+    shell: Shell
+    cache_bytes: int
+    """The most that it keeps of the files that were sent to it."""
+    facts: MachineFacts = field(default_factory=MachineFacts)
+
+    @property
+    def identity(self) -> str:
+        """The same for all runtimes of one machine, and empty if that is this one after all."""
+        return "" if self.facts.name == platform.node() else self.facts.name or self.host
 
 
 @dataclass(frozen=True)
@@ -23,6 +43,16 @@ class Runtime:
     folder: str = ""
     """The name of its environment under `runtimes_folder()`; empty for a Python that is not ours to delete."""
     contents: Contents = field(default_factory=Contents, compare=False)
+    machine: Machine | None = None
+    """None for this one."""
+
+    @property
+    def facts(self) -> MachineFacts | None:
+        return self.machine.facts if self.machine else None
+
+    @property
+    def machine_identity(self) -> str:
+        return self.machine.identity if self.machine else ""
 
     @property
     def is_adopted(self) -> bool:
@@ -35,6 +65,11 @@ def runtimes_folder() -> Path:
 
 def list_runtimes() -> list[Runtime]:
     return [default_runtime(), *read_records(runtimes_folder(), _from_record)]
+
+
+def local_runtimes() -> list[Runtime]:
+    """Only these are ever chosen for the user, since a model goes to no machine that was not named."""
+    return [runtime for runtime in list_runtimes() if not runtime.machine]
 
 
 def find_runtime(name: str) -> Runtime:
@@ -54,6 +89,8 @@ def default_runtime() -> Runtime:
 
 def save_runtime(runtime: Runtime) -> None:
     record = {"command": runtime.command, "folder": runtime.folder, "contents": asdict(runtime.contents)}
+    if runtime.machine:
+        record["machine"] = asdict(runtime.machine)
     is_default = runtime.name == DEFAULT
     write_record(_default_record(installed_packages()) if is_default else record_of(runtime.name), record)
 
@@ -72,4 +109,6 @@ def _from_record(name: str, record: dict[str, Any]) -> Runtime:
     contents = Contents(**record["contents"])
     if (catalog := record["contents"].get("catalog")) is not None:
         contents.catalog = [CatalogEntry(**entry) for entry in catalog]
-    return Runtime(name, (program, *arguments), Path(record["folder"]).name, contents)
+    machine = record.get("machine")
+    machine = machine and Machine(**machine | {"facts": MachineFacts(**machine["facts"])})
+    return Runtime(name, (program, *arguments), Path(record["folder"]).name, contents, machine)

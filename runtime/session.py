@@ -15,7 +15,7 @@ from onnx import ModelProto
 from ..model.compiled import side_files
 from ..model.protos import stored_tensors
 from .client import OnEvent, Worker
-from .results import Environment, Evidence, OptimizationLevel, ProviderError, SessionSettings
+from .results import Environment, Evidence, MachineError, OptimizationLevel, ProviderError, SessionSettings
 from .targets import Target
 from .worker import messages
 from .worker.messages import Loaded, MemoryReading, SessionSpec, Stages, Transfers, Turns
@@ -40,12 +40,17 @@ class WorkerFile:
         """Where it can be read on this machine."""
         return self._transport.get(self.name)
 
+    @property
+    def graph_path(self) -> Path:
+        """`path`, for a model whose weights will not be read."""
+        return self._transport.get_graph(self.name)
+
     def beside(self, name: str) -> "WorkerFile":
         """A file that a provider wrote with this one."""
         return WorkerFile(self._worker, PureWindowsPath(name).name)
 
     def if_written(self) -> "Self | None":
-        return self if self.path.exists() and self.path.stat().st_size else None
+        return self if self._transport.size(self.name) else None
 
 
 @dataclass
@@ -104,7 +109,7 @@ class _Source:
         name = (
             f"{folder}/{worker.new_name('.sent.onnx')}" if worker.binding.needs_model_file else worker.new_name(".onnx")
         )
-        with worker.transport.put(name) as file:
+        with worker.transport.put(name, holds_weights=True) as file:
             file.write(model.SerializeToString())
         return WorkerFile(worker, name, folder, bool(programs))
 
@@ -130,7 +135,7 @@ class Session:
     def __exit__(self, *_: object) -> None:
         handle, self._handle = self._handle, ""
         if self.worker.is_running:
-            with suppress(ProviderError):  # A worker that dies of it has let go all the same.
+            with suppress(ProviderError, MachineError):  # A worker that dies of it has let go all the same.
                 self.worker.ask(messages.Release(handle))
 
     def with_model(self, model: ModelProto | WorkerFile) -> Self:
@@ -304,9 +309,12 @@ class Session:
 
     def _as_sent(self, verbose: bool = False) -> SessionSpec:
         file = self.file
-        return replace(
-            self._spec, model=file.name, weights_dir=file.weights_dir, is_compiled=file.is_compiled, verbose=verbose
-        )
+        spec = replace(self._spec, model=file.name, weights_dir=file.weights_dir, is_compiled=file.is_compiled)
+        return replace(spec, libraries=self._libraries, verbose=verbose)
+
+    @property
+    def _libraries(self) -> list[str]:
+        return [self.worker.share_library(path) for path in self._spec.libraries]
 
     @property
     def _uncaptured_options(self) -> dict[str, str]:

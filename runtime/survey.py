@@ -8,7 +8,7 @@ from typing import Literal
 from ..model.errors import InputError
 from .client import Worker
 from .providers import known_providers
-from .results import CatalogEntry, Contents, ProviderError
+from .results import CatalogEntry, Contents, MachineError, ProviderError
 from .runtimes import DEFAULT, Runtime, record_of, save_runtime
 from .worker.messages import ListProviders
 
@@ -28,6 +28,8 @@ def look_into(runtime: Runtime) -> Contents:
             description, found = worker.describe(), worker.ask(ListProviders())
     except ProviderError as error:
         return Contents(problem=_why_broken(error))
+    except MachineError as error:
+        return Contents(problem=str(error))
     contents = Contents(description.ort_version, description.python, description.os, description.packages)
     contents.execution_providers, contents.problem = found.built_in, description.overwritten
     if found.catalog is not None:

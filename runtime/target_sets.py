@@ -15,7 +15,12 @@ def stands_for_many(spec: str) -> bool:
 
 
 def every_accelerator(statuses: Sequence[ProviderStatus]) -> list[str]:
-    """Each device in each runtime, emulated ones too. A prediction counts only where the real provider is missing."""
+    """Each device in each runtime of this machine. A model goes to another only where that is named."""
+    return _accelerators(_of_runtime(ALL, statuses))
+
+
+def _accelerators(statuses: Sequence[ProviderStatus]) -> list[str]:
+    """Emulated ones too. A prediction counts only where the real provider is missing."""
     usable = [each for each in statuses if each.available and each.device != "cpu"]
     real = {provider_id(each.id) for each in usable}
     return [each.id for each in usable if predicted_id(each.id) not in real]
@@ -39,16 +44,24 @@ def predicted_id(spec: str) -> str:
     return provider.predicts if (provider := find_known_provider(provider_id(spec))) else ""
 
 
+def runtime_in(spec: str) -> str:
+    return spec.partition("@")[2].strip().lower()
+
+
 def _of_runtime(spec: str, statuses: Sequence[ProviderStatus]) -> list[ProviderStatus]:
-    runtime = spec.partition("@")[2].strip()
-    return [each for each in statuses if runtime in ("", each.environment.runtime)]
+    if runtime := runtime_in(spec):
+        return [each for each in statuses if each.environment.runtime == runtime]
+    return [each for each in statuses if not each.environment.is_remote]
 
 
 def _members(spec: str, statuses: Sequence[ProviderStatus]) -> list[str]:
     if "," in spec:
         raise InputError(f"'{spec}' gives options to every provider. Use --option, or name the provider they are for.")
-    runtime = spec.partition("@")[2].strip()
-    found = every_accelerator(_of_runtime(spec, statuses))
+    runtime = runtime_in(spec)
+    found = _accelerators(_of_runtime(spec, statuses))
+    remote = (each for each in _of_runtime(spec, statuses) if each.environment.is_remote)
+    if not found and (down := [each.id for each in remote if each.did_not_start and each.device != "cpu"]):
+        return down  # Their runs then say what is wrong with the machine.
     if not found:
         where = f"in a runtime called '{runtime}'" if runtime else "here"
         raise InputError(f"No accelerator can be asked {where}. `onnxscope providers` says how to get one.")

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ..model.errors import InputError
 from .client import START_TIMEOUT_S, Worker
-from .plugins import list_plugins
+from .plugins import Plugin, list_plugins
 from .providers import find_known_provider, known_providers
 from .providers.base import ADAPTER, IO_BINDING, THREADS, Provider
 from .providers.other import OtherProvider, id_of
 from .results import Environment, Evidence, SessionSettings
-from .runtimes import Runtime, find_runtime, list_runtimes
+from .runtimes import Runtime, find_runtime, list_runtimes, local_runtimes
 from .survey import surveyed
 from .target_sets import ALL
 from .worker.messages import Binding, Description, SessionSpec
@@ -116,6 +116,7 @@ class Target:
             architecture=description.architecture,
             python=description.python,
             provider_options=self.session_spec().options,
+            is_remote=bool(self.runtime.machine),
             notes=[*device.notes, *filter(None, remarks), *self.doubts_about_options()],
         )
 
@@ -136,6 +137,7 @@ def resolve_target(spec: str, settings: SessionSettings | None = None, libraries
     settings = settings or SessionSettings()
     settings = replace(settings, options=settings.options | dict(map(parse_option, own_options)))
     provider, runtime, library = _locate(parts["id"], find_runtime(parts["runtime"]) if parts["runtime"] else None)
+    provider = provider.on(runtime.facts)
     settings = replace(settings, level=settings.level or provider.default_level)
     number = parts["index"] or parts["late_index"]
     adapter = int(number) if number else provider.choose_adapter(settings.options) or 0
@@ -172,9 +174,9 @@ def _locate(name: str, chosen: Runtime | None) -> tuple[Provider, Runtime, str]:
     for plugin in list_plugins():
         # A runtime that has the provider itself, and was asked for by name, does not need the library.
         is_passed_over = known and chosen and chosen.name != plugin.runtime and known.is_in(chosen.contents)
-        if plugin.id == wanted and not is_passed_over:
+        if plugin.id == wanted and not is_passed_over and _is_within_reach(plugin, chosen):
             return plugin.provider, chosen or find_runtime(plugin.runtime), plugin.library
-    runtimes = [chosen] if chosen else list_runtimes()
+    runtimes = [chosen] if chosen else local_runtimes()
     if known:
         return known, runtime_for(known, runtimes), ""
     for runtime in runtimes:
@@ -182,6 +184,13 @@ def _locate(name: str, chosen: Runtime | None) -> tuple[Provider, Runtime, str]:
             if provider.id == wanted:
                 return provider, runtime, ""
     raise _no_such_provider(name)
+
+
+def _is_within_reach(plugin: Plugin, chosen: Runtime | None) -> bool:
+    """Its library is a file of one machine, and another machine is used only where it is named."""
+    if chosen and chosen.machine:
+        return plugin.runtime == chosen.name
+    return not any(each.machine for each in list_runtimes() if each.name == plugin.runtime)
 
 
 def _no_such_provider(name: str) -> InputError:

@@ -7,7 +7,7 @@ from ..model.errors import InputError
 from .providers import find_known_provider, known_providers
 from .providers.other import OtherProvider
 from .results import CatalogEntry, CatalogRow, PolicyPick
-from .runtimes import Runtime, find_runtime, list_runtimes
+from .runtimes import Runtime, find_runtime, local_runtimes
 from .survey import cpu_worker, surveyed
 from .worker.messages import AskPolicies, Download, Picks
 
@@ -24,7 +24,7 @@ _WANTED = {
 
 def catalog_runtime(name: str = "") -> Runtime | None:
     """The named runtime, or else the first that has Windows ML, looked into afresh."""
-    candidates = [find_runtime(name)] if name else list_runtimes()
+    candidates = [find_runtime(name)] if name else local_runtimes()
     fresh = (surveyed(runtime) for runtime in candidates if name or "windowsml" in runtime.contents.packages)
     return next((runtime for runtime in fresh if runtime.contents.catalog is not None), None)
 

@@ -42,7 +42,7 @@ _ABOUT_REDUCING = (
 
 
 class Question(QDialog):
-    """Add fields, then call `ask`. The button is enabled once every field has a value."""
+    """Add fields, then call `ask`. The button is enabled once every needed field has a value."""
 
     def __init__(self, parent: QWidget, title: str, text: str, verb: str) -> None:
         super().__init__(parent)
@@ -50,6 +50,7 @@ class Question(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(520)
         self.lines: list[QLineEdit] = []
+        self._needed: list[QLineEdit] = []
         self.form = QFormLayout()
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.agree = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
@@ -59,7 +60,7 @@ class Question(QDialog):
         self.sentence = sentence_label(text)
         self.column = vbox(self.sentence, self.form, buttons, on=self, margins=DIALOG_MARGINS, spacing=12)
 
-    def add_line(self, label: str, example: str, files: str = "") -> QLineEdit:
+    def add_line(self, label: str, example: str, files: str = "", is_needed: bool = True) -> QLineEdit:
         """With `files`, a filter for a file dialog, the line gets a Browse button."""
         line = QLineEdit(placeholderText=example)
         line.setAccessibleName(label)
@@ -68,6 +69,7 @@ class Question(QDialog):
         if files:
             field.addWidget(command_button(Command("Browse…", lambda: self._browse(line, files))))
         self.lines.append(line)
+        self._needed += [line] * is_needed
         self._check()
         return line
 
@@ -82,7 +84,7 @@ class Question(QDialog):
         self.open()
 
     def _check(self) -> None:
-        self.agree.setEnabled(all(line.text().strip() for line in self.lines))
+        self.agree.setEnabled(all(line.text().strip() for line in self._needed))
 
     def _browse(self, line: QLineEdit, files: str) -> None:
         dialog = QFileDialog(self, self.windowTitle(), "", files)

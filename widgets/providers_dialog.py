@@ -16,9 +16,17 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ..report.sections.environment import catalog_state, package_versions, picked_device
+from ..model.units import format_bytes
+from ..report.sections.environment import (
+    catalog_state,
+    copies_note,
+    no_version,
+    package_versions,
+    picked_device,
+    runtime_kind,
+)
 from ..runtime.recipes import RECIPES
-from ..runtime.results import Catalog, CatalogRow, ProviderStatus, RuntimeStatus
+from ..runtime.results import Catalog, CatalogRow, ProviderStatus, RuntimeStatus, provider_id
 from .copying import TableCopying
 from .layouts import DIALOG_MARGINS, hbox, vbox
 from .parts import Command, command_button, plain_label, plain_tip, sentence_html, sentence_label
@@ -86,6 +94,8 @@ class ProvidersDialog(QDialog):
     install_requested = Signal(str)
     """With the name of a managed runtime; empty to ask for a version of ONNX Runtime."""
     adopt_requested = Signal()
+    add_machine_requested = Signal()
+    clear_cache_requested = Signal(str)
     remove_runtime_requested = Signal(object)
     add_plugin_requested = Signal()
     remove_plugin_requested = Signal(str)
@@ -130,12 +140,10 @@ class ProvidersDialog(QDialog):
 
     def show_runtimes(self, runtimes: list[RuntimeStatus]) -> None:
         self._runtimes = runtimes
+        versions = [(each, each.contents.ort_version) for each in runtimes]
         self.runtimes.table.show_rows(
-            (
-                (each.name, each.kind, each.contents.ort_version or "broken", ", ".join(each.providers)),
-                not each.contents.ort_version,
-            )
-            for each in runtimes
+            ((each.name, runtime_kind(each), version or no_version(each), ", ".join(each.providers)), not version)
+            for each, version in versions
         )
         self._update()
 
@@ -180,7 +188,9 @@ class ProvidersDialog(QDialog):
         self.recipes = QMenu(self._install, toolTipsVisible=True)
         self._install.setMenu(self.recipes)
         self._adopt = page.add_button("Use a Python of mine…", self.adopt_requested.emit)
+        self._add_machine = page.add_button("Add another machine…", self.add_machine_requested.emit)
         page.buttons.addStretch()
+        self._clear = page.add_button("Clear its cache", self._clear_cache)
         self._remove = page.add_button("Remove", self._remove_runtime)
         return page
 
@@ -206,7 +216,14 @@ class ProvidersDialog(QDialog):
         self.catalog.say((catalog.note or f"As seen from the runtime `{catalog.runtime}`.") if catalog else "")
         self._download.setEnabled(not self._is_busy and row is not None and row.state == "not-downloaded")
         self._get_windows_ml.setVisible(lacks_runtime)
-        for button in (self._get_windows_ml, self._install, self._adopt, self._add_plugin, self._forget):
+        for button in (
+            self._get_windows_ml,
+            self._install,
+            self._adopt,
+            self._add_machine,
+            self._add_plugin,
+            self._forget,
+        ):
             button.setEnabled(not self._is_busy)
 
     def _update_providers(self, status: ProviderStatus | None) -> None:
@@ -221,15 +238,21 @@ class ProvidersDialog(QDialog):
             self.providers.say()
         elif status.available:
             bound = status.environment
-            self.providers.say(package_versions(bound.packages), status.library, *bound.notes)
+            copies = copies_note(bound.runtime) if bound.is_remote else ""
+            self.providers.say(package_versions(bound.packages), status.library, copies, *bound.notes)
         else:
             self.providers.say(status.reason, "" if can_get else status.next_step)
 
     def _update_runtimes(self, runtime: RuntimeStatus | None) -> None:
         self._remove.setEnabled(not self._is_busy and runtime is not None and runtime.kind != "default")
+        self._clear.setVisible(bool(runtime and runtime.host))
+        self._clear.setEnabled(not self._is_busy and bool(runtime and runtime.cached_bytes))
         if runtime:
-            contents = runtime.contents
-            self.runtimes.say(contents.problem, package_versions(contents.packages), " ".join(runtime.command))
+            contents, held = runtime.contents, runtime.cached_bytes
+            cache = f"Its cache holds {format_bytes(held)}." if held else "Its cache is empty."
+            copies = "" if held is None else f"{copies_note(runtime.name)} {cache}"
+            python = " ".join(runtime.command) + f", on {contents.os}" * bool(runtime.host and contents.os)
+            self.runtimes.say(contents.problem, package_versions(contents.packages), python, copies)
         self.recipes.clear()
         installed = {each.name for each in self._runtimes}
         for recipe in RECIPES.values():
@@ -254,11 +277,15 @@ class ProvidersDialog(QDialog):
 
     def _forget_plugin(self) -> None:
         if status := self.providers.table.chosen(self._statuses):
-            self.remove_plugin_requested.emit(status.id.partition(":")[0])
+            self.remove_plugin_requested.emit(provider_id(status.id))
 
     def _remove_runtime(self) -> None:
         if runtime := self.runtimes.table.chosen(self._runtimes):
             self.remove_runtime_requested.emit(runtime)
+
+    def _clear_cache(self) -> None:
+        if runtime := self.runtimes.table.chosen(self._runtimes):
+            self.clear_cache_requested.emit(runtime.name)
 
     def _download_chosen(self) -> None:
         if row := self._catalog_row():

@@ -14,7 +14,9 @@ from ..model.faults.finder import find_faults
 from ..model.folders.results import StageName
 from ..model.reader import Model, file_sha256, read_model
 from ..report.document import Report, Stage
+from ..report.verdict import verdict_for
 from ..runtime.client import Worker
+from ..runtime.results import MachineError
 from ..runtime.session import Session
 from ..runtime.targets import Target, resolve_target
 from .blame import assign_blame
@@ -62,8 +64,20 @@ class Analysis:
             raise
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        with self._cleanup:
+            if isinstance(error, MachineError):
+                self.note_stop(error)
+
+    def note_stop(self, error: BaseException) -> None:
+        """If the work stopped because a machine went out of reach, its runs say so."""
+        if isinstance(error, MachineError):
+            error.report = self.report
+            for run in self.report.runs:
+                if run.environment.runtime == error.runtime:
+                    run.error = error.failure
+                    run.verdict = verdict_for(run, self.model.info)
+            self.publish()
 
     def _open(self) -> None:
         self.observer.progress("Reading the model")
@@ -142,6 +156,7 @@ class Analysis:
         key = target.worker_key
         if key not in self._workers:
             self._workers[key] = self._cleanup.enter_context(target.start_worker(self.request.timeout))
+            self._workers[key].progress = self.observer.progress
         return self._workers[key]
 
     def session(self, target: Target, model: Model | None = None) -> Session:
@@ -168,6 +183,7 @@ class Analysis:
 
         run.on_change, run.on_failure = show, lambda: assign_blame(run, self.cpu_session)
         run.result.part, run.result.phase = self.report.part, self.report.phase
+        run.is_reported = True
         self.report.runs.append(run.result)
         if self._whole is not self:
             self._whole.report.runs.append(run.result)

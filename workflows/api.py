@@ -18,7 +18,7 @@ from ..model.errors import InputError
 from ..model.inputs.recipe import ImageRecipe
 from ..report import storage
 from ..report.document import Report
-from ..runtime.results import NumberForm, SessionSettings
+from ..runtime.results import MachineError, NumberForm, SessionSettings
 from ..runtime.target_sets import ALL
 from . import checking, comparing, exporting, fixing, inspection, profiling, splitting
 from . import passes as replaying
@@ -187,4 +187,9 @@ def load_report(path: File) -> Report:
 
 
 def _run(workflow: Callable[..., Report], request: Request, **arguments: Any) -> Report:
-    return with_a_provider(workflow, checked_request(request), Observer(), **arguments)
+    try:
+        return with_a_provider(workflow, checked_request(request), Observer(), **arguments)
+    except MachineError as error:
+        if error.report is None:
+            raise
+        return error.report

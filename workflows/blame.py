@@ -16,7 +16,7 @@ from ..model.shapes import with_dimensions
 from ..model.sizing import tensors_behind
 from ..model.units import listed
 from ..runtime.providers import known_providers
-from ..runtime.results import Blame, Failure, ProviderError, SessionSettings
+from ..runtime.results import Blame, Failure, MachineError, ProviderError, SessionSettings, is_out_of_reach
 from ..runtime.runtimes import DEFAULT
 from ..runtime.session import Session
 from .runs import LiveRun, Workload
@@ -35,10 +35,12 @@ class _OutOfTimeError(Exception):
 def assign_blame(run: LiveRun, default_cpu: Callable[[], Session]) -> None:
     """Sets the blame of the run's error. `default_cpu` gives a session of its model in onnxscope's own runtime."""
     failure = run.result.error
-    if failure is None:
+    if failure is None or is_out_of_reach(failure):
         return
     try:
         failure.blame, failure.blame_reason = _Trials(run, failure, default_cpu).judge()
+    except MachineError as error:
+        failure.blame_reason = f"Whose fault this is could not be found out. {error}"
     except _OutOfTimeError:
         failure.blame_reason = "Whose fault this is could not be found out: trying it on the CPU took too long."
 

@@ -19,6 +19,7 @@ from ..report.document import Report, Run
 from ..report.storage import load_report
 from .accuracy import check_accuracy
 from .analysis import Analysis
+from .placing import measured_runs
 from .profiling import time_run
 from .request import Observer, Request
 from .runs import LiveRun
@@ -41,14 +42,17 @@ def check(
     if budget_ms is not None and not 0 < budget_ms < math.inf:
         raise InputError(f"--budget-ms must be a positive number of milliseconds, not {budget_ms:g}.")
     earlier = load_report(baseline) if baseline else None
-    counterparts = [earlier and _counterpart(earlier, spec) for spec in request.providers]
+    counterparts = {spec: earlier and _counterpart(earlier, spec) for spec in request.providers}
     with Analysis(request, observer) as analysis:
         analysis.report.sources.paths += earlier.sources.paths if earlier else []
-        for target, before in zip(analysis.targets, counterparts, strict=True):
-            live = analysis.add_run(target).place()
-            run = live.result
-            if run.evidence == "hardware" and (budget_ms or (before and before.timing)):
+
+        def measure(live: LiveRun) -> None:
+            before = counterparts[live.target.spec]
+            if live.result.evidence == "hardware" and (budget_ms or (before and before.timing)):
                 _time(live, before)
+
+        for _, live in measured_runs([analysis], measure):
+            run, before = live.result, counterparts[live.target.spec]
             check_accuracy(analysis, live)
             checks = [_check_fallback(analysis.report, run)] if no_fallback and run.summary else []
             if not run.error:
@@ -57,7 +61,7 @@ def check(
                 checks += _check_baseline(analysis.report, run, earlier, before) if earlier and before else []
             run.findings += checks
             run.findings.sort(key=lambda finding: (not is_failure(finding), finding.source != "check"))
-            analysis.worker(target).stop()
+            analysis.worker(live.target).stop()
             live.publish()
         return analysis.report
 

@@ -14,9 +14,10 @@ from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
 from .against_first import Contender, hold_against_first
 from .analysis import Analysis
-from .placing import place_all
+from .placing import measured_runs, place_all
 from .profiling import measure_app_use, time_run
 from .request import Observer, Request
+from .runs import LiveRun
 from .same_inputs import SameInputs
 from .side_by_side import combine_reports, compare_runs
 
@@ -94,18 +95,19 @@ def _read(request: Request, observer: Observer, models: list[Path], data: Path |
 
 
 def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Contender]:
+    def measure(run: LiveRun) -> None:
+        time_run(run, seconds=seconds, isolate=False)
+        measure_app_use(run, seconds)
+
     contenders = []
     # With nothing to time, the targets can be asked side by side.
     placed = [analysis.add_run(target) for target in analysis.targets] if no_run else []
     place_all(placed)
-    for index, target in enumerate(analysis.targets):
-        run = placed[index] if placed else analysis.add_run(target).place()
+    for run in placed or (each for _, each in measured_runs([analysis], measure)):
         if not no_run:
-            time_run(run, seconds=seconds, isolate=False)
-            measure_app_use(run, seconds)
             check_accuracy(analysis, run)
         # What it holds on to, on a GPU above all, must not weigh on the next.
-        analysis.worker(target).stop()
+        analysis.worker(run.target).stop()
         analysis.report.comparison = compare_runs(analysis.report)
         analysis.publish()
         contenders.append((analysis, run))

@@ -8,7 +8,7 @@ from ..report.document import Report
 from ..runtime.availability import list_providers
 from ..runtime.chips import idle_npu_warnings
 from ..runtime.default_provider import default_provider, remembered_default
-from ..runtime.target_sets import left_out_of_all, stands_for_many, with_all_spelt_out
+from ..runtime.target_sets import left_out_of_all, runtime_in, stands_for_many, with_all_spelt_out
 from .request import Observer, Request
 
 _log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 def spell_out_all(request: Request, observer: Observer) -> None:
     if any(map(stands_for_many, request.providers)):
         observer.progress("Looking for providers")
-        statuses = list_providers()
+        statuses = list_providers({runtime_in(spec) for spec in request.providers if stands_for_many(spec)})
         for text in (*idle_npu_warnings(statuses), *left_out_of_all(request.providers, statuses)):
             observer.warn(text)
         request.providers = with_all_spelt_out(request.providers, statuses)

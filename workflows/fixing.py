@@ -20,7 +20,7 @@ from ..model.shapes import with_dimensions
 from ..model.units import listed
 from ..report.document import Report
 from ..report.sections.fix import headline
-from ..runtime.results import ProviderError
+from ..runtime.results import MachineError, ProviderError
 from ..runtime.session_code import LANGUAGES, describe_session, session_code
 from ..runtime.skipping import collecting_skips
 from ..runtime.targets import resolve_target
@@ -104,9 +104,10 @@ def fix(
             _try_other_providers(judge, result, outcome)
             _conclude(outcome, judge)
             analysis.publish()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, MachineError) as stop:
             if (outcome := analysis.report.fix) is None or not outcome.steps:
                 raise
+            analysis.note_stop(stop)
             outcome.is_complete = False
             write(outcome)
             _conclude(outcome, judge)

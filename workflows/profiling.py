@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 from ..compiler.results import Finding
@@ -20,6 +19,7 @@ from ..report.document import Report
 from ..report.verdict import verdict_for
 from .accuracy import check_accuracy
 from .analysis import Analysis
+from .placing import measured_runs
 from .recorded import at_recorded_sizes, recorded_run
 from .request import LONGEST_PAUSE_MS, Observer, Request, SizeLists
 from .runs import LiveRun, Workload
@@ -48,12 +48,14 @@ def profile(
     request = request.at_first_sizes(sizes or {})
     with Analysis(request, observer) as analysis:
         use = AppUse(pause_ms, sizes_to_run(analysis.request, analysis.workload, sizes or {}))
-        for target, stage in product(analysis.targets, analysis.stages()):
-            run = stage.add_run(target).place()
+
+        def measure(run: LiveRun) -> None:
             if not run.result.error and (reason := run.session.why_cannot_run()):
                 run.set_findings("timing", [Finding("timing-none", "not-run", f"It was not timed. {reason}")])
             time_run(run, seconds, isolate, budget_ms, tops)
-            measure_app_use(run, seconds, use if stage is analysis else None)
+            measure_app_use(run, seconds, use if run.workload is analysis.workload else None)
+
+        for stage, run in measured_runs(analysis.stages(), measure):
             check_accuracy(stage, run)
         return analysis.report
 

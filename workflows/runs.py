@@ -23,7 +23,7 @@ from ..model.reader import Model
 from ..profiler.accuracy.baseline import Baseline
 from ..report.document import Run
 from ..report.verdict import verdict_for
-from ..runtime.results import Failure, ProviderError
+from ..runtime.results import Environment, Failure, MachineError, ProviderError
 from ..runtime.session import Session
 from ..runtime.skipping import collecting_skips
 from ..runtime.worker.values import Values
@@ -70,6 +70,8 @@ class LiveRun:
         """The evidence behind the placement: the raw log, and ONNX Runtime's graphs."""
         self.on_change: Callable[[], None] = lambda: None
         self.on_failure: Callable[[], None] = lambda: None
+        self.is_reported = False
+        """If it is not in the report, the loss of its machine ends the work that it is part of."""
         target, provider = self.target, session.provider
         self.result = Run.model_construct(
             provider=target.spec,
@@ -81,6 +83,8 @@ class LiveRun:
             settings=target.settings,
             nodes=unplaced_nodes(self.model.graph),
         )
+        if target.runtime.machine:
+            self.result.environment = Environment(runtime=target.runtime.name, is_remote=True)
 
     @property
     def session(self) -> Session:
@@ -108,6 +112,10 @@ class LiveRun:
             result.error = explain_failure(error, self.model.graph, placer.provider)
             placer.raw_log += error.log
             result.log = "\n".join(filter(None, (result.log, parse_log(error.log).digest)))
+        except MachineError as error:
+            if not self.is_reported:
+                raise
+            result.error = earlier_error or error.failure
         result.attachments["log.txt"] = placer.raw_log
         if result.error is not earlier_error:
             self.on_failure()

@@ -13,7 +13,7 @@ import typer
 from ...compiler.results import WILL_NOT_LOAD
 from ...model.units import printable
 from ...report.document import Report
-from ...runtime.results import Failure
+from ...runtime.results import Failure, MachineError, is_out_of_reach
 from ...runtime.scratch import sweep_abandoned_folders
 from ...workflows.default_provider import with_a_provider
 from ...workflows.request import Request
@@ -38,6 +38,10 @@ class ModelJob:
         try:
             with progress:
                 return with_a_provider(workflow, self.request, progress, **arguments)
+        except MachineError as error:
+            if error.report is None:
+                raise
+            self.finish(error.report)
         except KeyboardInterrupt:
             message = f"Cancelled at this stage: {progress.stage}."
             print(f"onnxscope: {message}", file=sys.stderr)
@@ -52,7 +56,7 @@ class ModelJob:
     def finish(self, report: Report, status: Status | None = None) -> NoReturn:
         """With no `status`, it is 3 if a provider failed, 2 if the file is at fault, and otherwise 0."""
         self._deliver(report)
-        if status is None:
+        if status is None or any(is_out_of_reach(run.error) for run in report.runs):
             status = Status.PROVIDER_FAILED if has_failed(report) else Status.DONE
         raise typer.Exit(Status.BAD_INPUT if report.has_problems else status)
 

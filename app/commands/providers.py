@@ -58,7 +58,7 @@ def _list(as_json: bool) -> None:
 
     with TerminalProgress() as progress:
         progress.progress("Starting each provider")
-        statuses = list_providers()
+        statuses = list_providers(ask=None)
     chips = find_chips(statuses)
     if as_json:
         print(json.dumps({"providers": list(map(asdict, statuses)), "chips": list(map(asdict, chips))}))

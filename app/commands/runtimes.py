@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ...model.defaults import DEFAULT_CACHE_GB
 from ._options import AsJson
 
 ORDER = 30
@@ -42,21 +43,31 @@ def add(
         typer.Argument(
             metavar="NAME",
             help="directml, winml, webgpu, qnn, openvino, cuda, tensorrt-rtx, migraphx, or a version of ONNX Runtime "
-            "such as 1.25. With --python, any name.",
+            "such as 1.25. With --python or --ssh, any name.",
         ),
     ],
     python: Annotated[
         str | None,
         typer.Option("--python", metavar="COMMAND", help="Use the Python that this starts, and install nothing."),
     ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(
+            "--ssh", metavar="HOST", help="Use another machine, as `ssh HOST` reaches it. Models are copied there."
+        ),
+    ] = None,
+    cache_gb: Annotated[
+        float | None,
+        typer.Option(metavar="GB", help="The most that it keeps of them.", show_default=str(DEFAULT_CACHE_GB)),
+    ] = None,
 ) -> None:
-    """Install a runtime, or adopt a Python that you have."""
+    """Install a runtime, adopt a Python that you have, or add another machine."""
     from ...workflows.runtimes import add_runtime
     from ..terminal.progress import TerminalProgress
     from ..terminal.providers import print_added_runtime
 
     with TerminalProgress() as progress:
-        runtime = add_runtime(name, python, progress)
+        runtime = add_runtime(name, python, progress, host, cache_gb)
     print_added_runtime(runtime)
 
 
@@ -64,7 +75,17 @@ def add(
 def remove(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
     """Delete a runtime that onnxscope installed, or forget one that it adopted."""
     from ...report.exports.terminal import print_line
+    from ...report.sections.environment import removed
     from ...workflows.runtimes import remove_runtime
 
-    runtime = remove_runtime(name)
-    print_line(f"Removed {runtime.name}." + (" Its Python was left as it is." if runtime.kind == "adopted" else ""))
+    print_line(removed(remove_runtime(name)))
+
+
+@command.command()
+def clear(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+    """Delete the copies of your models that another machine has kept."""
+    from ...report.exports.terminal import print_line
+    from ...report.sections.environment import cleared
+    from ...workflows.runtimes import clear_cache
+
+    print_line(cleared(name, *clear_cache(name)))

@@ -27,7 +27,7 @@ from typing import Any, BinaryIO
 from ...model.errors import InputError
 from ...report.document import Report
 from ...runtime.logs import log_about, start_logging
-from ...runtime.results import ProviderError
+from ...runtime.results import MachineError, ProviderError
 from ...workflows.request import Observer
 from . import tasks
 from .cleanup import clear_away, own_children
@@ -133,6 +133,8 @@ def _run(job: dict[str, Any], reports: dict[int | str, Report], channel: Channel
         channel.send("failure", kind="input", message=str(error))
     except ProviderError as error:
         channel.send("failure", kind="provider", message=error.failure.message, detail=error.failure.detail)
+    except MachineError as error:
+        channel.send("failure", kind="provider", message=str(error))
     except MemoryError:
         channel.send("failure", kind="input", message="This machine ran out of memory.")
     except Exception as error:

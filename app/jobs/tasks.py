@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ...workflows.runtimes import (
         add_plugin,
         add_runtime,
+        clear_cache,
         describe_catalog,
         describe_runtimes,
         download_provider,
@@ -50,12 +51,12 @@ class Survey(NamedTuple):
     chips: Sequence[Chip] = ()
 
 
-def survey_machine() -> Survey:
+def survey_machine(asks_others: bool = False) -> Survey:
     from ...runtime.availability import list_providers
     from ...runtime.chips import find_chips
     from ...runtime.default_provider import default_provider
 
-    statuses = list_providers()
+    statuses = list_providers(None if asks_others else ())
     return Survey(statuses, default_provider(statuses), find_chips(statuses))
 
 

@@ -2,10 +2,18 @@
 
 from pathlib import Path
 
+from ...model.units import format_bytes
 from ...report.exports.terminal import print_line, print_sections
 from ...report.provider_check import PRIVACY, ProviderCheck
 from ...report.sections.blocks import Item, Items, Section, Table, sentences
-from ...report.sections.environment import catalog_state, package_versions, picked_device
+from ...report.sections.environment import (
+    catalog_state,
+    copies_note,
+    no_version,
+    package_versions,
+    picked_device,
+    runtime_kind,
+)
 from ...report.sections.provider_check import check_sections, chips_section
 from ...runtime.results import Catalog, Chip, Environment, ProviderStatus, RuntimeStatus
 from ...runtime.targets import EMULATED_PYTHON
@@ -52,17 +60,29 @@ def print_added_provider(status: ProviderStatus) -> None:
 
 def print_runtimes(runtimes: list[RuntimeStatus]) -> None:
     rows = [
-        (each.name, each.kind, _versions(each) or "broken", ", ".join(each.providers), " ".join(each.command))
+        (each.name, runtime_kind(each), _versions(each) or no_version(each), ", ".join(each.providers), _python(each))
         for each in runtimes
     ]
     table = Table(rows, ("Runtime", "Kind", "Packages", "Providers", "Python"))
     problems = (f"{each.name}: {each.contents.problem}" for each in runtimes if each.contents.problem)
-    print_sections([Section("", [table, *sentences("warning", *problems)])])
+    copies = (
+        f"{each.name} holds {format_bytes(size)} of models. `onnxscope runtimes clear {each.name}` deletes them."
+        for each in runtimes
+        if (size := each.cached_bytes)
+    )
+    print_sections([Section("", [table, *sentences("warning", *problems), *sentences("note", *copies)])])
+
+
+def _python(runtime: RuntimeStatus) -> str:
+    return " ".join(runtime.command)
 
 
 def print_added_runtime(runtime: RuntimeStatus) -> None:
     print_line(f"Added {runtime.name}: {_versions(runtime)}.")
     print_line(f"Use it with {' or '.join(f'-p {provider}@{runtime.name}' for provider in runtime.providers)}.")
+    if runtime.host:
+        print_line(f"Its Python is {_python(runtime)}, on {runtime.contents.os}.")
+        print_line(copies_note(runtime.name))
     if runtime.contents.problem:
         print_line(runtime.contents.problem, "warning")
 

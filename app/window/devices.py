@@ -27,11 +27,12 @@ class Devices:
         """The survey that is under way, or else a new one."""
         return self._job if self._job and not self._job.is_over else self.refresh()
 
-    def refresh(self) -> Job[Survey]:
-        """Look again, as after a runtime was added."""
+    def refresh(self, asks_others: bool = False) -> Job[Survey]:
+        """Look again, as after a runtime was added. Other machines are asked again only with `asks_others`."""
         if self._job:
             self._job.abandon()
-        self._job = self._controller.start(Job("Looking for devices", tasks.survey_machine), outlives_file=True)
+        job = Job("Looking for devices", tasks.survey_machine, asks_others)
+        self._job = self._controller.start(job, outlives_file=True)
         self._job.succeeded.connect(self.show)
         return self._job
 

@@ -103,6 +103,6 @@ def replay_session(
 
 def _read(file: WorkerFile | None) -> ModelProto | None:
     try:
-        return parse_without_weights(file.path)[0] if file else None
+        return parse_without_weights(file.graph_path)[0] if file else None
     except InputError:
         return None

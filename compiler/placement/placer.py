@@ -112,12 +112,12 @@ class Placer:
     @cached_property
     def offered(self) -> Snapshot:
         """The graph that the partitioner saw."""
-        return read_offered_graph(self._offered_file.path, self.model.graph)
+        return read_offered_graph(self._offered_file.graph_path, self.model.graph)
 
     @cached_property
     def declared(self) -> Declared:
         """What the partitioner knew of its shapes."""
-        return Declared(parse_without_weights(self._offered_file.path)[0], self.offered.graph)
+        return Declared(parse_without_weights(self._offered_file.graph_path)[0], self.offered.graph)
 
     @cached_property
     def _offered_file(self) -> WorkerFile:
@@ -135,7 +135,7 @@ class Placer:
             return None
         file = saved.require()
         self.observe(saved.loaded)
-        self.final_graph = read_graph(file.path)
+        self.final_graph = read_graph(file.graph_path)
         return self.final_graph
 
     def _ask(self, probe: onnx.ModelProto) -> set[str] | None:

@@ -12,6 +12,7 @@ from ...resources import templates
 from ...runtime.providers import Provider, find_known_provider
 from ...runtime.session_code import SessionDescription, describe_session
 from ...runtime.targets import resolve_target
+from ...runtime.worker.messages import MachineFacts
 from ..bugs import Bug, reduction_of
 from ..document import Report, Run
 from ..reduction import FIRST_ELEMENTS, MOST_PASTED_BYTES, WORST_ELEMENTS, Reduction
@@ -107,6 +108,9 @@ def _session(report: Report, run: Run, is_reduced: bool) -> SessionDescription |
     settings = replace(run.settings, force_cpu=[]) if is_reduced else run.settings
     try:
         target = resolve_target((provider.predicts or name) + comma + options, settings)
+        if (bound := run.environment).is_remote:
+            is_arm = bound.architecture.lower() in ("arm64", "aarch64")
+            target = replace(target, provider=target.provider.on(MachineFacts(is_arm=is_arm)))
         session = describe_session(target, model, report.graph)
     except InputError as error:
         _log.info("No code can be written for %s: %s", run.provider, error)

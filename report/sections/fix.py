@@ -226,7 +226,7 @@ def _flags(offer: Offer) -> str:
 def headline(outcome: FixOutcome) -> str:
     after = outcome.after
     is_unrun = outcome.unchecked and not (outcome.targets or after.accuracy or after.failure)
-    stopped = "" if outcome.is_complete else "Cancelled: this is the best found so far. "
+    stopped = "" if outcome.is_complete else "Stopped early: this is the best found so far. "
     return f"{stopped}{_result(outcome)}{' It was not run on the emulator.' if is_unrun else ''}"
 
 

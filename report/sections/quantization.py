@@ -54,7 +54,7 @@ def headline(outcome: Quantization, graph: Graph) -> str:
     if left := next((each.cpu_nodes for each in outcome.tried if each.is_chosen), 0):
         text += f"; {counted(left, 'node')} {'falls' if left == 1 else 'fall'} back to the CPU"
     return " ".join(
-        filter(None, (f"{text}.", outcome.failure, "" if outcome.is_complete else "The search was cancelled."))
+        filter(None, (f"{text}.", outcome.failure, "" if outcome.is_complete else "The search stopped early."))
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ...compiler.results import WILL_NOT_LOAD, Cause, Device
 from ...model.graph import Graph
 from ...model.units import format_share, listed
-from ...runtime.results import Failure, labelled
+from ...runtime.results import Failure, is_out_of_reach, labelled
 from ..document import Report, Run
 from . import findings, placement, run_sections
 from .blocks import MOST_ROWS, UNKNOWN, Item, Items, Section, Sentence, Table, Tone, sentences
@@ -209,6 +209,8 @@ def target_row(run: Run, graph: Graph) -> TargetRow:
 
 
 def _failure_title(error: Failure) -> str:
+    if is_out_of_reach(error):
+        return "Out of reach"
     endings = {"crash": "Crashed", "timeout": "Gave no answer in time", "cancelled": "Cancelled"}
     if error.stage == "start" or error.kind in endings:
         return endings.get(error.kind, "Did not start")

@@ -1,5 +1,6 @@
 """What the app knows about one execution provider."""
 
+import copy
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from typing import ClassVar, Literal
 
 from ...model.errors import InputError
 from ..results import Contents, Environment, Evidence, NumberForm, OptimizationLevel, Option
-from ..worker.messages import Binding, BoundIo, Description, Device
+from ..worker.messages import Binding, BoundIo, Description, Device, MachineFacts
 
 ADAPTER = "adapter"
 """The option, known to every provider, that picks a device by part of its name."""
@@ -95,8 +96,6 @@ class Provider:
     """Words by which its errors say that the machine failed it, as when the device is lost or full."""
     needs: str = ""
     """Ends the sentence 'It needs …', for when it is installed but does not start."""
-    variants: tuple[str, ...] = ()
-    """Options that reach further devices, each worth its own line in a list of providers."""
     own_passes: ClassVar[dict[str, str]] = {}
     """What each pass that it adds to ONNX Runtime's does, in a sentence. They cannot be switched off."""
     compiling_pass: str = ""
@@ -146,6 +145,18 @@ class Provider:
     """The id of the real provider, if this one only predicts."""
     vendor: str = ""
     """Its folder in compiler/vendors, if placing nodes on it takes code of its own."""
+    machine: MachineFacts | None = None
+    """Where it runs, if that is another machine."""
+
+    def on(self, machine: MachineFacts | None) -> "Provider":
+        provider = copy.copy(self)
+        provider.machine = machine
+        return provider if machine else self
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        """Options that reach further devices, each worth its own line in a list of providers."""
+        return ()
 
     @property
     def queues_work(self) -> bool:

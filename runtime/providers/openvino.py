@@ -36,11 +36,14 @@ class OpenVino(Provider):
     vendor = "openvino"
     npu_makers = gpu_makers = ("Intel",)
     computes_float32_as = "float16"
-    variants = ("device_type=GPU",)
     options = (
         Option("chip", "Chip", (("", "This machine's, or else Lunar Lake"), *CHIPS.values())),
         Option("device_type", "Device", tuple((name, name) for name in _DEVICES)),
     )
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return ("device_type=GPU",)
 
     def configured(self, chosen: dict[str, str]) -> Provider:
         kind = chosen.get("device_type", "NPU")

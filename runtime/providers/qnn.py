@@ -54,9 +54,9 @@ _ERRORS = {
 }
 
 
-def _chosen_chip(options: dict[str, str]) -> Chip | None:
-    """None where the chip is this machine's own, or the user gave QNN's numbers."""
-    if "chip" not in options and ("soc_model" in options or is_arm()):
+def _chosen_chip(options: dict[str, str], is_on_arm: bool) -> Chip | None:
+    """None where the chip is the machine's own, or the user gave QNN's numbers."""
+    if "chip" not in options and ("soc_model" in options or is_on_arm):
         return None
     name = options.get("chip", "x-elite")
     if name not in CHIPS:
@@ -100,7 +100,6 @@ class Qnn(Provider):
     cure_for_pauses = f"`{_MODE}=sustained_high_performance` holds the NPU's clock up, and uses more power."
     driver_title = "QAIRT"
     npu_makers = ("Qualcomm",)
-    variants = ("backend_type=gpu",) if is_arm() else ()
     backend = "htp"
     refusal_words: ClassVar[dict[Refusal, str]] = {
         "no-kernel": "are not supported by",
@@ -113,6 +112,14 @@ class Qnn(Provider):
         Option("backend_type", "Device", (("htp", "NPU"), ("gpu", "GPU"))),
         Option("offload_graph_io_quantization", "Quantize inputs and outputs on", (("1", "CPU"), ("0", "NPU"))),
     )
+
+    @property
+    def _is_on_arm(self) -> bool:
+        return self.machine.is_arm if self.machine else is_arm()
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return ("backend_type=gpu",) if self._is_on_arm else ()
 
     @property
     def number_forms(self) -> tuple[NumberForm, ...]:
@@ -131,7 +138,8 @@ class Qnn(Provider):
 
     def variables(self) -> dict[str, str]:
         # The package picks its libraries by platform.machine(), which an emulated Python 3.11 reads from here.
-        return {"PROCESSOR_ARCHITEW6432": "ARM64"} if sys.platform == "win32" and is_arm() else {}
+        is_windows = self.machine.is_windows if self.machine else sys.platform == "win32"
+        return {"PROCESSOR_ARCHITEW6432": "ARM64"} if is_windows and self._is_on_arm else {}
 
     def provider_options(self, chosen: dict[str, str]) -> dict[str, str]:
         options = {key: value for key, value in chosen.items() if key != "chip"}
@@ -141,7 +149,7 @@ class Qnn(Provider):
             options[_MODE] = options[_MODE].lower()
             if options[_MODE] not in _MODES:
                 raise InputError(f"QNN's {_MODE} is one of {', '.join(_MODES)}, not '{chosen[_MODE]}'.")
-        chip = _chosen_chip(chosen) if _backend(chosen) == "htp" else None
+        chip = _chosen_chip(chosen, self._is_on_arm) if _backend(chosen) == "htp" else None
         return ({"soc_model": str(chip.soc_model), "htp_arch": str(chip.htp_arch)} if chip else {}) | options
 
     def sdk_version(self, environment: Environment) -> str:
@@ -160,7 +168,7 @@ class Qnn(Provider):
         if self.backend == "htp" and has_x64_libraries and device.evidence == "hardware":
             device = BoundDevice("emulated", "", description.plugin_details.get("qnn_version", ""))
         if device.evidence == "emulated":
-            chip = _chosen_chip(chosen)
+            chip = _chosen_chip(chosen, self._is_on_arm)
             device.adapter = f"{chip.title if chip else 'Qualcomm NPU'} (emulator)"
             device.notes.append(
                 "Qualcomm's compiler and emulator: placement is real, times say nothing about the chip."

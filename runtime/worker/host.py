@@ -107,7 +107,7 @@ class Host:
         for name, size in spec.pins.items():
             options.add_free_dimension_override_by_name(name, size)
         for library in spec.libraries:
-            options.register_custom_ops_library(library)
+            options.register_custom_ops_library(str(Path(library).absolute()))
         if spec.in_written_order:
             # By default, side branches may wait until the end, and keep every tensor that they read alive.
             options.execution_order = ort.ExecutionOrder.PRIORITY_BASED

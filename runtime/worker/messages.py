@@ -534,6 +534,21 @@ class FindFiles(Question[bool]):
     paths: list[str]
 
 
+@dataclass(frozen=True)
+class MachineFacts:
+    """What the app must know of another machine before it starts a worker there."""
+
+    name: str = ""
+    is_windows: bool = False
+    is_arm: bool = False
+    threads: int = 1
+
+
+@dataclass
+class DescribeMachine(Question[MachineFacts]):
+    pass
+
+
 @dataclass
 class Offer:
     """A provider in Windows ML's catalog."""

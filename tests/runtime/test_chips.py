@@ -103,7 +103,7 @@ def test_each_gpu_gets_the_providers_that_run_on_it(pc):
 @pytest.mark.parametrize(("asked", "times"), [([], 1), (["all"], 1), (["dml"], 0)])
 def test_a_command_that_chooses_for_the_user_tells_of_the_npu_each_time(pc, monkeypatch, capsys, asked, times):
     statuses = pc([AI_BOOST], working("dml", "gpu", "Intel GPU"))
-    monkeypatch.setattr(choosing, "list_providers", lambda: statuses)
+    monkeypatch.setattr(choosing, "list_providers", lambda *_, **__: statuses)
     for _ in ("found", "remembered"):
         request = Request(case("clean_cnn"), asked)
         choosing.with_a_provider(lambda *_: Report.model_construct(), request, TerminalProgress())

@@ -122,7 +122,7 @@ def test_cancelling_ends_the_process():
             raise KeyboardInterrupt
 
     with resolve_target("cpu").start_worker(60) as worker:
-        process = psutil.Process(worker._process.pid)
+        process = psutil.Process(worker.transport.process.pid)
         with pytest.raises(KeyboardInterrupt):
             endless_run(worker, on_event=cancel)
 

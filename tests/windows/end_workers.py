@@ -18,7 +18,7 @@ with worker.transport.put("m.onnx") as file:
     file.write(open("never_finishes.onnx", "rb").read())
 for timeout in (3, 600):
     worker.describe()
-    tell = lambda event: event.stage == "run" and print(worker._process.pid, flush=True)
+    tell = lambda event: event.stage == "run" and print(worker.transport.process.pid, flush=True)
     try:
         worker.ask(Run(SessionSpec("m.onnx"), sys.argv[1]), timeout, tell)
     except ProviderError as error:

@@ -106,7 +106,7 @@ def test_what_is_installed_is_checked_and_a_cancel_keeps_what_was_found(monkeypa
         ProviderStatus("dml-predicted", "", "gpu", True, "predicted"),
         ProviderStatus("cpu", "CPU", "cpu", True, "hardware"),
     ]
-    monkeypatch.setattr(checker, "list_providers", lambda: statuses)
+    monkeypatch.setattr(checker, "list_providers", lambda *_, **__: statuses)
     result = check_providers(observer=CancelAtTheLast())
     assert [(each.id, each.error.message) for each in result.found.providers] == [("dml", "No adapter.")]
     assert "Cancelled after 1 provider" in result.markdown

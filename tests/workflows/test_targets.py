@@ -92,7 +92,7 @@ def silent_cpu(monkeypatch):
     def describe_and_freeze(worker):
         description = describe(worker)
         if worker.provider.id == "cpu" and not frozen:
-            frozen.append(psutil.Process(worker._process.pid))
+            frozen.append(psutil.Process(worker.transport.process.pid))
             for process in (*frozen[0].children(recursive=True), frozen[0]):
                 process.suspend()
         return description
@@ -128,7 +128,7 @@ def test_others_answer_while_one_hangs_and_a_cancel_ends_it(silent_cpu):
 
 def test_all_tells_of_an_installed_provider_that_does_not_start(monkeypatch, capsys):
     broken = ProviderStatus("webgpu", "WebGPU", "gpu", False, reason="No adapter.", did_not_start=True)
-    monkeypatch.setattr(default_provider, "list_providers", lambda: [*MACHINE, broken])
+    monkeypatch.setattr(default_provider, "list_providers", lambda *_, **__: [*MACHINE, broken])
     default_provider.spell_out_all(request := Request(case("clean_cnn"), ["all"]), TerminalProgress())
     assert request.providers == ["qnn", "dml-predicted"]
     assert capsys.readouterr().err == "onnxscope: webgpu is left out, since it did not start. No adapter.\n"

@@ -57,7 +57,7 @@ def check_providers(
             statuses = list_providers()
             check.chips = find_chips(statuses)
             installed = (each for each in statuses if each.available or each.did_not_start)
-            wanted = [each for each in installed if not predicted_id(each.id)]
+            wanted = [each for each in installed if not (predicted_id(each.id) or each.environment.is_remote)]
         with scratch_folder() as folder:
             for number, status in enumerate(wanted):
                 counting = _Counting(observer, status.id, number / len(wanted))

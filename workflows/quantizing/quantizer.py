@@ -16,7 +16,7 @@ from ...model.saving import save_model
 from ...model.shapes import with_dimensions
 from ...report.document import Report
 from ...report.sections.quantization import headline
-from ...runtime.results import NumberForm, ProviderError
+from ...runtime.results import MachineError, NumberForm, ProviderError
 from ...runtime.scratch import scratch_folder
 from ..analysis import Analysis
 from ..fixing import check_model_output, prepare_judging
@@ -105,9 +105,10 @@ def quantize(
         except ProviderError as error:
             outcome.is_complete = True
             outcome.failure = f"ONNX Runtime failed. {error.failure.message}"
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, MachineError) as stop:
             if search is None or search.result() is None:
                 raise
+            analysis.note_stop(stop)
         if search and (result := search.result()):
             proto, weights_dir = result
             _label(proto, outcome, samples)

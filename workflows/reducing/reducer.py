@@ -26,6 +26,7 @@ from ...model.units import counted, listed
 from ...model.weights import embed_weights
 from ...report.document import Report, Run
 from ...report.reduction import MOST_PASTED_BYTES, FaultKind, Reduction
+from ...runtime.results import MachineError
 from ...runtime.targets import Target
 from ..analysis import Analysis
 from ..request import Observer, Request
@@ -83,13 +84,15 @@ def reduce(
             analysis.report.reduction = Reduction(run.provider, None, f"There is no {what} to reduce on {run.title}.")
         else:
             reducer = _Reducer(analysis, target, run, found)
-            with suppress(KeyboardInterrupt):
+            try:
                 analysis.publish()
                 reducer.search(seconds)
                 if not keep_weights:
                     reducer.replace_values()
                     reducer.make_fit_for_pasting()
                 reducer.quote_values(embed_own_values)
+            except (KeyboardInterrupt, MachineError) as stop:
+                analysis.note_stop(stop)
             analysis.report.reduction = reducer.finish(output and Path(output), keep_names, embed_own_values)
         analysis.publish()
         return analysis.report

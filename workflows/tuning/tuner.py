@@ -13,6 +13,7 @@ from ...compiler.tuning.results import TuneChoices
 from ...model.errors import InputError
 from ...model.shapes import with_dimensions
 from ...report.document import Report
+from ...runtime.results import MachineError
 from ...runtime.session_code import LANGUAGES
 from ...runtime.skipping import collecting_skips, skipping
 from ...runtime.worker.values import Values
@@ -66,9 +67,10 @@ def tune(
         try:
             tuner.search(request, data)
             tuner.account.is_complete = True
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, MachineError) as stop:
             if tuner.account.result is judge.original:
                 raise
+            analysis.note_stop(stop)
         tuner.account.output = write_model(tuner.account.result, output, draft)
         analysis.report.tuning = tuner.account.tuning()
         if tuner.account.is_complete:

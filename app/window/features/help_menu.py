@@ -48,6 +48,6 @@ def _show_about(window: MainWindow) -> None:
     except PackageNotFoundError:
         own_version = "not installed"
     rows = [Row("Version", own_version), Row("Qt", qVersion()), Row("Settings and caches", str(home()))]
-    privacy = "Your model stays on this machine and is never written to."
+    privacy = "Your model is never written to. It stays on this machine, unless you run it on another of yours."
     subtitle = "Where each node of an ONNX model runs, why, and what to change."
     _show(window, "onnxscope", subtitle, [Section("This copy", rows, privacy)], 220)

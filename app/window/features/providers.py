@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ....report.sections.environment import cleared, removed
 from ....runtime.results import ProviderStatus, RuntimeStatus
 from ....widgets.dialogs import Question
 from ...jobs import tasks
@@ -38,15 +39,19 @@ class Providers:
         self._change: Job[Any] | None = None
         self._looks: dict[str, Job[Any]] = {}
         self._is_current: set[str] = set()
+        self._unadded: tuple[str, ...] = ()
+        """What was typed for a machine that could not be added, which is offered again."""
         self.dialog = dialog = ProvidersDialog(window)
         dialog.use_requested.connect(self._use)
         dialog.install_requested.connect(self._install)
         dialog.adopt_requested.connect(self._adopt)
+        dialog.add_machine_requested.connect(self._add_machine)
+        dialog.clear_cache_requested.connect(self._clear_cache)
         dialog.remove_runtime_requested.connect(self._remove_runtime)
         dialog.add_plugin_requested.connect(self._add_plugin)
         dialog.remove_plugin_requested.connect(self._remove_plugin)
         dialog.download_requested.connect(self._download)
-        dialog.refresh_requested.connect(self._look_again)
+        dialog.refresh_requested.connect(lambda: self._look_again(asks_others=True))
         dialog.tabs.currentChanged.connect(lambda _: self._fill_tab())
         dialog.progress.cancel_clicked.connect(self._cancel)
         window.devices.changed.connect(lambda: dialog.show_providers(window.devices.statuses))
@@ -85,9 +90,9 @@ class Providers:
         self._watch(subject, job)
         return job
 
-    def _look_again(self) -> None:
+    def _look_again(self, asks_others: bool = False) -> None:
         self._is_current.clear()
-        self._watch("providers", self._window.devices.refresh())
+        self._watch("providers", self._window.devices.refresh(asks_others))
         if self.dialog.isVisible():
             self._fill_tab()
 
@@ -148,16 +153,41 @@ class Providers:
         command = question.add_line("Python", "Its path, or a command that starts it", "All files (*)")
         question.ask(lambda: self._add_runtime(name.text().strip(), command.text()))
 
-    def _add_runtime(self, name: str, python: str | None = None) -> None:
-        job = Job(f"Adding {name}", tasks.add_runtime, name, python)
+    def _add_machine(self) -> None:
+        text = (
+            "It is reached with your own SSH config and keys, so `ssh HOST` must work without asking anything.\n"
+            "A model that you run on it is copied there, with its weights and inputs."
+        )
+        question = Question(self.dialog, "Add another machine", text, "Add")
+        name = question.add_line("Name", "laptop")
+        host = question.add_line("Host", "me@laptop.local, or a name from your SSH config")
+        python = question.add_line("Python", "Leave it empty to have one found there", is_needed=False)
+        for line, typed in zip((name, host, python), self._unadded, strict=False):
+            line.setText(typed)
+
+        def add() -> None:
+            self._unadded = name.text().strip(), host.text().strip(), python.text().strip()
+            self._add_runtime(self._unadded[0], self._unadded[2] or None, self._unadded[1])
+            assert self._change is not None
+            self._change.succeeded.connect(lambda _: setattr(self, "_unadded", ()))
+
+        question.ask(add)
+
+    def _clear_cache(self, name: str) -> None:
+        job = Job(f"Clearing the cache of {name}", tasks.clear_cache, name)
+        self._start_change(job, lambda sizes: cleared(name, *sizes))
+
+    def _add_runtime(self, name: str, python: str | None = None, host: str | None = None) -> None:
+        job = Job(f"Adding {name}", tasks.add_runtime, name, python, host=host)
         self._start_change(job, lambda runtime: f"Added `{runtime.name}`, with {', '.join(runtime.providers)}.")
 
     def _remove_runtime(self, runtime: RuntimeStatus) -> None:
         name, is_ours = runtime.name, runtime.kind == "managed"
         text = f"Delete `{name}` and its packages?" if is_ours else f"Forget `{name}`? Its Python is left as it is."
+        text = f"Forget `{name}`, and delete the models that were copied there?" if runtime.host else text
         job = Job(f"Removing {name}", tasks.remove_runtime, name)
         Question(self.dialog, "Remove a runtime", text, "Remove").ask(
-            lambda: self._start_change(job, lambda _: f"Removed `{name}`.")
+            lambda: self._start_change(job, lambda gone: removed(gone) if gone.host else f"Removed `{name}`.")
         )
 
     def _add_plugin(self) -> None:

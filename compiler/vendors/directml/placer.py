@@ -152,8 +152,8 @@ class DirectMlPlacer(_FusingPlacer):
             graph = self.offered.graph
             left = {name for part in self.assignments if part.provider == CPU_PROVIDER for name, _ in part.nodes}
             return graph, self.declared, self.lineage, graph.node.keys() - left
-        self.final_graph = graph = read_offered_graph(saved.file.path, self.model.graph).graph
-        declared = Declared(parse_without_weights(saved.file.path)[0], graph)
+        self.final_graph = graph = read_offered_graph(saved.file.graph_path, self.model.graph).graph
+        declared = Declared(parse_without_weights(saved.file.graph_path)[0], graph)
         on_device = graph.node.keys() - left_to_the_cpu(graph, parse_log(saved.loaded.log))
         return graph, declared, trace(self.model.graph, graph), on_device
 

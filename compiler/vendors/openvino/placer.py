@@ -18,7 +18,7 @@ class OpenVinoPlacer(Placer):
         # Later passes touch only what is left to the CPU, and would rename it.
         saved = self.session.with_changes(level=self.session.basic_level).compile()
         self.observe(saved.loaded)
-        compiled, offered = read_graph(saved.require().path), self.offered.graph
+        compiled, offered = read_graph(saved.require().graph_path), self.offered.graph
         self.assignments = assignments_around(compiled, offered, self.provider.execution_provider)
         return place_by_partitions(
             self.model.graph, offered, self.lineage, self.assignments, self.log, self.provider.device
@@ -32,7 +32,7 @@ class OpenVinoPlacer(Placer):
         if not self._is_virtual:
             return super().nodes_taken(session, probe, timeout)
         compiled = session.compile(verbose=False, timeout=timeout).require()
-        return {node.name for node in probe.graph.node} - read_graph(compiled.path).node.keys()
+        return {node.name for node in probe.graph.node} - read_graph(compiled.graph_path).node.keys()
 
 
 def assignments_around(compiled: Graph, offered: Graph, provider: str) -> list[Assignment]:

@@ -1,6 +1,8 @@
 """Questions about the runtime and its machine."""
 
 import os
+import platform
+import sys
 import threading
 from contextlib import suppress
 from typing import Any
@@ -11,6 +13,7 @@ from onnxruntime.capi import _pybind_state
 from .. import messages
 from ..description import describe_device
 from ..devices import catalog_providers, find_in_catalog, library_of
+from ..hardware import is_arm
 from ..host import TRIAL_MODEL, Host
 from . import perform
 
@@ -18,6 +21,11 @@ from . import perform
 @perform.register
 def _find_files(task: messages.FindFiles, host: Host) -> bool:
     return all(map(os.path.exists, task.paths))
+
+
+@perform.register
+def _describe_machine(task: messages.DescribeMachine, host: Host) -> messages.MachineFacts:
+    return messages.MachineFacts(platform.node(), sys.platform == "win32", is_arm(), os.cpu_count() or 1)
 
 
 @perform.register

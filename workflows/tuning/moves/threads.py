@@ -10,14 +10,17 @@ from ..move import Move, Setting, Start
 
 ORDER = 60
 
-_CAUTION = "The best number of threads is that of this machine, as busy as it was. Others need their own."
+_CAUTION = "The best number of threads is that of the measured machine, as busy as it was. Others need their own."
 
 
 def moves(start: Start) -> Iterator[Move]:
     if start.provider.device != "cpu" or start.provider.compiles:
         return
-    logical = psutil.cpu_count() or 1
-    cores = psutil.cpu_count(logical=False) or logical
-    for count in sorted({cores // 2, cores // 4, 1, logical} - {0, cores}, key=lambda each: abs(each - cores)):
+    if machine := start.provider.machine:  # Its physical cores are not known, so ONNX Runtime's choice is tried too.
+        logical, cores, usual = machine.threads, machine.threads, 0
+    else:
+        logical = psutil.cpu_count() or 1
+        cores = usual = psutil.cpu_count(logical=False) or logical
+    for count in sorted({cores // 2, cores // 4, 1, logical} - {0, usual}, key=lambda each: abs(each - cores)):
         words = f"Use {counted(count, 'thread')}"
         yield from Setting.of(start, f"{THREADS}={count}", words, is_major=False, caution=_CAUTION)
