@@ -50,7 +50,8 @@ def remarks(check: ProviderCheck) -> list[Item]:
         said = [*(step.problem for step in each.steps), *each.notes]
         if error := each.error:
             when = _STAGES.get(error.stage, f"at the stage `{error.stage}`")
-            said = [f"{_KINDS.get(error.kind, 'It failed')} {when}. {error.message}", error.blame_reason, *said]
+            lead = f"{_KINDS[error.kind]} {when}." if error.kind in _KINDS else ""
+            said = [lead, error.message, error.blame_reason, *said]
         if any(said):
             items.append(Item(f"`{each.id}`: {' '.join(filter(None, said))}"))
     return items

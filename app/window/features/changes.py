@@ -35,7 +35,7 @@ class Changes:
         self._window, self._state, self._tabs = window, window.state, window.controller.tabs
         self._view: ChangesView | None = None
         self._shown: list[Version] = []
-        self._digested: tuple[Version, Version, Digests] | None = None
+        self._digested: dict[tuple[str, str], Digests] = {}
 
     def build_view(self) -> "ChangesView":
         from ....widgets.changes_view import ChangesView
@@ -91,23 +91,24 @@ class Changes:
             find = partial(_differences, before, after, self._state.provider, digests)
             keeper.reader.run(find, use, self._window.notify)
 
-        def read(digests: "Digests | None") -> None:
-            if document and first and second and later.document is document:
-                with_report = partial(versions.with_report, document)
-                with_report(first, lambda before: with_report(second, partial(compare, digests, before)))
-
         if document and first and second:
+            with_first, with_second = (partial(versions.with_report, document, each) for each in (first, second))
+
+            def read(digests: "Digests | None") -> None:
+                if document in self._tabs.documents:  # It may have been closed meanwhile.
+                    with_first(lambda before: with_second(partial(compare, digests, before)))
+
             self._digest(earlier, later, read)
 
     def _digest(self, earlier: Version, later: Version, use: Callable[["Digests | None"], object]) -> None:
         """`use` gets None if a version's weights are gone."""
 
         def keep(digests: "Digests") -> None:
-            self._digested = earlier, later, digests
+            self._digested = {(earlier.id, later.id): digests}
             use(digests)
 
-        if self._digested and self._digested[0] is earlier and self._digested[1] is later:
-            use(self._digested[2])
+        if known := self._digested.get((earlier.id, later.id)):
+            use(known)
         elif (first := earlier.file) and (second := later.file):
             job = Job("Comparing weights", tasks.digest_weights, first, second)
             self._window.controller.start(job, quiet=True, outlives_file=True)
