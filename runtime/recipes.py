@@ -3,14 +3,23 @@
 import re
 import sys
 import sysconfig
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ..model.errors import InputError
+from .runtimes import DEFAULT, Runtime
 
 _NAME = re.compile(r"(?P<recipe>[a-z][a-z-]*?)?(-?v?(?P<version>\d+(\.\d+){1,3}))?")
 _OLDEST = (1, 24)
 _FIRST_ON_CUDA_13 = (1, 27)
 _SYSTEMS = {"win32": "Windows", "linux": "Linux", "darwin": "macOS"}
+# The build of onnxruntime-genai that goes with each build of ONNX Runtime.
+_GENAI = {
+    "onnxruntime": "onnxruntime-genai",
+    "onnxruntime-gpu": "onnxruntime-genai-cuda",
+    "onnxruntime-directml": "onnxruntime-genai-directml",
+    "onnxruntime-windowsml": "onnxruntime-genai-winml",
+}
 
 
 def _release(version: str) -> tuple[int, ...]:
@@ -92,3 +101,13 @@ def find_recipe(name: str) -> Recipe:
     if recipe.why_not_here:
         raise InputError(recipe.why_not_here)
     return replace(recipe, version=version)
+
+
+def how_to_get_genai(runtime: Runtime, packages: Collection[str]) -> str:
+    """`packages` are those that the runtime has."""
+    if runtime.name == DEFAULT:
+        return 'To time it as an app runs it, run `pip install ".[genai]"` in onnxscope\'s folder, with its Python.'
+    package = next((genai for build, genai in _GENAI.items() if build in packages), _GENAI["onnxruntime"])
+    if runtime.folder:
+        return f"Remove the runtime '{runtime.name}' and add it again, which brings it if a build fits."
+    return f"To time it as an app runs it, install `{package}` in the runtime '{runtime.name}'."

@@ -19,6 +19,7 @@ from ..report.document import Report
 from ..report.verdict import verdict_for
 from .accuracy import check_accuracy
 from .analysis import Analysis
+from .generating import generates, measure_generation
 from .placing import measured_runs
 from .recorded import at_recorded_sizes, recorded_run
 from .request import LONGEST_PAUSE_MS, Observer, Request, SizeLists
@@ -57,6 +58,8 @@ def profile(
 
         for stage, run in measured_runs(analysis.stages(), measure):
             check_accuracy(stage, run)
+        for target in analysis.targets if generates(analysis) else ():
+            measure_generation(analysis, target, seconds)
         return analysis.report
 
 

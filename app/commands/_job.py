@@ -23,7 +23,8 @@ from . import Status
 
 def has_failed(report: Report) -> bool:
     """A session that is foreseen not to load counts as it would on the real provider."""
-    return any(run.error or any(each.code == WILL_NOT_LOAD for each in run.findings) for run in report.runs)
+    runs = (run.error or any(each.code == WILL_NOT_LOAD for each in run.findings) for run in report.runs)
+    return any(runs) or any(each.error for each in report.generations or ())
 
 
 class ModelJob:
@@ -65,7 +66,7 @@ class ModelJob:
             from ...report.storage import report_json
 
             print(report_json(report))
-            for run in report.runs:
+            for run in (*report.runs, *(report.generations or ())):
                 if run.error:
                     print(f"onnxscope: {printable(run.error.message)}", file=sys.stderr)
         else:

@@ -2,27 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
+from ...runtime.worker.messages import MemoryReading
 from .results import PhaseMemory
 
 
 @dataclass
 class Generated:
     tokens: list[int]
-    """The likeliest at each step, whichever was then forced."""
+    """The likeliest at each step, whichever was then forced. With none forced, a config may have them sampled."""
     step_s: list[float]
     """Timed in the worker. The first is the time to the first token."""
     encoder_s: float | None = None
     memory: list[PhaseMemory] = field(default_factory=list)
     logits: np.ndarray | None = None
     """The last position's at each step, if the tokens were forced."""
+    setup_s: float | None = None
+    """Allocating the cache, where that comes before the prompt is given."""
 
 
 class Engine(Protocol):
     """Use it in a `with` block. Its methods raise `ProviderError`."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...
 
     def load(self) -> float:
         """Returns the seconds that it took."""
@@ -31,3 +38,17 @@ class Engine(Protocol):
     def generate(self, prompt: Sequence[int], new_tokens: int, forced: Sequence[int] | None = None) -> Generated:
         """It does not stop at the end of the text. With an encoder of text, `prompt` is that encoder's input."""
         ...
+
+
+def memory_by_phase(
+    before: MemoryReading, loaded: MemoryReading, prefill: MemoryReading, decode: MemoryReading
+) -> list[PhaseMemory]:
+    """From a reading before loading, and one at the end of each phase."""
+
+    def rise(now: int | None, then: int | None) -> int | None:
+        return max(0, now - (then or 0)) if now else None
+
+    return [
+        PhaseMemory(phase, rise(each.host_bytes, before.host_bytes), rise(each.device_bytes, before.device_bytes))
+        for phase, each in (("loaded", loaded), ("prefill", prefill), ("decode", decode))
+    ]

@@ -15,8 +15,7 @@ from ...runtime.loop_session import LoopSession
 from ...runtime.session import Session
 from ...runtime.worker.messages import Handover, LoopStage, LoopSteps, MemoryReading, RunLoop
 from ...runtime.worker.values import Values
-from .engine import Generated
-from .results import PhaseMemory
+from .engine import Generated, memory_by_phase
 from .wiring import Wired, Wiring, wire
 
 _SHARES_CACHE = "GroupQueryAttention"
@@ -67,11 +66,7 @@ class OwnLoop:
         steps, saved = self._run(prompt, new_tokens, forced)
         seconds = [each / 1000 for each in steps.step_ms]
         seconds[0] += steps.encoder_ms / 1000
-        before, *after = *self._readings, *steps.memory
-        memory = [
-            PhaseMemory(phase, _rise(before.host_bytes, now.host_bytes), _rise(before.device_bytes, now.device_bytes))
-            for phase, now in zip(("loaded", "prefill", "decode"), after, strict=True)
-        ]
+        memory = memory_by_phase(*self._readings, *steps.memory)
         encoder_s = steps.encoder_ms / 1000 if self.wiring.encoders else None
         return Generated(steps.tokens, seconds, encoder_s, memory, saved.get("logits"))
 
@@ -132,7 +127,3 @@ class OwnLoop:
             for node in stage.model.graph.consumers.get(taker, ())
         }
         return readers == {_SHARES_CACHE} and [each.part for each in wiring.first] == [e.part for e in wiring.later]
-
-
-def _rise(before: int | None, after: int | None) -> int | None:
-    return None if before is None or after is None else max(0, after - before)

@@ -61,6 +61,24 @@ class Generation:
     real_time_factor: float | None = None
     """For speech: the time taken, as a share of the length of the sound."""
     agreement: TokenAgreement | None = None
+    engine_version: str = ""
+    adapter: str = ""
+    setup_ms: float | None = None
+    """Allocating the cache for one generation. It is not part of `first_token_ms`."""
+    cold_first_token_ms: float | None = None
+    """That of the first generation after loading. The other times are medians of the later ones, if there were any."""
+    repeats: int = 0
+    """How many generations those medians are of."""
+    first_token_range_ms: tuple[float, float] | None = None
+    decode_range_tokens_per_s: tuple[float, float] | None = None
+    """The least and the most among those generations."""
+    decode_bytes: int | None = None
+    """The weights and the cache that one decode step must read, from shapes."""
+    bandwidth_bytes: float | None = None
+    """Measured, for one second."""
+    sound_s: float | None = None
+    """The length of the sound that the encoder is given, with its padding."""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)

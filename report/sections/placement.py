@@ -8,7 +8,7 @@ from ...model.folders.results import stage_title
 from ...model.graph import Graph
 from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_flops, format_share
-from ...runtime.results import Blame
+from ...runtime.results import Blame, Failure
 from ..document import Report, Run, Verdict
 from ..verdict import fallback_share_of_time
 from .blocks import MOST_ROWS, Code, Item, Items, Section, Sentence, Tone, sentences
@@ -35,7 +35,7 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
         *sentences("note", *run.environment.notes),
         Sentence(verdict.text, _TONES.get(verdict.level, "bad"), headline=True),
         Sentence(run.error.message if run.error and run.error.message != verdict.text else ""),
-        Sentence(f"At fault: {_BLAMES[run.error.blame]}." if run.error and run.error.kind != "cancelled" else ""),
+        Sentence(at_fault(run.error) if run.error else ""),
         Sentence(verdict.next_step, "advice", detail=is_advised_below),
         *pin_advice([verdict]),
         Code(run.error.detail if run.error else "", detail=True),
@@ -53,6 +53,10 @@ def pin_advice(verdicts: Sequence[Verdict]) -> list[Sentence]:
     pins = pin_flags({name: size for each in verdicts for name, size in each.pin.items()})
     advice = pins and f"{'If these sizes suit you, try' if caution else 'Try'}: {pins}"
     return [Sentence(caution, "warning"), Sentence(advice)]
+
+
+def at_fault(failure: Failure) -> str:
+    return f"At fault: {_BLAMES[failure.blame]}." * (failure.kind != "cancelled")
 
 
 @dataclass(frozen=True)

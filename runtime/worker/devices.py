@@ -46,12 +46,12 @@ def register_plugin(binding: Binding) -> tuple[ModuleType | None, list[Any]]:
     # A library names its provider itself, whatever name it is registered under.
     before = {device.ep_name for device in ort.get_ep_devices()}
     suffix = ".virtual" * (binding.virtual_devices_on == sys.platform)
-    ort.register_execution_provider_library(name + suffix, _in_the_code_page(library))
+    ort.register_execution_provider_library(name + suffix, in_the_code_page(library))
     devices = ort.get_ep_devices()
     return package, [each for each in devices if each.ep_name not in before] or devices_of(name)
 
 
-def _in_the_code_page(path: str) -> str:
+def in_the_code_page(path: str) -> str:
     """On Windows, ONNX Runtime refuses a library whose path has other letters. The folder's short name has none."""
     if sys.platform != "win32" or path.encode("mbcs", "replace").decode("mbcs") == path:
         return path

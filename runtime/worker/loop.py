@@ -68,7 +68,7 @@ def _perform(host: Any, name: str) -> object:
 
     task = _take(name)
     if type(task) not in perform.registry:  # Most workers never need the counters, so they start without them.
-        from .tasks import app_use, own_loop, quantizing  # noqa: F401
+        from .tasks import app_use, generation, own_loop, quantizing  # noqa: F401
     return perform(task, host)
 
 

@@ -509,6 +509,57 @@ class RunLoop(Task[LoopSteps]):
     """It also gets the last step's inputs, as `HANDLE/INPUT`."""
 
 
+# onnxruntime-genai
+
+
+@dataclass
+class GenaiLoaded:
+    seconds: float
+    version: str
+    before: MemoryReading
+    after: MemoryReading
+
+
+@dataclass
+class LoadGenai(Task[GenaiLoaded]):
+    """It is given a folder of the worker's own, with this config and these files of `folder`."""
+
+    config: str
+    """As JSON."""
+    folder: str
+    linked: list[str]
+    copied: list[str]
+    provider: str
+    """The config's name for the bound provider."""
+    metered: Metered
+
+
+@dataclass
+class GenaiSteps:
+    tokens: list[int]
+    step_ms: list[float]
+    setup_ms: float
+    """Making the generator, which allocates the cache."""
+    memory: list[MemoryReading]
+    """After the first token and after the last."""
+
+
+@dataclass
+class GenerateGenai(Task[GenaiSteps]):
+    stage: ClassVar[str] = "run"
+    prompt: list[int]
+    steps: int
+    search: dict[str, Any]
+    """In place of the config's."""
+    metered: Metered
+    inputs: str = ""
+    """A file of further inputs, such as a sound's features."""
+    forced: list[int] = field(default_factory=list)
+    end_tokens: list[int] = field(default_factory=list)
+    save_to: str = ""
+    """A file for `logits`, which has each forced step's."""
+
+
 # The machine
 
 

@@ -1,0 +1,92 @@
+"""Generating through onnxruntime-genai itself, so that the figures are those of an app that ships the folder."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any, Self
+
+from ...model.configs import Config
+from ...model.folders.reader import OpenFolder
+from ...model.folders.results import GENAI_CONFIG
+from ...runtime.genai_session import GenaiSession
+from ...runtime.targets import Target
+from ...runtime.transport import Progress
+from ...runtime.worker.messages import GenaiLoaded
+from ...runtime.worker.values import Values
+from .engine import Generated, memory_by_phase
+from .genai_config import config_for
+
+PACKAGE = "onnxruntime-genai"
+# What would change the order of the logits, or follow more than one text.
+_PLAIN_SEARCH = {
+    "do_sample": False, "num_beams": 1, "num_return_sequences": 1, "min_length": 0, "repetition_penalty": 1.0,
+    "no_repeat_ngram_size": 0,
+}  # fmt: skip
+
+
+def genai_version(packages: Mapping[str, str]) -> str:
+    """Of whichever build is among a runtime's packages; empty if none is."""
+    return next((version for name, version in packages.items() if name.startswith(PACKAGE)), "")
+
+
+class GenaiEngine:
+    """An `Engine`. `inputs` are those besides the prompt, such as a sound's features."""
+
+    def __init__(
+        self, opened: OpenFolder, target: Target, max_length: int, inputs: Values, timeout: float, progress: Progress
+    ) -> None:
+        self._opened, self._max_length, self._inputs = opened, max_length, inputs
+        self._config = config_for(opened.layout.config, opened.info, target)
+        self._session = GenaiSession(target, timeout, progress)
+        self._loaded: GenaiLoaded | None = None
+        self.notes = self._config.notes
+        """How what is run differs from the folder's config."""
+
+    def __enter__(self) -> Self:
+        self._session.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._session.__exit__()
+
+    def load(self) -> float:
+        return self._load().seconds
+
+    def generate(self, prompt: Sequence[int], new_tokens: int, forced: Sequence[int] | None = None) -> Generated:
+        loaded, session, length = self._load(), self._session, len(prompt) + new_tokens
+        search: dict[str, Any] = {"max_length": max(self._max_length, length), "batch_size": 1, "random_seed": 0}
+        if forced is None:
+            steps, logits = session.generate(prompt, new_tokens, search | {"min_length": length}, self._inputs), None
+        else:
+            ends = [int(each) for each in Config(self._config.content).part("model").numbers("eos_token_id")]
+            steps, logits = session.force(prompt, new_tokens, search | _PLAIN_SEARCH, self._inputs, forced, ends)
+        return Generated(
+            steps.tokens,
+            [each / 1000 for each in steps.step_ms],
+            memory=memory_by_phase(loaded.before, loaded.after, steps.memory[0], steps.memory[-1]),
+            logits=logits,
+            setup_s=steps.setup_ms / 1000,
+        )
+
+    def _load(self) -> GenaiLoaded:
+        if not self._loaded:
+            config, folder = self._config, self._opened.path
+            models = _files_in(folder, [str(each) for each in self._model_files()])
+            others = _files_in(folder, sorted(config.texts())) - models - {GENAI_CONFIG}
+            self._loaded = self._session.load(config.content, config.provider, folder, models, others)
+        return self._loaded
+
+    def _model_files(self) -> list[Path]:
+        opened, files = self._opened, list[Path]()
+        for part in (part for part in opened.info.parts if part.name in opened.models):
+            model, file = opened.models[part.name], Path(part.file)
+            beside = [os.path.relpath(each, model.path.parent) for each in model.stamps if each != model.path]
+            compiled = model.info.compiled_for
+            files += [file, *(file.parent / each for each in (*beside, *(compiled.side_files if compiled else ())))]
+        return files
+
+
+def _files_in(folder: Path, names: Sequence[str]) -> set[str]:
+    """Those names that stand for a file inside the folder, with '/'."""
+    places = (each for each in map(PureWindowsPath, names) if not (each.anchor or ".." in each.parts))
+    return {each.as_posix() for each in places if os.path.isfile(folder / each.as_posix())}
