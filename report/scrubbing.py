@@ -31,7 +31,7 @@ _NUMBER = re.compile(
     r"|\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 )
 _SSH_HOST = re.compile(r"`ssh [^`\s]+`")
-_BEFORE_RUNTIME = r"(?:(?<=@)|(?<=machine ')|(?<=runtime ')|(?<=runtimes clear ))"
+_BEFORE_RUNTIME = r"(?:(?<=@)|(?<=machine ')|(?<=runtime ')|(?<=runtimes clear )|(?<=runtimes remove ))"
 _DIGITS = re.compile(r"\d+(?:\.\d+)?(?:e[+-]?\d+)?")
 
 

@@ -46,6 +46,7 @@ def check_target(target: Target) -> list[ProviderStatus]:
         status = _status(target.spec, provider, False, target.library)
         status.did_not_start = provider.is_in(target.runtime.contents) or bool(target.library)
         status.reason = f"{provider.title}: {known}" if known and known[0].islower() else known or failure.message
+        status.detail = failure.detail
         if NO_CPP_RUNTIME in failure.message:
             status.reason, status.next_step = NO_CPP_RUNTIME, GET_CPP_RUNTIME
         elif target.runtime.name != DEFAULT and not look_into(target.runtime).ort_version:

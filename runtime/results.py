@@ -139,6 +139,8 @@ class ProviderStatus:
     """What `quantize` makes for it by default."""
     did_not_start: bool = False
     """It is installed, and was tried."""
+    detail: str = ""
+    """Its own words, if it did not start."""
 
 
 @dataclass

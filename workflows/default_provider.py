@@ -18,7 +18,8 @@ def spell_out_all(request: Request, observer: Observer) -> None:
     if any(map(stands_for_many, request.providers)):
         observer.progress("Looking for providers")
         statuses = list_providers({runtime_in(spec) for spec in request.providers if stands_for_many(spec)})
-        for text in (*idle_npu_warnings(statuses), *left_out_of_all(request.providers, statuses)):
+        is_for_this_pc = any(stands_for_many(spec) and not runtime_in(spec) for spec in request.providers)
+        for text in (*idle_npu_warnings(statuses) * is_for_this_pc, *left_out_of_all(request.providers, statuses)):
             observer.warn(text)
         request.providers = with_all_spelt_out(request.providers, statuses)
 

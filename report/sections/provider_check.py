@@ -75,7 +75,7 @@ def _details(provider: CheckedProvider) -> Section:
         "Device": bound.adapter,
         "Driver": bound.driver,
         "Packages": package_versions(bound.packages) or bound.ort_version,
-        "Python": bound.python and f"{bound.python} on {bound.os} {bound.architecture}",
+        "Python": bound.python and f"{bound.python} on {bound.os} {bound.architecture}".strip(),
         "Options": ", ".join(f"{key}={value}" for key, value in bound.provider_options.items()),
     }
     words = Code(provider.error.detail if provider.error else "")

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import os
 import socket
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from onnxscope.workflows.provider_check import checker
 from onnxscope.workflows.provider_check.checker import check_providers
 from onnxscope.workflows.provider_check.sharing import shareable
 from onnxscope.workflows.request import Observer
+from ssh_server import SshServer, why_no_server
 from support import run_cli
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -102,7 +104,7 @@ def test_what_is_installed_is_checked_and_a_cancel_keeps_what_was_found(monkeypa
 
     statuses = [
         ProviderStatus("cuda", "CUDA", "gpu", False),
-        ProviderStatus("dml", "DirectML", "gpu", False, reason="No adapter.", did_not_start=True),
+        ProviderStatus("dml", "DirectML", "gpu", False, reason="No adapter.", detail="887A0004", did_not_start=True),
         ProviderStatus("dml-predicted", "", "gpu", True, "predicted"),
         ProviderStatus("cpu", "CPU", "cpu", True, "hardware"),
     ]
@@ -110,6 +112,7 @@ def test_what_is_installed_is_checked_and_a_cancel_keeps_what_was_found(monkeypa
     result = check_providers(observer=CancelAtTheLast())
     assert [(each.id, each.error.message) for each in result.found.providers] == [("dml", "No adapter.")]
     assert "Cancelled after 1 provider" in result.markdown
+    assert "887A0004" in result.markdown
 
 
 def test_the_report_has_nothing_private(monkeypatch):
@@ -140,3 +143,22 @@ def test_the_report_has_nothing_private(monkeypatch):
 def test_bad_usage_is_refused_before_any_work(arguments, words):
     done = run_cli("providers", *arguments)
     assert (done.returncode, words in done.stderr) == (2, True)
+
+
+def test_another_machine_is_checked_when_named_and_is_not_named_in_the_report(tmp_path, monkeypatch):
+    if reason := why_no_server():
+        (pytest.fail if os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") and os.name != "nt" else pytest.skip)(reason)
+    server = SshServer(tmp_path / "server")
+    try:
+        monkeypatch.setenv("PATH", server.path)
+        server.add_host("carlas-pc")
+        done = run_cli("runtimes", "add", "carlas", "--ssh", "carlas-pc", "--python", sys.executable)
+        assert done.returncode == 0, done.stderr
+        reached = run_cli("providers", "--check", "-p", "cpu@carlas", "--json")
+        server.config.write_text(server.config.read_text().replace("carlas-pc.key", "other"))
+        refused = run_cli("providers", "--check", "-p", "cpu@carlas", "--json")
+    finally:
+        server.stop()
+    assert (reached.returncode, refused.returncode) == (0, 3)
+    assert json.loads(refused.stdout)["providers"][0]["error"]["blame"] == "machine"
+    assert "carlas" not in reached.stdout + refused.stdout

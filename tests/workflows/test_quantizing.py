@@ -168,7 +168,7 @@ def test_a_cancel_keeps_the_best_so_far(layers, quantized, tmp_path):
         api.Request(layers[0], GPU), Impatient(), output, QuantizeChoices("w8a8", layers[1])
     ).quantization
 
-    assert not outcome.is_complete and "cancelled" in outcome.text
+    assert not outcome.is_complete and "stopped early" in outcome.text
     assert error(layers[0], output, rows(4)) < 0.05
 
 
@@ -183,7 +183,7 @@ def test_a_cancel_keeps_the_float16_model_that_was_measured(layers, tmp_path, ma
     choices = QuantizeChoices("fp16", layers[1], max_error=max_error)
     outcome = quantize(api.Request(layers[0], GPU), Impatient(), output, choices, draft).quantization
 
-    assert not outcome.is_complete and "cancelled" in outcome.text
+    assert not outcome.is_complete and "stopped early" in outcome.text
     assert 0 < error(layers[0], draft, rows(4)) < 0.05
     assert output.exists() == (max_error == 0.05)
 

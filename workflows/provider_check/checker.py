@@ -3,6 +3,7 @@
 import importlib.metadata
 import platform
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from ...profiler.accuracy.precision import INT8, float32_on_device
 from ...report.provider_check import CheckedProvider, CheckResult, ProviderCheck, Step
 from ...runtime.availability import list_providers
 from ...runtime.chips import find_chips
-from ...runtime.results import Failure, ProviderStatus
+from ...runtime.results import Failure, MachineError, ProviderStatus
+from ...runtime.runtimes import DEFAULT, find_runtime
 from ...runtime.scratch import scratch_folder
 from ...runtime.target_sets import predicted_id
 from ...runtime.targets import resolve_target
@@ -68,16 +70,20 @@ def check_providers(
 
 
 def _check(status: ProviderStatus, folder: Path, timeout: float, observer: Observer) -> CheckedProvider:
-    if not status.available:  # It has just been tried, and one that hangs would take as long again.
-        failure = Failure("start", status.reason, blame="machine", blame_reason=status.next_step)
-        return CheckedProvider(status.id, status.title, environment=status.environment, error=failure)
     try:
+        if not status.available:  # It has just been tried, and one that hangs would take as long again.
+            failure = Failure("start", status.reason, detail=status.detail, blame_reason=status.next_step)
+            held = find_runtime(status.environment.runtime or DEFAULT).contents
+            environment = replace(status.environment, packages=held.packages, os=held.os, python=held.python)
+            return CheckedProvider(status.id, status.title, environment=environment, error=failure)
         checked = _try(status, write_known_model(folder), timeout, observer)
         if checked.placement.outcome == "failed" and resolve_target(status.id).provider.device == "npu":
             in_bytes = _try(status, write_known_model(folder, is_quantized=True), timeout, observer)
             if in_bytes.placement.outcome == "passed":
                 in_bytes.notes.append("It did not take the model in floating point, so it was checked in 8 bits.")
                 return in_bytes
+    except MachineError as error:
+        return CheckedProvider(status.id, status.title, error=error.failure)
     except InputError as error:  # Its runtime was removed meanwhile, or the disk is full.
         return CheckedProvider(status.id, status.title, error=Failure("start", str(error), blame="machine"))
     return checked

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...report.exports.markdown import document
 from ...report.provider_check import ProviderCheck
-from ...report.scrubbing import text_scrubber
+from ...report.scrubbing import machine_aliases, text_scrubber
 from ...report.sections.provider_check import check_sections
 from ...runtime.plugins import list_plugins
 from ...runtime.runtimes import list_runtimes
@@ -29,27 +29,23 @@ def shareable(check: ProviderCheck) -> tuple[str, str]:
     return document("onnxscope's provider check", check_sections(clean)), json.dumps(asdict(clean), indent=1)
 
 
-def _scrubber(check: ProviderCheck) -> Callable[[str], str]:
+def _scrubber(check: ProviderCheck) -> Callable[[str, str], str]:
     runtimes = list_runtimes()
     options = [option.partition("=")[2] for each in check.providers for option in each.id.split(",")]
     commands = [word for runtime in runtimes for word in runtime.command]
-    without_paths = text_scrubber([*options, *commands, *(plugin.library for plugin in list_plugins())])
-    # People name a runtime after its owner or its project.
-    names = {each.name: f"own-{number}" for number, each in enumerate((x for x in runtimes if x.is_adopted), 1)}
-    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-    named = re.compile(rf"(^(?=(?:{any_name})$)|@|'|remove )({any_name})(?![\w-])", re.IGNORECASE)
-
-    def scrub(text: str) -> str:
-        text = named.sub(lambda found: found[1] + names[found[2].lower()], text)
-        return without_paths(_IDENTIFIERS.sub("private", text))
-
-    return scrub
+    # People name a runtime after its owner, its project or its host.
+    aliases = {each.name: f"own{number}" for number, each in enumerate((x for x in runtimes if x.is_adopted), 1)}
+    aliases |= machine_aliases(())
+    scrub = text_scrubber([*options, *commands, *(plugin.library for plugin in list_plugins())], aliases)
+    return lambda field, text: (
+        aliases.get(text, text) if field == "runtime" else scrub(_IDENTIFIERS.sub("private", text))
+    )
 
 
-def _changed(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy, with `change` made to every text in it."""
+def _changed(value: Any, change: Callable[[str, str], str], field: str = "") -> Any:
+    """A copy, with `change` made to every text in it. That is given the name of the text's field too."""
     if isinstance(value, str):
-        return change(value)
+        return change(field, value)
     if isinstance(value, list):
         return [_changed(each, change) for each in value]
     if isinstance(value, dict):
@@ -58,5 +54,5 @@ def _changed(value: Any, change: Callable[[str], str]) -> Any:
         # Words of our own stay, or a user called "hardware" would change what the report says.
         own = ("evidence", "outcome", "kind", "stage", "blame", "device")
         names = (each.name for each in fields(value) if each.name not in own)
-        return replace(value, **{name: _changed(getattr(value, name), change) for name in names})
+        return replace(value, **{name: _changed(getattr(value, name), change, name) for name in names})
     return value
