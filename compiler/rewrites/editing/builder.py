@@ -68,14 +68,16 @@ class Builder:
         self._insert(ir.Node("", call.op_type, call.inputs, call.typed_attributes(), outputs=outputs, name=name))
         return outputs
 
-    def contributed(self, op_type: str, inputs: Sequence[ir.Value | None], attributes: dict[str, Any]) -> ir.Value:
+    def contributed(
+        self, op_type: str, inputs: Sequence[ir.Value | None], attributes: dict[str, Any], domain: str = _CONTRIBUTED
+    ) -> ir.Value:
         """One of ONNX Runtime's own operators, with one output. The caller gives that its type and shape."""
         name, inputs = f"{self._stem}/{op_type}", list(inputs)
         while inputs[-1] is None:
             inputs.pop()
-        self.draft.model.opset_imports.setdefault(_CONTRIBUTED, 1)
+        self.draft.model.opset_imports.setdefault(domain, 1)
         output, given = ir.Value(name=f"{name}_output_0"), ir.convenience.convert_attributes(attributes)
-        self._insert(ir.Node(_CONTRIBUTED, op_type, inputs, given, outputs=[output], name=name))
+        self._insert(ir.Node(domain, op_type, inputs, given, outputs=[output], name=name))
         return output
 
     def copy_with_inputs(self, inputs: Sequence[ir.Value | None]) -> list[ir.Value]:
