@@ -6,14 +6,16 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .dimensions import CACHE_NAME, InputDimensions, Template
 from .errors import InputError
 from .files import reading
 from .inputs.recipe import ImageRecipe
-from .reader import Model
 from .sniffing import lfs_advice
+
+if TYPE_CHECKING:  # The window reads configs, and must not load onnx.
+    from .reader import Model
 
 _log = logging.getLogger(__name__)
 
@@ -136,7 +138,7 @@ def configured_recipe(path: Path) -> ImageRecipe:
     )
 
 
-def configured_sizes(model: Model, dimensions: InputDimensions) -> dict[str, int]:
+def configured_sizes(model: "Model", dimensions: InputDimensions) -> dict[str, int]:
     """For those free dimensions that the model's step in its folder, or else a config file, gives a size."""
     configs, found, graph = _Configs(model.path), {}, model.graph
     for tensor_id, template in dimensions.templates.items():
