@@ -85,6 +85,7 @@ def _style_sheet(c: Palette) -> str:
     QWidget[bar="true"] {{ background: {c.window}; border-bottom: 1px solid {c.border}; min-height: 31px; }}
     QWidget[footer="true"] {{ background: {c.window}; border-top: 1px solid {c.border}; }}
     QWidget[rule="true"] {{ background: {c.border}; }}
+    QWidget[panel="true"] {{ background: {c.panel}; }}
     EmptyState {{ background: {c.canvas}; }}
     QSplitter::handle {{ background: {c.border}; }}
     QSplitter::handle:horizontal {{ width: 1px; }}
@@ -102,6 +103,11 @@ def _style_sheet(c: Palette) -> str:
     QToolButton::menu-indicator {{ subcontrol-origin: padding; subcontrol-position: right center; right: 3px; }}
     QToolButton:hover, QPushButton:hover {{ background: {hover}; }}
     QToolButton:pressed, QToolButton:checked, QPushButton:pressed, QPushButton:checked {{ background: {pressed}; }}
+    QToolButton[segment] {{ background: {c.raised}; border: 1px solid {c.border}; padding: 5px 9px; }}
+    QToolButton[segment="left"] {{ border-top-right-radius: 0; border-bottom-right-radius: 0; }}
+    QToolButton[segment="right"] {{ border-top-left-radius: 0; border-bottom-left-radius: 0; }}
+    QToolButton[segment]:hover {{ background: {hover}; }}
+    QToolButton[segment]:checked {{ background: {mix(c.raised, c.accent, 0.16)}; border-color: {c.accent}; }}
     QPushButton {{ background: {c.raised}; border: 1px solid {c.border}; border-radius: 4px; padding: 4px 12px; }}
     QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
     QPushButton:focus {{ border-color: {c.accent}; }}

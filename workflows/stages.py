@@ -34,6 +34,8 @@ class Stages:
         self.given_prompt = supplied_prompt(self.opened, self.asked[0], self.request_for(self.asked[0]))
         prompt_tokens = len(self.given_prompt) or request.prompt_tokens
         self.lengths = lengths_for(self.opened, prompt_tokens, request.new_tokens, request.max_length)
+        if (info := self.opened.info).generates_text:
+            info.prompt_tokens, info.new_tokens = self.lengths.prompt, self.lengths.new
         self._workloads: dict[StageName, Workload] = {}
 
     def request_for(self, stage: StageName) -> Request:

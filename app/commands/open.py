@@ -16,6 +16,7 @@ class View(StrEnum):
     performance = "performance"
     accuracy = "accuracy"
     improve = "improve"
+    folder = "folder"
     timeline = "timeline"
     compare = "compare"
 
@@ -23,7 +24,7 @@ class View(StrEnum):
 @with_request_flags
 def command(
     flags: dict[str, Any],
-    file: Annotated[Path | None, Argument(metavar="[MODEL|REPORT]", help="An ONNX file or a saved report.")] = None,
+    file: Annotated[Path | None, Argument(metavar="[MODEL|REPORT]", help="A model, folder or saved report.")] = None,
     screenshot: Annotated[Path | None, Option(metavar="F.png", help="Save the window once idle, then exit.")] = None,
     view: Annotated[View | None, Option(help="The view to show. By default graph, or targets with -p all.")] = None,
     timings: Annotated[bool, Option("--timings", help="Print the seconds to each first paint, then exit.")] = False,

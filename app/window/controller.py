@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ...model.dimensions import InputDimensions
-from ...model.files import file_stamp
+from ...model.folders.results import StageName, folder_of
 from ...report.document import Report
 from ...report.storage import is_report
 from ...runtime.results import SessionSettings
@@ -23,6 +23,7 @@ from ..jobs.runner import JobRunner
 from ..settings import Settings
 from ..workspace.documents import Document, Result, Version, first_provider
 from ..workspace.keeper import Keeper
+from ..workspace.stages import at_stage, for_every_stage, is_tied_to_stage, stage_of
 from ..workspace.wording import describe_step
 from .history import History
 from .state import State
@@ -54,6 +55,8 @@ class Controller:
         self._awaited: Result | None = None
         """It is on its way from the store to the screen."""
         self._is_opening = False
+        self._left_behind: dict[tuple[str, StageName], tuple[list[str], list[str]]] = {}
+        """By version and stage: the input files and the forced nodes."""
         self.tabs.leaving.connect(self._hold_jobs)
         self.tabs.shown.connect(self._fill)
         self.tabs.dropped.connect(self._abandon_jobs)
@@ -87,6 +90,7 @@ class Controller:
     def add_tab(self, path: Path) -> Document:
         """Nothing is read until it is shown. The provider and its options carry over from the last file."""
         path = path.parent.resolve() / path.name if ".." in path.parts else path.absolute()
+        path = folder_of(path) or path
         document = self.keeper.find(path)
         if document is None:
             document = Document(str(path), is_report(path))
@@ -134,13 +138,30 @@ class Controller:
             settings = replace(given, options=settings.options | given.options)
         return self.change_request(providers=[provider], settings=settings)
 
+    def show_stage(self, stage: StageName) -> None:
+        """Of a folder. Each stage keeps input files and forced nodes of its own."""
+        state, now = self._state, self._state.request
+        if stage == state.stage:
+            return
+        self._left_behind[state.version.id, state.stage] = now.inputs, now.settings.force_cpu
+        inputs, forced = self._left_behind.get((state.version.id, stage), ([], []))
+        request = replace(at_stage(now, stage), inputs=inputs, settings=replace(now.settings, force_cpu=forced))
+        if is_tied_to_stage(now) or is_tied_to_stage(request):
+            self._use(request)
+            return
+        state.set_request(request)
+        self._present(self._awaited or state.result)
+        if state.has_model and state.provider and not (self.is_analysing or state.run):
+            self._inspect("Inspecting")
+
     def show_result(self, version: Version, result: Result, is_step: bool = True) -> None:
         """With the sizes, inputs and settings that it was made with."""
         state, now = self._state, version.request
         if result.basis and result.settings:
             provider = first_provider(now) if first_provider(now) in result.settings else next(iter(result.settings))
             chosen = {"providers": [provider], "settings": result.settings[provider]}
-            version.request = replace(result.basis, model=now.model, timeout=now.timeout, **chosen)
+            request = replace(result.basis, model=now.model, timeout=now.timeout, **chosen)
+            version.request = at_stage(replace(request, memory_bytes=now.memory_bytes), result.stage or stage_of(now))
         if is_step and version is state.version and version.request != now:
             undo, redo = (partial(self._return_to, version, each) for each in (now, version.request))
             self.history.record(describe_step(now, version.request), undo, redo)
@@ -173,14 +194,15 @@ class Controller:
     ) -> Job[Report]:
         """Run a workflow on the version on screen, or on `request`, and merge each report into that version's results.
 
-        Analyses take turns. A new one replaces an unfinished one of the same workflow and version.
+        Of a folder it is about the stage on screen, unless `request` names none. Analyses take turns.
+        A new one replaces an unfinished one of the same workflow and version.
         """
         state = self._state
         if not state.has_model:
             raise RuntimeError("No model is open.")
         self.follow_file()
         version, chosen = state.version, state.request
-        asked = copy.deepcopy(replace(request or chosen, model=chosen.model))
+        asked = copy.deepcopy(replace(request or chosen, model=chosen.model, memory_bytes=None))
         job = Job(title, workflow, asked, *arguments, **options)
 
         result = None if state.is_outdated else state.result
@@ -250,10 +272,11 @@ class Controller:
         version = document.newest_of(source) or document.add(Version.of_file(path, "As opened", self.blank_request()))
         if document.is_report or not (version.results or version.sha256):
             self._abandon_jobs(version)
-            version.stamps = {source: file_stamp(path)}
+            version.restamp()
         elif not version.is_source_unchanged and (os.path.exists(path) or not version.file):
             # Node ids count from the top of the file, so they mean other nodes once it has changed.
             carried = replace(version.request, settings=replace(version.request.settings, force_cpu=[]))
+            carried.trust_config = False  # The config may name other libraries now.
             earlier, version = version, document.add(Version.of_file(path, "Re-exported", carried))
             version.parent = earlier.id
         if request:
@@ -263,7 +286,7 @@ class Controller:
         self._present(version.last_result if document.is_report else version.result_for(version.request))
         if document.is_report:
             return self._read_report(path)
-        job = self.analyse(f"Reading {path.name}", tasks.inspect, request)
+        job = self._inspect(f"Reading {path.name}", request)
         if version.parent and not version.sha256 and not request:
             job.failed.connect(lambda failure: failure.kind == "input" and self._drop_lost_sizes(version))
         return job
@@ -342,13 +365,17 @@ class Controller:
         result = state.version.result_for(request)
         is_stored = result and not result.report and result.answers(request)
         self._present(result or state.result)
-        return None if is_stored or state.is_answered else self.analyse("Inspecting", tasks.inspect)
+        return None if is_stored or state.is_answered else self._inspect("Inspecting")
+
+    def _inspect(self, title: str, request: Request | None = None) -> Job[Report]:
+        self.follow_file()
+        return self.analyse(title, tasks.inspect, for_every_stage(request or self._state.request))
 
     def _inspect_shown(self) -> None:
         version = self._state.version
         if version.source and not version.sha256:
-            version.stamps = {version.source: file_stamp(Path(version.source))}
-        job = self.analyse("Inspecting", tasks.inspect)
+            version.restamp()
+        job = self._inspect("Inspecting")
         if version.parent and not version.sha256:
             job.failed.connect(lambda failure: failure.kind == "input" and self._drop_lost_sizes(version))
 
@@ -369,11 +396,12 @@ class Controller:
     def _is_about(version: Version, report: Report, request: Request) -> bool:
         """False if the file was replaced while the job waited. The first report tells a version what its files are."""
         sha256 = report.model.sha256
-        if version.source and request.model == Path(version.source) and version.is_source_unchanged:
-            others = sources_of(replace(request, model=Path())).paths
-            weights = (path for path in report.sources.paths if path not in others and path not in version.stamps)
-            version.stamps |= {path: file_stamp(Path(path)) for path in weights}
+        is_users = bool(version.source) and request.model == Path(version.source)
+        if is_unchanged := is_users and version.is_source_unchanged:
+            version.stamp(report, sources_of(replace(request, model=Path())).paths)
         version.sha256 = version.sha256 or sha256
+        if report.folder:  # Each of its parts has a hash of its own.
+            return is_unchanged or not is_users
         return sha256 in ("", version.sha256)
 
     def _announce_reexport(self, version: Version) -> None:

@@ -26,9 +26,11 @@ class GraphPane(QWidget):
         self.colour_mode_changed: Event[[]] = Event()
         self._state, self._hooks = state, hooks
         self._has_missed_selection = False
+        self._part: str | None = None
         vbox(self.view, on=self)
 
         state.opened.connect(self._forget)
+        state.stage_changed.connect(self._leave_stage)
         state.changed.connect(self._show_report)
         state.selection_changed.connect(self._show_selection)
         self.view.nodes_selected.connect(self._select_nodes)
@@ -58,10 +60,16 @@ class GraphPane(QWidget):
         self.view.set_graph(None)
         self.set_colour_mode(BY_DEVICE)
 
+    def _leave_stage(self) -> None:
+        """The phases of one part have the same nodes, so the view stays where it is."""
+        if self._state.report is None or self._state.report.part != self._part:
+            self.view.set_graph(None)
+
     def _show_report(self) -> None:
         report, run = self._state.report, self._state.run
         if report is None:
             return
+        self._part = report.part
         if self.view.graph is not report.graph:
             self.view.set_graph(report.graph, keep_view=self.view.graph is not None)
         if run and any(node.path for node in run.nodes):

@@ -50,6 +50,8 @@ class Hooks:
     """Get the first look at dropped or chosen files, and return True if they dealt with them."""
     invitations: dict[str, Callable[[], Invitation | None]] = field(default_factory=dict)
     """By page or view: what stands in for it while it has nothing to show, or None once it has."""
+    offered: dict[str, Callable[[], bool]] = field(default_factory=dict)
+    """By page: whether it has a tab, for one that only some documents have."""
     views: dict[str, Callable[[], object]] = field(default_factory=dict)
     """By `--view` name: called once the file has been inspected. A screenshot then waits for every job to end."""
     compare_files: Callable[..., object] = lambda *_, **__: None

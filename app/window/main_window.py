@@ -52,7 +52,7 @@ class MainWindow(QMainWindow):
         self.graph = GraphPane(self.state, self.hooks)
         self.notices = BannerSlot()
         self.verdict = self.notices.verdict
-        self.pages = Pages(self.hooks.invitations)
+        self.pages = Pages(self.hooks.invitations, self.hooks.offered)
         self.docks = Docks(self.pages)
         self.is_unattended = False
         """Set for `--screenshot` and `--timings`: nobody is there to answer a dialog, and nothing is remembered."""
@@ -95,7 +95,8 @@ class MainWindow(QMainWindow):
         hbox(self.pages.tabs, None, self._view_tools, on=self._view_row, margins=(4, 0, 6, 0))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.docks)
-        vbox(self._view_row, self.notices, self._stack, on=(document := QWidget()), grow=self._stack, spacing=0)
+        document = QWidget()
+        self._column = vbox(self._view_row, self.notices, self._stack, on=document, grow=self._stack, spacing=0)
         self._beside_sidebar = QSplitter(childrenCollapsible=False)
         self._beside_sidebar.addWidget(document)
         self._beside_sidebar.setStretchFactor(0, 1)
@@ -109,6 +110,10 @@ class MainWindow(QMainWindow):
     def set_document_bar(self, widget: QWidget) -> None:
         """Across the window, under the toolbar. The feature shows and hides it."""
         self._rows.insertWidget(0, widget)
+
+    def set_stage_bar(self, widget: QWidget) -> None:
+        """Between the views' tabs and the banner. The feature shows and hides it."""
+        self._column.insertWidget(1, widget)
 
     def set_sidebar(self, widget: QWidget) -> None:
         """To the left of every view, as wide as its size hint. The feature shows and hides it."""

@@ -11,7 +11,7 @@ from ...widgets.layouts import hbox, vbox
 from ...widgets.parts import LazyWidget, menu_text, plain_tip, tool_button
 from ..events import Event
 
-GRAPH_PAGE = "graph"
+GRAPH_PAGE, FOLDER_PAGE = "graph", "folder"
 VIEWS = {
     GRAPH_PAGE: "Where does each node run, and why?",
     "targets": "How does it fare on each chip?",
@@ -19,6 +19,7 @@ VIEWS = {
     "performance": "Where do time and memory go?",
     "accuracy": "Is it right, and where does it go wrong?",
     "improve": "What would make it run better?",
+    FOLDER_PAGE: "What are its parts, and will it fit?",
 }
 """The permanent views, in their order, and what each answers. Any other view comes and goes."""
 _LEAST_SIZE = (320, 180)
@@ -39,14 +40,16 @@ class _Page:
 class Pages(QWidget):
     """A view is one page of its own name, or several pages, whose tabs follow those of the views."""
 
-    def __init__(self, invitations: Mapping[str, Callable[[], Invitation | None]]) -> None:
+    def __init__(
+        self, invitations: Mapping[str, Callable[[], Invitation | None]], offered: Mapping[str, Callable[[], bool]]
+    ) -> None:
         super().__init__()
         self.changed: Event[[str]] = Event()
         self.closed: Event[[str]] = Event()
         """A view that comes and goes was put away."""
         self.current = GRAPH_PAGE
         self.view_tabs, self.page_tabs, self.empty = QTabBar(), QTabBar(), EmptyState()
-        self._invitations = invitations
+        self._invitations, self._offered = invitations, offered
         self._pages: dict[str, _Page] = {}
         self._last_shown: dict[str, str] = {}
         self._visiting: list[str] = []
@@ -89,7 +92,8 @@ class Pages(QWidget):
     def open(self, name: str) -> None:
         """The name of a view stands for the page of it that was shown last."""
         if name not in self._pages:
-            name = self._last_shown.get(name) or self._inside(name)[0]
+            last, inside = self._last_shown.get(name), self._inside(name)
+            name = last if last and last in inside else inside[0]
         is_new, self.current = name != self.current, name
         self._last_shown[self.view] = name
         if self.view in VIEWS:
@@ -112,6 +116,9 @@ class Pages(QWidget):
 
     def refresh(self) -> None:
         view, pages = self.view, self._inside(self.view)
+        if self.current not in pages:
+            self.open(pages[0] if pages else GRAPH_PAGE)
+            return
         for_view = self._invitation(view)
         if invitation := for_view or self._invitation(self.current):
             self.empty.invite(invitation, view if view in VIEWS else "note")
@@ -125,7 +132,9 @@ class Pages(QWidget):
         return self._invitations[name]() if name in self._invitations else None
 
     def _inside(self, view: str) -> list[str]:
-        names = [name for name, page in self._pages.items() if page.view == view]
+        names = [
+            name for name, page in self._pages.items() if page.view == view and self._offered.get(name, lambda: True)()
+        ]
         return sorted(names, key=lambda name: self._pages[name].order)
 
     def _choose(self, tabs: QTabBar, index: int) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ...model.errors import InputError
 from ...workflows.request import SizeLists
 from ..jobs import tasks
+from ..workspace.stages import for_every_stage
 from .main_window import MainWindow
 from .state import State
 
@@ -26,6 +27,15 @@ def _shown_sizes(state: State) -> dict[str, list[int]]:
 def run_profile(window: MainWindow, pause_ms: float | None, isolate: bool | None = None) -> None:
     sizes = {} if window.state.is_outdated else _shown_sizes(window.state)
     window.controller.analyse("Running", tasks.profile, isolate=isolate, pause_ms=pause_ms, sizes=sizes)
+
+
+def run_every_stage(window: MainWindow, isolate: bool | None = None) -> None:
+    """A folder also generates. A pause and lists of sizes are for one stage, and are left to its own pages."""
+    if window.state.folder:
+        window.controller.follow_file()
+        window.controller.analyse("Running", tasks.profile, for_every_stage(window.state.request), isolate=isolate)
+    else:
+        run_profile(window, shown_pause(window.state), isolate)
 
 
 def free_sizes(state: State) -> SizeLists:

@@ -4,12 +4,15 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...model.folders.results import Folder, StageName
 from ...model.graph import Graph
 from ...report.document import Report, Run
+from ...report.stages import stage_report
 from ...runtime.results import SessionSettings
 from ...workflows.request import Request
 from ..events import Event
 from ..workspace.documents import Document, Result, Version, first_provider
+from ..workspace.stages import at_stage, nearest_stage, stage_of, with_other_stages, would_push_out
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,20 @@ class State:
         self.result: Result | None = None
         """What holds `report`."""
         self.request = request
+        """For a folder, its `part` and `phase` name the stage on screen."""
+        self.whole: Report | None = None
+        """The result's report. It is `report`, unless that is one stage of a folder."""
         self.report: Report | None = None
+        """Always of one graph. None too while the stage that was chosen has not been read."""
+        self._stage: StageName | None = None
         self.run: Run | None = None
         self.selection = Selection()
 
         self.opened: Event[[]] = Event()
         """Another file, tab or version is on screen, or none: forget everything."""
         self.request_changed: Event[[]] = Event()
+        self.stage_changed: Event[[]] = Event()
+        """Another stage of the same folder is on screen. It comes before `graph_changed`."""
         self.graph_changed: Event[[]] = Event()
         self.changed: Event[[]] = Event()
         """`report` or `run` is another object. Parts that did not change are still the same objects."""
@@ -57,6 +67,14 @@ class State:
         return self.report.graph if self.report else None
 
     @property
+    def folder(self) -> Folder | None:
+        return self.whole.folder if self.whole else None
+
+    @property
+    def stage(self) -> StageName:
+        return stage_of(self.request)
+
+    @property
     def provider(self) -> str:
         return first_provider(self.request)
 
@@ -64,6 +82,7 @@ class State:
         self.path, self.has_model, self.request = path, has_model, request
         self.version = version or Version(request)
         self.result, self.report, self.run, self.selection = None, None, None, Selection()
+        self.whole, self._stage = None, None
         self.opened.emit()
         self.request_changed.emit()
         self.graph_changed.emit()
@@ -84,7 +103,8 @@ class State:
         now, settings = self.request, self.settings_of(self.provider)
         basis = (self.result and self.result.basis) or now
         settings = settings or now.settings
-        return replace(basis, model=now.model, providers=now.providers, settings=settings, timeout=now.timeout)
+        same = {name: getattr(now, name) for name in ("model", "providers", "timeout", "part", "phase", "memory_bytes")}
+        return replace(basis, settings=settings, **same)
 
     @property
     def is_outdated(self) -> bool:
@@ -102,24 +122,35 @@ class State:
         self.show_result(self.version.merge(incoming, request, is_comparison))
 
     def show(self, report: Report) -> None:
-        """Replace the open report."""
+        """Replace the open report, which of a folder is the stage on screen."""
         if self.result is None:
             self.version.results.append(result := Result())
         else:
             result = self.result
+        if self.whole and self.whole.stages and not report.stages:
+            result = self.version.fork(result) if would_push_out(report, self.whole) else result
+            report = with_other_stages(report, self.whole)
         if report is not result.report:
             result.set_report(report)
         self.show_result(result)
 
     def show_result(self, result: Result) -> None:
-        report = result.report
-        assert report, "Load it first."
-        self.result, result.used = result, time.time()
-        is_new_graph = report.graph is not self.graph
-        self.report = report
-        self.run = self._run_of(self.provider) or (None if self.has_model else next(iter(report.runs), None))
-        selection = self._still_there(self.selection, report.graph)
+        whole = result.report
+        assert whole, "Load it first."
+        self.result, self.whole, result.used = result, whole, time.time()
+        stage = self._settle_stage(whole)
+        report = stage_report(whole, stage) if whole.folder else whole
+        is_new_graph = (report and report.graph) is not self.graph
+        before, self._stage, self.report = self._stage or stage, stage, report
+        # In a saved folder, the run that the user has picked is followed from stage to stage.
+        picked = self._run_of(self.run.provider) if self.run and whole.folder and not self.has_model else None
+        first = None if self.has_model or not report else next(iter(report.runs), None)
+        self.run = picked or self._run_of(self.provider) or first
+        selection = self.selection if stage == before else replace(self.selection, kernel=None)
+        selection = self._still_there(selection, report.graph) if report and stage[0] == before[0] else Selection()
         is_new_selection, self.selection = selection != self.selection, selection
+        if stage != before:
+            self.stage_changed.emit()
         if is_new_graph:
             self.graph_changed.emit()
         self.changed.emit()
@@ -137,6 +168,18 @@ class State:
         if selection != self.selection:
             self.selection = selection
             self.selection_changed.emit(source)
+
+    def _settle_stage(self, whole: Report) -> StageName:
+        """The request may name no stage yet, or one that this version lacks."""
+        request, stage = self.request, ("", None)
+        if folder := whole.folder:
+            # Input files that come with no stage are for the first.
+            usual = folder.stages[0] if request.inputs and folder.stages else stage_of(whole)
+            stage = nearest_stage(folder, request.part, request.phase, usual)
+            stage = stage if self.has_model or stage_report(whole, stage) else stage_of(whole)
+        if stage != self.stage:
+            self.request = self.version.request = at_stage(request, stage)
+        return stage
 
     def _run_of(self, provider: str) -> Run | None:
         return next((run for run in self.report.runs if run.provider == provider), None) if self.report else None

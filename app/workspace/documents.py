@@ -4,16 +4,20 @@ import os
 import re
 import secrets
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ...model.files import file_stamp, key_of
+from ...model.folders.results import GENAI_CONFIG, PIPELINE_INDEX, StageName
 from ...report.document import Report, Run
 from ...report.runs import is_same_run, join_runs
+from ...report.stages import stage_reports
 from ...runtime.home import home
 from ...runtime.results import SessionSettings
 from ...workflows.request import Request
+from .stages import is_tied_to_stage, stage_of, with_other_providers, with_other_stages, would_push_out
 from .wording import describe_comparison, describe_contents, describe_runs
 
 FORMAT = 1
@@ -26,7 +30,8 @@ def store_folder() -> Path:
 
 def basis_of(request: Request) -> Request:
     """The part of a request that all runs of one report share."""
-    return replace(request, model=Path(), providers=[], settings=SessionSettings(), timeout=0)
+    shared = replace(request, model=Path(), providers=[], settings=SessionSettings(), timeout=0)
+    return replace(shared, part="", phase=None, memory_bytes=None)
 
 
 def _new_id() -> str:
@@ -35,7 +40,7 @@ def _new_id() -> str:
 
 @dataclass(eq=False)
 class Result:
-    """One report: a version at one set of sizes and inputs, with at most one run for each provider."""
+    """One report: a version at one set of sizes and inputs, with at most one run for each provider and stage."""
 
     basis: Request | None = None
     """None where nothing can be added to it: a saved report, or a comparison of files."""
@@ -52,6 +57,8 @@ class Result:
     used: float = field(default_factory=time.time)
     values: dict[str, Any] = field(default_factory=dict)
     """Plain data that features keep with it."""
+    stage: StageName | None = None
+    """Of a folder: the one that its input files or forced nodes are for."""
 
     def __post_init__(self) -> None:
         self.report: Report | None = None
@@ -82,9 +89,9 @@ class Version:
     id: str = field(default_factory=_new_id)
     file_name: str = ""
     source: str = ""
-    """The user's file. Empty for a model that onnxscope made."""
+    """The user's file or folder. Empty for a model that onnxscope made."""
     stamps: dict[str, tuple[int, int] | None] = field(default_factory=dict)
-    """The size and time of change of `source` and of its external data."""
+    """The size and time of change of `source` and of its external data, or of each file of a folder."""
     sha256: str = ""
     parent: str = ""
     """The id of the version that it was made from, or that it followed."""
@@ -100,7 +107,21 @@ class Version:
 
     @staticmethod
     def of_file(path: Path, name: str, request: Request) -> "Version":
-        return Version(request, name, file_name=path.name, source=str(path), stamps={str(path): file_stamp(path)})
+        version = Version(request, name, file_name=path.name, source=str(path))
+        version.restamp()
+        return version
+
+    def restamp(self) -> None:
+        """Before it is first read. A folder's configs stand for it, since any stray file changes its own time."""
+        path = Path(self.source)
+        files = [path / name for name in (GENAI_CONFIG, PIPELINE_INDEX, "config.json")] if path.is_dir() else [path]
+        self.stamps = {str(each): file_stamp(each) for each in files}
+
+    def stamp(self, report: Report, others: Collection[str]) -> None:
+        """A report tells what its files are, besides the `others`. A part that is missing may come later."""
+        parts = [str(Path(self.source, part.file)) for part in report.folder.parts] if report.folder else []
+        new = (path for path in (*report.sources.paths, *parts) if path not in (self.source, *others))
+        self.stamps |= {path: file_stamp(Path(path)) for path in new if path not in self.stamps}
 
     @property
     def copy(self) -> Path | None:
@@ -112,11 +133,17 @@ class Version:
         return bool(self.source) and all(file_stamp(Path(path)) == stamp for path, stamp in self.stamps.items())
 
     @property
+    def changed_files(self) -> list[str]:
+        """Those in a folder, by their names there."""
+        changed = (Path(path) for path, stamp in self.stamps.items() if file_stamp(Path(path)) != stamp)
+        return [each.relative_to(self.source).as_posix() for each in changed if Path(self.source) in each.parents]
+
+    @property
     def file(self) -> Path | None:
         """A file that holds this very version, or None if there is none any more."""
         if self.is_source_unchanged:
             return Path(self.source)
-        return self.copy if self.copy and os.path.isfile(self.copy) else None
+        return self.copy if self.copy and os.path.exists(self.copy) else None
 
     @property
     def size(self) -> int:
@@ -143,31 +170,48 @@ class Version:
         result = (into if is_usable else None) or self.result_for(request, loaded_only=True)
         result = result or self._add(Result(basis_of(request)))
         earlier = result.report
-        runs = {run.provider: run for run in earlier.runs} if earlier else {}
-        displaced: list[Run] = []
+        runs = {_name_of(run): run for run in earlier.runs} if earlier else {}
+        outdated = {
+            run.provider
+            for run in incoming.runs
+            if result.settings.get(run.provider, request.settings) != request.settings
+            or not _can_join(runs.get(_name_of(run), run), run)
+        }
+        displaced = {name: run for name, run in runs.items() if run.provider in outdated}
+        models = {stage_of(each): each.model for each in stage_reports(incoming)}
         for run in incoming.runs:
-            if known := runs.get(run.provider):
-                if result.settings.get(run.provider) == request.settings and _can_join(known, run):
-                    run = join_runs(known, run, incoming.model, keep_isolated_times=is_comparison)
-                else:
-                    displaced.append(known)
-            runs[run.provider] = run
-        if any(run.summary or run.timing for run in displaced):
-            result = self._add(Result(result.basis, dict(result.settings), dict(result.updated)))
+            if (known := runs.get(_name_of(run))) and run.provider not in outdated:
+                run = join_runs(known, run, models[stage_of(run)], keep_isolated_times=is_comparison)
+            runs[_name_of(run)] = run
+        is_crowded = earlier and would_push_out(incoming, earlier)
+        if is_crowded or any(run.summary or run.timing for run in displaced.values()):
+            result = self.fork(result)
         result.used = time.time()
+        result.stage = stage_of(request) if request.part and is_tied_to_stage(request) else None
         for run in incoming.runs:
             result.settings[run.provider], result.updated[run.provider] = request.settings, result.used
         if len(incoming.runs) > 1 or incoming.comparison:
-            runs = {run.provider: runs[run.provider] for run in incoming.runs} | runs
-        update: dict[str, object] = {"runs": list(runs.values())}
-        if earlier and not displaced:
+            runs = {name: runs[name] for name in map(_name_of, incoming.runs)} | runs
+        report = with_other_providers(with_other_stages(incoming, earlier), earlier, outdated) if earlier else incoming
+        stages, arrived = {stage_of(each) for each in stage_reports(report)}, set(map(_name_of, incoming.runs))
+        kept = (run for name, run in runs.items() if name in arrived or name not in displaced)
+        update: dict[str, object] = {"runs": [run for run in kept if stage_of(run) in stages]}
+        if earlier and not displaced and not is_crowded:
             update |= {name: getattr(incoming, name) or getattr(earlier, name) for name in _REPORT_SECTIONS}
-        result.set_report(incoming.model_copy(update=update))
+        result.set_report(report.model_copy(update=update))
         return result
+
+    def fork(self, result: Result) -> Result:
+        """An empty one that takes its place, so that what it holds stays behind."""
+        return self._add(Result(result.basis, dict(result.settings), dict(result.updated), stage=result.stage))
 
     def _add(self, result: Result) -> Result:
         self.results.append(result)
         return result
+
+
+def _name_of(run: Run) -> tuple[str, StageName]:
+    return run.provider, stage_of(run)
 
 
 def _can_join(earlier: Run, later: Run) -> bool:
@@ -181,7 +225,7 @@ def _can_join(earlier: Run, later: Run) -> bool:
 @dataclass(eq=False)
 class Document:
     path: str
-    """The model or saved report that the user opened."""
+    """The model, folder or saved report that the user opened."""
     is_report: bool = False
     format: int = FORMAT
     versions: list[Version] = field(default_factory=list)

@@ -137,12 +137,13 @@ class Store:
             with self._writing(copy.parent.parent):
                 if version.is_source_unchanged:
                     self.make_room(version.size, copy.parent.parent)
-                    for name, file in _names_beside(Path(version.source), map(Path, version.stamps)).items():
+                    source, files = Path(version.source), [Path(path) for path, x in version.stamps.items() if x]
+                    for name, file in (_names_inside if source.is_dir() else _names_beside)(source, files).items():
                         (partial / name).parent.mkdir(parents=True, exist_ok=True)
                         shutil.copyfile(file, partial / name)
                         # The key of a run includes the times of the weights' files.
                         os.utime(partial / name, ns=(time.time_ns(), file.stat().st_mtime_ns))
-                    _copy_configs(Path(version.source), partial)
+                    _copy_configs(source, partial)
                     if version.is_source_unchanged:
                         partial.replace(copy.parent)
         finally:
@@ -248,8 +249,16 @@ def _names_beside(model: Path, files: Iterable[Path]) -> dict[Path, Path]:
     return names
 
 
+def _names_inside(folder: Path, files: Iterable[Path]) -> dict[Path, Path]:
+    inside = (each for each in files if each.is_relative_to(folder) and ".." not in each.parts and each.is_file())
+    return {folder.name / each.relative_to(folder): each for each in inside}
+
+
 def _copy_configs(model: Path, folder: Path) -> None:
-    for file in config_files(model):
+    """Those that lie beside it. For a folder of models there may be some as well, as there are beside `onnx`."""
+    for file in config_files(model / "model.onnx" if model.is_dir() else model):
+        if file.parent == model:
+            continue
         shutil.copyfile(file, folder / file.name)
 
 

@@ -15,8 +15,11 @@ def describe_runs(report: Report, basis: Request, settings: dict[str, SessionSet
     """What tells this result from the version's others, and its providers. Empty if it has no run."""
     if not report.runs:
         return ""
-    titles = [run.title or run.provider for run in report.runs]
+    titles = list({run.provider: run.title or run.provider for run in report.runs}.values())
     parts = [_sizes(sizes, how) for sizes, how in ((basis.dims, "pinned"), (basis.run_dims, "free")) if sizes]
+    lengths = {"prompt": basis.prompt_tokens, "new": basis.new_tokens, "max length": basis.max_length}
+    parts += [f"{name} {count:,}" for name, count in lengths.items() if count]
+    parts += ["config trusted"] * basis.trust_config
     parts += [PurePath(each).name for each in basis.inputs]
     for each in settings.values():
         parts += [f"{key}={value}" for key, value in each.options.items()]
@@ -39,6 +42,7 @@ def describe_contents(report: Report) -> str:
     time = format_ms(times[0].median_ms) + " emulated" * times[0].emulated if len(runs) == len(times) == 1 else "timing"
     parts = {
         "failed": any(run.error for run in runs),
+        "generation": report.generations,
         time: times,
         "fix": report.fix,
         "tuning": report.tuning,
@@ -63,6 +67,10 @@ def describe_time(seconds: float) -> str:
     return f"Today, {when:%H:%M}" if when.date() == date.today() else f"{when.day} {when:%b %Y, %H:%M}"
 
 
+def _lengths(request: Request) -> tuple[int | None, ...]:
+    return request.prompt_tokens, request.new_tokens, request.max_length
+
+
 def describe_step(before: Request, after: Request) -> str:
     """What follows "Undo" in the menu."""
     old, new = before.settings, after.settings
@@ -73,6 +81,10 @@ def describe_step(before: Request, after: Request) -> str:
         f"pinning {listed(pinned, 2)}": pinned,
         "unpinning": before.dims != after.dims,
         "changing sizes": before.run_dims != after.run_dims,
+        "changing the numbers of tokens": _lengths(before) != _lengths(after),
+        "trusting the config" if after.trust_config else "distrusting the config": (
+            before.trust_config != after.trust_config
+        ),
         "changing the inputs": before.inputs != after.inputs,
         "changing the operator libraries": before.custom_op_libraries != after.custom_op_libraries,
         f"switching {listed(sorted(switched), 2)}": switched,

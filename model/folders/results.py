@@ -1,7 +1,8 @@
 """A folder of models as plain data that reports hold."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -85,6 +86,16 @@ class Fit:
     full_prompt_bytes: int | None = None
     """How much more working memory a prompt takes that fills the whole context."""
 
+    def within(self, room_bytes: int) -> "Fit":
+        """For another size, without the files. Between two points it is read off a straight line."""
+        longest = max((each.context for each in self.points if each.total_bytes <= room_bytes), default=0)
+        for low, high in pairwise(self.points):
+            if low.context == longest:
+                spare, rise = room_bytes - low.total_bytes, high.total_bytes - low.total_bytes
+                longest += (high.context - low.context) * spare // max(rise, 1)
+                break
+        return replace(self, room_bytes=room_bytes, room="the size given", longest_context=longest)
+
 
 @dataclass
 class Folder:
@@ -104,6 +115,9 @@ class Folder:
     """The most tokens that the model takes."""
     max_length: int | None = None
     """The most that the config lets one generation reach."""
+    prompt_tokens: int | None = None
+    new_tokens: int | None = None
+    """With `prompt_tokens`, what its stages were sized for."""
     shares_cache: bool = False
     """The config has the cache allocated once, for `max_length` tokens."""
     cache_bytes_per_token: int | None = None

@@ -8,8 +8,9 @@ from ...model.units import format_bytes
 from ...profiler.timing.results import Memory, Timing, Track
 from ...report.sections.memory import PHASE_TITLES, memory_section, peaks
 from ..layouts import vbox
+from ..section_view import SectionView
 from ..theme import theme
-from .panel import SectionView, SideColumn, TimingPanel
+from .panel import SideColumn, TimingPanel
 from .plots import TimeAxis, UnitAxis, main_device, make_plot, restyle
 
 _HEADROOM = 1.25

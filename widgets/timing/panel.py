@@ -1,20 +1,16 @@
 """The frame that every view of a profile has: a bar and a body."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QScrollArea, QSplitter, QWidget
 
 from ...profiler.timing.results import Timing
-from ...report.sections.blocks import Facts, Section, Sentence, Table
 from ..layouts import hbox, vbox
-from ..parts import ElidedLabel, clear_layout, plain_label, plain_tip, sentence_label
-from ..section_table import SectionTable
+from ..parts import ElidedLabel, plain_label, plain_tip
 from .plots import EMULATED
 
-_MOST_TABLE_ROWS = 12
 _BODY_HEIGHT = 350
 
 
@@ -93,28 +89,6 @@ class TimingPanel(QWidget):
                 self._emulated.setVisible(self.timing.emulated)
                 self.show_timing(self.timing)
                 self.show_selection(*self._selection)
-
-
-class SectionView(QWidget):
-    """A section of the report: its facts in rows, its tables and its sentences."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._layout = vbox(on=self, spacing=10)
-
-    def show_section(self, section: Section) -> None:
-        clear_layout(self._layout)
-        for block in section.blocks:
-            if isinstance(block, Table):
-                self._layout.addWidget(table := SectionTable(section.title, 0))
-                table.show_table(block)
-                table.fit_height(_MOST_TABLE_ROWS)
-            elif isinstance(block, Facts):
-                groups = (Facts(list(rows)) for _, rows in groupby(block.rows, lambda fact: fact.label))
-                lines = (f"`{each.rows[0].label}`: {', '.join(x.with_note for x in each.rows)}" for each in groups)
-                self._layout.addWidget(sentence_label("\n".join(lines)))
-            elif isinstance(block, Sentence):
-                self._layout.addWidget(sentence_label(block.text, muted=block.tone == "note"))
 
 
 class SideColumn(QScrollArea):

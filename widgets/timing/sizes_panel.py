@@ -12,8 +12,9 @@ from ...profiler.timing.results import SizeTime, Timing
 from ...report.sections.app_use import sizes_section
 from ..layouts import hbox, vbox
 from ..parts import Command, command_button, plain_label, sentence_html, sentence_label, shortened
+from ..section_view import SectionView
 from ..theme import theme
-from .panel import SectionView, SideColumn, TimingPanel
+from .panel import SideColumn, TimingPanel
 from .plots import DecadeAxis, UnitAxis, add_legend, main_device, make_plot, restyle
 
 _HINT = "Give a dimension several sizes, such as 1, 2, 4, 8. Several lists change together."

@@ -135,7 +135,8 @@ def _measure_every_node(window: MainWindow) -> None:
     run = window.state.run
     if window.state.has_model and (window.state.is_outdated or not (run and _is_probed(run))):
         job = window.controller.analyse("Measuring errors", tasks.check_outputs, every_node=True)
-        job.succeeded.connect(lambda _: _explain_if_unprobed(window))
+        stage = window.state.stage
+        job.succeeded.connect(lambda _: stage == window.state.stage and _explain_if_unprobed(window))
 
 
 def _colour_by_error(window: MainWindow) -> None:

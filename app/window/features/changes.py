@@ -5,7 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ....compiler.results import PlacedNode
+from ....model.units import listed
 from ....report.document import Report
+from ....report.stages import stage_report
 from ....widgets.parts import Command
 from ...jobs import tasks
 from ...jobs.job import Job
@@ -58,6 +60,11 @@ class Changes:
 
         def tell(found: Found) -> None:
             version.note = found[0]
+            if folder := version is self._state.version and self._state.folder:
+                files = listed([f"`{each}`" for each in earlier.changed_files])
+                part = self._state.stage[0] if len(folder.parts) > 1 else "the model"
+                found = f"{files} changed. " * bool(files) + f"In {part}: {found[0]}", found[1]
+                version.note = found[0].replace("`", "")
             self._tabs.touch(document)
             if version is self._state.version:
                 show = [Command("Show changes", partial(self.show, earlier, version))] if found[1] else []
@@ -87,7 +94,10 @@ class Changes:
         versions, keeper, document = self._window.versions, self._window.controller.keeper, later.document
         first, second = (each.result_for(later.request) or each.last_result for each in (earlier, later))
 
+        stage = self._state.stage
+
         def compare(digests: "Digests | None", before: Report, after: Report) -> None:
+            before, after = (stage_report(each, stage) or each for each in (before, after))
             find = partial(_differences, before, after, self._state.provider, digests)
             keeper.reader.run(find, use, self._window.notify)
 
@@ -104,12 +114,14 @@ class Changes:
         """`use` gets None if a version's weights are gone."""
 
         def keep(digests: "Digests") -> None:
-            self._digested = {(earlier.id, later.id): digests}
+            self._digested = {} if self._state.folder else {(earlier.id, later.id): digests}
             use(digests)
 
         if known := self._digested.get((earlier.id, later.id)):
             use(known)
         elif (first := earlier.file) and (second := later.file):
+            if part := self._state.folder and self._state.folder.part(self._state.stage[0]):
+                first, second = first / part.file, second / part.file
             job = Job("Comparing weights", tasks.digest_weights, first, second)
             self._window.controller.start(job, quiet=True, outlives_file=True)
             job.succeeded.connect(keep)

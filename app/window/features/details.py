@@ -8,6 +8,7 @@ from functools import partial
 from ....compiler.results import Device, Kernel, NodePath
 from ....diagram.palette import PATH_TITLES
 from ....model.cost import executions, node_bytes, node_flops
+from ....model.folders.results import stage_title
 from ....model.graph import FreeDimension, Node, Tensor
 from ....model.pinning import origin_of
 from ....model.units import counted, format_bytes, format_flops, format_shape, format_share, listed
@@ -98,7 +99,10 @@ class Describer:
 
     def _whole_model(self) -> Description:
         model, graph = self._model, self._graph
-        return model.name, format_bytes(model.file_bytes), [
+        title, about = model.name, format_bytes(model.file_bytes)
+        if (folder := self._report.folder) and (part := folder.part(self._report.part or "")):
+            title, about = stage_title(part.name, self._report.phase), f"{part.file} · {about}"
+        return title, about, [
             Section("Description", _rows(("", model.description)), order=5),
             *self._device(),
             replace(panel_section(model_section(self._report, with_sizes=False), 20), title="Model"),

@@ -20,10 +20,13 @@ from ....workflows.destinations import check_destination
 from ....workflows.request import Observer, Request
 from ...jobs import tasks
 from ...jobs.job import Job
+from ...workspace.stages import with_room
 from ..main_window import MainWindow
+from ..opening import stem_of
 
 _BUNDLE, _ISSUE = ".zip", ".md"
 _ABOUT_ONE_RUN = (_BUNDLE, _ISSUE, ".svg", ".png")
+_ABOUT_ONE_STAGE = (".trace.json",)
 
 
 def install(window: MainWindow) -> None:
@@ -134,12 +137,15 @@ class Saving:
 
     def _report_for(self, suffix: str) -> Report:
         """A form that tells of one run would pick the worst, but the user means the one on screen."""
-        report, run = self._window.state.report, self._window.state.run
-        assert report, "Every export needs a report."
-        if run and suffix in _ABOUT_ONE_RUN and run is not report.main_run:
+        state = self._window.state
+        report, run = state.report, state.run
+        assert report and state.whole, "Every export needs a report."
+        if suffix not in _ABOUT_ONE_RUN:
+            return report if suffix in _ABOUT_ONE_STAGE else with_room(state.whole, state.request.memory_bytes)
+        if run and run is not report.main_run:
             return report.model_copy(update={"runs": [run], "comparison": None})
         return report
 
     def _suggested(self, suffix: str) -> Path:
         source = self._window.state.path or Path("report")
-        return source.with_name(f"{source.stem.removesuffix('.onnxscope')}.onnxscope{suffix}")
+        return source.with_name(f"{stem_of(source).removesuffix('.onnxscope')}.onnxscope{suffix}")

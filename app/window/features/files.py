@@ -8,7 +8,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from ....resources.samples import SAMPLES_FOLDER
-from ....widgets.dialogs import choose_files
+from ....widgets.dialogs import choose_files, choose_folder
 from ....widgets.parts import Command, make_timer, menu_text
 from ..main_window import MainWindow
 
@@ -19,13 +19,22 @@ _KINDS = {"Models and reports": (".onnx", ".ONNX", ".onnxtxt", ".onnxjson", ".te
 
 
 def choose_and_open(window: MainWindow) -> None:
-    folder = next((Path(path).parent for path in window.settings.recent_files), Path())
-    choose_files(window, "Open", _KINDS, folder, window.open_files)
+    choose_files(window, "Open", _KINDS, _last_place(window), window.open_files)
+
+
+def _open_folder(window: MainWindow) -> None:
+    choose_folder(window, "Open folder", _last_place(window), lambda folder: window.open_files([folder]))
+
+
+def _last_place(window: MainWindow) -> Path:
+    return next((Path(path).parent for path in window.settings.recent_files), Path())
 
 
 def install(window: MainWindow) -> None:
     add, keys = partial(window.commands.add, menu="File"), QKeySequence.StandardKey
     add("&Open…", partial(choose_and_open, window), order=10, toolbar=10, icon="open", shortcut=keys.Open)
+    tip = "A language model, a speech model or a diffusion pipeline"
+    add("Open &folder…", partial(_open_folder, window), order=15, shortcut="Ctrl+Shift+O", tip=tip)
     recent = QMenu("Open &recent", window)
     recent.aboutToShow.connect(partial(_list_recent_files, window, recent))
     window.commands.place(recent, menu="File", order=20)
@@ -67,7 +76,8 @@ def _watch(window: MainWindow) -> None:
         if is_changed and not has_told:
             controller.use_copy()
             is_there = os.path.exists(version.source)
-            text = f"`{version.file_name}` {'has changed' if is_there else 'has gone'} since it was read. "
+            name = next(iter(version.changed_files), version.file_name) if is_there else version.file_name
+            text = f"`{name}` {'has changed' if is_there else 'has gone'} since it was read. "
             if version.file:
                 text += "This is how it was, from the store's copy."
             else:

@@ -8,6 +8,7 @@ from ....runtime.results import ProviderStatus, labelled
 from ....runtime.target_sets import every_accelerator
 from ....widgets.parts import Command, make_timer
 from ...jobs import tasks
+from ...workspace.stages import for_every_stage
 from ..main_window import GRAPH_PAGE, MainWindow
 from ..state import Selection
 from .provider_choice import provider_entry, settings_for, use_provider
@@ -96,7 +97,7 @@ class Targets:
                 settings = settings_for(window, wanted[0])
                 wanted = [each for each in wanted if settings_for(window, each) == settings]
                 self._asked.update(wanted)
-                request = replace(state.request, providers=wanted, settings=settings)
+                request = for_every_stage(replace(state.request, providers=wanted, settings=settings))
                 window.controller.analyse("Asking each target", tasks.inspect, request)
         self._show()
 

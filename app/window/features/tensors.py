@@ -45,6 +45,7 @@ def install(window: MainWindow) -> None:
         "Values of the selection", viewer.show_selected, menu="View", order=91, shortcut="Ctrl+T", needs="report"
     )
     window.state.opened.connect(viewer.forget)
+    window.state.stage_changed.connect(lambda: window.pages.put_away(PAGE))
     window.pages.closed.connect(lambda name: viewer.forget() if name == PAGE else None)
     window.closing.connect(viewer.forget)
 

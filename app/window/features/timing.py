@@ -18,7 +18,7 @@ from ....widgets.parts import Command, Section
 from ...jobs import tasks
 from ..hooks import ColourMode
 from ..main_window import MainWindow
-from ..run_choices import free_sizes, run_at_sizes, run_profile, shown_pause
+from ..run_choices import free_sizes, run_at_sizes, run_every_stage, run_profile
 from ..state import Selection
 from .idle_chores import import_then
 
@@ -37,7 +37,7 @@ def install(window: MainWindow) -> None:
     state = window.state
 
     def run(isolate: bool | None = None) -> None:
-        run_profile(window, shown_pause(state), isolate)
+        run_every_stage(window, isolate)
         import_then("onnxscope.widgets.timing.timeline_panel", window, partial(window.pages.open, _VIEW))
 
     def verdict_buttons(shown: Run) -> list[Command]:

@@ -1,0 +1,10 @@
+"""A folder as one document: its stages, its own view, and what its config asks for. Others use only `install`."""
+
+from ...main_window import MainWindow
+from .notices import Notices
+from .stages import Stages
+
+
+def install(window: MainWindow) -> None:
+    Stages(window)
+    Notices(window)

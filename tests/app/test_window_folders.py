@@ -1,0 +1,147 @@
+"""A folder as one document of the window."""
+
+import json
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+from onnxscope.app.window.features.exporting import Saving
+from onnxscope.report.storage import load_report
+from onnxscope.widgets.dialogs import Question
+from onnxscope.widgets.folder.stage_bar import LengthsEditor, StageBar
+from PySide6.QtCore import Qt
+from support import FOLDERS
+from window_support import button, drop, notices, open_model, settle
+
+PREFILL, DECODE, ENCODER = ("decoder", "prefill"), ("decoder", "decode"), ("encoder", None)
+
+
+@pytest.fixture
+def copied(tmp_path):
+    return lambda name: shutil.copytree(FOLDERS / name, tmp_path / f"{name}-1.5")
+
+
+def click(qtbot, widget):
+    qtbot.mouseClick(widget, Qt.MouseButton.LeftButton)
+
+
+def input_shape(window, name):
+    graph = window.state.graph
+    return next(graph.tensors[each].run_shape for each in graph.inputs if graph.tensors[each].name == name)
+
+
+def test_every_stage_is_shown_at_once_and_keeps_what_is_found_of_it(qtbot, window, restart, copied, tmp_path):
+    folder, state = copied("optimum_t5"), window.state
+    open_model(qtbot, window, folder)
+    bar = window.findChild(StageBar)
+    assert state.stage == DECODE and list(bar.map.cards) == ["encoder", "decoder"]
+    assert [[flow.kind for flow in arrow.flows] for arrow in bar.map.canvas.arrows] == [["cache"], ["values"]]
+    assert {each.words for card in bar.map.cards.values() for each in card.standings.values()} == {"On the CPU"}
+
+    click(qtbot, bar.phases["prefill"])
+    assert (state.run.part, state.run.phase) == PREFILL and bar.phases["prefill"].isChecked()
+    click(qtbot, bar.map.cards["encoder"])
+    assert not window.runner.jobs and state.report.model.name == "encoder_model.onnx"
+    assert window.graph.view.graph is state.graph and not any(each.isChecked() for each in bar.phases.values())
+
+    window.hooks.views["passes"]()
+    settle(qtbot, window)
+    assert [(run.part, run.phase) for run in state.whole.runs if run.passes] == [ENCODER]
+    assert len(state.whole.runs) == 3 and len(state.version.results) == 1
+    window.show_page("graph")
+    window.hooks.show_tensor(state.graph.outputs[0])
+    settle(qtbot, window)
+    assert window.pages.content().values.name == "last_hidden_state"
+
+    (folder / "notes.txt").write_text("A stray file is no new export.")
+    again = restart(window)
+    assert again.state.stage == ENCODER and again.state.run.passes and not again.controller.is_file_changed
+    assert sorted(each.name for each in again.state.version.copy.iterdir()) == sorted(
+        ["config.json", "expected.json", "encoder_model.onnx", "decoder_model_merged.onnx"]
+    )
+
+    whole = Saving(again)._report_for(".json")
+    (saved := tmp_path / "whole.json").write_text(whole.model_dump_json())
+    assert len(load_report(saved).stages) == 2
+    drop(again, saved)
+    settle(qtbot, again)
+    click(qtbot, again.findChild(StageBar).map.cards["encoder"])
+    assert not again.state.has_model and again.state.run.passes and again.state.run.part == "encoder"
+
+
+def test_tokens_and_memory_can_be_set_and_inputs_stay_with_their_stage(qtbot, window, tmp_path):
+    state = window.state
+    window.controller.choose_provider("cpu")
+    drop(window, FOLDERS / "genai_cpu" / "genai_config.json")
+    settle(qtbot, window)
+    assert state.document.name == "genai_cpu" and window.settings.recent_files == [str(FOLDERS / "genai_cpu")]
+    bar = window.findChild(StageBar)
+    click(qtbot, bar.lengths)
+    editor = window.findChild(LengthsEditor)
+    editor.fields["prompt_tokens"].setValue(9)
+    editor.accept()
+    settle(qtbot, window)
+    assert (state.request.prompt_tokens, state.request.new_tokens) == (9, None) and bar.lengths.text().startswith(
+        "9 + "
+    )
+    click(qtbot, bar.phases["prefill"])
+    assert input_shape(window, "input_ids") == [1, 9]
+
+    panel = window.show_page("folder").fit
+    points = panel.fit.points
+    assert panel.headline.level == "good" and panel.fit.room == "this machine"
+    qtbot.keyClicks(panel.room, f"{(points[3].total_bytes + points[4].total_bytes) / 2000:.3f} kB\r")
+    assert points[3].context < panel.fit.longest_context < points[4].context and panel.headline.level == "warning"
+    assert not window.runner.jobs and not state.is_outdated
+
+    np.savez(inputs := tmp_path / "prompt.npz", input_ids=np.ones((1, 5), np.int64))
+    drop(window, inputs)
+    settle(qtbot, window)
+    assert state.stage == PREFILL and input_shape(window, "input_ids") == [1, 5]
+    window.controller.show_stage(DECODE)
+    assert not state.request.inputs and input_shape(window, "input_ids") == [1, 1] and not window.runner.jobs
+    window.controller.show_stage(PREFILL)
+    assert input_shape(window, "input_ids") == [1, 5] and not window.runner.jobs
+
+
+def test_a_missing_part_is_named_and_reload_finds_it_and_a_changed_one(qtbot, window, copied):
+    folder, state = copied("optimum_whisper"), window.state
+    (folder / "encoder_model.onnx").unlink()
+    open_model(qtbot, window, folder)
+    assert "encoder_model.onnx is missing" in notices(window) and state.run.summary
+    click(qtbot, window.findChild(StageBar).map.cards["encoder"])
+    assert state.stage == DECODE
+
+    onnx.save(onnx.load(FOLDERS / "optimum_whisper" / "encoder_model.onnx"), folder / "encoder_model.onnx")
+    qtbot.waitUntil(lambda: "`encoder_model.onnx` has changed" in notices(window))
+    click(qtbot, button(window.notices, "Reload"))
+    settle(qtbot, window)
+    assert state.version.name == "Re-exported" and state.stage == DECODE and len(state.whole.runs) == 3
+    assert "missing" not in notices(window)
+
+
+def test_a_library_in_the_config_waits_for_the_users_word_each_time_that_it_changes(qtbot, window, copied):
+    folder, state = copied("genai_cpu"), window.state
+    config = json.loads((path := folder / "genai_config.json").read_text())
+    config["model"]["decoder"]["session_options"]["custom_ops_library"] = "ops.so"
+    path.write_text(json.dumps(config))
+    open_model(qtbot, window, folder)
+    assert "`ops.so`" in notices(window) and state.run.summary and not state.request.trust_config
+    click(qtbot, button(window.notices, "Load…"))
+    assert not state.request.trust_config
+    window.findChild(Question).accept()
+    settle(qtbot, window)
+    assert state.request.trust_config and "ops.so does not exist" in notices(window)
+    path.write_text(json.dumps(config, indent=1))
+    window.controller.reload()
+    assert not state.request.trust_config
+
+
+def test_a_file_is_as_it_was_and_offers_its_folder(qtbot, window):
+    path = FOLDERS / "diffusion" / "vae_decoder" / "model.onnx"
+    open_model(qtbot, window, path)
+    assert window.state.folder is None and "folder" not in window.pages.lasting_views and not window.findChild(StageBar)
+    assert window.notices.front is window.verdict
+    button(window.notices.banners["whole folder"], "Open the folder").click()
+    assert window.state.document.name == "diffusion"
