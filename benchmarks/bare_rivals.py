@@ -1,8 +1,8 @@
 """What `tuning.py` holds `tune` against, with nothing of onnxscope. Each of these is a process of its own.
 
-    bare_rivals.py halve MODEL HALF                    converts with ONNX Runtime's own float16 converter
-    bare_rivals.py expert MODEL INPUTS.npz HALF ID     times the usual expert steps, alone and together
-    bare_rivals.py code MODEL INPUTS.npz CODE.py FIRST times generated Python, and holds it to FIRST on the CPU
+    bare_rivals.py halve MODEL HALF                       converts with ONNX Runtime's own float16 converter
+    bare_rivals.py expert MODEL INPUTS.npz HALF FIXED ID  times the usual expert steps, and FIXED if there is that file
+    bare_rivals.py code MODEL INPUTS.npz CODE.py FIRST    times generated Python, and holds it to FIRST on the CPU
 
 The last two print JSON. Times are medians in milliseconds, from numpy inputs to numpy outputs.
 """
@@ -48,9 +48,11 @@ def run_of(model: str, provider: str, options: dict[str, str], feeds: dict[str, 
     return lambda: session.run(None, feeds)
 
 
-def expert(model: str, inputs: str, half: str, provider: str) -> dict[str, float]:
+def expert(model: str, inputs: str, half: str, fixed: str, provider: str) -> dict[str, float]:
     feeds, layout, graph = dict(np.load(inputs)), LAYOUTS.get(provider, {}), {"enable_cuda_graph": "1"}
     ways = {"plain": (model, {}), "layout": (model, layout), "float16": (half, {})}
+    if os.path.exists(fixed):
+        ways["fix"] = fixed, {}
     if provider == "cuda":
         ort.preload_dlls()
         ways |= {"capture": (model, graph), "float16+capture": (half, graph), "all three": (half, graph | layout)}

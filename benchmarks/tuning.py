@@ -1,7 +1,8 @@
 """Does `tune` match an expert? `python benchmarks/tuning.py FOLDER [-p ID] [--model NAME]... [--keep FOLDER]`
 
 FOLDER holds the models of `exported_models.py`, which are exported if they are missing. For each, the generated Python
-is timed in a process of its own, and held against the best of the usual expert steps. Results are printed as they come.
+is timed in a process of its own, and held against the best of the usual expert steps and of `fix`. Results are printed
+as they come.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from onnxscope.model.inputs.generation import make_inputs
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
 from onnxscope.report.storage import report_json
+from onnxscope.workflows.fixing import fix
 from onnxscope.workflows.request import Observer, Request
 from onnxscope.workflows.search.fidelity import by_name
 from onnxscope.workflows.tuning.tuner import tune
@@ -45,7 +47,7 @@ def bare(*arguments: object) -> Any:
 
 
 def measure(path: Path, provider: str, seconds: float, keep: Path) -> dict[str, Any]:
-    tuned, module, inputs = (path.with_suffix(each) for each in (".tuned.onnx", ".py", ".npz"))
+    tuned, fixed, module, inputs = (path.with_suffix(each) for each in (".tuned.onnx", ".fixed.onnx", ".py", ".npz"))
     diary = Diary()
     report = tune(Request(path, [provider]), diary, tuned, TuneChoices(MAX_ERROR, seconds=seconds))
     took, tuning = time.monotonic() - diary.started, report.tuning
@@ -55,6 +57,9 @@ def measure(path: Path, provider: str, seconds: float, keep: Path) -> dict[str, 
     model = with_dimensions(read_model(path), {})
     np.savez(inputs, **by_name(model, make_inputs(model, {}, 7)))
     module.write_text(tuning.code["python"])
+    fixed.unlink(missing_ok=True)
+    if report.runs[0].causes:
+        fix(Request(path, [provider]), output=fixed)
     return {
         "model": path.stem,
         "seconds": round(took),
@@ -64,7 +69,7 @@ def measure(path: Path, provider: str, seconds: float, keep: Path) -> dict[str, 
         "steps": [step.id for step in tuning.steps],
         "rejected": {each.id: each.reason[:160] for each in tuning.rejected},
         "code": bare("code", tuned if tuning.output else path, inputs, module, path),
-        "expert": bare("expert", path, inputs, path.with_suffix(".half.onnx"), provider),
+        "expert": bare("expert", path, inputs, path.with_suffix(".half.onnx"), fixed, provider),
     }
 
 

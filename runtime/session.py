@@ -256,7 +256,8 @@ class Session:
     def time(self, feeds: Values, seconds: float, on_event: OnEvent = None) -> Stages:
         """Whole runs, runs taken apart, and runs with everything on the device, for about `seconds`."""
         inputs = self._send(feeds)
-        return self.worker.ask(messages.TimeStages(self._as_sent(), inputs.name, self._link, seconds), None, on_event)
+        task = messages.TimeStages(self._as_sent(), inputs.name, self._link, seconds, self._handle)
+        return self.worker.ask(task, None, on_event)
 
     def time_on_device(self, operands: Operands, seconds: float, captured: bool = False) -> messages.Pace:
         """One run of the model as it is written, or its replay. It fails if a node is left to the CPU."""

@@ -34,28 +34,33 @@ def of_profile(layouts: Sequence[Layout], median_ms: float, device_ms: float) ->
     return Breakdown(_closed(_whole_runs(layouts), median_ms, device_ms))
 
 
+def of_stopwatch(samples: Samples) -> dict[str, float]:
+    """With no profile, so all of the call counts as queuing. Empty where a run has no phases."""
+    if "staged" not in samples:
+        return {}
+    upload, call, drain, readback = _phases(samples["staged"])
+    # Reading back pays for a round trip to the device, so the one that ended the wait is not counted again.
+    wait = max(drain - _phases(samples["drain"])[0], 0)
+    return {"input_upload": upload, "host_dispatch": call, "device_work": wait, "output_readback": readback}
+
+
 def of_samples(samples: Samples, layouts: Sequence[Layout], empty_profiled_ms: float, device_ms: float) -> Breakdown:
     """`empty_profiled_ms` is what a profiled call with nothing to do takes."""
     median_ms = statistics.median(sum(run) for run in samples["plain"])
     call = {"call_overhead": min(_phases(samples["empty"])[0], median_ms)}
     notes, total_ms, calls = [], None, layouts[-1].kernel_calls
     shares = _whole_runs(layouts)
-    if "staged" in samples:
-        upload, kernels_ms, drain, readback = _phases(samples["staged"])
-        # Reading back pays for a round trip to the device, so the one that ended the wait is not counted again.
-        wait = max(drain - _phases(samples["drain"])[0], 0)
-        total_ms = upload + kernels_ms + wait + readback
+    if phases := of_stopwatch(samples):
+        total_ms, kernels_ms = sum(phases.values()), phases.pop("host_dispatch")
         if abs(total_ms - median_ms) < _MOST_STAGING_ERROR * median_ms:
             parts, scales = _divided(kernels_ms, call, _typical([each.kernel_parts for each in layouts]), calls)
-            parts = _sum(parts, {"input_upload": upload, "device_work": wait, "output_readback": readback})
-            return Breakdown(_closed(parts, median_ms, device_ms), scales, "stopwatch", total_ms)
+            return Breakdown(_closed(_sum(parts, phases), median_ms, device_ms), scales, "stopwatch", total_ms)
         notes.append(
             f"Timed phase by phase, a run took {format_ms(total_ms)}, too far from a whole one: "
             "the breakdown has the proportions of profiled runs instead."
         )
         if calls["host_dispatch"]:  # The profiler's own work at both ends of a run looks like copying.
-            copying = {"input_upload": upload, "output_readback": readback}
-            shares |= {part: min(time, shares.get(part, 0)) for part, time in copying.items()}
+            shares |= {part: min(phases[part], shares.get(part, 0)) for part in ("input_upload", "output_readback")}
     shares["call_overhead"] = max(shares.get("call_overhead", 0) - empty_profiled_ms, 0)
     parts, scales = _divided(median_ms, call, shares, calls)
     return Breakdown(_closed(parts, median_ms, device_ms), scales, "profile", total_ms, notes)

@@ -1,6 +1,7 @@
 """What limits a whole run, in words, and the findings that follow from its times."""
 
 from collections import defaultdict
+from typing import Literal
 
 from ...compiler.results import Device, Finding
 from ...model.units import counted, format_bytes, format_flops, format_ms, format_share, listed
@@ -8,29 +9,37 @@ from .kernel_groups import leaf_kernels
 from .results import Bound, Diagnosis, KernelTime, Timing
 from .roofline import budget_sentence
 
+Limit = Literal["transfers", "fallbacks", "launches", "work"]
+
 _MOST_BLAMED = 50
 # Launches can be done away with, as the device's work cannot, so they need not be the largest part.
 _LAUNCH_BOUND_SHARE = 0.25
 
 
+def limits_of(timing: Timing, device: Device) -> dict[Limit, float]:
+    """The milliseconds of a run that go on each, beginning with the one to blame."""
+    parts = defaultdict(float, timing.breakdown_ms)
+    times: dict[Limit, float] = {
+        "transfers": parts["input_upload"] + parts["output_readback"],
+        "fallbacks": parts["cpu_kernels"] + parts["device_copies"] if device != "cpu" else 0,
+        "launches": _launching_ms(timing),
+        "work": parts["cpu_kernels" if device == "cpu" else "device_work"],
+    }
+    ranked = sorted(times, key=lambda limit: -times[limit])
+    is_left_idle = timing.device_busy_ms and times["launches"] >= _LAUNCH_BOUND_SHARE * timing.median_ms
+    if is_left_idle and ranked[0] != "fallbacks":
+        ranked.sort(key=lambda limit: limit != "launches")
+    return {limit: times[limit] for limit in ranked}
+
+
 def diagnose(timing: Timing, device: Device) -> Diagnosis | None:
     """None for an emulator, for an unsound measurement, and where the largest part of the run is not told apart."""
-    parts = defaultdict(float, timing.breakdown_ms)
-    falling_back = parts["cpu_kernels"] + parts["device_copies"] if device != "cpu" else 0
-    candidates = {
-        _transfers: parts["input_upload"] + parts["output_readback"],
-        _fallbacks: falling_back,
-        _launches: _launching_ms(timing),
-        _work: parts["cpu_kernels" if device == "cpu" else "device_work"],
-    }
-    explain, time_ms = max(candidates.items(), key=lambda item: item[1])
-    is_left_idle = timing.device_busy_ms and candidates[_launches] >= _LAUNCH_BOUND_SHARE * timing.median_ms
-    if is_left_idle and explain is not _fallbacks:
-        explain, time_ms = _launches, candidates[_launches]
     if timing.emulated or timing.contradictions or timing.median_ms <= 0:
         return None
-    if time_ms <= max(parts["waiting_or_copying"], parts["unexplained"], 0):
+    limit, time_ms = next(iter(limits_of(timing, device).items()))
+    if time_ms <= max(*(timing.breakdown_ms.get(part, 0) for part in ("waiting_or_copying", "unexplained")), 0):
         return None
+    explain = {"transfers": _transfers, "fallbacks": _fallbacks, "launches": _launches, "work": _work}[limit]
     share = f"{format_share(min(time_ms / timing.median_ms, 1))} of the {format_ms(timing.median_ms)}"
     return explain(timing, device, share)
 
@@ -38,7 +47,7 @@ def diagnose(timing: Timing, device: Device) -> Diagnosis | None:
 def _launching_ms(timing: Timing) -> float:
     """Only launches that the device waits for count."""
     parts = defaultdict(float, timing.breakdown_ms)
-    is_unknown = any(kernel.source == "dispatch" for kernel in leaf_kernels(timing))
+    is_unknown = not timing.kernels or any(kernel.source == "dispatch" for kernel in leaf_kernels(timing))
     # A device that is far behind when all is queued was at work meanwhile.
     is_hidden = is_unknown and parts["device_work"] > parts["host_dispatch"] / 4
     return parts["call_overhead"] + (0 if is_hidden else parts["host_dispatch"])

@@ -138,7 +138,7 @@ class Isolator:
             )  # fmt: skip
             try:
                 # A replay needs its outputs to stay in the same buffers.
-                return self._repeater.time(build, operands, least_ms, may_replay=not keep_results)
+                return self._repeater.time(build, operands, least_ms, not keep_results, plans="Conv" in node.op_type)
             except ProviderError as error:
                 if keep_results or error.failure.kind == "timeout":
                     note_skip("Timing some kernels in isolation", error)

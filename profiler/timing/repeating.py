@@ -13,9 +13,8 @@ from ...runtime.worker.messages import Pace
 
 _SECONDS_A_KERNEL = 0.05
 _WANTED_RUN_MS = 1.0
-_MOST_REPEATS, _MORE_REPLAYED = 32, 4
+_MOST_REPEATS, _FIRST_PLANNED, _MORE_REPLAYED = 32, 8, 4
 _MOST_FAILED_CAPTURES = 2
-# A convolution may search for its algorithm once for each copy.
 _SLOW_TO_LOAD_S = 0.5
 # The host's quickest queuing is held against the time of a run, and its usual one is slower.
 _HOST_PACED_SHARE = 0.75
@@ -36,16 +35,24 @@ class Repeater:
         self._session, self._is_emulated = session, is_emulated
         self._captures_left = 0 if is_emulated else _MOST_FAILED_CAPTURES * session.provider.replays_single_kernels
 
-    def time(self, build: Callable[[int], ModelProto], operands: Operands, least_ms: float, may_replay: bool) -> Timed:
-        """Of one copy. `build` makes a model of so many, and `least_ms` is the roof's time. Raises `ProviderError`."""
+    def time(
+        self, build: Callable[[int], ModelProto], operands: Operands, least_ms: float, may_replay: bool, plans: bool
+    ) -> Timed:
+        """Of one copy. Raises `ProviderError`.
+
+        `build` makes a model of so many, and `least_ms` is the roof's time. A kernel that `plans` chooses its
+        algorithm once for each copy, and may compile it, so it begins with few.
+        """
         count = max(1, min(_MOST_REPEATS, round(_WANTED_RUN_MS / max(least_ms, 1e-6))))
-        # A replay has a cost of its own, which more copies share.
-        for copies in (count, count * _MORE_REPLAYED) if may_replay else ():
+        copies = min(count, _FIRST_PLANNED) if plans else count
+        while may_replay:
             started = time.monotonic()
-            if (pace := self._replayed(build(copies), operands)) is None or pace.run_ms < _QUICKEST_KERNEL_MS * copies:
+            pace = self._replayed(build(copies), operands)
+            if pace is None or pace.run_ms < _QUICKEST_KERNEL_MS * max(copies, count):
                 break
             if not _is_host_paced(pace) or copies > count or time.monotonic() - started > _SLOW_TO_LOAD_S:
                 return Timed(pace.run_ms / copies, _is_host_paced(pace))
+            copies *= _MORE_REPLAYED  # A replay has a cost of its own, which more copies share.
         pace = self._session.with_model(build(count)).time_on_device(operands, _SECONDS_A_KERNEL)
         return Timed(max(pace.run_ms, 0) / count, _is_host_paced(pace) and not self._is_emulated)
 

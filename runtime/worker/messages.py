@@ -257,6 +257,7 @@ class TimeStages(Task[Stages]):
     link: SessionSpec
     """The worker's own model on the provider, through which bytes reach the device."""
     seconds: float
+    handle: str = ""
 
 
 @dataclass

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import OrtDevice
 
 from .bound import BoundModel, Buffers, device_of, graph_options, is_on_device
@@ -126,4 +125,5 @@ class Link:
 
 _HOST = OrtDevice(OrtDevice.cpu(), OrtDevice.default_memory(), 0)
 UNCAPTURED = graph_options("-1")
-_ONLY_QUEUE = without_waiting(ort.RunOptions())
+# 0 is the default, but ONNX Runtime 1.32 finds that out by an exception, which takes longer than starting a replay.
+_ONLY_QUEUE = without_waiting(graph_options("0"))

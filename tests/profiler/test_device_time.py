@@ -172,4 +172,12 @@ class Device:
     ],
 )
 def test_the_host_s_pace_is_never_passed_off_as_a_kernel_s_time(kernel_ms, replay, timed):
-    assert Repeater(Device(kernel_ms, replay), is_emulated=False).time(int, {}, 0.0, may_replay=True) == timed
+    for plans in (False, True):
+        assert Repeater(Device(kernel_ms, replay), is_emulated=False).time(int, {}, 0.0, True, plans) == timed
+
+
+@pytest.mark.parametrize(("kernel_ms", "copies"), [(0.02, 8), (0.008, 32), (0.002, 128), (0.0005, 128)])
+def test_a_kernel_that_plans_gets_no_more_copies_than_it_needs(kernel_ms, copies):
+    device = Device(kernel_ms, "works")
+    Repeater(device, is_emulated=False).time(int, {}, 0.0, may_replay=True, plans=True)
+    assert device.count == copies

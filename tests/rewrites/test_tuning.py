@@ -1,6 +1,7 @@
 """Tuning on real providers. Where times decide they are set, since no test may depend on this machine's speed."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -227,3 +228,27 @@ def test_the_compiled_model_is_saved_and_its_code_is_right(tmp_path, monkeypatch
 def test_bad_requests_are_refused_before_any_work(providers, choices, message):
     with pytest.raises(InputError, match=message):
         tune(Request(case("dynamic_batch"), providers), choices=TuneChoices(**choices))
+
+
+@pytest.mark.parametrize(("call_ms", "wait_ms", "first"), [(5.0, 0.1, CAPTURE), (1.0, 5.0, "float16")])
+def test_the_move_that_eases_what_limits_the_run_comes_first(
+    tmp_path, clock, gpu, monkeypatch, call_ms, wait_ms, first
+):
+    phases = {"staged": [[0.1, call_ms, wait_ms, 0.1]], "drain": [[0.0]]}
+    monkeypatch.setattr(Session, "time", lambda *_: SimpleNamespace(samples=phases))
+    clock(lambda has: 10.0)
+    choices = TuneChoices(max_error=0.01)
+    assert (
+        tune(Request(saved(tmp_path), ["webgpu"]), None, tmp_path / "out.onnx", choices).tuning.rejected[0].id == first
+    )
+
+
+def test_a_wide_gain_that_noise_hides_is_timed_again_for_longer(tmp_path, options, monkeypatch):
+    (key,) = options("fast")
+
+    def latencies(rivals, seconds):
+        times = (8.0 if key in each.target.settings.options else 10.0 for each, _ in rivals)
+        return [latency_of([time - 3, time, time + 3] if seconds < 1 else [time] * 9) for time in times]
+
+    monkeypatch.setattr("onnxscope.workflows.tuning.bench.measure_latencies", latencies)
+    assert ids(api.tune(Request(saved(tmp_path), ["cpu"])).tuning.steps) == [f"option:{key}"]

@@ -2,12 +2,16 @@
 
 from contextlib import ExitStack
 
+from ...profiler.timing.breakdown import of_stopwatch
+from ...profiler.timing.diagnosis import Limit, limits_of
 from ...profiler.timing.latency import measure_latencies
-from ...profiler.timing.results import Latency
+from ...profiler.timing.results import Latency, Timing
 from ...runtime.session import Session
 from ...runtime.worker.messages import QUIET
 from ..search.candidates import Candidate
 from ..search.fidelity import Fidelity, Named
+
+_SECONDS_FOR_PHASES = 0.1
 
 
 class Bench:
@@ -33,6 +37,12 @@ class Bench:
         for candidate, latency in zip(rivals, latencies, strict=True):
             candidate.runs[0].latency = latency
         return latencies
+
+    def limits(self, candidate: Candidate) -> list[Limit]:
+        """What the time of a loaded one goes on, as the diagnosis ranks it from the phases of a run."""
+        session, feeds = self._loaded[candidate][0], self._fidelity.feeds(candidate.model)
+        parts = of_stopwatch(session.time(feeds, _SECONDS_FOR_PHASES).samples) if session.provider.queues_work else {}
+        return list(limits_of(Timing(sum(parts.values()), parts), session.provider.device))
 
     def time_alone(self, candidate: Candidate, seconds: float) -> float:
         """In a new process. A rival's turns leave the caches cold, which a fast model feels."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from ...compiler.findings.slow_paths.patterns import find_patterns
 from ...compiler.rewrites.editing.checks import require
@@ -13,6 +13,7 @@ from ...compiler.rewrites.session_cures import SessionCure
 from ...model.cost import guessed_bytes
 from ...model.discovery import modules_in
 from ...model.units import listed
+from ...profiler.timing.diagnosis import Limit
 from ...runtime.providers import known_providers
 from ...runtime.providers.base import Provider
 from ...runtime.targets import parse_option
@@ -20,8 +21,6 @@ from ..search.candidates import Candidate, TargetRun, newly_off_the_device
 from ..search.judging import Judge
 from ..search.proposals import Edit
 from . import moves
-
-Limit = Literal["launches", "work", "transfers"]
 
 
 @dataclass(frozen=True)

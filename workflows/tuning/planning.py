@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from .move import Limit, Move, Start
+from ...profiler.timing.diagnosis import Limit
+from .move import Move
 
 Mix = frozenset[Move]
 
-# Starting a kernel takes the host about this long, and this many bytes cross to a device in a millisecond.
-_LAUNCH_MS = 0.008
-_BYTES_PER_MS = 1e7
 _MOST_PAIRS = 3
 # As ratios of times: a move that gained more is not in doubt, and one that lost more is not worth a partner.
 _PLAIN_GAIN, _PLAIN_LOSS = 0.8, 1.3
@@ -28,22 +26,9 @@ class Round:
     """It did not load, which other moves may mend."""
 
 
-def limits(start: Start, median_ms: float) -> list[Limit]:
-    """What a run's time goes on, the largest part first. It is an estimate, since a profile would take too long."""
-    graph = start.candidate.model.graph
-    launches = _LAUNCH_MS * len(start.subject.run.kernels)
-    transfers = start.bytes_of([*graph.inputs, *graph.outputs]) / _BYTES_PER_MS * start.provider.queues_work
-    # The device works while the host launches, so only what launches cannot explain counts as work.
-    shares: dict[Limit, float] = {
-        "launches": launches,
-        "transfers": transfers,
-        "work": median_ms - 2 * launches - transfers,
-    }
-    return sorted(shares, key=lambda each: -shares[each])
-
-
 class Plan:
     def __init__(self, moves: Sequence[Move], limits: Sequence[Limit]) -> None:
+        """`limits` are all four, beginning with what the run's time mostly goes on."""
         self.moves = sorted(moves, key=lambda move: (not move.is_major, limits.index(move.eases)))
         self.rounds: list[Round] = []
 

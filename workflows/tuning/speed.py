@@ -17,9 +17,9 @@ from ..search.proposals import Proposal, Recipe
 from ..search.weighing import saving_ms
 from .bench import Bench
 from .move import Move, Start
-from .planning import Mix, Plan, Round, limits
+from .planning import Mix, Plan, Round
 
-_SECONDS_PER_ROUND = 0.4
+_SECONDS_PER_ROUND, _ROUNDS_IN_DOUBT = 0.4, 5
 # As ratios of times: a smaller gain is timed twice, and a step goes if the model is no slower than this without it.
 _SURE_GAIN, _NO_LOSS = 0.9, 1.015
 # A candidate that takes this many times as long as the start to load or run has hung.
@@ -54,7 +54,7 @@ class Speed(Goal):
         self._planned: dict[str, Mix] = {}
         self.trials = {start.candidate: (first := self._first_trial())}
         self.start_ms = self.bench.time([start.candidate], _SECONDS_PER_ROUND)[0].median_ms
-        self.plan = Plan(moves, limits(start, self.start_ms))
+        self.plan = Plan(moves, self.bench.limits(start.candidate))
         self._worker = worker = start.subject.live.session.worker
         worker.timeout = min(worker.timeout, max(_LEAST_TIMEOUT_S, _HUNG_AFTER * first.load_ms / 1000))
 
@@ -169,17 +169,19 @@ class Speed(Goal):
         return distance.error, load_ms
 
     def _race(self, candidate: Candidate, base: Candidate, wins_ties: bool = False) -> tuple[float, float, bool]:
-        """The times of both, and whether `candidate` wins. A narrow win must be repeated."""
+        """The times of both, and whether `candidate` wins.
 
-        def once() -> tuple[float, float, bool]:
-            old, new = (
-                each.median_ms
-                for each in self.bench.time([base, candidate], self.seconds_for(base, _SECONDS_PER_ROUND))
-            )
+        A narrow win must be repeated, and a wide one that the noise leaves in doubt is timed again for longer.
+        """
+
+        def once(rounds: int = 1) -> tuple[float, float, bool]:
+            seconds = rounds * self.seconds_for(base, _SECONDS_PER_ROUND)
+            old, new = (each.median_ms for each in self.bench.time([base, candidate], seconds))
             return new, old, new < _NO_LOSS * old if wins_ties else saving_ms(base.runs[0], candidate.runs[0]) > 0
 
         new_ms, old_ms, wins = once()
-        return once() if wins and new_ms > _SURE_GAIN * old_ms else (new_ms, old_ms, wins)
+        is_wide = new_ms <= _SURE_GAIN * old_ms
+        return (new_ms, old_ms, wins) if wins == is_wide else once(_ROUNDS_IN_DOUBT if is_wide else 1)
 
     def _record(self, round_: Round, reason: str) -> None:
         self.plan.rounds.append(round_)

@@ -15,14 +15,14 @@ from .. import messages
 from ..bound import Buffers, graph_options, is_on_device
 from ..cupti import Recorder
 from ..host import Host
-from ..residence import UNCAPTURED, Link, Resident, Runner, one_thread, without_waiting
+from ..residence import UNCAPTURED, Link, Resident, one_thread, without_waiting
 from ..stopwatch import Action, Stopwatch
 from ..values import Values, feeds_for, load_values
 from . import perform
 from .models import held_runner
 
 _EMPTY = messages.SessionSpec(level="none", cpu_only=True)
-_SLOW_MS = 40.0
+_QUICK_MS, _SLOW_MS = 0.2, 40.0
 _MOST_PAIRS = 25
 
 
@@ -50,7 +50,7 @@ def _time_in_turns(task: messages.TimeInTurns, host: Host) -> messages.Turns:
 @perform.register
 def _time_stages(task: messages.TimeStages, host: Host) -> messages.Stages:
     started = time.perf_counter()
-    runner = Runner(host, task.session)
+    runner = held_runner(host, task.session, task.handle)
     creation_ms, session = (time.perf_counter() - started) * 1000, runner.session
     feeds, watch = feeds_for(session, load_values(task.inputs)), Stopwatch(host.enter)
     results: list[Any] = []
@@ -135,12 +135,13 @@ def _time_on_device(task: messages.TimeOnDevice, host: Host) -> messages.Pace:
     once = queue(1)
     if once > _SLOW_MS:
         return messages.Pace(min(once, queue(1) if once < 10 * _SLOW_MS else once) - queue(0), min(queuing))
-    pairs = [(queue(1), queue(3)) for _ in range(max(3, min(_MOST_PAIRS, round(task.seconds * 250 / once))))]
+    more = 8 if once < _QUICK_MS else 2
+    pairs = [(queue(1), queue(1 + more)) for _ in range(max(3, min(_MOST_PAIRS, round(task.seconds * 250 / once))))]
     # Other programs only ever add time, so the quickest of each length is the truest.
     few, many = map(min, zip(*pairs, strict=True))
     if many <= few:  # The device's share is lost in the noise, so all of it may be the host's.
-        return messages.Pace(many / 3, many / 3)
-    return messages.Pace((many - few) / 2, min(queuing))
+        return messages.Pace(many / (1 + more), many / (1 + more))
+    return messages.Pace((many - few) / more, min(queuing))
 
 
 @functools.lru_cache(maxsize=1)
