@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import OrtDevice
 
 from .bound import BoundModel, Buffers, device_of, graph_options, is_on_device
