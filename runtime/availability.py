@@ -13,7 +13,7 @@ from .plugins import Plugin, list_plugins
 from .providers import known_providers
 from .providers.base import Provider
 from .recipes import RECIPES, Recipe
-from .results import NO_RUNTIME, Environment, MachineError, ProviderError, ProviderStatus
+from .results import NO_RUNTIME, Environment, MachineError, ProviderError, ProviderStatus, provider_id
 from .runtimes import DEFAULT, Runtime, list_runtimes, local_runtimes
 from .survey import look_into, surveyed
 from .targets import Target, other_providers, resolve_target, runtime_for
@@ -69,7 +69,11 @@ def list_providers(ask: Container[str] | None = ()) -> list[ProviderStatus]:
     others = [runtime for runtime in list_runtimes() if runtime.machine]
     with ThreadPoolExecutor(max(len(others), 1)) as pool:
         elsewhere = [pool.submit(providers_of_machine, each, ask is None or each.name in ask) for each in others]
-        return [*_providers_here(), *(status for each in elsewhere for status in each.result())]
+        here, there = _providers_here(), [status for each in elsewhere for status in each.result()]
+    for status in (each for each in here if each.reason == NO_RUNTIME):
+        if twin := next((each.id for each in there if each.available and provider_id(each.id) == status.id), None):
+            status.next_step = f"`-p {twin}` uses it on another machine. {status.next_step}"
+    return here + there
 
 
 def providers_of_machine(runtime: Runtime, afresh: bool = True) -> list[ProviderStatus]:

@@ -38,3 +38,21 @@ def _needed_providers(request, _private_home):
             if reason := missing_provider_reason(provider):
                 stop = pytest.fail if os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") else pytest.skip
                 stop(f"{provider} cannot run here: {reason}")
+
+
+@pytest.fixture(scope="session")
+def _sshd(tmp_path_factory):
+    from ssh_server import SshServer, why_no_server
+
+    if reason := why_no_server():
+        is_required = os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") and sys.platform != "win32"
+        (pytest.fail if is_required else pytest.skip)(f"ssh cannot be tested here: {reason}")
+    yield (started := SshServer(tmp_path_factory.mktemp("sshd")))
+    started.stop()
+
+
+@pytest.fixture
+def server(_sshd, monkeypatch):
+    """An `SshServer`, which is all that `ssh` reaches during the test."""
+    monkeypatch.setenv("PATH", _sshd.path)
+    return _sshd

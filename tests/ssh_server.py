@@ -48,14 +48,16 @@ class SshServer:
         # A port that is bound and not listened on refuses connections, and is nobody else's.
         self._closed = socket.socket()
         self._closed.bind(("127.0.0.1", 0))
+        self.closed_port = self._closed.getsockname()[1]
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         (folder / "known_hosts").write_text(f"server {self._key('host')}changed {self._key('other')}")
+        self._helpers = []
         self._hosts = [
             ("stranger", "HostKeyAlias stranger"),
             ("changed", "HostKeyAlias changed"),
             ("keyless", f'IdentityFile "{folder}/other"'),
-            ("off", f"Port {self._closed.getsockname()[1]}"),
+            ("off", f"Port {self.closed_port}"),
         ]
         self.add_host("far")
         self._start()
@@ -77,6 +79,10 @@ class SshServer:
 
     def add_windows(self, name, winpy, local_app_data):
         """The rig's cmd is its shell."""
+        # While one Windows process lives, the others need not start Wine afresh.
+        waiting = [winpy, "-c", "import sys; print(flush=True); sys.stdin.read()"]
+        self._helpers.append(helper := subprocess.Popen(waiting, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        helper.stdout.readline()
         (script := self.folder / "through_cmd.py").write_text(_THROUGH_CMD)
         command = shlex.join([str(winpy), f"Z:{script}", "Z:" + str(local_app_data).replace("/", "\\")])
         self.add_host(name, f"unset ONNXSCOPE_HOME; exec {command}")
@@ -103,6 +109,9 @@ class SshServer:
         self._process.terminate()
         self._process.wait()
         self._closed.close()
+        for helper in self._helpers:
+            with helper:
+                helper.stdin.close()
 
     def _start(self):
         variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}

@@ -155,8 +155,10 @@ class LiveRun:
             self.publish()
         self.observer.progress("Finding causes")
         result.causes = rank_causes(graph, placement, crossings, placer.explain(placement))
+        runtime = self.target.runtime
+        named = self.target.provider.id + f"@{runtime.name}" * bool(runtime.machine)
         for cause in result.causes:  # A rule that gives a command does not know the provider's id.
-            cause.advice = cause.advice.replace(" -p ID ", f" -p {self.target.provider.id} ")
+            cause.advice = cause.advice.replace(" -p ID ", f" -p {named} ")
         if growth := growth_caution(each for each in self.model.info.dimensions if not each.pinned):
             for cause in (cause for cause in result.causes if cause.details.get("dimensions")):
                 cause.advice = f"{cause.advice} {growth}"

@@ -166,7 +166,7 @@ class Agent:
             with suppress(OSError):
                 os.utime(self._path("."))
 
-    def _leave(self) -> None:
+    def _leave(self, is_heard: bool) -> None:
         with self._leaving:
             self.end_process(0)
             if self._folder:
@@ -175,6 +175,8 @@ class Agent:
                 with suppress(OSError):
                     self._janitor.stdin.close()
                 self._janitor.wait()
+            if is_heard:
+                self._send({"gone": True})
             os._exit(0)
 
     def _serve(self, requests: IO[bytes], silence_s: float) -> None:
@@ -184,7 +186,7 @@ class Agent:
         def watch() -> None:
             while (since := waits_since) is None or time.monotonic() - since < silence_s:
                 time.sleep(0.5)
-            self._leave()
+            self._leave(is_heard=False)
 
         for duty in (watch, self._pulse):
             threading.Thread(target=duty, daemon=True).start()
@@ -197,7 +199,7 @@ class Agent:
                 waits_since = time.monotonic()
                 if answer:
                     self._send(*answer)
-        self._leave()
+        self._leave(is_heard=True)
 
 
 def _tell(process: subprocess.Popen[bytes] | None, line: bytes) -> None:

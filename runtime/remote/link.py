@@ -39,7 +39,7 @@ sys.meta_path.insert(0, Finder())
 importlib.import_module("sent.runtime.remote.agent").serve(JANITOR, SILENCE_S)
 """
 _REFUSED = object()
-_CLOSING_S = 8.0
+_STARTING_S, _CLOSING_S = 90.0, 8.0
 # Waiting in slices lets Ctrl+C through on Windows.
 _WAIT_S = 0.25
 
@@ -138,7 +138,7 @@ class Link:
         with suppress(OSError, ValueError), pipe:  # The reader finds out why.
             send(script)
             # Only then, or the shell could take the program for more of its script.
-            if not self._greeted.wait(SILENCE_S):
+            if not self._greeted.wait(_STARTING_S):
                 self._kill()
             modules, janitor = _sources()
             program = f"SOURCES, JANITOR, SILENCE_S = {(modules, janitor, SILENCE_S)!a}{_LOADER}".encode()
@@ -183,6 +183,8 @@ class Link:
         self._heard, self.is_up = time.monotonic(), True
         if "output" in fields:
             self.on_output(fields, content)
+        elif "gone" in fields:  # ssh would also wait for anything else there that holds its output open.
+            self._kill()
         elif "pulse" not in fields:
             if "error" in fields:
                 refusal = InputError(f"The machine '{self._name}' refused a file. {fields['error']}.")

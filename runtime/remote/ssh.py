@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 
@@ -82,8 +81,12 @@ def start_ssh(name: str, host: str, command: str) -> "subprocess.Popen[bytes]":
 
 
 def _client() -> str:
-    windows_own = os.path.join(os.environ.get("SYSTEMROOT", ""), "System32", "OpenSSH", "ssh.exe")
-    return shutil.which("ssh") or (windows_own if sys.platform == "win32" else "ssh")
+    """Never one in the current folder, which Windows would search first and which may have come with a model."""
+    if sys.platform != "win32":
+        return "ssh"
+    windows_own = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "OpenSSH", "ssh.exe")
+    on_path = (os.path.join(folder, "ssh.exe") for folder in os.get_exec_path() if os.path.isabs(folder))
+    return next(filter(os.path.isfile, on_path), windows_own)
 
 
 def machine_error(name: str, what: str, advice: str) -> MachineError:
