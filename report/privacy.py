@@ -22,6 +22,7 @@ from ..model.privacy import holds_data
 from ..model.units import counted, printable
 from ..profiler.accuracy.results import Accuracy, OutputError
 from ..profiler.comparison.results import AgainstFirst, Comparison, Entry
+from ..profiler.generation.results import Generation, TokenAgreement
 from ..profiler.timing.results import SizeTime
 from ..runtime.results import Environment, Skipped
 from .document import Report, Run
@@ -45,13 +46,13 @@ _QUOTING: dict[type, tuple[str, ...]] = {
     Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",), SizeTime: ("failure",),
     Entry: ("failure",), fixes.Standing: ("failure",), fixes.Attempt: ("reason",), fixes.Remaining: ("text",),
     quantizing.Tried: ("objection",), quantizing.Obstacle: ("text",), quantizing.Quantization: ("text", "failure"),
-    Tuning: ("text", "failure"),
+    Tuning: ("text", "failure"), Generation: ("notes",),
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.
 _DESCRIBING: dict[type, tuple[str, ...]] = {
     Accuracy: ("text",), OutputError: ("note",), ModelFault: ("text", "advice"), Cause: ("text", "details"),
     Finding: ("text", "advice"), PassStep: ("note",), Comparison: ("notes",), fixes.FixStep: ("text", "caveat"),
-    fixes.FixOutcome: ("text",), TuneStep: ("text", "caveat"),
+    fixes.FixOutcome: ("text",), TuneStep: ("text", "caveat"), TokenAgreement: ("text", "advice"),
 }  # fmt: skip
 
 
@@ -183,12 +184,12 @@ class Cleaner:
         return without_numbers(text, self._public)
 
     def _hide_numbers(self, record: Any) -> None:
-        if isinstance(record, Run):
+        if isinstance(record, Run | Generation):
             error = record.error
             # Only an error's message is in the provider's words, and only after loading has it seen an input.
             has_run = error and error.stage not in ("start", "load")
             change = self._quoted if has_run and error and error.kind == "error" else self._described
-            _change_fields(record.verdict, ("text", "detail", "next_step"), change)
+            _change_fields(getattr(record, "verdict", None), ("text", "detail", "next_step"), change)
             _change_fields(error, ("message", "blame_reason"), change)
             _change_fields(error, ("detail",), self._quoted if has_run else self._described)
         _change_fields(record, _QUOTING.get(type(record), ()), self._quoted)

@@ -25,6 +25,11 @@ def stage_report(report: Report, name: StageName) -> Report | None:
     return next((each for each in stage_reports(report) if (each.part, each.phase) == name), None)
 
 
+def own_stage(report: Report) -> Report:
+    """The one that its `model` and `graph` describe."""
+    return stage_report(report, (report.part or "", report.phase)) or report
+
+
 def join_stages(reports: Sequence[Report]) -> Report:
     """Of reports of one graph each. All that is about no single stage comes from the first."""
     stages = [Stage(each.part or "", each.phase, each.model, each.graph) for each in reports[1:]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..compiler.placement.failures import explain_failure
 from ..profiler.accuracy.baseline import make_baseline
+from ..profiler.accuracy.caches import run_with_shared_caches
 from ..profiler.accuracy.precision import FLOAT16, Arithmetic, float32_on_device
 from ..profiler.accuracy.reference import Reference
 from ..profiler.accuracy.results import Accuracy
@@ -65,6 +66,10 @@ def check_accuracy(
             arithmetic, progress, time.monotonic() + min(seconds, analysis.request.timeout),
         )  # fmt: skip
         probing = "always" if every_node else "in doubt" if diagnose else "never"
+        # An app that follows such a config binds its caches in this way. Probes cannot, so they would mislead.
+        is_shared = analysis.folder and analysis.folder.opened.info.shares_cache
+        if is_shared and (in_place := run_with_shared_caches(trial)) and trial.compare(in_place).agrees:
+            actual, probing = in_place, "never"
         file_fault = next((each for each in model.info.faults if each.breaks_run), None)
         result.accuracy, findings = judge(trial, baseline, actual, run.placer.log.passes, probing, file_fault)
         run.set_findings("accuracy", findings)

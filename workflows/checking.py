@@ -1,11 +1,9 @@
 """Pass or fail, for a user's continuous integration."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from ..compiler.results import WILL_NOT_LOAD, Finding, NodePath
 from ..model.errors import InputError
@@ -16,9 +14,14 @@ from ..profiler.accuracy.precision import FLOAT32, PRECISIONS
 from ..profiler.comparison.alignment import match_nodes
 from ..profiler.comparison.speed import is_clearly_faster
 from ..report.document import Report, Run
+from ..report.stages import own_stage, stage_report
 from ..report.storage import load_report
 from .accuracy import check_accuracy
 from .analysis import Analysis
+from .check_results import check_result, on_provider
+from .folder_checks import check_whole
+from .generating import generates
+from .pipelines import is_pipeline
 from .placing import measured_runs
 from .profiling import time_run
 from .request import Observer, Request
@@ -28,8 +31,6 @@ from .side_by_side import have_same_sizes
 _MORE_BYTES = 1.1
 _MORE_ERROR = 4
 
-Severity = Literal["error", "warning", "note"]
-
 
 def check(
     request: Request,
@@ -38,32 +39,55 @@ def check(
     budget_ms: float | None = None,
     baseline: Path | None = None,
 ) -> Report:
-    """Each check becomes a finding: an error where it fails, a warning where it cannot be judged, or else a note."""
+    """Each check becomes a finding: an error where it fails, a warning where it cannot be judged, or else a note.
+
+    For a language model's folder the budget is for a token, and for a pipeline it is for a step.
+    """
     if budget_ms is not None and not 0 < budget_ms < math.inf:
         raise InputError(f"--budget-ms must be a positive number of milliseconds, not {budget_ms:g}.")
     earlier = load_report(baseline) if baseline else None
-    counterparts = {spec: earlier and _counterpart(earlier, spec) for spec in request.providers}
+    for spec in request.providers if earlier else ():
+        _require_run(earlier, spec)
     with Analysis(request, observer) as analysis:
         analysis.report.sources.paths += earlier.sources.paths if earlier else []
+        is_whole = generates(analysis) or is_pipeline(analysis)
+        baselines = {id(stage.workload): earlier and _same_stage(earlier, stage) for stage in analysis.stages()}
+
+        def counterpart(live: LiveRun) -> Run | None:
+            held = baselines[id(live.workload)]
+            return held and on_provider(held.runs, live.target.spec)
 
         def measure(live: LiveRun) -> None:
-            before = counterparts[live.target.spec]
-            if live.result.evidence == "hardware" and (budget_ms or (before and before.timing)):
+            before = counterpart(live)
+            is_budgeted = budget_ms and not generates(analysis)
+            if live.result.evidence == "hardware" and (is_budgeted or (before and before.timing)):
                 _time(live, before)
 
-        for _, live in measured_runs([analysis], measure):
-            run, before = live.result, counterparts[live.target.spec]
-            check_accuracy(analysis, live)
-            checks = [_check_fallback(analysis.report, run)] if no_fallback and run.summary else []
+        mains = []
+        for stage, live in measured_runs(analysis.stages(), measure):
+            run, report = live.result, stage.report
+            check_accuracy(stage, live)
+            checks = [_check_fallback(report, run)] if no_fallback and run.summary else []
             if not run.error:
-                checks += _check_file(analysis.model.info.faults, run) or _check_outputs(run)
-                checks += [_check_budget(run, budget_ms)] if budget_ms else []
-                checks += _check_baseline(analysis.report, run, earlier, before) if earlier and before else []
-            run.findings += checks
-            run.findings.sort(key=lambda finding: (not is_failure(finding), finding.source != "check"))
+                checks += _check_file(stage.model.info.faults, run) or _check_outputs(run)
+                checks += [_check_budget(run, budget_ms)] if budget_ms and not is_whole else []
+                checks += (
+                    _check_baseline(report, run, baselines[id(live.workload)], counterpart(live)) if earlier else []
+                )
+            _add(live, checks)
+            mains += [live] * (stage is analysis)
+            if stage is analysis.stages()[-1]:
+                analysis.worker(live.target).stop()
+        for live in mains if is_whole else ():
+            _add(live, check_whole(analysis, live.target, budget_ms, earlier))
             analysis.worker(live.target).stop()
-            live.publish()
         return analysis.report
+
+
+def _add(live: LiveRun, checks: list[Finding]) -> None:
+    live.result.findings += checks
+    live.result.findings.sort(key=lambda finding: (not is_failure(finding), finding.source != "check"))
+    live.publish()
 
 
 def is_failure(finding: Finding) -> bool:
@@ -76,21 +100,20 @@ def _time(run: LiveRun, before: Run | None) -> None:
         time_run(run, isolate=False)  # One busy moment must not fail a build.
 
 
-def _result(name: str, severity: Severity, text: str, advice: str = "", nodes: list[str] | None = None) -> Finding:
-    return Finding(
-        f"check-{name}", f"check-{name.partition('-')[0]}", text, advice, severity, nodes or [], source="check"
-    )
+def _require_run(baseline: Report | None, spec: str) -> None:
+    if baseline and not on_provider(baseline.runs, spec):
+        held = listed([*dict.fromkeys(run.provider for run in baseline.runs)]) or "none"
+        raise InputError(f"The baseline has no run on {spec} (it has {held}). Save one with -p {spec} -o FILE.")
 
 
-def _counterpart(baseline: Report, spec: str) -> Run:
-    def provider_id(text: str) -> str:
-        return re.split("[:@,]", text)[0].lower()
-
-    same = [run for run in baseline.runs if run.provider == spec]
-    if found := same or [run for run in baseline.runs if provider_id(run.provider) == provider_id(spec)]:
-        return found[0]
-    held = listed([run.provider for run in baseline.runs]) or "none"
-    raise InputError(f"The baseline has no run on {spec} (it has {held}). Save one with -p {spec} -o FILE.")
+def _same_stage(baseline: Report, stage: Analysis) -> Report | None:
+    """A single file stands for a folder's main stage."""
+    own = stage.report
+    if baseline.folder and own.folder:
+        return stage_report(baseline, (own.part or "", own.phase))
+    if stage.folder and stage.folder.main != (own.part, own.phase):
+        return None
+    return own_stage(baseline)
 
 
 def _on_path(run: Run, path: NodePath) -> list[str]:
@@ -105,7 +128,7 @@ def _check_file(faults: list[ModelFault], run: Run) -> list[Finding]:
     """A provider may run a broken model without a word. Faults that it can put up with fail nothing."""
     is_unchecked = run.accuracy is not None and run.accuracy.verdict == "not-comparable"
     return [
-        _result(f"file-{fault.code}", "error", fault.text, fault.advice, fault.nodes)
+        check_result(f"file-{fault.code}", "error", fault.text, fault.advice, fault.nodes)
         for fault in faults
         if fault.breaks_run and (fault.code in FATAL_EVERYWHERE or (is_unchecked and fault.nodes))
     ]
@@ -113,39 +136,47 @@ def _check_file(faults: list[ModelFault], run: Run) -> list[Finding]:
 
 def _check_outputs(run: Run) -> list[Finding]:
     if run.accuracy is None:
-        return [_result("outputs", "warning", f"The outputs were not checked: {run.title} cannot run models here.")]
+        return [
+            check_result("outputs", "warning", f"The outputs were not checked: {run.title} cannot run models here.")
+        ]
     if run.accuracy.verdict == "not-comparable":
-        return [_result("outputs", "warning", "Not every output could be checked.")]
+        return [check_result("outputs", "warning", "Not every output could be checked.")]
     return []
 
 
 def _check_fallback(report: Report, run: Run) -> Finding:
     nodes = _on_path(run, "fallback")
     if not nodes:
-        return _result("fallback", "note", "No node falls back to the CPU.")
+        return check_result("fallback", "note", "No node falls back to the CPU.")
     text = f"{counted(len(nodes), 'node falls', 'nodes fall')} back to the CPU: {_ops(report, nodes)}."
     advice = next((cause.advice for cause in run.causes if cause.path == "fallback"), "")
-    return _result("fallback", "error", text, advice, nodes)
+    return check_result("fallback", "error", text, advice, nodes)
 
 
 def _check_budget(run: Run, budget_ms: float) -> Finding:
     budget = f"budget of {format_ms(budget_ms)}"
     if run.timing is None:
-        return _result("budget", "warning", f"The {budget} was not judged: the run is {run.evidence}, not on hardware.")
+        return check_result(
+            "budget", "warning", f"The {budget} was not judged: the run is {run.evidence}, not on hardware."
+        )
     is_met = run.timing.median_ms <= budget_ms
     text = f"The median run takes {format_ms(run.timing.median_ms)}, {'within' if is_met else 'over'} the {budget}."
-    return _result("budget", "note" if is_met else "error", text)
+    return check_result("budget", "note" if is_met else "error", text)
 
 
-def _check_baseline(report: Report, run: Run, baseline: Report, before: Run) -> list[Finding]:
+def _check_baseline(report: Report, run: Run, baseline: Report | None, before: Run | None) -> list[Finding]:
+    if baseline is None or before is None:
+        return [
+            check_result("baseline", "warning", "Nothing was held to the baseline, which has no run of this stage.")
+        ]
     if before.summary is None:
-        return [_result("baseline", "warning", "Nothing was held to the baseline, whose own run had failed.")]
+        return [check_result("baseline", "warning", "Nothing was held to the baseline, whose own run had failed.")]
     results = [*_placement_regressions(report, run, baseline, before), *_result_regressions(run, before)]
     results += _partition_regressions(report, run, baseline, before)
     if before.timing:
         results += _speed_regressions(report, run, baseline, before)
     if not any(map(is_failure, results)):
-        results.append(_result("baseline", "note", "No regression against the baseline."))
+        results.append(check_result("baseline", "note", "No regression against the baseline."))
     return results
 
 
@@ -163,7 +194,7 @@ def _placement_regressions(report: Report, run: Run, baseline: Report, before: R
             worse = [node for node in now if paths.get(twins.get(node, "")) not in (path, "fallback")]
         if worse:
             text = f"Regression: {counted(len(worse), 'more node')} {where}: {_ops(report, worse)}."
-            yield _result(f"baseline-{path}", "error", text, nodes=worse)
+            yield check_result(f"baseline-{path}", "error", text, nodes=worse)
 
 
 def _partition_regressions(report: Report, run: Run, baseline: Report, before: Run) -> Iterator[Finding]:
@@ -172,10 +203,10 @@ def _partition_regressions(report: Report, run: Run, baseline: Report, before: R
     if now and then and now.accelerated_share <= then.accelerated_share and run.device != "cpu":
         if now.device_partitions > then.device_partitions:
             text = f"Regression: {now.device_partitions} partitions, where the baseline has {then.device_partitions}."
-            yield _result("baseline-partitions", "error", text)
+            yield check_result("baseline-partitions", "error", text)
         elif now.crossing_bytes > _MORE_BYTES * then.crossing_bytes and have_same_sizes([report, baseline]):
             sizes = format_bytes(now.crossing_bytes), format_bytes(then.crossing_bytes)
-            yield _result("baseline-bytes", "error", "Regression: {} cross devices, up from {}.".format(*sizes))
+            yield check_result("baseline-bytes", "error", "Regression: {} cross devices, up from {}.".format(*sizes))
 
 
 def _result_regressions(run: Run, before: Run) -> Iterator[Finding]:
@@ -185,7 +216,7 @@ def _result_regressions(run: Run, before: Run) -> Iterator[Finding]:
         if now.error > max(_MORE_ERROR * then.error, floor):
             error, earlier = format_error(now.error), format_error(then.error)
             text = f"Regression: the outputs' error against the CPU is {error}, up from {earlier}."
-            yield _result("baseline-error", "error", text)
+            yield check_result("baseline-error", "error", text)
 
 
 def _speed_regressions(report: Report, run: Run, baseline: Report, before: Run) -> list[Finding]:
@@ -197,7 +228,9 @@ def _speed_regressions(report: Report, run: Run, baseline: Report, before: Run) 
         why = "the baseline had inputs of other sizes"
     elif is_clearly_faster(before.timing, run.timing):
         times = format_ms(run.timing.median_ms), format_ms(before.timing.median_ms)
-        return [_result("baseline-latency", "error", "Regression: the median run takes {}, up from {}.".format(*times))]
+        return [
+            check_result("baseline-latency", "error", "Regression: the median run takes {}, up from {}.".format(*times))
+        ]
     else:
         return []
-    return [_result("baseline-latency", "warning", f"Speed was not held to the baseline: {why}.")]
+    return [check_result("baseline-latency", "warning", f"Speed was not held to the baseline: {why}.")]

@@ -8,17 +8,21 @@ from pathlib import Path
 
 from ..model.defaults import DEFAULT_MAX_ERROR
 from ..model.errors import InputError
+from ..model.inputs.samples import sample_files
 from ..profiler.comparison.results import AgainstFirst
 from ..report.document import Report
 from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
 from .against_first import Contender, hold_against_first
 from .analysis import Analysis
+from .generating import generates, measure_generation
+from .pipelines import add_pipeline_time
 from .placing import measured_runs, place_all
 from .profiling import measure_app_use, time_run
 from .request import Observer, Request
 from .runs import LiveRun
 from .same_inputs import SameInputs
+from .same_text import hold_texts, prompts_for
 from .side_by_side import combine_reports, compare_runs
 
 
@@ -50,17 +54,19 @@ def compare(
     models, held = [path for path in paths if path not in saved], {}
     with ExitStack() as opened:
         contenders, measured = dict[int, list[Contender]](), list[Report]()
-        inputs = _read(request, observer, models, data) if models else None
-        for index, workload in enumerate(inputs.workloads if inputs else ()):
-            analysis = opened.enter_context(Analysis(replace(request, model=models[index]), observer, workload))
-            contenders[index] = _measure(analysis, seconds, no_run)
+        observer.progress("Reading the models")
+        prompts = prompts_for(request, models, data)
+        inputs = _read(request, observer, models, data) if models and not prompts else None
+        for index, model in enumerate(models):
+            analysis = Analysis(replace(request, model=model), observer, inputs and inputs.workloads[index])
+            contenders[index] = _measure(opened.enter_context(analysis), seconds, no_run)
             measured.append(analysis.report)
-        if inputs and not no_run and paths[0] not in saved:
-            held = _hold_all(contenders, inputs, max_error)
+        if models and not no_run and paths[0] not in saved:
+            held = _hold_all(contenders, inputs, max_error) if inputs else hold_texts(contenders, prompts, max_error)
     reports = [saved.get(path) or measured.pop(0) for path in paths]
     report = combine_reports(list(zip(paths, reports, strict=True)), held, names)
-    if inputs and inputs.samples:
-        report.sources.paths += (str(file.absolute()) for files in inputs.samples.files.values() for file in files)
+    if data and models:
+        report.sources.paths += (str(file.absolute()) for files in sample_files(data).values() for file in files)
     return report
 
 
@@ -87,7 +93,6 @@ def _with_a_rival(request: Request, cpu_first: bool) -> Request:
 
 
 def _read(request: Request, observer: Observer, models: list[Path], data: Path | None) -> SameInputs:
-    observer.progress("Reading the models")
     inputs = SameInputs(request, models, data)
     for done in inputs.check_samples():
         observer.progress("Reading the samples", done)
@@ -97,20 +102,25 @@ def _read(request: Request, observer: Observer, models: list[Path], data: Path |
 def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Contender]:
     def measure(run: LiveRun) -> None:
         time_run(run, seconds=seconds, isolate=False)
-        measure_app_use(run, seconds)
+        if run.workload is analysis.workload:
+            measure_app_use(run, seconds)
 
-    contenders = []
+    contenders, stages = list[Contender](), analysis.stages()
     # With nothing to time, the targets can be asked side by side.
-    placed = [analysis.add_run(target) for target in analysis.targets] if no_run else []
-    place_all(placed)
-    for run in placed or (each for _, each in measured_runs([analysis], measure)):
+    placed = [(stage, stage.add_run(target)) for target in analysis.targets for stage in stages] if no_run else []
+    place_all([run for _, run in placed])
+    for stage, run in placed or measured_runs(stages, measure):
         if not no_run:
-            check_accuracy(analysis, run)
-        # What it holds on to, on a GPU above all, must not weigh on the next.
-        analysis.worker(run.target).stop()
-        analysis.report.comparison = compare_runs(analysis.report)
-        analysis.publish()
-        contenders.append((analysis, run))
+            check_accuracy(stage, run)
+        contenders += [(analysis, run)] * (stage is analysis)
+        if stage is stages[-1]:
+            if not no_run and generates(analysis):
+                measure_generation(analysis, run.target, seconds)
+            add_pipeline_time(analysis, run.target)
+            # What it holds on to, on a GPU above all, must not weigh on the next.
+            analysis.worker(run.target).stop()
+            analysis.report.comparison = compare_runs(analysis.report)
+            analysis.publish()
     return contenders
 
 

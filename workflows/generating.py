@@ -1,5 +1,7 @@
 """Generating with a folder's language model on one target: which engine does it, and what is measured."""
 
+from functools import partial
+
 import numpy as np
 
 from ..model.configs import config_beside
@@ -10,6 +12,7 @@ from ..profiler.generation.engine import Engine
 from ..profiler.generation.genai_engine import PACKAGE, GenaiEngine, genai_version
 from ..profiler.generation.measuring import bytes_read, measure
 from ..profiler.generation.results import Generation
+from ..profiler.generation.wiring import CannotLoopError
 from ..profiler.timing.latency import DEFAULT_SECONDS
 from ..profiler.timing.rates import device_rates
 from ..runtime.recipes import how_to_get_genai
@@ -21,6 +24,7 @@ from .analysis import Analysis
 from .generation_failures import explain, require_room
 from .own_loop import own_loop
 from .stages import Stages
+from .token_check import check_tokens
 
 _EMULATED_NEW_TOKENS = 4
 
@@ -60,10 +64,16 @@ def measure_generation(analysis: Analysis, target: Target, seconds: float | None
     generation.cache_bytes_per_token = folder.opened.info.cache_bytes_per_token
     try:
         _generate(analysis, target, generation, prompt, seconds or DEFAULT_SECONDS)
+    except CannotLoopError as error:
+        generation.notes.append(error.failure.message)
     except ProviderError as error:
         generation.error = explain(error, analysis, target, generation, lambda on: _try(analysis, on, generation))
     report.generations = [*(report.generations or ()), generation]
     analysis.publish()
+    if generation.first_token_ms is not None and not generation.error:
+        check_tokens(
+            analysis, target, generation, partial(engine_for, analysis, with_genai=generation.engine == PACKAGE)
+        )
     return generation
 
 

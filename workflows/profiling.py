@@ -20,6 +20,7 @@ from ..report.verdict import verdict_for
 from .accuracy import check_accuracy
 from .analysis import Analysis
 from .generating import generates, measure_generation
+from .pipelines import add_pipeline_time
 from .placing import measured_runs
 from .recorded import at_recorded_sizes, recorded_run
 from .request import LONGEST_PAUSE_MS, Observer, Request, SizeLists
@@ -60,6 +61,8 @@ def profile(
             check_accuracy(stage, run)
         for target in analysis.targets if generates(analysis) else ():
             measure_generation(analysis, target, seconds)
+        for target in analysis.targets:
+            add_pipeline_time(analysis, target)
         return analysis.report
 
 

@@ -12,6 +12,7 @@ from ..model.folders.steps import Lengths, encodes_text
 from ..model.folders.tokens import special_tokens
 from ..model.graph import Graph
 from ..model.inputs.loading import load_inputs
+from ..model.inputs.needs import needs_of
 from .request import Request
 from .runs import Workload
 
@@ -26,9 +27,15 @@ def supplied_prompt(opened: OpenFolder, stage: StageName, request: Request) -> l
     if ids is None:
         return []
     row = np.atleast_2d(ids)[:1].ravel()
-    prompt = row[np.atleast_2d(mask)[0] != 0] if np.shape(mask) == np.shape(ids) and mask is not None else row
+    prompt = row[np.atleast_2d(mask)[0] != 0] if mask is not None and np.shape(mask) == np.shape(ids) else row
     if not len(prompt):
         raise InputError("The supplied input_ids hold no token. Give at least one.")
+    # With no table in sight, the bound is a cautious 1 or 2.
+    words = needs_of(model.graph, model.graph.tensors[_input(model.graph, "input_ids")]).below or 0
+    if words > 2 and not 0 <= prompt.min() <= prompt.max() < words:
+        raise InputError(
+            f"The supplied input_ids go beyond this model's {words:,} tokens. Make them with its own tokenizer."
+        )
     if request.prompt_tokens not in (None, len(prompt)):
         raise InputError(
             f"--prompt-tokens is {request.prompt_tokens:,}, but the supplied input_ids hold {len(prompt):,} tokens. "

@@ -54,6 +54,8 @@ class Request:
     new_tokens: int | None = None
     max_length: int | None = None
     """The tokens that the cache is made for, in place of the config's."""
+    steps: int | None = None
+    """For a diffusion pipeline: how often the denoiser runs for one image."""
     memory_bytes: int | None = None
     """What a language model must fit in, in place of the device's memory."""
     trust_config: bool = False
@@ -75,7 +77,7 @@ class Request:
             raise InputError(f"--timeout must be a positive number of seconds, not {self.timeout:g}.")
         if self.seed < 0:
             raise InputError(f"--seed must be 0 or more, not {self.seed}.")
-        for name in ("prompt_tokens", "new_tokens", "max_length"):
+        for name in ("prompt_tokens", "new_tokens", "max_length", "steps"):
             if (count := getattr(self, name)) is not None and not 0 < count <= _MOST_TOKENS:
                 raise InputError(f"--{name.replace('_', '-')} must be from 1 to {_MOST_TOKENS:,}, not {count}.")
         if self.memory_bytes is not None and self.memory_bytes <= 0:

@@ -1,5 +1,6 @@
 """Making a comparison of finished runs, from one report or from several."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +8,15 @@ from pathlib import Path
 
 from ..compiler.results import PlacedNode
 from ..model.errors import InputError
+from ..model.folders.results import folder_of
 from ..model.graph import Graph
 from ..model.units import counted
 from ..profiler.comparison.alignment import Column, make_cells, make_rows, translation
 from ..profiler.comparison.results import NOT_RUN, AgainstFirst, Cell, Comparison, Entry, OtherModel
 from ..profiler.comparison.speed import find_winner, spread
 from ..report.document import Report, Run, Sources
+from ..report.stages import own_stage, stage_report
+from .folder_outcomes import FolderOutcome, folder_notes, outcome_of, race_of
 
 _CIRCUMSTANCES = {"adapter": "Device", "driver": "Driver", "ort_version": "ONNX Runtime", "os": "System"}
 
@@ -22,19 +26,24 @@ class _Source:
     label: str
     run: Run
     report: Report
+    """Of one graph."""
+    whole: FolderOutcome
     against_first: AgainstFirst | None = None
 
 
 def compare_runs(report: Report) -> Comparison:
-    return _compare(_labelled([_Source(_title(run), run, report) for run in report.runs]))
+    """For a folder, it has an entry for each run of the report's own stage."""
+    own = own_stage(report)
+    return _compare(_labelled([_Source(_title(run), run, own, outcome_of(report, run)) for run in own.runs]))
 
 
 def combine_reports(
     reports: Sequence[tuple[Path, Report]], held: Mapping[int, AgainstFirst] = {}, names: Mapping[Path, str] = {}
 ) -> Report:
     """One report with the runs of all, in the terms of the first one's model. `held` is by the `id` of a run."""
-    base, sources = reports[0][1], []
-    for (path, report), name in zip(reports, _names([path for path, _ in reports], names), strict=True):
+    base, sources = own_stage(reports[0][1]), []
+    for (path, whole), name in zip(reports, _names([path for path, _ in reports], names), strict=True):
+        report = _stage_like(whole, base)
         if not report.runs:
             raise InputError(f"{path.name} holds no run to compare. Save it again once a provider has answered.")
         if report.model.sha256 == base.model.sha256 and _node_ids(report.graph) == _node_ids(base.graph):
@@ -42,7 +51,7 @@ def combine_reports(
         for run in report.runs:
             label = f"{name}: {_title(run)}" if len(reports) > 1 else _title(run)
             not_held = None if report.graph is base.graph else AgainstFirst("not-comparable", text=NOT_RUN)
-            sources.append(_Source(label, run, report, held.get(id(run), not_held)))
+            sources.append(_Source(label, run, report, outcome_of(whole, run), held.get(id(run), not_held)))
     if len(sources) < 2:
         raise InputError(f"{reports[0][0].name} holds one run, and a comparison needs two. Add another report.")
     comparison = _compare(_labelled(sources))
@@ -51,12 +60,15 @@ def combine_reports(
         run = source.run
         if source.report.graph is not base.graph:
             run = _in_terms_of(base.graph, source, translation(comparison.rows, index, 0))
-        runs.append(run.model_copy(update={"title": source.label}) if len(reports) > 1 else run)
+        changes = {"title": source.label, "part": base.part, "phase": base.phase}
+        runs.append(run.model_copy(update=changes) if len(reports) > 1 else run)
     read = Sources.of(*(each for _, report in reports for each in report.sources.paths))
     return base.model_copy(
         update={
             "runs": runs,
             "comparison": comparison,
+            "generations": [replace(x.generation, title=x.label) for x in comparison.entries if x.generation] or None,
+            "pipelines": [replace(x.pipeline, title=x.label) for x in comparison.entries if x.pipeline] or None,
             "fix": None,
             "quantization": None,
             "reduction": None,
@@ -72,11 +84,19 @@ def have_same_sizes(reports: Iterable[Report]) -> bool:
     return all(sizes.setdefault(tensor.name, tensor.elements) == tensor.elements for tensor in inputs)
 
 
+def _stage_like(report: Report, base: Report) -> Report:
+    """The stage that stands for the first report's: the same one, or else the report's own."""
+    same = stage_report(report, (base.part or "", base.phase))
+    return same if same and same.runs else own_stage(report)
+
+
 def _names(paths: list[Path], given: Mapping[Path, str]) -> list[str]:
     """Exports are often all called model.onnx. They are told apart by the names `given`, or else by their folders."""
-    stems = Counter(path.stem for path in set(paths))
+    places = {path: Path(os.path.abspath(folder_of(path) or path)) for path in paths}
+    stems = {path: place.name if folder_of(path) else place.stem for path, place in places.items()}
+    uses = Counter(stems.values())
     return [
-        path.stem if stems[path.stem] == 1 else given.get(path) or f"{path.absolute().parent.name}/{path.stem}"
+        stems[path] if uses[stems[path]] == 1 else given.get(path) or f"{places[path].parent.name}/{stems[path]}"
         for path in paths
     ]
 
@@ -102,8 +122,12 @@ def _labelled(sources: list[_Source]) -> list[_Source]:
 def _compare(sources: list[_Source]) -> Comparison:
     entries = [_entry(source, sources[0].report.graph) for source in sources]
     columns = [Column(source.report.graph, _cells(source.run)) for source in sources]
-    winner, text = find_winner(entries, [source.run.timing for source in sources])
-    if not have_same_sizes(source.report for source in sources):
+    if race := race_of([source.whole for source in sources]):
+        (winner, text), is_alike = find_winner(entries, race.paces, race.per), race.is_alike
+    else:
+        winner, text = find_winner(entries, [source.run.timing for source in sources])
+        is_alike = have_same_sizes(source.report for source in sources)
+    if not is_alike or (race and sources[0].whole.pipeline and not have_same_sizes(each.report for each in sources)):
         winner, text = None, "No winner: the runs had inputs of different sizes."
     return Comparison(text, winner, entries, make_rows(columns), _notes(sources))
 
@@ -131,6 +155,8 @@ def _entry(source: _Source, base: Graph) -> Entry:
         entry.accuracy, entry.error = run.accuracy.verdict, run.accuracy.error
     if source.report.graph is not base:
         entry.other = OtherModel(source.report.model, source.report.graph, run.crossings)
+    if source.report.folder:
+        source.whole.fill_in(entry)
     return entry
 
 
@@ -154,6 +180,7 @@ def _notes(sources: list[_Source]) -> list[str]:
     by_run = note("Model", ((source, model(source.report)) for source in sources))
     notes = [f"Model: {', then '.join(models)}."] if by_run and len(models) == len(sources) else by_run
     notes += note("Dimensions", ((source, dimensions(source.report)) for source in sources))
+    notes += folder_notes(sources[0].report, [(source.label, source.whole) for source in sources])
     # The report lists those of the first model.
     base = sources[0].report
     others = {source.report.model.sha256: source.report for source in sources if source.report.graph is not base.graph}

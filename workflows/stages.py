@@ -11,11 +11,12 @@ from ..model.folders.steps import lengths_for, step_for
 from ..model.inputs.loading import load_inputs
 from ..model.reader import Model, read_model
 from ..model.shapes import with_dimensions
+from ..profiler.generation.engine import Generated
 from .prompts import supplied_prompt, usual_prompt
 from .request import Request
 from .runs import Workload
 
-_FOR_FOLDERS = ("part", "phase", "prompt_tokens", "new_tokens", "max_length", "memory_bytes")
+_FOR_FOLDERS = ("part", "phase", "prompt_tokens", "new_tokens", "max_length", "steps", "memory_bytes")
 
 
 def workload_for(model: Model, request: Request) -> Workload:
@@ -29,6 +30,10 @@ class Stages:
     def __init__(self, request: Request, path: Path) -> None:
         self._request = request
         self.opened = open_folder(path, request.trust_config)
+        if request.steps and self.opened.info.kind != "diffusion":
+            raise InputError(
+                f"--steps is for a diffusion pipeline, and {path.name} is none. Did you mean --new-tokens?"
+            )
         self.asked = self.opened.choose(request.part, request.phase)
         self.main = self.opened.main_stage(self.asked)
         self.given_prompt = supplied_prompt(self.opened, self.asked[0], self.request_for(self.asked[0]))
@@ -36,6 +41,8 @@ class Stages:
         self.lengths = lengths_for(self.opened, prompt_tokens, request.new_tokens, request.max_length)
         if (info := self.opened.info).generates_text:
             info.prompt_tokens, info.new_tokens = self.lengths.prompt, self.lengths.new
+        self.expected: Generated | None = None
+        """What the CPU generates, once a provider has been held to that."""
         self._workloads: dict[StageName, Workload] = {}
 
     def request_for(self, stage: StageName) -> Request:

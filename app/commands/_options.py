@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from typer import Argument, Option
 
-from ...model.defaults import DEFAULT_NEW_TOKENS, DEFAULT_PROMPT_TOKENS
+from ...model.defaults import DEFAULT_NEW_TOKENS, DEFAULT_PROMPT_TOKENS, DEFAULT_STEPS
 from ...model.errors import InputError
 from ...model.folders.results import Phase
 from ...model.inputs.recipe import ImageRecipe
@@ -76,6 +76,9 @@ def make_request(
     max_length: Annotated[
         int | None, _for_folders(metavar="N", help="The tokens that the cache is made for, in place of the config's.")
     ] = None,
+    steps: Annotated[
+        int | None, _for_folders(metavar="N", help=f"A diffusion pipeline's steps. Usually {DEFAULT_STEPS}.")
+    ] = None,
     memory: Annotated[str, _for_folders(metavar="SIZE", help="What it must fit in, such as 8GB.")] = "",
     trust_config: Annotated[
         bool, _for_folders("--trust-config", help="Load the libraries, and files outside it, that its config names.")
@@ -101,6 +104,7 @@ def make_request(
         prompt_tokens=prompt_tokens,
         new_tokens=new_tokens,
         max_length=max_length,
+        steps=steps,
         memory_bytes=_memory(memory),
         trust_config=trust_config,
     ).require_valid()

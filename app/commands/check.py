@@ -14,12 +14,16 @@ ORDER = 100
 def command(
     job: Job,
     no_fallback: Annotated[bool, Option("--no-fallback", help="Fail if a node falls back to the CPU.")] = False,
-    budget_ms: Annotated[float | None, Option(metavar="N", help="Fail if the median run takes longer.")] = None,
+    budget_ms: Annotated[
+        float | None, Option(metavar="N", help="Fail if the median run takes longer. For a folder: a token, or a step.")
+    ] = None,
     baseline: Annotated[Path | None, Option(metavar="REPORT", help="Fail on a regression against it.")] = None,
 ) -> None:
     """For CI: fail on a wrong answer, and on what the flags forbid."""
+    from ...model.folders.results import stage_title
     from ...model.units import printable
     from ...workflows.checking import check, is_failure
+    from ...workflows.folder_checks import OF_THE_WHOLE
     from ._job import has_failed
 
     report = job.run(check, no_fallback=no_fallback, budget_ms=budget_ms, baseline=baseline)
@@ -33,6 +37,8 @@ def command(
         sys.stdout.flush()
         for word, results in (("NOT JUDGED", unjudged), ("FAILED", failures)):
             for run, finding in results:
-                print(printable(f"{word} on {run.provider}: {finding.text}"), file=sys.stderr)
+                is_of_stage = run.part and not finding.id.endswith(OF_THE_WHOLE)
+                stage = f", in {stage_title(run.part or '', run.phase)}" if is_of_stage else ""
+                print(printable(f"{word} on {run.provider}{stage}: {finding.text}"), file=sys.stderr)
         if not (failures or has_broken):
             print("Passed, as far as could be judged." if unjudged else "Passed.", file=sys.stderr)

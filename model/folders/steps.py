@@ -68,7 +68,7 @@ def step_for(opened: OpenFolder, stage: StageName, lengths: Lengths, sized: Size
     for taker, sizes in _from_earlier_parts(opened, stage, inputs, sized):
         step.sizes.setdefault(taker, sizes)
     if opened.info.kind == "diffusion":
-        if (part := opened.info.part(name)) and part.role == "denoiser" and _is_guided_by_batch(opened):
+        if (part := opened.info.part(name)) and part.role == "denoiser" and is_guided_by_batch(opened):
             step.sizes = {each: step.sizes.get(each, {}) | {0: 2} for each in inputs}
         return step
     if phase is None:
@@ -119,7 +119,7 @@ def _encoder_length(opened: OpenFolder, sized: Sized) -> int | None:
     return next((shape[1] for shape in shapes if len(shape) == 3), None)
 
 
-def _is_guided_by_batch(opened: OpenFolder) -> bool:
+def is_guided_by_batch(opened: OpenFolder) -> bool:
     """Most denoisers see each step twice, with the prompt and without. Distilled ones take the guidance as an input."""
     config = opened.layout.config
     return not (config.get("time_cond_proj_dim") or config.get("guidance_embeds"))

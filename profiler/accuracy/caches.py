@@ -3,6 +3,7 @@
 import numpy as np
 from onnx import ValueInfoProto, helper
 
+from ...model.graph import Node
 from ...model.protos import copy_of
 from ...runtime.skipping import skipping
 from ...runtime.worker.values import Values
@@ -13,8 +14,19 @@ from .trial import Trial
 
 def with_shared_caches(trial: Trial) -> Diagnosis | None:
     """A diagnosis, if the outputs are right once each cache's past and present share a buffer of full length."""
+    if (outputs := run_with_shared_caches(trial)) and (now := trial.compare(outputs)).agrees:
+        return Diagnosis("cache-binding", _in_place_nodes(trial)[0].id, Difference(now.error))
+    return None
+
+
+def _in_place_nodes(trial: Trial) -> list[Node]:
     places = trial.provider.provider.in_place_caches
-    nodes = [node for node in trial.graph.nodes if node.op_type in places and node.id in trial.arithmetic.accelerated]
+    return [node for node in trial.graph.nodes if node.op_type in places and node.id in trial.arithmetic.accelerated]
+
+
+def run_with_shared_caches(trial: Trial) -> Values | None:
+    """None where the provider updates no cache of this model in place."""
+    places, nodes = trial.provider.provider.in_place_caches, _in_place_nodes(trial)
     pairs = [
         (node.outputs[present], node.inputs[past])
         for node in nodes
@@ -29,8 +41,7 @@ def with_shared_caches(trial: Trial) -> Diagnosis | None:
         room = np.subtract(trial.expected[present].shape, feeds[past].shape)
         feeds[past] = np.pad(feeds[past], [(0, max(0, each)) for each in room])
     with skipping("Running with past and present in one buffer"):
-        if shared and (now := trial.compare(_run_in_place(trial, feeds, shared))).agrees:
-            return Diagnosis("cache-binding", nodes[0].id, Difference(now.error))
+        return _run_in_place(trial, feeds, shared) if shared else None
     return None
 
 

@@ -7,6 +7,7 @@ from ...model.defaults import DEFAULT_MAX_ERROR
 from ...model.graph import Graph, ModelInfo
 from ...runtime.results import Evidence
 from ..accuracy.results import AccuracyVerdict, OutputError
+from ..generation.results import Generation, PipelineTime
 
 NOT_RUN = "The two models were not run on the same inputs."
 
@@ -53,6 +54,8 @@ class AgainstFirst:
     """Where the two part, if the outputs differ."""
     steepest: Layer | None = None
     """Where the error rises most on the way from there to the output."""
+    forced_steps: int = 0
+    """For two language models: both were forced through so many tokens of the first one's text, for each prompt."""
 
 
 @dataclass(slots=True)
@@ -93,6 +96,13 @@ class Entry:
     against_first: AgainstFirst | None = None
     weight_bytes: int | None = None
     other: OtherModel | None = None
+    stage_ms: dict[str, float] = field(default_factory=dict)
+    """For a folder: one run of each stage that was timed, by its title.
+
+    There `failure`, `accuracy` and `error` are the worst of all stages, and `weight_bytes` is that of all parts.
+    """
+    generation: Generation | None = None
+    pipeline: PipelineTime | None = None
 
     @property
     def was_held_against_first(self) -> bool:

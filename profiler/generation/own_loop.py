@@ -37,7 +37,10 @@ class OwnLoop:
         workload: Callable[[StageName], Sized],
         session: Callable[[Model], Session],
         max_length: int | None = None,
+        shares_cache: bool = True,
     ) -> None:
+        """With `shares_cache`, past and present are one buffer where the provider or the config calls for that."""
+        self._may_share = shares_cache
         self._opened, self._workload, self._session, self._max_length = opened, workload, session, max_length
         self._special, self._encodes_text = special_tokens(opened), encodes_text(opened)
         self._sessions: dict[str, LoopSession] = {}
@@ -63,6 +66,7 @@ class OwnLoop:
         return seconds
 
     def generate(self, prompt: Sequence[int], new_tokens: int, forced: Sequence[int] | None = None) -> Generated:
+        """With `forced` empty, the text is its own and the logits are kept all the same."""
         steps, saved = self._run(prompt, new_tokens, forced)
         seconds = [each / 1000 for each in steps.step_ms]
         seconds[0] += steps.encoder_ms / 1000
@@ -115,9 +119,8 @@ class OwnLoop:
         return self._sessions[stage.part].stage(fixed, stage.counted, gives, stage.logits)
 
     def _shares_cache(self) -> bool:
-        """Past and present are one buffer where the provider needs that or the config asks, and the graph allows."""
-        wiring = self.wiring
-        if not (self._opened.info.shares_cache or _SHARES_CACHE in self._any.provider.in_place_caches):
+        wiring, is_needed = self.wiring, _SHARES_CACHE in self._any.provider.in_place_caches
+        if not (self._may_share and (is_needed or self._opened.info.shares_cache)):
             return False
         readers = {
             node.op_type

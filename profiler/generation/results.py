@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ...model.folders.results import Phase
 from ...runtime.results import Evidence, Failure
 
 
@@ -30,6 +31,14 @@ class TokenAgreement:
     part: str | None = None
     node: str | None = None
     """Where that step first goes wrong, as an id in the graph of `part`."""
+    phase: Phase | None = None
+    """With `part`, the stage in which that node was found."""
+    text: str = ""
+    """The verdict in a sentence or two. It names no token."""
+    advice: str = ""
+    precision: str = ""
+    """The coarsest arithmetic, which sets what rounding explains."""
+    step_errors: list[float] = field(default_factory=list)
 
 
 @dataclass
@@ -86,6 +95,8 @@ class PartTime:
     part: str
     median_ms: float
     calls: int
+    """For one image. 0 for a part that only an edit of an image needs."""
+    is_per_step: bool = False
 
 
 @dataclass
@@ -98,3 +109,9 @@ class PipelineTime:
     total_ms: float
     title: str = ""
     evidence: Evidence | None = None
+    untimed: list[str] = field(default_factory=list)
+    """Parts that an image needs and that have no time, so that `total_ms` is too low."""
+
+    @property
+    def step_ms(self) -> float:
+        return sum(part.median_ms for part in self.parts if part.is_per_step)

@@ -21,6 +21,13 @@ _LENGTHS_OF_ATTENTION = {("GroupQueryAttention", 5): "last", ("GroupQueryAttenti
 _PER_TOKEN = ("tokens", "positions", "zeros", "mask")
 
 
+class CannotLoopError(ProviderError):
+    """The folder may be sound, but it needs a loop that was written for it."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(Failure("start", text, blame="file"))
+
+
 @dataclass
 class Wired:
     """One stage. Its inputs and outputs are tensor ids."""
@@ -58,7 +65,7 @@ def wire(opened: OpenFolder, sized: Callable[[StageName], Model]) -> Wiring:
     """Raises `ProviderError` for a folder that no general loop can drive."""
     info = opened.info
     if broken := next((part for part in info.parts if part.problem), None):
-        raise _refusal(f"The part `{broken.name}` cannot be opened. {broken.problem}")
+        raise ProviderError(Failure("start", f"The part `{broken.name}` is not open. {broken.problem}", blame="file"))
     looping = {part.name for part in info.parts if part.phases}
     # An encoder whose output only the app's own code can place, as that of images is, takes no part.
     feeding = {flow.source for flow in info.flows if flow.target in looping} - looping
@@ -79,13 +86,9 @@ def wire(opened: OpenFolder, sized: Callable[[StageName], Model]) -> Wiring:
         _require_free_lengths(stage, opened.growing_caches(stage.part))
     for step in filter(None, (wiring.first, wiring.later)):
         if not any(each.role == "tokens" for stage in step for each in stage.counted.values()):
-            raise _refusal("No part takes `input_ids`, so there is no way to give the decoder its tokens.")
+            raise CannotLoopError("No part takes `input_ids`, so there is no way to give the decoder its tokens.")
         step[-1].logits = _logits(step[-1])
     return wiring
-
-
-def _refusal(text: str) -> ProviderError:
-    return ProviderError(Failure("run", text, blame="file"))
 
 
 def _ids(graph: Graph, ids: list[str]) -> dict[str, str]:
@@ -135,7 +138,7 @@ def _require_free_lengths(stage: Wired, caches: list[str]) -> None:
         role = stage.counted[tensor.id].role if tensor.id in stage.counted else None
         axis = -2 if tensor.name in caches else -1 if role == "mask" or (role == "tokens" and not is_later) else 0
         if axis and len(shape := tensor.shape or []) >= -axis and isinstance(size := shape[axis], int):
-            raise _refusal(
+            raise CannotLoopError(
                 f"`{tensor.name}` has a fixed length of {size:,}, so the text cannot grow. Leave that dimension "
                 "free: do not pin it with --dim, or export the model with dynamic axes."
             )
@@ -146,4 +149,6 @@ def _logits(stage: Wired) -> str:
     named = (each for name, each in _ids(graph, graph.outputs).items() if "logits" in name.lower())
     if found := next(named, None):
         return found
-    raise _refusal(f"`{stage.part}` has no output called `logits`. Export it with its head, for text generation.")
+    raise CannotLoopError(
+        f"`{stage.part}` has no output called `logits`. Export it with its head, for text generation."
+    )

@@ -90,6 +90,10 @@ def _top_class(graph: Graph, against: AgainstFirst) -> str:
     if not (output := next((each for each in against.outputs if each.top_classes), None)):
         return ""
     same, count, name = output.same_top_classes, output.top_classes, graph.tensors[output.tensor].name
+    if against.forced_steps:
+        return (
+            f"Forced through the first one's text, it chooses the same token at {same:,} of {counted(count, 'step')}."
+        )
     if count == 1:
         return f"The top class of `{name}` {'is the same' if same else 'has changed'}."
     return f"The top class of `{name}` is the same in {same:,} of {count:,} cases."

@@ -5,8 +5,10 @@ from functools import partial
 
 from ...model.units import counted, format_bytes, format_energy, format_error, format_ms, format_share
 from ...profiler.comparison.results import Cell, Comparison, Entry
+from ...profiler.generation.results import Generation
 from ..document import Report
 from .blocks import MOST_ROWS, UNKNOWN, Section, Sentence, Table, sentences
+from .generation import claims_speed, format_rate
 from .targets import compares_targets
 
 ORDER = 10
@@ -42,6 +44,9 @@ def summary_table(comparison: Comparison) -> Table:
         "Median latency": _latency,
         "Spread (p10–p90)": _spread,
     }
+    if any(entry.generation or entry.pipeline or len(entry.stage_ms) > 1 for entry in comparison.entries):
+        del figures["Median latency"], figures["Spread (p10–p90)"]
+        figures |= _folder_figures(comparison)
     if any(entry.device_peak_bytes for entry in comparison.entries):
         figures["Peak device memory"] = lambda entry: _known(entry.device_peak_bytes, format_bytes)
     if any(entry.host_peak_bytes for entry in comparison.entries):
@@ -56,6 +61,45 @@ def summary_table(comparison: Comparison) -> Table:
     rows = [(title, *map(figure, comparison.entries)) for title, figure in figures.items()]
     rows = [row for row in rows if set(row[1:]) != {UNKNOWN}]
     return Table(rows, ("", *(entry.label for entry in comparison.entries)))
+
+
+def _folder_figures(comparison: Comparison) -> dict[str, Callable[[Entry], str]]:
+    def generating(figure: Callable[[Generation], str]) -> Callable[[Entry], str]:
+        return lambda entry: (
+            figure(entry.generation) if entry.generation and claims_speed(entry.generation) else UNKNOWN
+        )
+
+    def of_stage(title: str, entry: Entry) -> str:
+        return _known(entry.stage_ms.get(title) if entry.evidence == "hardware" else None, format_ms)
+
+    stages = dict.fromkeys(title for entry in comparison.entries for title in entry.stage_ms)
+    return {
+        "Same tokens as the CPU": _same_tokens,
+        "First token": generating(lambda each: _known(each.first_token_ms, format_ms)),
+        "Prefill, tokens/s": generating(lambda each: _known(each.prefill_tokens_per_s, format_rate)),
+        "Decode, tokens/s": generating(_decode_rate),
+        "Real-time factor": generating(lambda each: _known(each.real_time_factor, "{:.3g}".format)),
+        "One image, a sum": _image,
+        **{f"One run of {title}": partial(of_stage, title) for title in stages},
+    }
+
+
+def _same_tokens(entry: Entry) -> str:
+    agreement = entry.generation and entry.generation.agreement
+    return f"{agreement.same_tokens:,} of {agreement.steps:,}" if agreement else UNKNOWN
+
+
+def _decode_rate(generation: Generation) -> str:
+    ends = generation.decode_range_tokens_per_s if generation.repeats > 1 else None
+    return _known(generation.decode_tokens_per_s, format_rate) + (
+        f" ({'–'.join(map(format_rate, ends))})" if ends else ""
+    )
+
+
+def _image(entry: Entry) -> str:
+    if not (pipeline := entry.pipeline) or pipeline.evidence != "hardware":
+        return UNKNOWN
+    return f"{'over ' * bool(pipeline.untimed)}{format_ms(pipeline.total_ms)} for {counted(pipeline.steps, 'step')}"
 
 
 def _latency(entry: Entry) -> str:

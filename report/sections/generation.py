@@ -18,7 +18,10 @@ _OWN_LOOP = "The loop is onnxscope's own. An app's loop may be faster or slower.
 
 
 def for_report(report: Report) -> Iterator[Section]:
-    return map(generation_section, report.generations or ())
+    for generation in report.generations or ():
+        section = generation_section(generation)
+        section.detail = bool(report.comparison and generation.first_token_ms)  # Its summary has the main figures.
+        yield section
 
 
 def generation_section(generation: Generation) -> Section:
@@ -28,6 +31,7 @@ def generation_section(generation: Generation) -> Section:
         *sentences("plain", at_fault(error) if error else ""),
         *sentences("advice", error.blame_reason if error else ""),
         Code(error.detail if error else "", detail=True),
+        *agreement_sentences(generation),
         Table(_times(generation) if claims_speed(generation) else [], ("", "Measured", "Note"), figures=(1,)),
         *sentences("plain", limit_text(generation)),
         _memory(generation),
@@ -51,6 +55,13 @@ def generation_headline(generation: Generation) -> Sentence:
     rate = generation.decode_tokens_per_s
     later = f", then {format_rate(rate)} tokens a second" if rate else ""
     return Sentence(f"The first token takes {format_ms(generation.first_token_ms)}{later}.", headline=True)
+
+
+def agreement_sentences(generation: Generation) -> list[Sentence]:
+    if not (agreement := generation.agreement):
+        return []
+    tone = "good" if agreement.verdict == "match" else "bad"
+    return [*sentences(tone, agreement.text), *sentences("advice", agreement.advice)]
 
 
 def format_rate(rate: float) -> str:

@@ -1,0 +1,188 @@
+"""Holding a provider's tokens to the CPU's, and leading the first real divergence to its node."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from ..compiler.results import Finding
+from ..model.folders.results import StageName, stage_title
+from ..model.folders.steps import encodes_text
+from ..model.reader import Model
+from ..model.shapes import with_dimensions
+from ..profiler.accuracy.precision import FLOAT32, PRECISIONS, Arithmetic, Precision, coarsest, float32_on_device
+from ..profiler.accuracy.reference import exact_settings, widen_values, widened
+from ..profiler.generation.agreement import judge_tokens
+from ..profiler.generation.engine import Engine, Generated
+from ..profiler.generation.own_loop import OwnLoop
+from ..profiler.generation.results import Generation, TokenAgreement
+from ..report.document import Run
+from ..report.verdict import verdict_for
+from ..runtime.results import ProviderError
+from ..runtime.session import Session
+from ..runtime.targets import Target, resolve_target
+from ..runtime.worker.values import Values
+from .accuracy import check_accuracy
+from .analysis import Analysis
+from .runs import LiveRun, Workload
+from .stages import Stages
+
+MOST_STEPS = 64
+"""A step's logits can take a megabyte."""
+
+_ELSEWHERE = (
+    "No single run of that step goes wrong on the CPU's inputs. So the error builds up from step to step, or lies in "
+    "how the cache is kept, or in a setting of the config."
+)
+
+
+@dataclass
+class _Widened:
+    model: Model
+    feeds: Values
+
+
+def exact_loop(analysis: Analysis) -> OwnLoop:
+    """Our own loop on the CPU, with the arithmetic that every check of outputs is held to."""
+    folder = _folder(analysis)
+
+    @cache
+    def workload(stage: StageName) -> _Widened:
+        own = folder.workload(stage)
+        tensors = {
+            name: replace(each, dtype="float32") if each.dtype in ("float16", "bfloat16") else each
+            for name, each in own.model.graph.tensors.items()
+        }
+        model = replace(own.model, graph=replace(own.model.graph, tensors=tensors))
+        return _Widened(model, {name: widen_values(value) for name, value in own.feeds.items()})
+
+    def session(model: Model) -> Session:
+        settings = exact_settings(model.proto)
+        # Or the weights would be widened again at every step.
+        settings = replace(settings, level="basic") if settings.level == "none" else settings
+        return analysis.cpu_session(model).with_settings(settings).with_model(widened(model.proto, model.graph.inputs))
+
+    return OwnLoop(folder.opened, workload, session, shares_cache=False)
+
+
+def check_tokens(
+    analysis: Analysis, target: Target, generation: Generation, engine_on: Callable[[Target], Engine]
+) -> None:
+    """Sets the generation's agreement, or adds a note that says why there is none."""
+    folder, progress = _folder(analysis), analysis.observer.progress
+    prompt, steps = folder.prompt(), min(generation.new_tokens, MOST_STEPS)
+    try:
+        if folder.expected is None or len(folder.expected.tokens) < steps:
+            progress("Generating on the CPU for reference")
+            has_other_way = generation.engine != "onnxscope" and target.provider.device != "cpu"
+            folder.expected = _expected(analysis, steps, engine_on if has_other_way else None)
+        text, expected = folder.expected.tokens[:steps], np.asarray(folder.expected.logits)[:steps]
+        if np.isnan(expected).any():
+            generation.notes.append("The tokens were not checked: the CPU's own logits are NaN.")
+            return
+        progress(f"Checking the tokens of {generation.title}")
+        with engine_on(target) as engine:
+            actual = np.asarray(engine.generate(prompt, steps, text).logits)
+    except ProviderError as error:
+        generation.notes.append(f"The tokens were not checked. {error.failure.message}")
+        return
+    agreement = generation.agreement = judge_tokens(expected, actual, _precision(analysis, target))
+    if agreement.verdict == "differs":
+        analysis.publish()
+        _lead_to_its_node(analysis, target, agreement, text)
+        _add_finding(analysis, target, agreement)
+    analysis.publish()
+
+
+def _expected(analysis: Analysis, steps: int, engine_on: Callable[[Target], Engine] | None) -> Generated:
+    """`engine_on` is for a folder that our own loop cannot drive."""
+    prompt = _folder(analysis).prompt()
+    try:
+        with exact_loop(analysis) as loop:
+            return loop.generate(prompt, steps, forced=[])
+    except ProviderError:
+        if not engine_on:
+            raise
+    with engine_on(resolve_target("cpu", libraries=analysis.request.custom_op_libraries)) as engine:
+        text = engine.generate(prompt, steps).tokens
+        return replace(engine.generate(prompt, steps, text), tokens=text)
+
+
+def _folder(analysis: Analysis) -> Stages:
+    assert analysis.folder is not None
+    return analysis.folder
+
+
+def _runs_on(analysis: Analysis, target: Target) -> list[Run]:
+    return [run for run in analysis.report.runs if run.provider == target.spec]
+
+
+def _precision(analysis: Analysis, target: Target) -> Precision:
+    seen = [PRECISIONS.get(run.accuracy.precision, FLOAT32) for run in _runs_on(analysis, target) if run.accuracy]
+    declared = [Arithmetic(model.graph, [], FLOAT32).overall for model in _folder(analysis).opened.models.values()]
+    return coarsest(seen or [*declared, float32_on_device(target.provider)])
+
+
+def _lead_to_its_node(analysis: Analysis, target: Target, agreement: TokenAgreement, text: list[int]) -> None:
+    try:
+        for stage, feeds in _suspects(analysis, target, text, agreement.first_divergent_step or 0):
+            run = _checked_on(analysis, target, stage, feeds).result
+            if (accuracy := run.accuracy) and accuracy.verdict == "differs" and accuracy.fault != "cache-binding":
+                (agreement.part, agreement.phase), agreement.node = stage, accuracy.first_divergent_node
+                agreement.text += (
+                    f" Run alone on its real inputs, `{stage_title(*stage)}` is wrong too. {accuracy.text}"
+                )
+                agreement.advice = next((each.advice for each in run.findings if each.code == "wrong-answer"), "")
+                return
+            if run.error:
+                raise ProviderError(run.error)
+    except ProviderError as error:
+        agreement.text += f" The node at fault could not be looked for. {error.failure.message}"
+    else:
+        agreement.text += f" {_ELSEWHERE}"
+
+
+def _suspects(analysis: Analysis, target: Target, text: list[int], step: int) -> Iterator[tuple[StageName, Values]]:
+    """The encoders and that step's stages. Then the step before and the first, which may have spoilt the cache."""
+    folder = _folder(analysis)
+    prompt, graphs = folder.prompt(), (model.graph for model in folder.opened.models.values())
+    is_in_place = any(node.op_type in target.provider.in_place_caches for graph in graphs for node in graph.nodes)
+    # Probes cannot share a cache's buffer. With the whole text for a prompt, the same step needs no cache.
+    if is_in_place and not encodes_text(folder.opened):
+        moments = [(prompt + text[:step], 0)]
+    else:
+        moments = [(prompt, each) for each in dict.fromkeys((step, max(step - 1, 0), 0))]
+    for number, (given, index) in enumerate(moments):
+        analysis.observer.progress("Reading the inputs of the step that goes wrong")
+        with exact_loop(analysis) as loop:
+            inputs = loop.inputs_at(given, text, index)
+        yield from ((stage, feeds) for stage, feeds in inputs.items() if stage[1] or not number)
+
+
+def real_workload(folder: Stages, stage: StageName, feeds: Values) -> Workload:
+    """The stage at the sizes of inputs that a loop gave it, which may be wider than it declares."""
+    usual, request = folder.workload(stage), folder.request_for(stage)
+    with np.errstate(over="ignore"):
+        feeds = {name: value.astype(np.asarray(usual.feeds[name]).dtype) for name, value in feeds.items()}
+    return Workload(with_dimensions(usual.model, request.dims, {}, feeds), feeds, request.seed)
+
+
+def _checked_on(analysis: Analysis, target: Target, stage: StageName, feeds: Values) -> LiveRun:
+    run = analysis.side_run(target, real_workload(_folder(analysis), stage, feeds)).place()
+    check_accuracy(analysis, run)
+    return run
+
+
+def _add_finding(analysis: Analysis, target: Target, agreement: TokenAgreement) -> None:
+    """So that the stage's verdict, its graph and `check` all have it."""
+    name = (agreement.part, agreement.phase) if agreement.part else _folder(analysis).main
+    for stage in (each for each in analysis.stages() if (each.report.part, each.report.phase) == name):
+        for run in (each for each in _runs_on(analysis, target) if (each.part, each.phase) == name):
+            nodes = [agreement.node] if agreement.node else []
+            found = Finding("tokens-differ", "wrong-tokens", agreement.text, agreement.advice, "error", nodes)
+            found.source = "accuracy"
+            # Where the stage's own check has led to the same node, it has said all this.
+            if not (nodes and run.accuracy and run.accuracy.first_divergent_node == agreement.node):
+                run.findings = [found, *(each for each in run.findings if each.id != found.id)]
+                run.verdict = verdict_for(run, stage.model.info)
