@@ -5,13 +5,16 @@ from typing import Literal
 
 Device = Literal["cpu", "gpu", "npu"]
 NodePath = Literal["fast", "slow", "fallback", "host", "removed"]
-FindingSource = Literal["placement", "passes", "timing", "accuracy", "check"]
+FindingSource = Literal["placement", "passes", "timing", "accuracy", "check", "folder"]
 Detail = str | int | float | bool | list[str] | list[int]
 
 WILL_NOT_LOAD = "will-not-load"
 """The code of a prediction's finding that the real provider would refuse the model."""
 UNCHECKED = "unchecked-prediction"
 """The code of its finding that some nodes are outside what its rules were checked on."""
+CONFIG_ON_CPU, OTHER_PROVIDER = "config-on-cpu", "built-for-another-provider"
+"""The codes of findings that a folder's app will not use the provider of the run."""
+CACHE_GROWS = "cache-must-be-fixed"
 
 
 @dataclass(slots=True)
@@ -121,3 +124,5 @@ class PlacementSummary:
     """The sum of the causes' estimates."""
     slow_share: float = 0.0
     """Of the model's operations, the part that runs on the device's slow path. `accelerated_share` includes it."""
+    skipped_nodes: int = 0
+    """In a branch that this phase does not take. Their path is `removed`, but `removed_nodes` leaves them out."""

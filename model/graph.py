@@ -166,6 +166,8 @@ class FreeDimension:
     """Where the size came from. None only in a report from before that was recorded."""
     grows: bool = False
     """It is the length of a cache, or follows one, so it changes with every step that the model is run for."""
+    varies: bool = False
+    """It counts tokens in a part of a folder, so that the part could not generate if it were pinned."""
 
 
 @dataclass(slots=True)

@@ -15,13 +15,25 @@ _MOST_NAMED = 8
 
 def offered_pins(model: ModelInfo) -> dict[str, int]:
     """The free dimensions at their sizes for the run, unless the model is known not to work at those."""
-    if model.warnings or any(fault.breaks_run for fault in model.faults):
+    if model.warnings or any(fault.breaks_run for fault in model.faults) or varying(model.dimensions):
         return {}
     return {each.name: each.value for each in model.dimensions if not each.pinned}
 
 
-def pin_flags(sizes: Mapping[str, int]) -> str:
-    return " ".join(f"--dim {shlex.quote(f'{name}={size}')}" for name, size in sizes.items())
+def varying(dimensions: Iterable[FreeDimension]) -> list[FreeDimension]:
+    """Those that must stay free for a folder to generate. While one does, pinning the others gains nothing."""
+    return [each for each in dimensions if each.varies and not each.pinned]
+
+
+def pins_to_write(model: ModelInfo) -> dict[str, int]:
+    """Those that `fix` and `tune` may offer. With a cache that grows, their file could take only one step."""
+    return {} if any(each.grows and not each.pinned for each in model.dimensions) else offered_pins(model)
+
+
+def pin_flags(sizes: Mapping[str, int], part: str = "") -> str:
+    """Another part of the folder may have the same names, at other sizes."""
+    flags = [f"--dim {shlex.quote(f'{name}={size}')}" for name, size in sizes.items()]
+    return " ".join([f"--part {shlex.quote(part)}"] * bool(part and flags) + flags)
 
 
 def pin_caution(dimensions: Iterable[FreeDimension], names: Collection[str]) -> str:

@@ -27,11 +27,17 @@ _MOST_METADATA_CHARACTERS = 2000
 
 @dataclass
 class Step:
-    """What a folder says of a part's inputs at one of its stages. Both are by the inputs' names."""
+    """What a folder says of a part's inputs at one of its stages. All is by the tensors' names."""
 
     sizes: dict[str, dict[int, int]] = field(default_factory=dict)
     """By axis."""
     values: dict[str, int] = field(default_factory=dict)
+    varying: set[str] = field(default_factory=set)
+    """'<input>:<axis>' for each axis that counts tokens."""
+    caches: dict[str, str] = field(default_factory=dict)
+    """Each output that holds the tokens so far, with the input that takes it at the next step."""
+    shares_cache: bool = False
+    """The app binds both to one buffer of full length."""
 
 
 @dataclass

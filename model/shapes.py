@@ -90,6 +90,8 @@ def with_dimensions(
         FreeDimension(name, sizes[name], name in pins, dimensions.uses(name), sources.get(name, "guess"), name in grows)
         for name in listed_names
     ]
+    for each in free if source.step.varying else ():
+        each.varies = each.grows or not source.step.varying.isdisjoint(each.uses)
     info = replace(
         model.info, dimensions=free, flops=flops, uncounted_ops=uncounted, warnings=_warnings(sized, run, free)
     )

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from ..compiler.results import UNCHECKED, Cause, PlacementSummary
+from ..compiler.results import CONFIG_ON_CPU, OTHER_PROVIDER, UNCHECKED, Cause, PlacementSummary
 from ..model.graph import ModelInfo
 from ..model.pinning import offered_pins, pin_caution
 from ..model.units import counted, format_bytes, format_ms, format_share, listed
@@ -74,6 +74,16 @@ def _verdict(run: Run, model: ModelInfo) -> Verdict | None:
         verdict = _with_foresight(run, verdict)
     if run.evidence == "predicted":
         verdict.text = f"Predicted: {verdict.text}"
+    return _with_the_apps_provider(run, verdict)
+
+
+def _with_the_apps_provider(run: Run, verdict: Verdict) -> Verdict:
+    """It is no good news that all runs on a provider which the app will not use."""
+    trap = next((each for each in run.findings if each.code in (CONFIG_ON_CPU, OTHER_PROVIDER)), None)
+    if trap and trap.severity == "warning" and verdict.level == "good" and (run.device != "cpu" or not run.timing):
+        detail = _joined(f"As it was asked here: {verdict.text}", verdict.detail)
+        return Verdict(text=trap.text, detail=detail, level="warning", next_step=trap.advice)
+    verdict.detail = _joined(verdict.detail, trap.text if trap else "")
     return verdict
 
 
@@ -193,7 +203,7 @@ def _why(cause: Cause) -> str:
     why = _split(cause.text)[0]
     if cause.code == "dynamic-shape":
         # What follows says why the provider minds.
-        why = re.sub(r"(symbolic|on the data), and .*", r"\1.", why)
+        why = re.sub(r"(symbolic|on the data|every token), and .*", r"\1.", why)
         if isinstance(names := cause.details.get("dimensions"), list) and len(names) > _MOST_NAMED_DIMENSIONS:
             return f"{len(names)} dimensions are symbolic."
     return why[0].lower() + why[1:] if why.startswith(_PLAIN_OPENINGS) else why

@@ -21,7 +21,7 @@ from .target_sets import ALL
 from .worker.messages import Binding, Description, SessionSpec
 
 _SPEC = re.compile(r"(?P<id>[\w.-]+)(:(?P<index>\d{1,3}))?(@(?P<runtime>[\w.-]+))?(:(?P<late_index>\d{1,3}))?")
-_SESSION_CONFIG = ("session.", "ep.", "optimization.", "memory.", "mlas.")
+SESSION_CONFIG = ("session.", "ep.", "optimization.", "memory.", "mlas.")
 # It calls web services and runs no node of a model.
 _NOT_FOR_NODES = "AzureExecutionProvider"
 EMULATED_PYTHON = (
@@ -67,7 +67,7 @@ class Target:
         chosen = {key: value for key, value in settings.options.items() if key not in (ADAPTER, IO_BINDING, THREADS)}
         if not re.fullmatch(r"[0-9]{1,3}", threads := settings.options.get(THREADS, "0")):
             raise InputError(f"The option {THREADS} is a number from 0 to 999, not '{threads}'.")
-        config = {key: value for key, value in chosen.items() if key.startswith(_SESSION_CONFIG)}
+        config = {key: value for key, value in chosen.items() if key.startswith(SESSION_CONFIG)}
         options = self.provider.provider_options({key: value for key, value in chosen.items() if key not in config})
         if settings.force_cpu:
             forcing = self.provider.force_cpu_options(settings.force_cpu)

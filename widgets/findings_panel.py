@@ -192,6 +192,7 @@ def _summary(run: Run) -> Iterable[QWidget]:
         (summary.fallback_nodes, "fallen back"),
         (summary.host_nodes, "shape arithmetic"),
         (summary.removed_nodes, "folded away"),
+        (summary.skipped_nodes, "in the branch not taken"),
     )
     parts += [f"{count:,} {what}" for count, what in others if count]
     if summary.device_partitions > 1:

@@ -16,11 +16,13 @@ from ..model.reader import Model, file_sha256, read_model
 from ..report.document import Report, Stage
 from ..report.verdict import verdict_for
 from ..runtime.client import Worker
-from ..runtime.results import MachineError
+from ..runtime.results import MachineError, SessionSettings
 from ..runtime.session import Session
 from ..runtime.targets import Target, resolve_target
 from .blame import assign_blame
 from .destinations import sources_of
+from .folders.settings import beneath, configured_settings
+from .folders.traps import Traps
 from .promises import Promises, without_promise
 from .request import Observer, Request
 from .runs import LiveRun, Workload
@@ -41,16 +43,24 @@ class Analysis:
         """`prepared` is the request's model where it has been read and given its sizes and inputs already."""
         self.request, self._prepared = request, prepared
         self.observer = observer or Observer()
-        self.targets = self._resolve_targets()
         self.folder: Stages | None = None
         """For a folder, this analysis is of the main stage, and its report is of the whole."""
+        self.targets = self._resolve_targets()
         self._whole, self._stages = self, list[Self]()
         self._workers: dict[object, Worker] = {}
         self._cleanup = ExitStack()
 
     def _resolve_targets(self) -> list[Target]:
-        request = self.request
-        return [resolve_target(spec, request.settings, request.custom_op_libraries) for spec in request.providers]
+        return [self.target_for(spec, self.request.settings) for spec in self.request.providers]
+
+    def target_for(self, spec: str, settings: SessionSettings) -> Target:
+        """In a genai folder, what the config sets for this stage's part lies beneath `settings`."""
+        target = resolve_target(spec, settings, self.request.custom_op_libraries)
+        opened = self.folder and self.folder.opened
+        if not (opened and opened.info.kind == "genai" and (part := opened.info.part(self.request.part))):
+            return target
+        configured = configured_settings(opened.layout.config, part, target.provider)
+        return resolve_target(spec, beneath(settings, configured), self.request.custom_op_libraries)
 
     @property
     def model(self) -> Model:
@@ -144,6 +154,7 @@ class Analysis:
         stage = copy.copy(self)
         stage.request = replace(folder.request_for(name), custom_op_libraries=self.request.custom_op_libraries)
         stage.report = self.report.model_copy(update={"part": name[0], "phase": name[1], "runs": [], "stages": None})
+        stage.targets = stage._resolve_targets()
         stage._size(folder.opened.models[name[0]], lambda: folder.workload(name))
         self.report.stages = [*(self.report.stages or ()), Stage(*name, stage.model.info, stage.model.graph)]
         return stage
@@ -174,7 +185,11 @@ class Analysis:
 
     def add_run(self, target: Target) -> LiveRun:
         """The report's next run. Nothing has been asked of it yet."""
-        run = self.side_run(target)
+        own = (mine for mine, whole in zip(self.targets, self._whole.targets, strict=False) if whole is target)
+        run = self.side_run(target if self._whole is self else next(own, target))
+        if self.folder and (part := self.folder.opened.info.part(self.request.part)):
+            opened = self.folder.opened
+            run.find_traps = Traps(opened.info, opened.layout.config, part, bool(self.request.max_length)).find
         promises = Promises(run.model)
 
         def show() -> None:

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ..compiler.findings.capture import is_capture_refusal
 from ..model.reader import Model
 from ..report.document import Run
 
@@ -32,9 +33,12 @@ class Promises:
             problems = problems_behind(each, run, self._model.graph) if _PROMISE.search(each.advice) else []
             if self._model.info.compiled_for or not any(map(self._rehearsal.has_rewrite, problems)):
                 each.advice = without_promise(each.advice)
-        # The verdict repeats one piece of advice.
-        if run.verdict and all(each.advice != run.verdict.next_step for each in advised):
+        # The verdict and a failure begin with one piece of advice.
+        kept = tuple(each.advice for each in advised if _PROMISE.search(each.advice))
+        if run.verdict and not run.verdict.next_step.startswith(kept):
             run.verdict.next_step = without_promise(run.verdict.next_step)
+        if run.error and is_capture_refusal(run.error) and not run.error.blame_reason.startswith(kept):
+            run.error.blame_reason = without_promise(run.error.blame_reason)
 
     @cached_property
     def _rehearsal(self) -> "Rehearsal":

@@ -3,11 +3,14 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from ..compiler.causes.generating import advise_for_generating, drop_skipped_branches
 from ..compiler.causes.ranking import rank_causes, summarise
+from ..compiler.findings.capture import blamed_on_blockers, capture_advice, capture_blockers, is_capture_refusal
 from ..compiler.findings.compiling import compiling_findings
 from ..compiler.findings.slow_paths.finder import find_slow_paths
 from ..compiler.placement.failures import explain_failure
@@ -15,17 +18,18 @@ from ..compiler.placement.ort_log import parse_log
 from ..compiler.placement.partitions import find_crossings, find_partitions
 from ..compiler.placement.paths import Placement, unplaced_nodes
 from ..compiler.placement.placer import placer_for
-from ..compiler.results import Finding, FindingSource
+from ..compiler.results import WILL_NOT_LOAD, Finding, FindingSource
 from ..model.files import key_of
 from ..model.inputs.generation import make_inputs
-from ..model.pinning import growth_caution
+from ..model.pinning import growth_caution, varying
 from ..model.reader import Model
 from ..profiler.accuracy.baseline import Baseline
 from ..report.document import Run
 from ..report.verdict import verdict_for
+from ..runtime.providers import real_provider
 from ..runtime.results import Environment, Failure, MachineError, ProviderError
 from ..runtime.session import Session
-from ..runtime.skipping import collecting_skips
+from ..runtime.skipping import collecting_skips, skipping
 from ..runtime.worker.values import Values
 from .request import Observer
 
@@ -72,6 +76,9 @@ class LiveRun:
         self.on_failure: Callable[[], None] = lambda: None
         self.is_reported = False
         """If it is not in the report, the loss of its machine ends the work that it is part of."""
+        self.find_traps: Callable[[LiveRun], list[Finding]] = lambda _: []
+        self._fatal: list[str] = []
+        """The nodes that stop the graph capture which was asked for."""
         target, provider = self.target, session.provider
         self.result = Run.model_construct(
             provider=target.spec,
@@ -110,6 +117,8 @@ class LiveRun:
         except ProviderError as error:
             self.model.require_unchanged()
             result.error = explain_failure(error, self.model.graph, placer.provider)
+            if is_capture_refusal(result.error):
+                result.error = self._name_capture_blockers(result.error)
             placer.raw_log += error.log
             result.log = "\n".join(filter(None, (result.log, parse_log(error.log).digest)))
         except MachineError as error:
@@ -143,18 +152,39 @@ class LiveRun:
                 placement = placer.place()
                 result.log = placer.log.digest
                 self.adopt_placement(placement)
+        if traps := self.find_traps(self):
+            self.set_findings("folder", traps)
+            self.publish()
         return self
+
+    def _name_capture_blockers(self, failure: Failure) -> Failure:
+        """A session without capture shows where the nodes run."""
+        asked, settings = self.placer, self.target.settings
+        options = asked.provider.without_capture(settings.options)
+        try:
+            with collecting_skips(self.result.skipped), skipping("Finding the nodes that stop graph capture"):
+                self.placer = placer_for(self.model, asked.session.with_settings(replace(settings, options=options)))
+                self.placer.captures = True
+                self.adopt_placement(self.placer.place())
+        finally:
+            self.placer = asked
+        graph, causes = self.model.graph, self.result.causes
+        return blamed_on_blockers(failure, graph, self._fatal, causes, asked.provider) if self._fatal else failure
 
     def adopt_placement(self, placement: Placement) -> None:
         """Work out all that follows from a placement. Call it inside `step`."""
         result, placer, graph = self.result, self.placer, self.model.graph
         self.placement = placement
+        skipped = drop_skipped_branches(graph, placement)
         result.nodes, result.kernels = list(placement.nodes.values()), placement.kernels
         crossings = result.crossings = find_crossings(graph, placement, placer.copied_tensors())
         if result.summary is None:  # The colours need not wait for the causes.
             self.publish()
         self.observer.progress("Finding causes")
-        result.causes = rank_causes(graph, placement, crossings, placer.explain(placement))
+        self._fatal = capture_blockers(graph, placement, crossings) if placer.captures else []
+        may_pin = not varying(self.model.info.dimensions)
+        result.causes = rank_causes(graph, placement, crossings, placer.explain(placement), self._fatal, may_pin)
+        advise_for_generating(result.causes, self.model, real_provider(placer.provider))
         runtime = self.target.runtime
         named = self.target.provider.id + f"@{runtime.name}" * bool(runtime.machine)
         for cause in result.causes:  # A rule that gives a command does not know the provider's id.
@@ -164,5 +194,11 @@ class LiveRun:
                 cause.advice = f"{cause.advice} {growth}"
         result.partitions = find_partitions(graph, placement, crossings)
         result.summary = summarise(graph, placement, result.device, result.partitions, crossings, result.causes)
+        result.summary.removed_nodes -= skipped
+        result.summary.skipped_nodes = skipped
         slow = find_slow_paths(graph, result.nodes, result.kernels, crossings, placer.final_graph, placer)
-        self.set_findings("placement", [*placer.findings(placement), *slow, *compiling_findings(placer)])
+        foreseen = placer.findings(placement)
+        for finding in (each for each in foreseen if each.code == WILL_NOT_LOAD and set(each.nodes) & set(self._fatal)):
+            if finding.id.startswith(f"{WILL_NOT_LOAD}-capture"):
+                finding.advice = capture_advice(real_provider(placer.provider), result.causes)
+        self.set_findings("placement", [*foreseen, *slow, *compiling_findings(placer)])

@@ -1,5 +1,7 @@
 """Gathering nodes under their root causes, and ranking those by what they cost."""
 
+from collections.abc import Collection
+
 from ...model.files import key_of
 from ...model.graph import Graph
 from ...model.units import listed
@@ -51,9 +53,14 @@ def find_reasons(context: CauseContext) -> dict[str, Reason]:
 
 
 def rank_causes(
-    graph: Graph, placement: Placement, crossings: list[Crossing], reasons: dict[str, Reason]
+    graph: Graph,
+    placement: Placement,
+    crossings: list[Crossing],
+    reasons: dict[str, Reason],
+    fatal: Collection[str] = (),
+    may_pin: bool = True,
 ) -> list[Cause]:
-    """The causes, worst first. Each placed node gets its cause's id and path."""
+    """The causes, worst first: those of the `fatal` nodes lead. Each placed node gets its cause's id and path."""
     causes: dict[tuple[str, str, str], Cause] = {}
     cause_of: dict[str, Cause] = {}
     for node in graph.nodes:
@@ -79,9 +86,10 @@ def rank_causes(
             for each, share in island:
                 each.cost_ms += share * crossing_ms(graph, crossing)
 
-    ranked = sorted(causes.values(), key=lambda cause: (cause.path == "host", -cause.cost_ms))
+    leading = {id(cause_of[node]) for node in fatal if node in cause_of}
+    ranked = sorted(causes.values(), key=lambda cause: (id(cause) not in leading, cause.path == "host", -cause.cost_ms))
     dimensions = free_dimensions(graph)
-    foldable = nodes_folded_by_pinning(graph) if ranked else set()
+    foldable = nodes_folded_by_pinning(graph) if ranked and may_pin else set()
     for index, cause in enumerate(ranked):
         if cause.path == "fallback" and cause.nodes and foldable.issuperset(cause.nodes):
             cause.advice = "They depend on shapes alone, so pinning the dimensions folds them away."

@@ -9,6 +9,7 @@ import onnx
 from ...model.graph import Graph
 from ...model.reader import Model, read_graph
 from ...model.skeleton import parse_without_weights
+from ...runtime.providers import real_provider
 from ...runtime.results import Environment, Evidence, ProviderError
 from ...runtime.session import Session, WorkerFile
 from ...runtime.worker.messages import CPU_PROVIDER, Assignment, Loaded
@@ -40,6 +41,8 @@ class Placer:
     def __init__(self, model: Model, session: Session) -> None:
         self.model, self.target, self.provider = model, session.target, session.provider
         self._plain_session = session
+        self.captures = real_provider(self.provider).captures(self.target.settings.options)
+        """The session that is meant captures its graph. That which is asked may not, where capture was refused."""
         self.log = SessionLog()
         self.raw_log = ""
         self.assignments: list[Assignment] = []

@@ -28,6 +28,8 @@ def export_advice(problem: Problem, ops: str) -> str:
     """`ops` names the operators at fault. Empty where the problem's own advice is all there is."""
     if "`onnxscope quantize" in problem.advice:  # The export is not at fault, but the quantizing after it.
         return ""
+    if "varying" in problem.details or ("`onnxscope split" in problem.advice and problem.code == "control-flow"):
+        return ""
     if problem.code in KNOWN_FAULT:
         template = _BY_RANGE_FAULT.get(str(problem.details.get("fault"))) or _for_fault(problem)
     else:

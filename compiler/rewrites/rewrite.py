@@ -57,7 +57,7 @@ class Problem:
     @property
     def lies_in_its_nodes(self) -> bool:
         """Other nodes in their place might cure it. Free dimensions, for one, would trouble those just the same."""
-        has_free_dimensions = self.code == "dynamic-shape" and "dimensions" in self.details
+        has_free_dimensions = self.code == "dynamic-shape" and bool(self.details.keys() & {"dimensions", "varying"})
         return self.code not in (UNLOCATED, ROUNDING, FORCED) and not has_free_dimensions
 
 

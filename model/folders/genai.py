@@ -47,12 +47,12 @@ def read_layout(path: Path, is_trusted: bool) -> Layout | None:
     folder.max_length = search.count("max_length") or folder.context_length
     folder.shares_cache = search.get("past_present_share_buffer") is True
     decoders = [entry for _, entry, _ in _entries("decoder", model.part("decoder"), model.part("decoder"))]
-    providers = (each for entry in (model.part("decoder"), *decoders) for each in _providers(entry))
+    providers = (each for entry in (model.part("decoder"), *decoders) for each in providers_of(entry))
     folder.provider, folder.provider_options = next(providers, ("", {}))
     return layout
 
 
-def _named(entries: Any) -> Iterator[tuple[str, Config]]:
+def named_entries(entries: Any) -> Iterator[tuple[str, Config]]:
     """A list of objects that each hold their entries by name, or one such object."""
     for each in entries if isinstance(entries, list) else [entries]:
         yield from ((name, Config(entry)) for name, entry in Config(each).content.items())
@@ -60,8 +60,8 @@ def _named(entries: Any) -> Iterator[tuple[str, Config]]:
 
 def _entries(section: str, own: Config, stated: Config) -> Iterator[tuple[str, Config, str]]:
     """Each model's name, its settings, and its file as the config has it, withheld or not."""
-    stages = dict(_named(own.get("pipeline")))
-    files = {name: entry.text("filename") for name, entry in _named(stated.get("pipeline"))}
+    stages = dict(named_entries(own.get("pipeline")))
+    files = {name: entry.text("filename") for name, entry in named_entries(stated.get("pipeline"))}
     yield from ((name, stages.get(name, Config(None)), file) for name, file in files.items() if file)
     if not any(files.values()) and stated.text("filename"):
         yield section, own, stated.text("filename")
@@ -83,8 +83,8 @@ def _texts(config: Config) -> dict[str, str]:
     return {key: value for key, value in config.content.items() if isinstance(value, str)}
 
 
-def _providers(entry: Config) -> Iterator[tuple[str, dict[str, str]]]:
-    for name, options in _named(entry.part("session_options").get("provider_options")):
+def providers_of(entry: Config) -> Iterator[tuple[str, dict[str, str]]]:
+    for name, options in named_entries(entry.part("session_options").get("provider_options")):
         yield name, _texts(options)
 
 

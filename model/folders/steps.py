@@ -1,10 +1,11 @@
 """The sizes and switches of a part's inputs at one stage: from the phase, and from the parts before it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from ..defaults import DEFAULT_NEW_TOKENS, DEFAULT_PROMPT_TOKENS
+from ..dimensions import axis_name
 from ..errors import InputError
 from ..graph import Graph, Tensor
 from ..reader import Model, Step
@@ -74,6 +75,7 @@ def step_for(opened: OpenFolder, stage: StageName, lengths: Lengths, sized: Size
     if phase is None:
         if encodes_text(opened):
             step.sizes |= {each: {1: lengths.prompt} for each in inputs if _TOKENS.search(each)}
+            step.varying = _token_axes(inputs)
         return step
     past, new = (0, lengths.decoder_prompt) if phase == "prefill" else (lengths.decoder_prompt, 1)
     caches, states = set(opened.growing_caches(name)), _encoder_length(opened, sized)
@@ -84,9 +86,18 @@ def step_for(opened: OpenFolder, stage: StageName, lengths: Lengths, sized: Size
             step.sizes[each] = step.sizes.get(each, {}) | {-2 if each.endswith("embeds") else -1: new}
         elif states and is_of_encoder(each):
             step.sizes.setdefault(each, {-1 if _MASK.search(each) and len(tensor.shape or ()) == 2 else -2: states})
+    own = (pair for flow in opened.info.flows if flow.kind == "cache" and flow.source == name for pair in flow.tensors)
+    step.caches = {present: taker for present, taker in own if taker in caches}
+    step.varying, step.shares_cache = _token_axes(inputs, caches), opened.info.shares_cache
     if CACHE_SWITCH in inputs:
         step.values[CACHE_SWITCH] = int(phase == "decode")
     return step
+
+
+def _token_axes(inputs: dict[str, Tensor], caches: Collection[str] = ()) -> set[str]:
+    counting = (tensor for name, tensor in inputs.items() if name in caches or _TOKENS.search(name))
+    last = {each.name: 2 if each.name in caches or each.name.endswith("embeds") else 1 for each in counting}
+    return {axis_name(inputs[name], len(inputs[name].shape or "ab") - back) for name, back in last.items()}
 
 
 def _from_earlier_parts(

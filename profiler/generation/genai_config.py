@@ -12,9 +12,10 @@ from typing import Any
 from ...model.configs import Config
 from ...model.folders.results import Folder
 from ...model.units import listed
+from ...runtime.providers import real_provider
 from ...runtime.providers.base import Provider
 from ...runtime.results import SessionSettings
-from ...runtime.targets import Target
+from ...runtime.targets import SESSION_CONFIG, Target
 from ...runtime.worker.messages import LEVELS
 
 _OPTIONS, _PROVIDERS, _LIBRARY = "session_options", "provider_options", "custom_ops_library"
@@ -41,13 +42,12 @@ class AppConfig:
 
 def is_named_by(name: str, provider: Provider) -> bool:
     """A config that names no provider has the model run on the CPU."""
-    names = (*provider.genai_names, provider.execution_provider)
-    return name.lower() in map(str.lower, names) if name else provider.device == "cpu"
+    return provider.is_named(name) if name else provider.device == "cpu"
 
 
 def config_for(config: Config, folder: Folder, target: Target) -> AppConfig:
     provider, is_own = target.provider, is_named_by(folder.provider, target.provider)
-    name = folder.provider if is_own else next(iter(provider.genai_names), provider.execution_provider)
+    name = folder.provider if is_own else provider.genai_name
     made = AppConfig(copy.deepcopy(config.content), name)
     if isinstance(decoder := Config(made.content).part("model").get("decoder"), dict):
         decoder.setdefault(_OPTIONS, {})
@@ -56,7 +56,7 @@ def config_for(config: Config, folder: Folder, target: Target) -> AppConfig:
         made.notes.append(f"Left out of the config, as they write files: {listed([f'`{x}`' for x in left_out])}.")
     # A part that a config for an accelerator leaves on the CPU is meant to be there.
     placed = [each for each in sessions if each.get(_PROVIDERS)] or sessions
-    options, entries = _chosen(target, is_own)
+    options, entries = chosen_for(target, is_own)
     for each in placed:
         if not is_own:
             each[_PROVIDERS] = [{name: dict(options)}] if provider.device != "cpu" else []
@@ -73,7 +73,7 @@ def config_for(config: Config, folder: Folder, target: Target) -> AppConfig:
     return made
 
 
-def _chosen(target: Target, is_own: bool) -> tuple[dict[str, str], dict[str, Any]]:
+def chosen_for(target: Target, is_own: bool) -> tuple[dict[str, str], dict[str, Any]]:
     """Provider options and session entries. On the config's own provider, onnxscope's defaults stay out."""
     spec, usual = target.session_spec(), replace(target, settings=SessionSettings()).session_spec()
 
@@ -84,14 +84,17 @@ def _chosen(target: Target, is_own: bool) -> tuple[dict[str, str], dict[str, Any
             if not is_own or key in target.settings.options or default.get(key) != value
         }
 
-    entries: dict[str, Any] = asked(spec.config, usual.config)
+    chosen = asked(spec.config, usual.config) | asked(spec.options, usual.options)
+    chosen = real_provider(target.provider).to_genai(chosen)
+    entries: dict[str, Any] = {key: value for key, value in chosen.items() if key.startswith(SESSION_CONFIG)}
+    options = {key: value for key, value in chosen.items() if key not in entries}
     if spec.threads:
         entries["intra_op_num_threads"] = spec.threads
     if spec.level != usual.level:
         entries["graph_optimization_level"] = LEVELS[spec.level]
     if spec.disabled_passes:
         entries["optimization.disable_specified_optimizers"] = ";".join(spec.disabled_passes)
-    return asked(spec.options, usual.options), entries
+    return options, entries
 
 
 def _drop_writing(options: Any) -> Iterator[str]:

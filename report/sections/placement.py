@@ -37,7 +37,7 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
         Sentence(run.error.message if run.error and run.error.message != verdict.text else ""),
         Sentence(at_fault(run.error) if run.error else ""),
         Sentence(verdict.next_step, "advice", detail=is_advised_below),
-        *pin_advice([verdict]),
+        *pin_advice([verdict], run.part or ""),
         Code(run.error.detail if run.error else "", detail=True),
         Sentence(_counts(run)),
     ]
@@ -48,9 +48,9 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
     yield Section("Causes, worst first", [Items(causes, numbered=True, brief=12, total=len(run.causes))])
 
 
-def pin_advice(verdicts: Sequence[Verdict]) -> list[Sentence]:
+def pin_advice(verdicts: Sequence[Verdict], part: str = "") -> list[Sentence]:
     caution = next((each.pin_caution for each in verdicts if each.pin_caution), "")
-    pins = pin_flags({name: size for each in verdicts for name, size in each.pin.items()})
+    pins = pin_flags({name: size for each in verdicts for name, size in each.pin.items()}, part)
     advice = pins and f"{'If these sizes suit you, try' if caution else 'Try'}: {pins}"
     return [Sentence(caution, "warning"), Sentence(advice)]
 
@@ -88,6 +88,7 @@ def _counts(run: Run) -> str:
     # Not from `run.nodes`: in a comparison of two models, those are only the nodes that both have.
     paths = {"fast": summary.device_nodes - summary.slow_nodes, "slow": summary.slow_nodes}
     paths |= {"fallback": summary.fallback_nodes, "host": summary.host_nodes, "removed": summary.removed_nodes}
+    paths["in the branch not taken"] = summary.skipped_nodes
     counts = (f"{count:,} {path}" for path, count in paths.items() if count)
     return (
         f"Nodes: {', '.join(counts)}. From shapes: {format_share(summary.accelerated_share)} of the compute "

@@ -13,6 +13,11 @@ def known_providers() -> dict[str, Provider]:
     return {provider.id: provider for provider in sorted(providers, key=lambda provider: provider.preference)}
 
 
+def real_provider(provider: Provider) -> Provider:
+    """The one that it predicts, or else itself."""
+    return known_providers().get(provider.predicts, provider)
+
+
 def find_known_provider(name: str) -> Provider | None:
     """By its id, or by ONNX Runtime's name for it."""
     providers = known_providers()

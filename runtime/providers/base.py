@@ -141,6 +141,8 @@ class Provider:
     """What its makers call the thing whose version is given as the driver's."""
     genai_names: tuple[str, ...] = ()
     """What a config of onnxruntime-genai calls it, the usual name first. Case does not count."""
+    genai_device_cache: str = ""
+    """The KEY=VALUE option without which onnxruntime-genai keeps the cache in the host's memory, if it needs one."""
     predicts: str = ""
     """The id of the real provider, if this one only predicts."""
     vendor: str = ""
@@ -206,11 +208,39 @@ class Provider:
         """What ONNX Runtime is given for the user's options."""
         return chosen
 
+    def captures(self, chosen: dict[str, str]) -> bool:
+        return any(chosen.get(key, "").lower() in ("1", "true") for key in self._capture_keys())
+
+    def without_capture(self, chosen: dict[str, str]) -> dict[str, str]:
+        """Options that put the nodes where capture would, but load even if some are on the CPU."""
+        return {key: value for key, value in chosen.items() if key not in self._capture_keys()}
+
+    def with_capture_off(self, chosen: dict[str, str]) -> dict[str, str]:
+        return chosen | {key: "0" for key in self._capture_keys() if key in chosen}
+
+    def _capture_keys(self) -> list[str]:
+        key = self.graph_capture.partition("=")[0]
+        return [key, self.binding().config_prefix + key] if key else []
+
+    @property
+    def genai_name(self) -> str:
+        return next(iter(self.genai_names), self.execution_provider)
+
+    def is_named(self, name: str) -> bool:
+        """By a config of onnxruntime-genai."""
+        return name.lower() in map(str.lower, (*self.genai_names, self.execution_provider))
+
+    def from_genai(self, options: dict[str, str]) -> dict[str, str]:
+        """What onnxruntime-genai sets for the provider options of a config."""
+        return options
+
+    def to_genai(self, chosen: dict[str, str]) -> dict[str, str]:
+        """The other way round. A key that stays a session config entry goes beside the provider options."""
+        return chosen
+
     def bound_io(self, chosen: dict[str, str]) -> BoundIo | None:
         """How the user's options have it run; None for plain runs."""
-        key = self.graph_capture.partition("=")[0]
-        values = [chosen.get(each, "").lower() for each in (key, self.binding().config_prefix + key)] if key else []
-        captures, asked = "1" in values or "true" in values, chosen.get(IO_BINDING, "0")
+        captures, asked = self.captures(chosen), chosen.get(IO_BINDING, "0")
         allowed = ("0", "1", "pinned") if self.has_pinned_memory else ("0", "1")
         if asked not in allowed:
             raise InputError(f"On {self.title}, {IO_BINDING} is one of {', '.join(allowed)}, not '{asked}'.")

@@ -20,6 +20,7 @@ _ALLOWED = {
     "disable_metacommands": ("false", "true"),
 }
 _SPELLINGS = {"0": "false", "1": "true"}
+_CAPTURE, _GENAI_CAPTURE = "ep.dml.enable_graph_capture", "enable_graph_capture"
 _NEW_SESSION = "A program must create its session again after this."
 _ERRORS = {
     "887A0006": "the GPU took too long over one piece of work, and Windows reset it (887A0006, device hung). "
@@ -55,7 +56,7 @@ class DirectMl(Provider):
     upload = "rebinding"  # A buffer from anywhere but the session may be on another Direct3D device.
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {"GroupQueryAttention": {1: 3, 2: 4}}
     machine_errors = ("8007000E", "887A0004", "887A0005")
-    graph_capture = "ep.dml.enable_graph_capture=1"
+    graph_capture = f"{_CAPTURE}=1"
     speed_options = (
         SpeedOption("ep.dml.enable_cpu_sync_spinning=1", "Keep a CPU core awake while it waits for the GPU"),
         SpeedOption("disable_metacommands=true", "Use DirectML's kernels in place of the driver's", is_major=True),
@@ -74,7 +75,7 @@ class DirectMl(Provider):
     options = (
         Option("disable_metacommands", "The driver's own kernels", (("false", "On"), ("true", "Off"))),
         Option("ep.dml.disable_graph_fusion", "Graph fusion", (("0", "On"), ("1", "Off"))),
-        Option("ep.dml.enable_graph_capture", "Graph capture", _OFF_ON),
+        Option(_CAPTURE, "Graph capture", _OFF_ON),
         Option("ep.dml.enable_cpu_sync_spinning", "Spin while waiting for the GPU", _OFF_ON),
         Option("ep.dml.disable_memory_arena", "Memory arena", (("0", "On"), ("1", "Off"))),
         Option("device_filter", "Kind of adapter", (("gpu", "GPU"), ("npu", "NPU, where the build has it"))),
@@ -107,6 +108,16 @@ class DirectMl(Provider):
         # These are what happens anyway, and naming them would take the choice of adapter away from us.
         unsaid = (("device_filter", "gpu"), ("performance_preference", "default"))
         return {key: value for key, value in options.items() if (key, value) not in unsaid}
+
+    def from_genai(self, options: dict[str, str]) -> dict[str, str]:
+        """It makes the device itself, passes no option on, and captures unless it is told not to."""
+        device = {"device_id": index} if (index := options.get("device_index", "")).isdecimal() else {}
+        return device | {_CAPTURE: "0" if options.get(_GENAI_CAPTURE) == "0" else "1"}
+
+    def to_genai(self, chosen: dict[str, str]) -> dict[str, str]:
+        entries = {key: value for key, value in chosen.items() if "." in key and key != _CAPTURE}
+        device = {"device_index": chosen["device_id"]} if "device_id" in chosen else {}
+        return entries | device | ({_GENAI_CAPTURE: str(int(self.captures(chosen)))} if _CAPTURE in chosen else {})
 
     def identify(self, description: Description, chosen: dict[str, str]) -> BoundDevice:
         device = _adapter_used(description, self.provider_options(chosen))

@@ -77,6 +77,7 @@ def _backend(options: dict[str, str]) -> str:
 class Qnn(Provider):
     id = "qnn"
     genai_names = ("QNN",)
+    genai_device_cache = "enable_htp_shared_memory_allocator=1"
     title = "Qualcomm NPU"
     execution_provider = "QNNExecutionProvider"
     device = "npu"

@@ -39,6 +39,9 @@ class WebGpu(Provider):
     def variables(self) -> dict[str, str]:
         return {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}
 
+    def without_capture(self, chosen: dict[str, str]) -> dict[str, str]:
+        return super().without_capture(chosen) | {"enableInt64": "1"}  # Capture brings those kernels with it.
+
     def force_cpu_options(self, node_names: list[str]) -> dict[str, str]:
         return {"forceCpuNodeNames": "\n".join(node_names)}
 

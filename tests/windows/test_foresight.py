@@ -36,9 +36,9 @@ MODELS = {
     ),
     "captured": (RELU, {}, CAPTURE, None),
     "captured_branch": (BRANCH, {}, CAPTURE, "no control flow"),
-    "captured_fallback": ("g (float[n] x) => (float[m] y) { a = Abs(x) y = Unique(a) }", {}, CAPTURE, "1 copy"),
+    "captured_fallback": ("g (float[n] x) => (float[m] y) { a = Abs(x) y = Unique(a) }", {}, CAPTURE, "Unique"),
     "captured_side_branch": (
-        "g (float[n] x) => (float[n] a, float[m] y) { a = Abs(x) y = Unique(x) }", {}, CAPTURE, "1 copy",
+        "g (float[n] x) => (float[n] a, float[m] y) { a = Abs(x) y = Unique(x) }", {}, CAPTURE, "Unique",
     ),
     "captured_shape_arithmetic": (
         """g (float[n, 2] x) => (float[m] y) <int64[1] first = {0}, int64[1] two = {2}> {

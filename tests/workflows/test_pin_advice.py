@@ -49,16 +49,14 @@ def test_the_verdict_and_its_cause_warn_before_the_command(decoder):
     assert after_caution == "If these sizes suit you, try: --dim past=127 --dim states=150"
 
 
-def test_an_offer_warns_and_so_does_the_fix_that_pins_a_cache(decoder):
-    report = fix(Request(decoder, ["dml-predicted"]))
-    [offer] = report.fix.offers
-    assert "`past` = 127 is a guess" in offer.caution and GROWS in offer.caution
-    assert offer.caution in said(fix_section.for_report(report))
+def test_fix_pins_a_cache_only_when_it_is_told_to_and_then_warns(decoder):
+    report, pins = fix(Request(decoder, ["dml-predicted"])), {"past": 127, "states": 150}
+    assert (report.fix.steps, report.fix.offers) == ([], [])
 
-    report = fix(Request(decoder, ["dml-predicted"], offer.pin))
+    report = fix(Request(decoder, ["dml-predicted"], pins))
     assert report.fix.caution.startswith(GROWS) and report.fix.text.endswith(report.fix.caution)
     assert next(fix_section.for_report(report)).blocks[0].tone == "warning"
-    assert GROWS in inspect(Request(decoder, ["dml-predicted"], offer.pin)).runs[0].verdict.pin_caution
+    assert GROWS in inspect(Request(decoder, ["dml-predicted"], pins)).runs[0].verdict.pin_caution
 
 
 def test_a_size_that_a_repair_has_freed_is_offered_as_a_guess(tmp_path):

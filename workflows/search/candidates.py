@@ -187,7 +187,7 @@ def problems_of(run: Run, graph: Graph) -> list[Problem]:
 
 def problems_behind(advised: object, run: Run, graph: Graph) -> list[Problem]:
     """Those that a cause or a finding of the run is about. Any other advice is about all of its causes."""
-    if isinstance(advised, Finding) and advised.code == FORESEEN:
+    if isinstance(advised, Finding) and advised.code in (FORESEEN, WILL_NOT_LOAD):
         return [_foreseen(advised)]
     if isinstance(advised, Finding) and advised.source == "accuracy" and run.accuracy:
         return [_wrong_outputs(run, run.accuracy, graph)]

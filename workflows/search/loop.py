@@ -12,7 +12,7 @@ from ...compiler.rewrites.rewrite import Problem, all_rewrites
 from ...compiler.rewrites.rules.freeze_inputs import FreezeInputs
 from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
 from ...model.errors import InputError
-from ...model.pinning import offered_pins, pin_caution
+from ...model.pinning import pin_caution, pins_to_write
 from ...model.shapes import with_dimensions
 from .candidates import Candidate, Health, TargetProblem
 from .goals import Goal, Soundness
@@ -93,7 +93,7 @@ class Search:
         """What would help further with consent that was not given, the greatest gain first."""
         self._is_offering = True
         found: dict[tuple[str, ...], Offer] = {}
-        free = offered_pins(current.model.info)
+        free = pins_to_write(current.model.info)
         for problem in self._goal.problems(current):
             parameters = problem.details.get("inputs")
             values = {

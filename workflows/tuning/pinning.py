@@ -5,7 +5,7 @@ import logging
 from ...compiler.rewrites.editing.checks import Refusal
 from ...compiler.rewrites.results import Offer
 from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
-from ...model.pinning import offered_pins, pin_caution
+from ...model.pinning import pin_caution, pins_to_write
 from ...model.units import format_ms
 from ..search.candidates import Candidate
 from ..search.judging import input_shapes
@@ -23,7 +23,7 @@ class Pinning(Move):
 
 def pinning_offer(start: Start, speed: Speed, best: Candidate) -> Offer | None:
     info, summary, provider = start.candidate.model.info, start.subject.run.summary, start.provider
-    pins, has_nodes_on_the_cpu = offered_pins(info), summary and (summary.host_nodes or summary.fallback_nodes)
+    pins, has_nodes_on_the_cpu = pins_to_write(info), summary and (summary.host_nodes or summary.fallback_nodes)
     if not (pins and start.choices.allows(PinDimensions.name)):
         return None
     if not (has_nodes_on_the_cpu or provider.compiles or provider.compiling_pass):

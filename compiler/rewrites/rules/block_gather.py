@@ -20,14 +20,14 @@ from ..editing.checks import (
     static_shape,
 )
 from ..editing.draft import Draft
-from ..rewrite import BROKEN, UNSUPPORTED, NodeRewrite
+from ..rewrite import BROKEN, FORESEEN, UNSUPPORTED, NodeRewrite
 
 _BYTES = ir.DataType.UINT8
 
 
 class BlockGather(NodeRewrite):
     name = "block-gather"
-    cures = UNSUPPORTED | BROKEN
+    cures = UNSUPPORTED | BROKEN | {FORESEEN}
     order = 12
     summary = "Build {ops} from plain Gathers, with the table still packed"
 

@@ -9,7 +9,7 @@ import onnx_ir as ir
 from ..editing.builder import Builder
 from ..editing.checks import dtype_of, is_read, optional_input, present, rank_of, require
 from ..editing.draft import Draft
-from ..rewrite import BROKEN, UNSUPPORTED, NodeRewrite
+from ..rewrite import BROKEN, FORESEEN, UNSUPPORTED, NodeRewrite
 
 _SKIP, _SKIP_RMS, _RMS = "SkipLayerNormalization", "SkipSimplifiedLayerNormalization", "SimplifiedLayerNormalization"
 _EMBED = "EmbedLayerNormalization"
@@ -20,7 +20,7 @@ _RMS_IN_ONNX_FROM = 23
 
 class SplitNorms(NodeRewrite):
     name = "split-norms"
-    cures = UNSUPPORTED | BROKEN
+    cures = UNSUPPORTED | BROKEN | {FORESEEN}
     order = 26
     summary = "Split {ops} into sums and a plain norm"
 
@@ -44,7 +44,7 @@ class SplitNorms(NodeRewrite):
 
 class SpellOutNorms(NodeRewrite):
     name = "spell-out-norms"
-    cures = UNSUPPORTED | BROKEN
+    cures = UNSUPPORTED | BROKEN | {FORESEEN}
     order = 29
     summary = "Spell {ops} with ReduceMean and Sqrt"
 

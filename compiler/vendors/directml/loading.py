@@ -15,7 +15,7 @@ from .table import cpu_registry, newest_ir_version, newest_opsets, table_source
 # ONNX Runtime does not tell which of its own operators have a definition in simpler ones, or take any attribute.
 _OWN_FUNCTIONS = ("Gelu", "FastGelu", "QuickGelu", "LayerNormalization")
 _TAKE_ANY_ATTRIBUTE = ("Dropout", "QOrderedLayerNormalization", "EPContext", "Snpe")
-_NO_CAPTURE = "leave out ep.dml.enable_graph_capture"
+_NO_CAPTURE = "load it without capture, with --option ep.dml.enable_graph_capture=0"
 
 Fate = Literal["cpu", "expanded", "widened", "refused"]
 """Of a node that DirectML does not take. A `widened` one is computed in float32, between casts."""

@@ -8,7 +8,7 @@ from functools import cached_property
 import onnx
 
 from ....model.graph import Graph
-from ....model.operators import COPY_OPS
+from ....model.operators import COPY_OPS, SHAPE_READERS
 from ....model.protos import copy_of
 from ....model.skeleton import parse_without_weights
 from ....runtime.results import Environment, Evidence, ProviderError
@@ -16,6 +16,8 @@ from ....runtime.session import Session, WorkerFile
 from ....runtime.skipping import note_skip, skipping
 from ....runtime.worker.messages import CPU_PROVIDER
 from ...causes.context import CauseContext, Reason
+from ...causes.ranking import SHAPE_ARITHMETIC
+from ...findings.capture import why_not_captured
 from ...lineage.names import PRECISION_CAST
 from ...lineage.snapshots import read_offered_graph
 from ...lineage.tracing import Trace, trace
@@ -76,6 +78,9 @@ class _FusingPlacer(Placer):
             slowness = Slowness(self.model.graph, self._unfused, lineage, self._shapes)
             slow = slowness.reasons(self._obstacles)
             reasons |= {node: reason for node, reason in slow.items() if placement.nodes[node].path == "slow"}
+            # A captured graph is compiled once the sizes are known, and so a Shape node is in nobody's way.
+            readers = (node for node in slow if self.captures and self.model.graph.node[node].op_type in SHAPE_READERS)
+            reasons |= {node: SHAPE_ARITHMETIC for node in readers if node in reasons}
         return reasons
 
     def findings(self, placement: Placement) -> list[Finding]:
@@ -92,7 +97,7 @@ class _FusingPlacer(Placer):
 
     def _mode(self) -> Mode:
         options = self.target.settings.options
-        if options.get("ep.dml.enable_graph_capture", "0").lower() in ("1", "true"):
+        if self.captures:
             return "capture"
         return "static" if options.get("ep.dml.disable_graph_fusion", "0") == "0" else "off"
 
@@ -133,6 +138,8 @@ class DirectMlPlacer(_FusingPlacer):
                 error.failure.node = find_refused_node(self.model, self.session)
             raise
         self._adopt(*self._before_fusion())
+        if self.captures and not self.provider.captures(self.target.settings.options):
+            return self._placement(self._fused_graphs())  # The log is of a session that fuses by other rules.
         listing = self.log if self.log.kernels or self._count_agrees() else self._forced_listing()
         if listing.kernels:
             self._believe(listing)
@@ -218,8 +225,15 @@ class PredictedPlacer(_FusingPlacer):
             refusals = refusals + [
                 each._replace(nodes=[member for node in each.nodes for member in members[node]]) for each in later
             ]
+        refusals = [self._naming_its_node(each, placement) for each in refusals]
         unchecked = unchecked_findings(self.model.graph, graph, members)
         return [*refusal_findings(refusals), *super().findings(placement), *unchecked]
+
+    def _naming_its_node(self, refusal: Refusal, placement: Placement) -> Refusal:
+        fallen = [node for node in refusal.nodes if placement.nodes[node].path == "fallback"]
+        if refusal.kind != "capture" or not fallen:
+            return refusal
+        return refusal._replace(why=why_not_captured(self.model.graph, fallen, self.provider.device))
 
     def model_to_place(self) -> onnx.ModelProto:
         proto = asking_for_shapes(with_twins_kept_apart(self.model.proto))
