@@ -1,0 +1,1 @@
+"""The parts of `scripts/build_installer.py`. The files in `shipped/` run on the user's PC."""
