@@ -14,7 +14,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 COMMANDS_PAGE = ROOT / "docs" / "commands.md"
 
-FOLDERS = "|".join(re.escape(each.name) for each in ROOT.iterdir() if each.is_dir() and each.name != ".venv")
+BUILT = (".venv", "build", "dist")
+FOLDERS = "|".join(re.escape(each.name) for each in ROOT.iterdir() if each.is_dir() and each.name not in BUILT)
 PATH = re.compile(rf"(?<![\w./-])(?:(?:{FOLDERS})/[\w./*-]*|\w+/[\w./-]*\.py\b)")
 PLACEHOLDER = re.compile(r"\b(?:NAME|ID)\b.*")
 

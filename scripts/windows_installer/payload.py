@@ -30,7 +30,7 @@ ARCHITECTURES = {
 }
 
 # Windows 10 has the C runtime (ucrt) itself, and never loads another.
-UNSHIPPED_CONDA_PACKAGES = ("pip", "setuptools", "wheel", "packaging", "tk", "ucrt", "tzdata", "ca-certificates")
+UNSHIPPED_CONDA_PACKAGES = ("pip", "tk", "ucrt", "tzdata", "ca-certificates")
 _UNUSED_IN_PYTHON = (
     "Lib/test", "Lib/idlelib", "Lib/tkinter", "Lib/turtle*", "Lib/ensurepip",
     "DLLs/*test*", "DLLs/xx*", "DLLs/_tkinter*", "DLLs/tcl*", "DLLs/tk*", "DLLs/zlib1.dll", "DLLs/instrumented",

@@ -49,7 +49,7 @@ def run(
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
     )  # fmt: skip
     if done.returncode:
-        last_lines = "\n".join(f"    {line}" for line in done.stdout.strip().splitlines()[-20:])
+        last_lines = "\n".join(f"    {line}" for line in done.stdout.strip().splitlines()[-12:])
         raise kind(f"{failure} {Path(command[0]).name} said:\n{last_lines}")
 
 
@@ -107,5 +107,5 @@ class Tools:
 
     def conda(self, prefix: Path, *arguments: str, failure: str) -> None:
         variables = {"MAMBA_ROOT_PREFIX": str(self.cache / "mamba"), "CONDA_OVERRIDE_WIN": "10"}
-        command = ("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "--override-channels")
+        command = ("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "--override-channels")
         run(*command, *arguments, failure=failure, kind=PartsUnavailable, variables=variables)

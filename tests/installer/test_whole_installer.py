@@ -146,7 +146,7 @@ def test_an_upgrade_waits_for_the_window_and_keeps_what_it_stored(windows, tmp_p
     command = keys[r"Software\Classes\onnxscope.model\shell\open\command"][""][0].replace("%1", MODEL)
     window = windows.start(*command.strip('"').split('" "'), **FOREIGN)
     try:
-        wait_until(lambda: list(windows.here(HOME).glob("**/results/*")))
+        wait_until(lambda: list(windows.here(HOME).glob("workspace/*/*.report.gz")))
         assert windows.install(windows.installer).returncode == 3
         ImageGrab.grab(xdisplay=windows.display).save(tmp_path / "desktop.png")
         print(f"\nLook at {tmp_path / 'desktop.png'}")
