@@ -101,3 +101,13 @@ class Observer:
 
     def publish(self, report: "Report") -> None:
         """All that is known so far. The workflow goes on to change this same object."""
+
+
+class Unpublished(Observer):
+    """For work whose report nobody is to see."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+
+    def progress(self, stage: str, fraction: float | None = None) -> None:
+        self._observer.progress(stage, fraction)

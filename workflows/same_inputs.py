@@ -1,10 +1,12 @@
 """Several models at the same sizes, with the first one's input values."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from ..model.dimensions import axis_name, has_dimension
+from ..model.folders.results import folder_of
 from ..model.inputs.generation import make_inputs
 from ..model.inputs.loading import load_inputs
 from ..model.inputs.pairing import MismatchError, Pairing
@@ -14,7 +16,7 @@ from ..model.shapes import with_dimensions
 from ..runtime.worker.values import Values
 from .request import Request
 from .runs import Workload
-from .stages import read_asked
+from .stages import Stages, read_asked
 
 
 class Follower(Workload):
@@ -33,6 +35,9 @@ class SameInputs:
     """A size that one model fixes is used for all that leave it free. Raises `InputError` for a sample that misfits."""
 
     def __init__(self, request: Request, paths: Sequence[Path], data: Path | None) -> None:
+        if (request.inputs or request.dims or request.run_dims) and (folder := folder_of(paths[0])):
+            stages = Stages(request, folder)  # Some of them may be for its other stages.
+            request = replace(stages.request_for(stages.main), part=request.part, phase=request.phase)
         self._request = request
         self._read = [read_asked(request, path) for path in paths]
         first, *others = (self._sized(model) for model in self._read)

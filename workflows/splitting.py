@@ -26,6 +26,7 @@ from ..runtime.results import ProviderError
 from ..runtime.worker.values import Values
 from .analysis import Analysis
 from .destinations import check_destination
+from .one_stage import naming_other_parts
 from .request import Observer, Request
 from .runs import Workload
 
@@ -41,7 +42,8 @@ def split(request: Request, observer: Observer | None = None, *, at: Sequence[st
         if model.info.problems:
             raise InputError(model.info.problems[0])
         model.require_uncompiled("split")
-        cuts = find_cuts(model.graph, at)
+        with naming_other_parts(analysis.folder):
+            cuts = find_cuts(model.graph, at)
         if choice := chooser(model, cuts):
             parts = {"then": with_one_branch(model, choice, True), "else": with_one_branch(model, choice, False)}
         else:

@@ -29,7 +29,7 @@ from ..runtime.results import ProviderError
 from ..runtime.worker.values import Values
 from .analysis import Analysis
 from .destinations import check_destination, sources_of
-from .request import Observer, Request
+from .request import Observer, Request, Unpublished
 from .runs import Workload
 from .same_inputs import SameInputs
 from .stages import read_asked
@@ -69,7 +69,7 @@ def read_tensor(
     else:
         inputs = SameInputs(request, [request.model, other[0]], None) if other else None
         asked, prepared = (replace(request, providers=[]), inputs.workloads[0]) if inputs else (request, None)
-        with Analysis(asked, _Unpublished(observer), prepared) as analysis:
+        with Analysis(asked, Unpublished(observer), prepared) as analysis:
             sides = reader.of_two_models(analysis, inputs, subjects) if inputs else reader.of_run(analysis, tensor)
             first = analysis.model.graph.tensors[tensor]  # Its type is known by now.
         parts = reader.parts(sides)
@@ -84,16 +84,6 @@ def save_array(file: Path, destination: Path, sources: Sequence[str]) -> None:
     check_destination(destination, sources)
     with atomic_file(destination) as target, file.open("rb") as source:
         shutil.copyfileobj(source, target)
-
-
-class _Unpublished(Observer):
-    """The window has the report already."""
-
-    def __init__(self, observer: Observer) -> None:
-        self._observer = observer
-
-    def progress(self, stage: str, fraction: float | None = None) -> None:
-        self._observer.progress(stage, fraction)
 
 
 def _tensor(model: Model, tensor_id: str) -> Tensor:

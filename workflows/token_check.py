@@ -25,7 +25,7 @@ from ..runtime.targets import Target, resolve_target
 from ..runtime.worker.values import Values
 from .accuracy import check_accuracy
 from .analysis import Analysis
-from .runs import LiveRun, Workload
+from .runs import Workload
 from .stages import Stages
 
 MOST_STEPS = 64
@@ -68,8 +68,11 @@ def exact_loop(analysis: Analysis) -> OwnLoop:
 
 def check_tokens(
     analysis: Analysis, target: Target, generation: Generation, engine_on: Callable[[Target], Engine]
-) -> None:
-    """Sets the generation's agreement, or adds a note that says why there is none."""
+) -> Workload | None:
+    """Sets the generation's agreement, or adds a note that says why there is none.
+
+    Returns the stage at fault with the inputs on which it goes wrong, if there is one.
+    """
     folder, progress = _folder(analysis), analysis.observer.progress
     prompt, steps = folder.prompt(), min(generation.new_tokens, MOST_STEPS)
     try:
@@ -80,19 +83,21 @@ def check_tokens(
         text, expected = folder.expected.tokens[:steps], np.asarray(folder.expected.logits)[:steps]
         if np.isnan(expected).any():
             generation.notes.append("The tokens were not checked: the CPU's own logits are NaN.")
-            return
+            return None
         progress(f"Checking the tokens of {generation.title}")
         with engine_on(target) as engine:
             actual = np.asarray(engine.generate(prompt, steps, text).logits)
     except ProviderError as error:
         generation.notes.append(f"The tokens were not checked. {error.failure.message}")
-        return
+        return None
     agreement = generation.agreement = judge_tokens(expected, actual, _precision(analysis, target))
-    if agreement.verdict == "differs":
-        analysis.publish()
-        _lead_to_its_node(analysis, target, agreement, text)
-        _add_finding(analysis, target, agreement)
     analysis.publish()
+    if agreement.verdict == "match":
+        return None
+    workload = _lead_to_its_node(analysis, target, agreement, text)
+    _add_finding(analysis, target, agreement)
+    analysis.publish()
+    return workload
 
 
 def _expected(analysis: Analysis, steps: int, engine_on: Callable[[Target], Engine] | None) -> Generated:
@@ -124,23 +129,28 @@ def _precision(analysis: Analysis, target: Target) -> Precision:
     return coarsest(seen or [*declared, float32_on_device(target.provider)])
 
 
-def _lead_to_its_node(analysis: Analysis, target: Target, agreement: TokenAgreement, text: list[int]) -> None:
+def _lead_to_its_node(
+    analysis: Analysis, target: Target, agreement: TokenAgreement, text: list[int]
+) -> Workload | None:
     try:
         for stage, feeds in _suspects(analysis, target, text, agreement.first_divergent_step or 0):
-            run = _checked_on(analysis, target, stage, feeds).result
+            live = analysis.side_run(target, real_workload(_folder(analysis), stage, feeds)).place()
+            check_accuracy(analysis, live)
+            run = live.result
             if (accuracy := run.accuracy) and accuracy.verdict == "differs" and accuracy.fault != "cache-binding":
                 (agreement.part, agreement.phase), agreement.node = stage, accuracy.first_divergent_node
                 agreement.text += (
                     f" Run alone on its real inputs, `{stage_title(*stage)}` is wrong too. {accuracy.text}"
                 )
                 agreement.advice = next((each.advice for each in run.findings if each.code == "wrong-answer"), "")
-                return
+                return live.workload
             if run.error:
                 raise ProviderError(run.error)
     except ProviderError as error:
         agreement.text += f" The node at fault could not be looked for. {error.failure.message}"
     else:
         agreement.text += f" {_ELSEWHERE}"
+    return None
 
 
 def _suspects(analysis: Analysis, target: Target, text: list[int], step: int) -> Iterator[tuple[StageName, Values]]:
@@ -166,12 +176,6 @@ def real_workload(folder: Stages, stage: StageName, feeds: Values) -> Workload:
     with np.errstate(over="ignore"):
         feeds = {name: value.astype(np.asarray(usual.feeds[name]).dtype) for name, value in feeds.items()}
     return Workload(with_dimensions(usual.model, request.dims, {}, feeds), feeds, request.seed)
-
-
-def _checked_on(analysis: Analysis, target: Target, stage: StageName, feeds: Values) -> LiveRun:
-    run = analysis.side_run(target, real_workload(_folder(analysis), stage, feeds)).place()
-    check_accuracy(analysis, run)
-    return run
 
 
 def _add_finding(analysis: Analysis, target: Target, agreement: TokenAgreement) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from ...model.errors import InputError
+from ...model.folders.results import folder_of
 from ._options import Job, model_command
 
 if TYPE_CHECKING:
@@ -60,8 +61,9 @@ def _print_code(job: Job, report: "Report", language: str) -> None:
     from ...runtime.session_code import describe_session, session_code
     from ...runtime.targets import resolve_target
 
-    request = job.request
+    request, part = job.request, report.folder and report.folder.part(report.part or "")
+    path = (folder_of(request.model) or request.model) / part.file if part else request.model
     for run in report.runs:
         target = resolve_target(run.provider, request.settings, request.custom_op_libraries)
-        code = session_code(describe_session(target, report.model, report.graph), str(request.model), language)
+        code = session_code(describe_session(target, report.model, report.graph), str(path), language)
         print(f"\n{code}", end="", file=sys.stderr if job.as_json else sys.stdout)

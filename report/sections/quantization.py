@@ -35,6 +35,7 @@ def for_report(report: Report) -> Iterator[Section]:
             [
                 Sentence(written if outcome.output else written + forcing),
                 *sentences("bad", outcome.output and outcome.caution),
+                *sentences("advice", outcome.output and _place_in_folder(report)),
             ],
         )
 
@@ -55,6 +56,15 @@ def headline(outcome: Quantization, graph: Graph) -> str:
         text += f"; {counted(left, 'node')} {'falls' if left == 1 else 'fall'} back to the CPU"
     return " ".join(
         filter(None, (f"{text}.", outcome.failure, "" if outcome.is_complete else "The search stopped early."))
+    )
+
+
+def _place_in_folder(report: Report) -> str:
+    if not (part := report.folder and report.folder.part(report.part or "")):
+        return ""
+    return (
+        f"To use it, put it in place of `{part.file}` in a copy of the folder. Then hold that copy against the "
+        "original with `onnxscope compare`."
     )
 
 

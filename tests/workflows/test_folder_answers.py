@@ -89,6 +89,24 @@ def test_an_overflow_at_a_later_token_is_led_to_its_node(tmp_path):
     assert [each.nodes for each in findings(report).values() if is_failure(each)] == [[agreement.node]]
 
 
+@pytest.mark.provider("webgpu")
+def test_reducing_a_folder_starts_from_the_token_that_goes_wrong(tmp_path):
+    report = api.reduce(Request(edited(tmp_path, plant_overflow), ["webgpu"], **BRIEFLY), tmp_path / "small.onnx")
+    assert report.reduction.fault == "wrong-answer"
+    assert "overflowing" in [report.graph.node[node].name for node in report.reduction.nodes]
+
+
+def test_commands_for_one_graph_say_which_part_they_take(tmp_path):
+    t5 = FOLDERS / "optimum_t5"
+    with pytest.raises(InputError, match=r"That is in decoder\. For encoder, add --part"):
+        api.split(Request(t5, ["cpu"]), tmp_path / "parts", at=["/block.0/layer.0/Add"])
+    np.savez(path := tmp_path / "prompt.npz", input_ids=[[5, 17]])
+    with pytest.raises(InputError, match="Add --part encoder to take the first"):
+        api.quantize(Request(t5, ["cpu"], inputs=[str(path)]), tmp_path / "small.onnx")
+    result = run_cli("passes", t5, "-p", "cpu", "--part", "encoder", "--python")
+    assert repr(str(t5 / "encoder_model.onnx"))[1:-1] in result.stdout
+
+
 @pytest.mark.rig
 def test_a_shared_cache_on_directml_is_no_wrong_answer(tmp_path):
     folder = shutil.copytree(FOLDERS / "genai_dml", tmp_path / "folder")

@@ -50,6 +50,8 @@ class IntegerSearch:
         layers, provider = Layers(self._model.graph), candidate.runs[0].live.session.provider
         if not layers.nodes:
             where = " Nodes inside If, Loop and Scan are not quantized." if self._graph.bodies else ""
+            if where and analysis.folder:
+                where += " Give the files that a merged decoder was made from one by one, or another part with --part."
             raise InputError(f"{analysis.model.path.name} has no float32 product or table to quantize.{where}")
         promote, demote = (self._in_prepared(each, layers) for each in (self._choices.promote, self._choices.demote))
         outcome.unchecked += weights_left_alone(layers)

@@ -20,11 +20,13 @@ from ...runtime.results import MachineError, NumberForm, ProviderError
 from ...runtime.scratch import scratch_folder
 from ..analysis import Analysis
 from ..fixing import check_model_output, prepare_judging
+from ..one_stage import unused_inputs
 from ..request import Observer, Request
 from ..runs import Workload
 from ..same_inputs import SameInputs
 from ..search.judging import Judge, input_shapes
 from ..search.repairs import Repairs
+from ..stages import stages_of
 from .halves import HalfSearch
 from .integers import IntegerSearch
 from .measuring import require_budget
@@ -53,6 +55,8 @@ def quantize(
     require_budget(choices.max_error)
     if len(request.providers) != 1:
         raise InputError("Name one provider to quantize the model for with -p.")
+    if request.inputs and (unused := unused_inputs(request, stages_of(request))):
+        raise InputError(unused)
     inputs = SameInputs(request, [Path(request.model)], choices.data)
     samples, given = SampleSets(inputs), inputs.workloads[0]
     given.model.require_uncompiled("quantized")

@@ -29,6 +29,7 @@ from ...report.reduction import MOST_PASTED_BYTES, FaultKind, Reduction
 from ...runtime.results import MachineError
 from ...runtime.targets import Target
 from ..analysis import Analysis
+from ..one_stage import at_wrong_token, unused_inputs
 from ..request import Observer, Request
 from .faults import Fault, evaluate_on_cpu, find_fault
 from .saving import as_npz, check_output, save_with_inputs
@@ -69,7 +70,10 @@ def reduce(
     if len(request.providers) != 1:
         choice = f" Name one of {', '.join(request.providers)} with -p." if request.providers else ""
         raise InputError(f"Reducing needs exactly one provider.{choice}")
-    with Analysis(request, observer) as analysis:
+    request, prepared = (fault in (None, "wrong-answer") and at_wrong_token(request, observer)) or (request, None)
+    with Analysis(request, observer, prepared) as analysis:
+        if unused := unused_inputs(request, analysis.folder):
+            analysis.observer.warn(unused)
         if output:
             check_output(Path(output), analysis.report.sources.paths)
         (target,) = analysis.targets
