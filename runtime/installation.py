@@ -175,7 +175,7 @@ def add_machine(name: str, host: str, python: str | None, cache_bytes: int, prog
     from .remote.ssh import valid_host
 
     name, host = free_name(name), valid_host(host)
-    progress(f"Looking for Python on {host}", None)
+    progress(f"{'Looking for' if python is None else 'Starting'} Python on {host}", None)
     try:
         runtime = reach(name, host, python, cache_bytes)
     except (InputError, MachineError) as error:

@@ -110,6 +110,7 @@ class ProvidersDialog(QDialog):
         self._runtimes: list[RuntimeStatus] = []
         self._catalog: Catalog | None = None
         self._is_busy = False
+        self._said = "", "note"
         self.providers, self.runtimes = self._providers_page(), self._runtimes_page()
         self.catalog = self._catalog_page()
         self.tabs = QTabWidget()
@@ -157,6 +158,7 @@ class ProvidersDialog(QDialog):
         self._update()
 
     def show_message(self, text: str, level: str = "note") -> None:
+        self._said = text, level
         colour = theme().palette.level(level) if level == "bad" else theme().palette.text
         self.message.setText(f'<span style="color:{colour}">{sentence_html(text)}</span>')
         self.message.setVisible(bool(text))
@@ -167,6 +169,7 @@ class ProvidersDialog(QDialog):
         self._update()
 
     def _recolour(self) -> None:
+        self.show_message(*self._said)
         self.show_providers(self._statuses)
         self.show_runtimes(self._runtimes)
         if self._catalog:

@@ -72,7 +72,7 @@ def no_version(runtime: RuntimeStatus) -> str:
 
 
 def copies_note(name: str) -> str:
-    return f"A model that you run on `{name}` is copied there, with its weights and inputs."
+    return f"Each model that you use on `{name}` is copied there, with its weights and inputs."
 
 
 def cleared(name: str, freed_bytes: int, left_bytes: int) -> str:

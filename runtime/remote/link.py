@@ -2,6 +2,7 @@
 
 import functools
 import queue
+import re
 import subprocess
 import threading
 import time
@@ -197,7 +198,7 @@ class Link:
                 self._said = (self._said + line)[-8000:]
 
     def _why_ended(self, status: int) -> MachineError:
-        said = self._said.decode(errors="replace")
+        said = re.sub(r"\x1b\[[\d;]*m", "", self._said.decode(errors="replace"))  # PowerShell colours its errors.
         if self.is_up:
             return ssh.dropped(self._name, self._host)
         if status == ssh.OWN_FAILURE:

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+INSTALL_KEY = r"Software\onnxscope"
+"""Under HKEY_CURRENT_USER."""
 _HAS_IT = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('onnxruntime'))"
 _PYTHONS = ("bin/python", "Scripts/python.exe", "python.exe")
 _ENVIRONMENTS = (
@@ -33,7 +35,12 @@ def find_python() -> str:
 
 
 def _candidates() -> Iterator[str]:
-    """On Windows, our installed copy is the Python that runs this. Elsewhere it stands beside our command."""
+    """Our installed copy comes first."""
+    if sys.platform == "win32":
+        import winreg
+
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_CURRENT_USER, INSTALL_KEY) as key:
+            yield os.path.join(winreg.QueryValueEx(key, "InstallDir")[0], "python", "python.exe")
     ours = filter(None, (shutil.which("onnxscope"), Path.home() / ".local/bin/onnxscope"))
     yield from (str(Path(each).resolve().with_name("python")) for each in ours)
     yield sys.executable

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...model.errors import InputError
 from ..runtimes import Shell
+from .search import INSTALL_KEY
 
 READY = b"1480673205"
 """What the bootstrap prints, after whatever the shell's start-up files have."""
@@ -16,7 +17,6 @@ _BOOTSTRAP = (
     "exec(i.read(int(i.readline())))"
 )
 WHICH_SHELL = "echo onnxscope a%OS% b$env:OS"
-_KEY = r"Software\onnxscope"
 _INSTALLED = r"Programs\onnxscope\python\python.exe"
 
 
@@ -43,12 +43,13 @@ def usual_starts(shell: Shell) -> list[Start]:
         places = '"$HOME/.local/share/uv/tools/onnxscope/bin/python" /opt/homebrew/bin/python3 python3 python'
         return [_start(shell, '"$(for p in ' + places + '; do command -v "$p" && break; done)"')]
     if shell == "cmd":
+        query = f"for /f \"tokens=2,*\" %a in ('reg query HKCU\\{INSTALL_KEY} /v InstallDir') do"
+        registered = f'{query} @if "%a"=="REG_SZ" "%b\\python\\python.exe"'
         # `for` reads what reg prints in the console's code page, which may lack letters of the folder's name.
-        query = f"chcp 65001 >nul & for /f \"tokens=2,*\" %a in ('reg query HKCU\\{_KEY} /v InstallDir') do"
-        ours = [f'{query} @if "%a"=="REG_SZ" "%b\\python\\python.exe"', f'"%LOCALAPPDATA%\\{_INSTALLED}"']
+        ours = [registered, f'"%LOCALAPPDATA%\\{_INSTALLED}"', f"chcp 65001 >nul & {registered}"]
     else:
-        folder = f"(Get-ItemProperty HKCU:\\{_KEY}).InstallDir"
-        ours = [f"({folder} + '\\python\\python.exe')", f"($env:LOCALAPPDATA + '\\{_INSTALLED}')"]
+        folder = f"(Get-ItemProperty HKCU:\\{INSTALL_KEY} -ErrorAction Stop).InstallDir"
+        ours = [f"(Join-Path {folder} 'python\\python.exe')", f"(Join-Path $env:LOCALAPPDATA '{_INSTALLED}')"]
     return [_start(shell, each) for each in (*ours, "python", "py -3")]
 
 

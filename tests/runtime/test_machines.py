@@ -357,7 +357,10 @@ def test_windows_is_found_by_its_installed_copy_and_reports_as_it_does_locally(s
     installed.mkdir(parents=True)
     (installed / "python").symlink_to(rig.winpy().with_name("py"))
     server.add_windows("windows", rig.winpy(), installed.parent.parent)
-    monkeypatch.setattr(shells, "_KEY", r"Software\onnxscope-absent")  # The rig's registry is shared.
+    modules, janitor = link._sources()  # The rig's registry is shared, and may name a copy that another test installed.
+    modules = {name: code.replace(shells.INSTALL_KEY, "Absent") for name, code in modules.items()}
+    monkeypatch.setattr(link, "_sources", lambda: (modules, janitor))
+    monkeypatch.setattr(shells, "INSTALL_KEY", "Absent")
     runtime = installation.add_machine("pc", "windows", None, 10**9, lambda *_: None)
     assert (runtime.machine.shell, runtime.machine.facts.is_windows) == ("cmd", True)
     assert runtime.command[0].endswith(r"Ann & Bö (名)\Programs\onnxscope\python\python.exe")

@@ -4,7 +4,7 @@ import sys
 
 from onnxscope.app.window.features.provider_choice import use_provider
 from onnxscope.app.window.features.providers import Providers
-from onnxscope.runtime.results import Catalog, CatalogRow, Chip, Environment, ProviderStatus
+from onnxscope.runtime.results import Catalog, CatalogRow, Chip, Contents, Environment, ProviderStatus, RuntimeStatus
 from onnxscope.runtime.runtimes import list_runtimes
 from onnxscope.widgets.dialogs import Question
 from onnxscope.widgets.providers_dialog import ProvidersDialog
@@ -90,3 +90,35 @@ def test_the_npu_of_the_pc_is_one_click_away_and_then_the_default(window, monkey
     use_provider(window, "cpu")
     window.devices.show((window.devices.statuses, "qnn"))
     assert window.state.provider == "cpu"
+
+
+def test_another_machine_is_asked_for_again_as_it_was_typed(qtbot, window, server):  # noqa: F811
+    dialog = open_dialog(window)
+    button(dialog.runtimes, "Add another machine").click()
+    question = dialog.findChild(Question)
+    assert "is copied there" in question.sentence.text()
+    for line, text in zip(question.lines, ("laptop", "stranger"), strict=False):
+        line.setText(text)
+
+    question.agree.click()
+    qtbot.waitUntil(lambda: dialog.message.isVisible(), timeout=PATIENCE_MS)
+    settle(qtbot, window)
+
+    assert "host key that is not known" in dialog.message.text()
+    button(dialog.runtimes, "Add another machine").click()
+    assert [line.text() for line in dialog.findChildren(Question)[-1].lines] == ["laptop", "stranger", ""]
+
+
+def test_only_another_machine_has_a_cache_to_clear(qtbot):
+    dialog = ProvidersDialog()
+    qtbot.addWidget(dialog)
+    there = RuntimeStatus("laptop", "remote", ["python"], Contents("1.24.4"), ["cpu"], "me@laptop", 5_000_000)
+    dialog.show_runtimes([RuntimeStatus("default", "default", ["python"], Contents("1.24.4")), there])
+    assert button(dialog.runtimes, "Clear") is None
+
+    choose(dialog.runtimes, 1)
+
+    assert "holds 5&nbsp;MB" in dialog.runtimes.detail.text()
+    with qtbot.waitSignal(dialog.clear_cache_requested) as asked:
+        button(dialog.runtimes, "Clear").click()
+    assert asked.args == ["laptop"]

@@ -154,10 +154,7 @@ class Providers:
         question.ask(lambda: self._add_runtime(name.text().strip(), command.text()))
 
     def _add_machine(self) -> None:
-        text = (
-            "It is reached with your own SSH config and keys, so `ssh HOST` must work without asking anything.\n"
-            "A model that you run on it is copied there, with its weights and inputs."
-        )
+        text = "`ssh HOST` must work without asking anything.\nEach model that you use on it is copied there."
         question = Question(self.dialog, "Add another machine", text, "Add")
         name = question.add_line("Name", "laptop")
         host = question.add_line("Host", "me@laptop.local, or a name from your SSH config")

@@ -62,7 +62,9 @@ class Targets:
     @property
     def _chosen(self) -> list[str]:
         stored = [each for each in self._window.settings.value(_CHOSEN, []) if isinstance(each, str)]
-        return self._given or stored or every_accelerator(self._window.devices.statuses)
+        statuses = self._window.devices.statuses
+        elsewhere = [each.id for each in statuses if each.environment.is_remote and each.id == self._state.provider]
+        return self._given or stored or [*every_accelerator(statuses), *elsewhere]
 
     @property
     def _askable(self) -> list[str]:
