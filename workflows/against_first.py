@@ -6,7 +6,7 @@ from ..compiler.placement.failures import explain_failure
 from ..model.inputs.pairing import MismatchError, Pairing
 from ..model.reader import Model
 from ..model.units import format_shape, listed
-from ..profiler.accuracy.baseline import downstream, random_nodes
+from ..profiler.accuracy.baseline import depending_on_chance
 from ..profiler.accuracy.pooling import OutputPool, overall
 from ..profiler.accuracy.reference import Reference
 from ..profiler.accuracy.results import OutputError
@@ -49,7 +49,7 @@ class _Duel:
     def _find_left_out(self) -> dict[str, str]:
         """The first's outputs that cannot be compared, each with why."""
         first, other, left_out = self._first.graph, self._other.graph, {}
-        noisy, noisy_twins = map(_depending_on_chance, (self._first, self._other))
+        noisy, noisy_twins = map(depending_on_chance, (self._first, self._other))
         for name in first.outputs:
             twin = self._pairing.outputs.get(name)
             ours, theirs = first.tensors[name].run_shape, other.tensors[twin].run_shape if twin else None
@@ -121,10 +121,6 @@ class _Duel:
         result.layers = layers.measure(bool(worst.lost_channels), lambda done: self._progress("Comparing layers", done))
         if worst.verdict == "differs":
             result.parting, result.steepest = layers.parting(worst.tensor) or (None, None)
-
-
-def _depending_on_chance(model: Model) -> set[str]:
-    return downstream(model.proto, model.graph, random_nodes(model.graph))
 
 
 def _run(session: Session, model: Model, feeds: Values) -> Values:

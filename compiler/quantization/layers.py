@@ -72,6 +72,9 @@ class Layers:
     def _is_float(self, tensor: str) -> bool:
         return bool(tensor) and self.graph.tensors[tensor].dtype == "float32"
 
+    def _leaves_the_main_graph(self, tensor: str) -> bool:
+        return tensor in self.graph.outputs or any(node.graph != MAIN_GRAPH for node in self.graph.consumers[tensor])
+
     def _main_path(self) -> list[Node]:
         """The nodes that follow from a product or a table, and those that bring the inputs to the first of them."""
         graph, reached = self.graph, set[str]()
@@ -92,6 +95,8 @@ class Layers:
         tensors = self.graph.tensors
         if node.op_type not in _QUANTIZABLE or (node.domain and node.op_type != "Gelu"):
             return False
+        if node.op_type in BOUNDING_OPS and self._leaves_the_main_graph(node.inputs[0]):
+            return False  # The quantizer overlooks such readers, and would bound the operand for them too.
         values = [value for name in self.constants(node) for value in tensors[name].values or ()]
         if node.op_type == "Clip":
             # A range always takes in 0, so it cannot stand for bounds that leave 0 out.

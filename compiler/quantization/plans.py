@@ -53,7 +53,8 @@ class Planner:
         self._is_symmetric = provider.needs_symmetric_scales
         self._has_unsigned_weights = not provider.wants_signed_weights
         unbounded = {name for name in layers.activations if not all(map(math.isfinite, ranges[name]))}
-        self._nodes = [node for node in layers.nodes.values() if unbounded.isdisjoint((*node.inputs, *node.outputs))]
+        self.nodes = [node for node in layers.nodes.values() if unbounded.isdisjoint((*node.inputs, *node.outputs))]
+        """Those of `layers` that meet no infinity or NaN, for which there are no steps."""
 
     def above(self, bits: int) -> int:
         return 16 if bits < 16 and self._has_16_bits else FLOAT
@@ -72,7 +73,7 @@ class Planner:
 
     def widths(self, plan: Plan) -> dict[str, int]:
         """By node, the bits that it computes with. Nodes that stay in floating point are left out."""
-        bits = {node.id: self.activation_bits for node in self._nodes if node.id not in plan.refused}
+        bits = {node.id: self.activation_bits for node in self.nodes if node.id not in plan.refused}
         for unit, raised in plan.raised.items():
             bits.update((node, max(bits[node], raised)) for node in self.nodes_of(unit) & bits.keys())
         return {node: count for node, count in bits.items() if count < FLOAT}

@@ -104,6 +104,10 @@ def downstream(proto: ModelProto, graph: Graph, nodes: Iterable[Node]) -> set[st
     return reached
 
 
+def depending_on_chance(model: Model) -> set[str]:
+    return downstream(model.proto, model.graph, random_nodes(model.graph))
+
+
 def with_fed_draws(proto: ModelProto, graph: Graph, ranks: Mapping[str, int]) -> ModelProto:
     """The model with these outputs of random nodes copied from further inputs."""
     frozen = copy_of(proto)

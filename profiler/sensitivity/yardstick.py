@@ -11,7 +11,7 @@ from ...model.inputs.samples import misfit
 from ...model.reader import Model
 from ...runtime.session import Session
 from ...runtime.worker.values import Values, load_values, save_values
-from ..accuracy.baseline import downstream, random_nodes
+from ..accuracy.baseline import depending_on_chance
 from ..accuracy.pooling import PooledTensor
 
 
@@ -34,7 +34,7 @@ class Yardstick:
     def __init__(self, model: Model, read: Callable[[str], Values], folder: Path) -> None:
         """`read` gives a sample's feeds for `model`."""
         self.model, self._read, self._folder = model, read, folder
-        noisy = downstream(model.proto, model.graph, random_nodes(model.graph))
+        noisy = depending_on_chance(model)
         self._outputs = [name for name in model.graph.outputs if name not in noisy]
         if not self._outputs:
             raise InputError("Every output depends on a random operator, so no error can be measured.")
@@ -44,6 +44,11 @@ class Yardstick:
         """Before that sample is measured on."""
         file = self._files[sample] = self._folder / f"expected-{len(self._files)}.npz"
         save_values(str(file), expected)
+
+    def expected_by_name(self, sample: str) -> Values:
+        """Of the outputs that are judged."""
+        values, tensors = load_values(str(self._files[sample])), self.model.graph.tensors
+        return {tensors[each].name: values[each] for each in self._outputs if each in values}
 
     def feeds(self, sample: str, model: Model) -> Values:
         try:

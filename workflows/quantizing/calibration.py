@@ -24,6 +24,9 @@ class Calibration:
     usual: dict[str, Range] = field(default_factory=dict)
     """Without the odd samples, for the tensors where that is narrower."""
     odd: list[str] = field(default_factory=list)
+    """The names of the odd samples."""
+    first_unbounded: str = ""
+    """The first sample on which an activation is infinite or NaN."""
 
 
 def calibrate(
@@ -42,7 +45,7 @@ def calibrate(
             found = extremes_in(samples.run(cpu, model, sample, yardstick), model.proto, model.graph, tensors)
             yield sample, np.array([found[name] for name in tensors])
 
-    odd = []
+    odd, first_unbounded = [], ""
     with cpu:
         remaining = extremes()
         first = list(islice(remaining, len(samples.surveying)))
@@ -50,10 +53,13 @@ def calibrate(
         for sample, found in chain(first, remaining):
             is_odd = np.mean(np.abs(found).max(1) > _ODD * usual_peaks) > 0.5
             odd += [sample] if is_odd else []
+            if not (first_unbounded or np.isfinite(found).all()):
+                first_unbounded = sample
             for each in [ranges] if is_odd else [ranges, usual]:
                 each[:, 0], each[:, 1] = np.minimum(each[:, 0], found[:, 0]), np.maximum(each[:, 1], found[:, 1])
     whole, narrower = (
         {name: (low, high) for name, (low, high) in zip(tensors, each.tolist(), strict=True)}
         for each in (ranges, usual)
     )
-    return Calibration(whole, {name: each for name, each in narrower.items() if odd and each != whole[name]}, odd)
+    narrower = {name: each for name, each in narrower.items() if odd and each != whole[name]}
+    return Calibration(whole, narrower, odd, first_unbounded)

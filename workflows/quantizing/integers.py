@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 
-from ...compiler.quantization.layers import Layers
+from ...compiler.quantization.layers import PRODUCTS, Layers
 from ...compiler.quantization.plans import FLOAT, Planner
 from ...compiler.quantization.results import Promotion, Quantization, QuantizeChoices, Width
 from ...compiler.rewrites.results import FixStep
@@ -62,6 +62,7 @@ class IntegerSearch:
             )
             calibration = self._calibration = memory.calibration
             planner = Planner(layers, calibration.ranges, outcome.form, provider)
+            outcome.unchecked += self._left_unbounded(planner)
             trials = Trials(self._judge, candidate, planner, samples, self._yardstick, self._folder, self._publish)
             usual = [name for name in samples.surveying if name not in calibration.odd] or samples.surveying
             cpu, progress = partial(exact_cpu, analysis), partial(analysis.observer.progress, MEASURING)
@@ -95,6 +96,17 @@ class IntegerSearch:
         skeleton = open_skeleton(best.model.path)
         sort_nodes(skeleton.proto.graph)  # The quantizer's own order overlooks what subgraphs read.
         return skeleton.proto, skeleton.weights_dir
+
+    def _left_unbounded(self, planner: Planner) -> list[str]:
+        """A sentence on the nodes that meet infinity or NaN. Raises `InputError` if that leaves nothing to gain."""
+        taken = {node.id for node in planner.nodes}
+        if not (left := [node for node in planner.layers.nodes if node not in taken]):
+            return []
+        first = self._graph.label(self._names.in_original(left[0]))
+        why = f"meets infinity or NaN {self._samples.on(self._calibration.first_unbounded)}"
+        if not any(node.op_type in PRODUCTS | {"Gather"} for node in planner.nodes):
+            raise InputError(f"No product or table can be quantized, because {first} {why}, and integers have neither.")
+        return [f"`{first}` {why}. That keeps {counted(len(left), 'node')} in floating point."]
 
     def _in_prepared(self, nodes: list[str], layers: Layers) -> list[str]:
         twins = [self._names.in_prepared(node) for node in nodes]

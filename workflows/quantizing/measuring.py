@@ -60,6 +60,7 @@ def measure_quantized(
             outcome.caution = "The inputs were generated, so real ones may give other figures. Give those with --data."
         try:
             yardstick = samples.yardstick(analysis, exact, folder, judged + samples.surveying)
+            outcome.unchecked += samples.unjudged(map(yardstick.expected_by_name, judged))
             analysis.observer.progress("Measuring the error")
             loss = yardstick.measure(exact_cpu(analysis, rounded), rounded, judged)
             twins = Pairing(exact.graph, rounded.graph).outputs

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...compiler.quantization.layers import NORMS, PRODUCTS
 from ...compiler.quantization.plans import FLOAT, Plan, Planner, Range, Unit
+from ...model.errors import InputError
 from ...model.units import counted
 from ...profiler.sensitivity.shares import ShareMeter, Shares
 from .trials import Trial, Trials, on_the_cpu
@@ -52,7 +53,7 @@ class Promoter:
             if plan == trial.plan or not self._is_still_quantized(plan):
                 break
             tried.append(trial := trials.ask(trials.build(plan)))
-        best = min(tried, key=lambda each: (bool(each.failure), len(each.strays)))
+        best = _best_placed(*tried)
         self._allowed = best.strays
         for each in tried:
             self._judge(each)
@@ -68,11 +69,14 @@ class Promoter:
             raises += [each for each in own if each[1] == least] or [(Unit(node, "activations"), least)]
         if not raises:
             return start
+        plan, in_float = start.plan.raising(raises), start.plan.raising((unit, FLOAT) for unit, _ in raises)
+        # The quantizer takes an empty list of nodes to mean all of them.
+        if not self._planner.widths(plan):
+            raise InputError("With those nodes promoted, nothing would be left to quantize. Promote fewer.")
         self.asked, self.usable = {unit for unit, _ in raises}, []
-        trial = self._with_plain_weights(self._trials.build(start.plan.raising(raises)))
-        if trial.failure or trial.strays - self._allowed:
-            in_float = self._trials.ask(self._trials.build(start.plan.raising((unit, FLOAT) for unit, _ in raises)))
-            trial = min(trial, in_float, key=lambda each: (bool(each.failure), len(each.strays)))
+        trial = self._with_plain_weights(self._trials.build(plan))
+        if (trial.failure or trial.strays - self._allowed) and self._planner.widths(in_float):
+            trial = _best_placed(trial, self._trials.ask(self._trials.build(in_float)))
         self._allowed = self._allowed | trial.strays
         self._judge(trial)
         return trial
@@ -177,7 +181,7 @@ class Promoter:
             return trial
         self._judge(trial)
         plainer = self._trials.ask(self._trials.build(replace(plan, plain=plan.plain | nodes)))
-        return min(trial, plainer, key=lambda each: (bool(each.failure), len(each.strays)))
+        return _best_placed(trial, plainer)
 
     def _has_wide_weights(self, node: str, plan: Plan) -> bool:
         return self._graph.node[node].op_type in PRODUCTS and Unit(node, "weights") in plan.raised
@@ -213,3 +217,7 @@ class Promoter:
         sizes = {name: layers.weight_elements(node) for name, node in layers.nodes.items()}
         in_float = sum(size for name, size in sizes.items() if name not in quantized)
         return bool(quantized) and in_float <= _MOST_FLOAT_WEIGHTS * sum(sizes.values())
+
+
+def _best_placed(*trials: Trial) -> Trial:
+    return min(trials, key=lambda each: (bool(each.failure), len(each.strays)))

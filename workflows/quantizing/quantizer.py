@@ -87,8 +87,6 @@ def quantize(
         repairs = Repairs(judge, FixChoices())
         # These stay in memory. They are all that float16 is judged on, since it needs no calibration.
         held = samples.some(_MOST_IN_MEMORY) if outcome.form == "fp16" else samples.checking
-        if outcome.form == "fp16":
-            outcome.calibration_samples, outcome.judging_samples = 0, len(held)
         if obstacle := prepare_judging(judge, repairs, [*map(samples.read, held)]):
             outcome.text, outcome.is_complete = obstacle, True
             return report
@@ -97,11 +95,14 @@ def quantize(
         try:
             pins = input_shapes(pinned) if input_shapes(pinned) != input_shapes(unpinned) else {}
             if outcome.form == "fp16":
+                outcome.calibration_samples, outcome.judging_samples = 0, len(judge.fidelity.samples)
+                outcome.unchecked += samples.unjudged(judge.fidelity.expected)
                 search = HalfSearch(judge, repairs.result, pins, choices, outcome)
             else:
                 yardstick = samples.yardstick(
                     analysis, repairs.reference.model, folder, samples.checking + samples.surveying + samples.judging
                 )
+                outcome.unchecked += samples.unjudged(map(yardstick.expected_by_name, samples.judging))
                 prepared = Preparation(judge, samples, yardstick).apply(repairs.result, pins)
                 search = IntegerSearch(judge, prepared, samples, yardstick, choices, outcome, folder)
             search.run()
@@ -162,7 +163,7 @@ def _opening(choices: QuantizeChoices, form: NumberForm, samples: SampleSets, mo
         calibration_samples=len(samples.calibrating),
         judging_samples=len(samples.judging),
         is_held_back=len(samples.names) > 1,
-        caution=samples.caution,
+        caution=samples.caution(is_calibrated=form != "fp16"),
     )
 
 

@@ -13,6 +13,7 @@ from ...model.inputs.pairing import Pairing
 from ...model.inputs.samples import misfit
 from ...model.reader import Model
 from ...model.units import format_shape, listed
+from ...profiler.accuracy.agreement import difference
 from ...profiler.accuracy.reference import exact_settings
 from ...profiler.sensitivity.shares import spread
 from ...profiler.sensitivity.yardstick import Yardstick
@@ -21,6 +22,7 @@ from ...runtime.session import Session
 from ...runtime.worker.values import Values
 from ..analysis import Analysis
 from ..same_inputs import SameInputs
+from ..search.fidelity import Named
 
 GENERATED = (
     "The inputs were generated, so this model is fit for placement and timing only. "
@@ -65,20 +67,44 @@ class SampleSets:
     def files(self) -> list[Path]:
         return [file for files in self._folder.files.values() for file in files] if self._folder else []
 
-    @property
-    def caution(self) -> str:
+    def caution(self, is_calibrated: bool) -> str:
         if self.is_generated:
             return GENERATED
         if self._generated:
             names = listed([f"`{name}`" for name in self._generated])
             return f"No values were given for {names}. They were generated, so the error on real inputs may differ."
-        if len(self.names) == 1:
+        if len(self.names) == 1 and is_calibrated:
             return (
                 "One sample set the ranges and judged them, so other inputs may fare far worse. Give more with --data."
             )
         if len(self.names) < _FEW_SAMPLES:
-            return f"There are only {len(self.names)} samples, so the error is a rough figure. A few dozen are better."
+            few = "is only one sample" if len(self.names) == 1 else f"are only {len(self.names)} samples"
+            return f"There {few}, so the error is a rough figure. A few dozen are better."
         return ""
+
+    def on(self, name: str) -> str:
+        """For a sentence on what happens with that sample."""
+        return (
+            f"on the sample {name}" if self._folder else "on generated inputs" if self.is_generated else "on --inputs"
+        )
+
+    def unjudged(self, expected: Iterable[Named]) -> list[str]:
+        """A sentence on the outputs for which `expected` has no number, since their error of 0 would say nothing.
+
+        Raises `InputError` if that is all of them, on real samples. Generated ones promise nothing in any case.
+        """
+        graph = self._workload.model.graph
+        blank = outputs = [graph.tensors[each].name for each in dict.fromkeys(graph.outputs)]
+        for values in expected:
+            if not (blank := [name for name in blank if not difference(values.get(name), values.get(name)).elements]):
+                return []
+        if blank == outputs and not self.is_generated:
+            raise InputError(
+                "No error can be measured: on the samples that are judged, the float model's outputs are empty or NaN. "
+                "Give samples for which it has an answer, and check how they are prepared."
+            )
+        names = listed([f"`{name}`" for name in blank])
+        return [f"The error of {names} is unknown: the float model's values are empty, NaN or random."]
 
     def some(self, most: int) -> list[str]:
         return spread(self.names, most)

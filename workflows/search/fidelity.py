@@ -99,10 +99,14 @@ class Fidelity:
         seconds = time.perf_counter() - started
         return [by_name(model, session.run(feeds)) for feeds in feed_sets], seconds
 
+    @property
+    def expected(self) -> list[Named]:
+        """The outputs on every sample that `distance` holds others to."""
+        return self.held_to or self._outputs_of(self._original)
+
     def distance(self, actual: list[Named], max_error: float) -> Distance:
         """Of outputs on every sample."""
-        expected = self.held_to or self._outputs_of(self._original)
-        graph = self._original.model.graph
+        expected, graph = self.expected, self._original.model.graph
         names, pool = {each: graph.tensors[each].name for each in graph.outputs}, OutputPool(graph)
 
         def by_id(values: Named) -> Values:

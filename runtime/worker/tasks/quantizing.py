@@ -30,6 +30,9 @@ def _quantize(task: Quantize, host: Host) -> None:
     producer, metadata = (model.producer_name, model.producer_version), len(model.metadata_props)
     # The model has its types. Without this mark, the quantizer would save a copy to infer them.
     model.metadata_props.add(key="onnx.infer", value="onnxruntime.quant")
+    # The quantizer would give an input that is also an output a second source, and so make a cycle.
+    outputs, inputs = list(model.graph.output), {each.name for each in model.graph.input}
+    _set_outputs(model.graph, [each for each in outputs if each.name not in inputs])
     ranges: Any = {name: (np.float32(low), np.float32(high)) for name, (low, high) in settings.ranges.items()}
     quantizer = QDQQuantizer(
         model,
@@ -51,6 +54,7 @@ def _quantize(task: Quantize, host: Host) -> None:
     host.enter("load")
     quantizer.quantize_model()
     host.enter("load")
+    _set_outputs(model.graph, outputs)
     quantizer.model.topological_sort()
     # Only afterwards, since it is for signed weights alone that the quantizer keeps a bias within 32 bits.
     for tensor in _signed_weights(model.graph) if settings.has_unsigned_weights else ():
@@ -61,6 +65,11 @@ def _quantize(task: Quantize, host: Host) -> None:
     model.producer_name, model.producer_version = producer
     is_large = sum(len(tensor.raw_data) for tensor in _stored(model.graph)) > _MOST_INLINE_BYTES
     onnx.save(model, task.save_to, save_as_external_data=is_large, location=f"{task.save_to}.data")
+
+
+def _set_outputs(graph: Any, outputs: list[Any]) -> None:
+    del graph.output[:]
+    graph.output.extend(outputs)
 
 
 def _signed_weights(graph: Any) -> list[Any]:
