@@ -28,7 +28,7 @@ _UNSCALED_AXES = {"ConvInteger": 0, "MatMulInteger": -1}
 
 
 @dataclass
-class Quantization:
+class WeightScales:
     reader: Node
     shape: tuple[int, ...]
     """Of the weight, once it is unpacked."""
@@ -76,7 +76,7 @@ def _unpacked(packed: np.ndarray, bits: int, length: int) -> np.ndarray:
     return values.reshape(*packed.shape[:-1], -1)[..., :length]
 
 
-def find_quantization(model: Model, tensor_id: str) -> Quantization | None:
+def find_scales(model: Model, tensor_id: str) -> WeightScales | None:
     """None for a weight that is not quantized, or whose scales are not constants.
 
     It and the methods of its result raise ValueError or IndexError where the scales do not fit the weight.
@@ -95,7 +95,7 @@ def find_quantization(model: Model, tensor_id: str) -> Quantization | None:
         is_regrouped = node.op_type == "MatMulNBits" and _input(node, 4)
         if is_known and not is_regrouped and (is_direct or graph.tensors[scale].elements == 1):
             zeros = load_tensor(model, zero_point) if zero_point else None
-            return _quantization(graph, tensor_id, node, load_tensor(model, scale), zeros, axis)
+            return _weight_scales(graph, tensor_id, node, load_tensor(model, scale), zeros, axis)
     return None
 
 
@@ -124,9 +124,9 @@ def _scale_after(graph: Graph, product: Node) -> str:
     return next((name for name in scales if name and graph.tensors[name].role == "constant"), "")
 
 
-def _quantization(
+def _weight_scales(
     graph: Graph, tensor_id: str, node: Node, scale: np.ndarray, zeros: np.ndarray | None, axis: int
-) -> Quantization:
+) -> WeightScales:
     def number(name: str, default: int) -> int:
         value = node.attributes.get(name, default)
         return value if isinstance(value, int) else default
@@ -152,6 +152,6 @@ def _quantization(
         sizes = [-1 if each == axis else 1 for each in range(len(shape))]
         return parameter.astype(np.float32).reshape(scale.shape if block and parameter.size > 1 else sizes)
 
-    return Quantization(
+    return WeightScales(
         node, shape, with_rank(scale), with_rank(np.zeros(()) if zeros is None else zeros), axis, block, bits
     )

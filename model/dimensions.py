@@ -34,6 +34,12 @@ def axis_name(tensor: Tensor, axis: int) -> str:
     return f"{tensor.name}:{axis}"
 
 
+def sizes_meant_for(graph: Graph, sizes: Mapping[str, int], among: Sequence[Graph]) -> dict[str, int]:
+    """A size is for each graph that has its name. One that none has is left in, to be refused."""
+    known = {name for name in sizes if any(has_dimension(each, name) for each in among)}
+    return {name: size for name, size in sizes.items() if name not in known or has_dimension(graph, name)}
+
+
 def has_dimension(graph: Graph, name: str) -> bool:
     for tensor in map(graph.tensors.__getitem__, graph.inputs):
         if tensor.shape is None and name.rpartition(":")[0] == tensor.name:

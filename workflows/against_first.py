@@ -80,8 +80,9 @@ class _Duel:
 
     def _run_samples(self) -> None:
         runs = [run for _, run in self._contenders]
-        for model in (each for each in (self._first, self._other) if each.info.problems):
-            raise MismatchError(f"`{model.path.name}` cannot be run. {model.info.problems[0]}")
+        for model in (self._first, self._other):
+            if model.info.problems:
+                raise MismatchError(f"`{model.path.name}` cannot be run. {model.info.problems[0]}")
         if not all(run.can_run for run in runs):
             if self._first is self._other:
                 raise MismatchError(f"{next(run for run in runs if not run.can_run).result.title} gave no outputs.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ..model.dimensions import axis_name, has_dimension
+from ..model.dimensions import axis_name, sizes_meant_for
 from ..model.folders.results import folder_of
 from ..model.inputs.generation import make_inputs
 from ..model.inputs.loading import load_inputs
@@ -101,10 +101,7 @@ class SameInputs:
         return with_dimensions(model, pins, {**wanted, **sizes}, supplied)
 
     def _own(self, model: Model, sizes: Mapping[str, int]) -> dict[str, int]:
-        """A name that no model has is left in, to be refused."""
-        graph, graphs = (model.as_read or model).graph, [each.graph for each in self._read]
-        known = {name for name in sizes if any(has_dimension(each, name) for each in graphs)}
-        return {name: size for name, size in sizes.items() if name not in known or has_dimension(graph, name)}
+        return sizes_meant_for((model.as_read or model).graph, sizes, [each.graph for each in self._read])
 
 
 def _guessed_axes(model: Model) -> set[str]:

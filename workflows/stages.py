@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..model.dimensions import has_dimension
+from ..model.dimensions import sizes_meant_for
 from ..model.errors import InputError
 from ..model.folders.reader import open_folder
 from ..model.folders.results import StageName, folder_of
@@ -46,13 +46,10 @@ class Stages:
         self._workloads: dict[StageName, Workload] = {}
 
     def request_for(self, stage: StageName) -> Request:
-        """A size is for each part that has its name. One that none has is left in, to be refused."""
         request, models = self._request, self.opened.models
 
         def own(sizes: dict[str, int]) -> dict[str, int]:
-            known = {name for name in sizes if any(has_dimension(each.graph, name) for each in models.values())}
-            graph = models[stage[0]].graph
-            return {name: size for name, size in sizes.items() if name not in known or has_dimension(graph, name)}
+            return sizes_meant_for(models[stage[0]].graph, sizes, [each.graph for each in models.values()])
 
         inputs = request.inputs if stage == self.asked[0] else []
         return replace(

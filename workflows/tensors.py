@@ -10,7 +10,7 @@ from onnx import ModelProto, TensorProto, helper
 
 from ..compiler.placement.failures import explain_failure
 from ..model.cutting import cut_for, expose
-from ..model.dequantizing import find_quantization
+from ..model.dequantizing import find_scales
 from ..model.errors import InputError
 from ..model.files import atomic_file
 from ..model.graph import Tensor
@@ -137,12 +137,12 @@ class _Reader:
         if plain_type(dtype) != dtype:
             self.notes.append(f"NumPy has no {tensor.dtype}, so the same values are held as {plain_type(dtype)}.")
         try:
-            if quantization := find_quantization(model, tensor.id):
-                stored, shape = mapped(file), quantization.shape
-                real = self._arrays.write_chunks(shape, np.dtype(np.float32), quantization.values(stored))
-                if bits := quantization.packed_bits:
-                    file = self._arrays.write_chunks(shape, stored.dtype, quantization.levels(stored))
-                self.notes.append(f"Dequantized with the scales of `{model.graph.label(quantization.reader.id)}`.")
+            if scales := find_scales(model, tensor.id):
+                stored, shape = mapped(file), scales.shape
+                real = self._arrays.write_chunks(shape, np.dtype(np.float32), scales.values(stored))
+                if bits := scales.packed_bits:
+                    file = self._arrays.write_chunks(shape, stored.dtype, scales.levels(stored))
+                self.notes.append(f"Dequantized with the scales of `{model.graph.label(scales.reader.id)}`.")
                 title = f"Stored, unpacked from {bits} bits" if bits else "Stored"
                 return [layer_of(title, file), layer_of("Dequantized", real)]
         except (ValueError, IndexError) as error:

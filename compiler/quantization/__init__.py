@@ -1,4 +1,4 @@
-"""What to tell ONNX Runtime's quantizer about a model, and models that measure what rounding does to it.
+"""What to tell ONNX Runtime's quantizer about a model.
 
-`results` is what reports hold. The other modules are for `workflows.quantizing`.
+`results` is what reports hold. The other modules are for `workflows.quantizing` and `profiler.sensitivity`.
 """

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from ...model.defaults import DEFAULT_MAX_ERROR
 from ...runtime.results import NumberForm
 from ..rewrites.results import FixStep, Standing
 
@@ -20,7 +21,7 @@ class QuantizeChoices:
     """By default, what the provider wants."""
     data: Path | None = None
     """A folder of samples."""
-    max_error: float = 0.05
+    max_error: float = DEFAULT_MAX_ERROR
     promote: list[str] = field(default_factory=list)
     """Names or ids of nodes that get more bits, whatever the search finds."""
     demote: list[str] = field(default_factory=list)
@@ -101,7 +102,7 @@ class Quantization:
     """None where a model that was quantized elsewhere was only measured."""
     error: float | None = None
     """Of the worst output or group of channels, on the samples that were held back. None until a model is built."""
-    max_error: float = 0.05
+    max_error: float = DEFAULT_MAX_ERROR
     sensitivity: list[Sensitivity] = field(default_factory=list)
     """Worst first."""
     promoted: list[str] = field(default_factory=list)
@@ -123,7 +124,7 @@ class Quantization:
     is_held_back: bool = False
     """Calibration did not see the samples on which `error` was measured."""
     provider_error: float | None = None
-    """Of the provider's own outputs against the float model's, on one sample. None where it was not run."""
+    """Of the provider's own outputs, which an emulator gives for one sample. None where it was not run."""
     caution: str = ""
     """Must be shown with the result: that the inputs were generated, or too few."""
     failure: str = ""

@@ -1,7 +1,7 @@
 """A folder of samples for a model. Each is read when it is asked for, so memory does not grow with their number."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -100,6 +100,11 @@ class Samples:
         if not self._sized or self._sized[0] != shapes:
             self._sized = shapes, with_dimensions(self._model, self._pinned, supplied=supplied)
         return self._sized[1]
+
+
+def pick_evenly(names: Sequence[str], most: int) -> list[str]:
+    count = min(most, len(names))
+    return [names[number * len(names) // count] for number in range(count)]
 
 
 def misfit(sample: str, model: Model, cause: object) -> InputError:

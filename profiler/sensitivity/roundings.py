@@ -10,7 +10,7 @@ import numpy as np
 
 from ...compiler.quantization.layers import MOVING_OPS
 from ...compiler.quantization.plans import Unit
-from ...model.dequantizing import find_quantization
+from ...model.dequantizing import find_scales
 from ...model.graph import MAIN_GRAPH, Graph, Node, Tensor, element_bits
 from ...model.operators import DYNAMIC_QUANTIZERS, QUANTIZE_STEPS
 from ...model.reader import Model
@@ -123,7 +123,7 @@ class RoundingFinder:
             if stored.role != "constant" or stored.dtype not in _ROUNDED_TYPES or (stored.elements or 0) < 2:
                 continue
             try:
-                if (how := find_quantization(quantized, stored.id)) is None:
+                if (how := find_scales(quantized, stored.id)) is None:
                     continue
                 if stored.name not in self._twins:
                     self._twins[stored.name] = self._twin_of(stored.name, _dequantized(quantized, stored.id))
@@ -185,7 +185,7 @@ class RoundingFinder:
 
 
 def _dequantized(model: Model, tensor: str) -> np.ndarray:
-    how = find_quantization(model, tensor)
+    how = find_scales(model, tensor)
     assert how is not None
     return np.concatenate(list(how.values(load_tensor(model, tensor))))
 

@@ -8,6 +8,7 @@ from itertools import islice
 from ...compiler.quantization.plans import Range, Unit
 from ...compiler.quantization.results import Sensitivity
 from ...model.files import key_of
+from ...model.inputs.samples import pick_evenly
 from ...model.reader import Model
 from ...runtime.session import Session
 from .roundings import Grid, RoundedActivation, RoundedWeight, Rounding, RoundingFinder
@@ -66,14 +67,15 @@ class ShareMeter:
         self.finder = RoundingFinder(model)
         self._runs = max(_LEAST_RUNS, int(_BUDGET_FLOPS / max(model.info.flops + 10 * model.info.weight_bytes, 1)))
         self._probes: Sequence[str] = ()
-        self._count = 0
+        """The samples that layers are measured on. They stay the same, so that later models compare with the first."""
+        self._probe_count = 0
         """How many of those there is time to measure each layer on."""
 
     def measure(self, quantized: Model) -> Shares:
         """Raises `ProviderError`."""
         roundings = self.finder.find(quantized)
         self._probes = self._probes or self._telling_samples(quantized)
-        self._count = self._count or max(1, self._runs // max(len(roundings), 1))
+        self._probe_count = self._probe_count or max(1, self._runs // max(len(roundings), 1))
         keys = {unit: _key(each) for unit, each in roundings.items()}
         new = [unit for unit in roundings if keys[unit] not in self._known]
         # Apart, since switches on the weights stop the CPU from packing them, and slow every run.
@@ -94,7 +96,7 @@ class ShareMeter:
                 self._progress(0)
                 results = [(sample, session.run(self._yardstick.feeds(sample, quantized)))]
                 self._known[keys[sample]] = self._yardstick.pooled(quantized, results).error, False
-        return spread(sorted(self._samples, key=lambda each: -self._known[keys[each]][0]), _MOST_PROBES)
+        return pick_evenly(sorted(self._samples, key=lambda each: -self._known[keys[each]][0]), _MOST_PROBES)
 
     def _measure(self, roundings: Mapping[Unit, list[Rounding]], quantized: Model, runs: int) -> Iterator[float]:
         """Yields the share that is done. With too few `runs`, neighbours go together, and the worst are taken apart."""
@@ -108,7 +110,7 @@ class ShareMeter:
                 yield from ([unit] for unit in group)
 
         with self._switchboard(
-            [each for unit in units for each in roundings[unit]], self._probes[: self._count]
+            [each for unit in units for each in roundings[unit]], self._probes[: self._probe_count]
         ) as board:
             for number, group in enumerate(islice(in_turn(), runs)):
                 yield number / min(runs, len(units))
@@ -147,11 +149,6 @@ class ShareMeter:
 
     def _switchboard(self, roundings: Sequence[Rounding], samples: Sequence[str]) -> Switchboard:
         return Switchboard(self._cpu(self._model), self._model, roundings, self._yardstick, samples)
-
-
-def spread(names: Sequence[str], most: int) -> list[str]:
-    count = min(most, len(names))
-    return [names[number * len(names) // count] for number in range(count)]
 
 
 def _key(roundings: Sequence[Rounding]) -> str:

@@ -75,13 +75,10 @@ def tone_of(outcome: Quantization) -> Tone:
 def result(outcome: Quantization, graph: Graph) -> Section:
     before, after = outcome.before, outcome.after
     held_back = " that calibration did not see" * (outcome.is_held_back and bool(outcome.calibration_samples))
-    is_timed = before and after and before.median_ms and after.median_ms
+    was, now = before and before.median_ms, after and after.median_ms
     figures = {
         "Size": outcome.file_bytes and f"{format_bytes(outcome.float_bytes)} to {format_bytes(outcome.file_bytes)}",
-        "Time": is_timed
-        and before
-        and after
-        and f"{format_ms(before.median_ms or 0)} to {format_ms(after.median_ms or 0)}",
+        "Time": was and now and f"{format_ms(was)} to {format_ms(now)}",
         "Calibrated on": outcome.calibration_samples and counted(outcome.calibration_samples, "sample"),
         "Judged on": outcome.error is not None and counted(outcome.judging_samples, "sample") + held_back,
         f"Error on {after.title if after else ''}": outcome.provider_error is not None and _on_provider(outcome),

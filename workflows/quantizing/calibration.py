@@ -11,8 +11,9 @@ from ...compiler.quantization.plans import Range
 from ...profiler.accuracy.ranges import extremes_in, with_extremes
 from ...profiler.sensitivity.yardstick import Yardstick
 from ..analysis import Analysis
+from .exact import exact_cpu
 from .preparation import Prepared
-from .samples import SampleSets, counting, exact_cpu
+from .samples import SampleSets, counting
 
 # A sample is odd if most of its activations go this many times beyond their usual peak.
 _ODD = 4

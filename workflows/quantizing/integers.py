@@ -1,12 +1,11 @@
 """Quantizing a prepared model to integers, and keeping the report up to date with the best that has been found."""
 
-from functools import partial
 from pathlib import Path
 
 import onnx
 
 from ...compiler.quantization.layers import PRODUCTS, Layers
-from ...compiler.quantization.plans import FLOAT, Planner
+from ...compiler.quantization.plans import FLOAT, Plan, Planner, Unit
 from ...compiler.quantization.results import Promotion, Quantization, QuantizeChoices, Width
 from ...compiler.rewrites.results import FixStep
 from ...model.errors import InputError
@@ -14,17 +13,16 @@ from ...model.inputs.pairing import Pairing
 from ...model.ordering import sort_nodes
 from ...model.skeleton import open_skeleton
 from ...model.units import counted, listed, tallied
-from ...profiler.sensitivity.shares import ShareMeter
 from ...profiler.sensitivity.yardstick import Yardstick
 from ..search.judging import Judge
+from .cache import cached_measurements
 from .calibration import Calibration, calibrate
-from .measuring import MEASURING
-from .memory import remembering
+from .exact import share_meter
 from .naming import NodeMap
 from .obstacles import check_on_provider, error_obstacles, fallback_obstacles, weights_left_alone
 from .preparation import NOTHING_TO_TELL, Prepared
 from .promotion import Promoter
-from .samples import SampleSets, exact_cpu
+from .samples import SampleSets
 from .trials import Trial, Trials
 
 _WIDTHS: dict[int, Width] = {16: "16 bits", FLOAT: "float"}
@@ -42,7 +40,6 @@ class IntegerSearch:
         self._names = NodeMap(self._graph, self._model.graph)
         self._steps = [step for step in judge.steps(prepared.candidate) if step.text != NOTHING_TO_TELL]
         self._calibration = Calibration()
-        self._trials: Trials | None = None
         self._promoter: Promoter | None = None
 
     def run(self) -> None:
@@ -56,19 +53,15 @@ class IntegerSearch:
         promote, demote = (self._in_prepared(each, layers) for each in (self._choices.promote, self._choices.demote))
         outcome.unchecked += weights_left_alone(layers)
         assert outcome.form
-        with remembering(candidate.workload, analysis.request, samples) as memory:
-            memory.calibration = memory.calibration or calibrate(
-                analysis, self._prepared, layers, samples, self._yardstick
-            )
-            calibration = self._calibration = memory.calibration
+        with cached_measurements(candidate.workload, analysis.request, samples) as cache:
+            calibration = cache.calibration or calibrate(analysis, self._prepared, layers, samples, self._yardstick)
+            self._calibration = cache.calibration = calibration
             planner = Planner(layers, calibration.ranges, outcome.form, provider)
             outcome.unchecked += self._left_unbounded(planner)
             trials = Trials(self._judge, candidate, planner, samples, self._yardstick, self._folder, self._publish)
             usual = [name for name in samples.surveying if name not in calibration.odd] or samples.surveying
-            cpu, progress = partial(exact_cpu, analysis), partial(analysis.observer.progress, MEASURING)
-            meter = ShareMeter(cpu, self._model, self._yardstick, usual, memory.errors, progress)
-            promoter = Promoter(trials, planner, meter, outcome.max_error)
-            self._trials, self._promoter = trials, promoter
+            meter = share_meter(analysis, self._model, self._yardstick, usual, cache.errors)
+            promoter = self._promoter = Promoter(trials, meter, outcome.max_error)
             trial = promoter.start(is_native=outcome.form in provider.number_forms)
             self._publish()
             trial = promoter.with_ranges(trial, calibration.usual)
@@ -110,8 +103,9 @@ class IntegerSearch:
 
     def _in_prepared(self, nodes: list[str], layers: Layers) -> list[str]:
         twins = [self._names.in_prepared(node) for node in nodes]
-        for node in (node for node, twin in zip(nodes, twins, strict=True) if twin not in layers.nodes):
-            raise InputError(f"{self._graph.label(node)} is not quantized, so it cannot be promoted or demoted.")
+        for node, twin in zip(nodes, twins, strict=True):
+            if twin not in layers.nodes:
+                raise InputError(f"{self._graph.label(node)} is not quantized, so it cannot be promoted or demoted.")
         return list(filter(None, twins))
 
     def _publish(self) -> None:
@@ -119,36 +113,39 @@ class IntegerSearch:
         self._analysis.publish()
 
     def _describe(self) -> Trial | None:
-        outcome, best = self._outcome, self._promoter and self._promoter.best
-        for trial in self._trials.made if self._trials else ():
-            trial.record.promoted = [each.node for each in self._promotions(trial)]
+        """Brings the report into line with the best so far, and returns that."""
+        if (promoter := self._promoter) is None:
+            return None
+        outcome, best = self._outcome, promoter.best
+        for trial in promoter.trials.made:
+            trial.record.promoted = [each.node for each in self._promotions(trial, promoter.asked)]
             trial.record.is_chosen = trial is best
-        outcome.tried = [trial.record for trial in self._trials.made] if self._trials else []
+        outcome.tried = [trial.record for trial in promoter.trials.made]
         if best and best.placed:
             outcome.error, outcome.file_bytes = best.error, best.record.file_bytes
             outcome.outputs = best.loss.under(Pairing(self._yardstick.model.graph, self._graph).outputs)
-            outcome.promotions, outcome.promoted = self._promotions(best), best.record.promoted
+            outcome.promotions, outcome.promoted = self._promotions(best, promoter.asked), best.record.promoted
             outcome.before, outcome.after = self._judge.original.runs[0].standing(), best.placed.standing()
-            outcome.steps = [*self._steps, *self._remedies(best)]
+            outcome.steps = [*self._steps, *self._remedies(best.plan, promoter.trials.planner)]
         return best
 
-    def _promotions(self, trial: Trial) -> list[Promotion]:
+    def _promotions(self, trial: Trial, asked: set[Unit]) -> list[Promotion]:
         found: dict[str, Promotion] = {}
         for unit, bits in trial.plan.raised.items():
             node = self._names.in_original(unit.node)
             entry = found.setdefault(node, Promotion(node))
             setattr(entry, unit.part, _WIDTHS[bits])
-            entry.reason = "asked" if self._promoter and unit in self._promoter.asked else entry.reason
+            entry.reason = "asked" if unit in asked else entry.reason
         for node in map(self._names.in_original, sorted(trial.plan.refused)):
             found.setdefault(node, Promotion(node, activations="float", reason="provider"))
         return list(found.values())
 
-    def _remedies(self, trial: Trial) -> list[FixStep]:
-        plan, steps = trial.plan, []
+    def _remedies(self, plan: Plan, planner: Planner) -> list[FixStep]:
+        steps = []
         if plain := [self._model.graph.node[node].op_type for node in plan.plain - plan.refused]:
             text = f"Give the weights of {tallied(plain)} 8 bits and one scale, as the provider needs"
             steps.append(FixStep("plain-weights", text, exact=False))
-        if clipped := self._trials and self._trials.planner.clipped(plan):
+        if clipped := planner.clipped(plan):
             text = f"Leave outliers out of the range of {counted(len(clipped), 'activation')}"
             usual, odd = self._calibration.usual, listed([f"`{name}`" for name in self._calibration.odd])
             if usual and usual.keys() <= plan.clipped.keys():

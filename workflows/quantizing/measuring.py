@@ -1,6 +1,5 @@
 """Measure each layer's share of the error in a model that was quantized elsewhere, beside its float original."""
 
-from functools import partial
 from pathlib import Path
 
 from ...compiler.quantization.results import Quantization
@@ -9,7 +8,6 @@ from ...model.errors import InputError
 from ...model.inputs.pairing import Pairing
 from ...model.operators import quantizing_node
 from ...model.units import counted
-from ...profiler.sensitivity.shares import ShareMeter
 from ...report.document import Report
 from ...report.sections.quantization import headline
 from ...runtime.results import ProviderError
@@ -18,10 +16,9 @@ from ..analysis import Analysis
 from ..placing import place_all
 from ..request import Observer, Request
 from ..same_inputs import SameInputs
-from .samples import MOST_JUDGED, SampleSets, exact_cpu
+from .exact import exact_cpu, share_meter
+from .samples import MOST_JUDGED, SampleSets
 from .trials import bytes_on_disk
-
-MEASURING = "Measuring each layer's sensitivity"
 
 
 def require_budget(max_error: float) -> None:
@@ -67,8 +64,7 @@ def measure_quantized(
             outcome.error, outcome.outputs = loss.error, loss.under(twins)
             outcome.text, analysis.report.quantization = headline(outcome, rounded.graph), outcome
             analysis.publish()
-            progress = partial(analysis.observer.progress, MEASURING)
-            meter = ShareMeter(partial(exact_cpu, analysis), exact, yardstick, samples.surveying, {}, progress)
+            meter = share_meter(analysis, exact, yardstick, samples.surveying, {})
             shares = meter.measure(rounded)
         except ProviderError as error:
             raise InputError(f"The two models cannot be measured on the CPU. {error.failure.message}") from error

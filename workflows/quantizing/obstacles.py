@@ -12,9 +12,10 @@ from ..analysis import Analysis
 from ..promises import without_promise
 from ..search.candidates import TargetRun
 from ..search.judging import emulated_seconds
+from .exact import exact_cpu
 from .naming import NodeMap
 from .promotion import Promoter
-from .samples import SampleSets, exact_cpu
+from .samples import SampleSets
 from .trials import on_the_cpu
 
 _MOST_NAMED = 5

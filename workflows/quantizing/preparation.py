@@ -23,7 +23,8 @@ from ..search.candidates import Candidate
 from ..search.judging import Judge
 from ..search.loop import Search
 from ..search.proposals import refusing_on_surprises
-from .samples import SampleSets, exact_cpu
+from .exact import exact_cpu
+from .samples import SampleSets
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ _OPSETS = (17, 13)
 # A mask shares its steps with the scores, so the least that blanks them out is best.
 _MASKS = (-63.0, -255.0, -1023.0, -9999.0)
 _SAME_OUTPUTS = 1e-3
+# The text of a step that only rearranged the file for the quantizer. Reports leave it out.
 NOTHING_TO_TELL = "Give each node its weights directly"
 
 Shapes = dict[str, list[int | None]]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from ...compiler.quantization.layers import NORMS, PRODUCTS
-from ...compiler.quantization.plans import FLOAT, Plan, Planner, Range, Unit
+from ...compiler.quantization.plans import FLOAT, Plan, Range, Unit
 from ...model.errors import InputError
 from ...model.units import counted
 from ...profiler.sensitivity.shares import ShareMeter, Shares
@@ -16,18 +16,22 @@ _MOST_ROUNDS, _MOST_RETREATS, _MOST_BISECTIONS = 8, 4, 4
 # A promotion costs its bytes, and this share of the model's for the conversions round it.
 _COST_OF_A_LAYER = 0.02
 _MOST_FLOAT_WEIGHTS = 0.75
-_WORTH_CLIPPING, _WORTH_PROMOTING, _WORTH_BISECTING = 0.2, 0.01, 0.85
+# As shares of the aim: the least error of a layer that is worth clipping, and worth promoting.
+_WORTH_CLIPPING, _WORTH_PROMOTING = 0.2, 0.01
+# A model this near the aim is unlikely to have a promotion to spare.
+_WORTH_BISECTING = 0.85
 
 Raise = tuple[Unit, int]
+"""A promotion: the unit, and the bits that it gets."""
 
 
 class Promoter:
-    def __init__(self, trials: Trials, planner: Planner, meter: ShareMeter, max_error: float) -> None:
-        self._trials, self._planner, self._meter, self._aim = trials, planner, meter, _AIM * max_error
-        self._graph = planner.layers.graph
-        self._allowed: set[str] = set()
+    def __init__(self, trials: Trials, meter: ShareMeter, max_error: float) -> None:
+        self.trials, self._planner, self._meter, self._aim = trials, trials.planner, meter, _AIM * max_error
+        self._graph = trials.planner.layers.graph
+        self._allowed_strays: set[str] = set()
         """The nodes that fall back before any is promoted."""
-        self._fixed: set[Unit] = set()
+        self._demoted: set[Unit] = set()
         self._may_promote = True
         self._refusals: set[Raise] = set()
         """Promotions that the provider would not take."""
@@ -42,7 +46,7 @@ class Promoter:
 
     def start(self, is_native: bool) -> Trial:
         """With nothing promoted, and each node in a form that the provider takes, if it knows the form at all."""
-        trials = self._trials
+        trials = self.trials
         tried = [trial := trials.ask(trials.build(Plan()))]
         for _ in range(_MOST_RETREATS if is_native else 0):
             plan, nodes = trial.plan, self._planner.widths(trial.plan).keys()
@@ -54,14 +58,14 @@ class Promoter:
                 break
             tried.append(trial := trials.ask(trials.build(plan)))
         best = _best_placed(*tried)
-        self._allowed = best.strays
+        self._allowed_strays = best.strays
         for each in tried:
-            self._judge(each)
+            self._admit(each)
         return best
 
     def as_asked(self, start: Trial, shares: Shares, promote: Collection[str], demote: Collection[str]) -> Trial:
         """The user's promotions stand whatever falls back for them, which the report then says."""
-        self._fixed = {Unit(node, part) for node in demote for part in ("weights", "activations")}
+        self._demoted = {Unit(node, part) for node in demote for part in ("weights", "activations")}
         raises: list[Raise] = []
         for node in promote:
             own = [(unit, self._above(unit, shares, start.plan)) for unit in shares.errors if unit.node == node]
@@ -74,18 +78,18 @@ class Promoter:
         if not self._planner.widths(plan):
             raise InputError("With those nodes promoted, nothing would be left to quantize. Promote fewer.")
         self.asked, self.usable = {unit for unit, _ in raises}, []
-        trial = self._with_plain_weights(self._trials.build(plan))
-        if (trial.failure or trial.strays - self._allowed) and self._planner.widths(in_float):
-            trial = _best_placed(trial, self._trials.ask(self._trials.build(in_float)))
-        self._allowed = self._allowed | trial.strays
-        self._judge(trial)
+        trial = self._with_plain_weights(self.trials.build(plan))
+        if (trial.failure or trial.strays - self._allowed_strays) and self._planner.widths(in_float):
+            trial = _best_placed(trial, self.trials.ask(self.trials.build(in_float)))
+        self._allowed_strays = self._allowed_strays | trial.strays
+        self._admit(trial)
         return trial
 
     def with_ranges(self, trial: Trial, ranges: Mapping[str, Range]) -> Trial:
         """With these narrower ranges, if it needs them and gains by them."""
         if trial.failure or trial.error <= self._aim or not ranges:
             return trial
-        clipped = self._trials.build(replace(trial.plan, clipped={**trial.plan.clipped, **ranges}))
+        clipped = self.trials.build(replace(trial.plan, clipped={**trial.plan.clipped, **ranges}))
         return clipped if clipped.error < trial.error else trial
 
     def without_outliers(self, trial: Trial, shares: Shares) -> Trial:
@@ -107,11 +111,11 @@ class Promoter:
             if trial.error <= self._aim and trial in self.usable:
                 return
             nearest = min(nearest, trial, key=lambda each: (bool(each.record.objection), each.error))
-            self._trials.keep_only([nearest, trial, *self.usable])
+            self.trials.keep_only([nearest, trial, *self.usable])
         self._accepted(nearest)
 
     def why_not_promoted(self, unit: Unit) -> str:
-        if unit in self._fixed or not self._may_promote:
+        if unit in self._demoted or not self._may_promote:
             return "You ruled out promoting it."
         if any(refused == unit for refused, _ in self._refusals):
             return "With more bits, the provider leaves it to the CPU."
@@ -126,7 +130,7 @@ class Promoter:
         scale = trial.error**2 / (sum(squares.values()) or 1)
         worthy = (unit for unit, error in shares.errors.items() if error > _WORTH_PROMOTING * self._aim)
         offers = [
-            each for unit in worthy if unit not in self._fixed and (each := self._offer(unit, shares, trial.plan))
+            each for unit in worthy if unit not in self._demoted and (each := self._offer(unit, shares, trial.plan))
         ]
         overhead = _COST_OF_A_LAYER * trial.record.file_bytes
         offers.sort(key=lambda each: -squares[each[0]] / (overhead + self._added_bytes(each)))
@@ -143,12 +147,12 @@ class Promoter:
 
     def _fewest(self, before: Trial, batch: list[Raise]) -> Trial:
         """With the whole batch or, if that does more than is needed, with as little of it as will do."""
-        best, too_few, enough = self._trials.build(before.plan.raising(batch)), 0, len(batch)
+        best, too_few, enough = self.trials.build(before.plan.raising(batch)), 0, len(batch)
         for _ in range(_MOST_BISECTIONS):
             if enough - too_few < 2 or best.error > _WORTH_BISECTING * self._aim:
                 break
             middle = (too_few + enough + 1) // 2
-            if (trial := self._trials.build(before.plan.raising(batch[:middle]))).error <= self._aim:
+            if (trial := self.trials.build(before.plan.raising(batch[:middle]))).error <= self._aim:
                 best, enough = trial, middle
             else:
                 too_few = middle
@@ -157,9 +161,9 @@ class Promoter:
     def _accepted(self, trial: Trial) -> Trial:
         """Asks the provider. Promotions that it refuses go to floating point, or failing that are taken back."""
         for _ in range(_MOST_RETREATS):
-            if self._judge(trial := self._with_plain_weights(trial)):
+            if self._admit(trial := self._with_plain_weights(trial)):
                 break
-            new = trial.strays - self._allowed
+            new = trial.strays - self._allowed_strays
             own = {unit: bits for unit, bits in trial.plan.raised.items() if unit not in self.asked}
             blamed = [each for each in own.items() if new & self._planner.nodes_of(each[0])] or list(own.items())
             self._refusals.update(blamed)
@@ -167,27 +171,28 @@ class Promoter:
             for unit, _ in blamed:
                 in_float = plan.raising([(unit, FLOAT)])
                 plan = in_float if (unit, FLOAT) not in self._refusals and self._is_still_quantized(in_float) else plan
-            trial = self._trials.build(plan)
+            trial = self.trials.build(plan)
         return trial
 
     def _with_plain_weights(self, trial: Trial) -> Trial:
         """Asks the provider. A node that a neighbour's promotion has widened may be refused just for its weights."""
-        plan, new = trial.plan, self._trials.ask(trial).strays - self._allowed
+        plan, new = trial.plan, self.trials.ask(trial).strays - self._allowed_strays
         fallen = {node.name for node in on_the_cpu(trial.placed.run, trial.model.graph)} if trial.placed else ()
         weighted = (
             node for node in new - plan.plain if self._has_weights(node) and self._graph.node[node].name in fallen
         )
         if not (nodes := {node for node in weighted if not self._has_wide_weights(node, plan)}):
             return trial
-        self._judge(trial)
-        plainer = self._trials.ask(self._trials.build(replace(plan, plain=plan.plain | nodes)))
+        self._admit(trial)
+        plainer = self.trials.ask(self.trials.build(replace(plan, plain=plan.plain | nodes)))
         return _best_placed(trial, plainer)
 
     def _has_wide_weights(self, node: str, plan: Plan) -> bool:
         return self._graph.node[node].op_type in PRODUCTS and Unit(node, "weights") in plan.raised
 
-    def _judge(self, trial: Trial) -> bool:
-        if new := not trial.failure and trial.strays - self._allowed:
+    def _admit(self, trial: Trial) -> bool:
+        """To `usable`, if the provider took it with no new fallback. Otherwise its record says why not."""
+        if new := not trial.failure and trial.strays - self._allowed_strays:
             trial.record.objection = f"It puts {counted(len(new), 'more node')} on the CPU."
         if not trial.record.objection and trial not in self.usable:
             self.usable.append(trial)

@@ -10,12 +10,10 @@ from ...model.errors import InputError
 from ...model.inputs.generation import make_inputs
 from ...model.inputs.loading import fits
 from ...model.inputs.pairing import Pairing
-from ...model.inputs.samples import misfit
+from ...model.inputs.samples import misfit, pick_evenly
 from ...model.reader import Model
 from ...model.units import format_shape, listed
 from ...profiler.accuracy.agreement import difference
-from ...profiler.accuracy.reference import exact_settings
-from ...profiler.sensitivity.shares import spread
 from ...profiler.sensitivity.yardstick import Yardstick
 from ...runtime.results import ProviderError
 from ...runtime.session import Session
@@ -23,6 +21,7 @@ from ...runtime.worker.values import Values
 from ..analysis import Analysis
 from ..same_inputs import SameInputs
 from ..search.fidelity import Named
+from .exact import exact_cpu
 
 GENERATED = (
     "The inputs were generated, so this model is fit for placement and timing only. "
@@ -34,13 +33,9 @@ _FEW_SAMPLES = 8
 _MOST_CHECKED, _MOST_SURVEYED, _SURVEY_FLOPS = 4, 32, 2e11
 
 
-def exact_cpu(analysis: Analysis, model: Model) -> Session:
-    exact = analysis.cpu_session(model).with_settings(exact_settings(model.proto))
-    # Threads that spin between runs would take the cores on which this process compares the outputs.
-    return exact.with_changes(config={"session.intra_op.allow_spinning": "0"})
-
-
 class SampleSets:
+    """Samples go by name: that of their file or sub-folder, or a number where there is no folder."""
+
     def __init__(self, inputs: SameInputs) -> None:
         self._folder, self._workload = inputs.samples, inputs.workloads[0]
         graph = self._workload.model.graph
@@ -53,11 +48,11 @@ class SampleSets:
         every = max(min(_HELD_BACK_ONE_IN, len(self.names)), -(-len(self.names) // MOST_JUDGED))
         self.judging = self.names[every - 1 :: every]
         self.calibrating = sorted(set(self.names) - set(self.judging)) or self.names
-        self.checking = spread(self.calibrating, _MOST_CHECKED)
+        self.checking = pick_evenly(self.calibrating, _MOST_CHECKED)
         """A few, for checks of exact changes."""
         affordable = int(_SURVEY_FLOPS / max(self._workload.model.info.flops, 1))
-        self.surveying = spread(self.calibrating, min(max(affordable, _MOST_CHECKED), _MOST_SURVEYED))
-        """Among these, the ones to measure each layer on are chosen."""
+        self.surveying = pick_evenly(self.calibrating, min(max(affordable, _MOST_CHECKED), _MOST_SURVEYED))
+        """As many as there is time to run again. The few to measure each layer on are chosen among them."""
 
     @property
     def is_generated(self) -> bool:
@@ -107,7 +102,7 @@ class SampleSets:
         return [f"The error of {names} is unknown: the float model's values are empty, NaN or random."]
 
     def some(self, most: int) -> list[str]:
-        return spread(self.names, most)
+        return pick_evenly(self.names, most)
 
     def read(self, name: str) -> Values:
         workload = self._workload

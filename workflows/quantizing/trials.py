@@ -16,7 +16,8 @@ from ...report.document import Run
 from ..runs import Workload
 from ..search.candidates import Candidate, TargetRun
 from ..search.judging import Judge
-from .samples import SampleSets, exact_cpu
+from .exact import exact_cpu
+from .samples import SampleSets
 
 
 @dataclass(eq=False)

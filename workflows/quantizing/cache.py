@@ -23,7 +23,7 @@ _MOST_FILES = 50
 
 
 @dataclass
-class Memory:
+class Measurements:
     __pydantic_config__ = ConfigDict(ser_json_inf_nan="constants")
 
     calibration: Calibration | None = None
@@ -31,21 +31,21 @@ class Memory:
 
 
 @contextmanager
-def remembering(workload: Workload, request: Request, samples: SampleSets) -> Iterator[Memory]:
+def cached_measurements(workload: Workload, request: Request, samples: SampleSets) -> Iterator[Measurements]:
     """What is in it at the end is kept for this model and these samples, after a cancel too."""
     stamps = [(file.absolute(), file_stamp(file)) for file in (*workload.model.stamps, *samples.files)]
     key = key_of(importlib.metadata.version("onnxscope"), workload.key, stamps, request.images, request.seed)
-    path, adapter = cache_folder("quantizing") / f"{key}.json", TypeAdapter(Memory)
+    path, adapter = cache_folder("quantizing") / f"{key}.json", TypeAdapter(Measurements)
     try:
-        memory = adapter.validate_json(path.read_bytes())
+        measurements = adapter.validate_json(path.read_bytes())
     except (OSError, ValueError):
-        memory = Memory()
+        measurements = Measurements()
     try:
-        yield memory
+        yield measurements
     finally:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, adapter.dump_json(memory))
+            write_atomically(path, adapter.dump_json(measurements))
             for old in sorted(path.parent.glob("*.json"), key=lambda each: -each.stat().st_mtime)[_MOST_FILES:]:
                 old.unlink()
         except (OSError, InputError) as error:
