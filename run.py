@@ -130,13 +130,22 @@ def install(extras: list[str]) -> None:
         except (OSError, subprocess.CalledProcessError, SystemExit) as error:
             sys.exit(f"Cannot make {ENVIRONMENT} ({error}). On Debian and Ubuntu, install python3-venv.")
     project = f".[{','.join(extras)}]" if extras else "."
-    pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check"]
-    run_step([*pip, "--constraint", "constraints.txt", "--editable", project], "onnxscope could not be installed.")
+    pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--constraint", "constraints.txt"]
+    run_step([*pip, "--editable", project], "onnxscope could not be installed.")
+    if subprocess.run([*pip, "--only-binary=:all:", *genai_requirements()], cwd=ROOT, stdout=sys.stderr).returncode:
+        say("onnxruntime-genai could not be installed. All else works, and its folders run in onnxscope's own loop.")
     # pip compiles nothing of an editable install, and compiling it in each new process slows every start.
     packages = [path.parent for path in ROOT.glob("*/__init__.py")]
     subprocess.run([PYTHON, "-m", "compileall", "-qq", *packages], stdout=sys.stderr)
     for stamp in stamps:
         stamp.write_text(digest)
+
+
+def genai_requirements() -> list[str]:
+    """The extra `genai`. It has wheels for fewer systems than the rest, so it is installed apart."""
+    import tomllib  # An older Python must get as far as handing over to a newer one.
+
+    return tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]["genai"]
 
 
 def run_step(command: list[str], failure: str) -> None:

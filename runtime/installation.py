@@ -1,5 +1,6 @@
 """Adding and removing runtimes: one that we install and own, or a Python of the user's that we never change."""
 
+import logging
 import os
 import queue
 import re
@@ -19,7 +20,7 @@ from ..model.errors import InputError
 from .home import record_name
 from .plugins import list_plugins, plugin_record
 from .processes import Workplace
-from .recipes import find_recipe
+from .recipes import OLDEST_GENAI, Recipe, find_recipe
 from .results import MachineError
 from .runtimes import DEFAULT, Runtime, find_runtime, list_runtimes, record_of, runtimes_folder, save_runtime
 from .scratch import remove_folder
@@ -48,6 +49,7 @@ def install_runtime(name: str, progress: Progress) -> Runtime:
         _run_uv(["venv", "--no-project", "--python", sys.executable, str(folder)], progress)
         progress("Finding packages", None)
         _run_uv(["pip", "install", "--python", python, "--only-binary", ":all:", *recipe.requirements], progress)
+        _add_genai(recipe, Runtime(name, (python,), folder.name), folder, progress)
         progress("Checking that it works", None)
         free_name(name)  # Another process may have added it meanwhile.
         return register(Runtime(name, (python,), folder.name))
@@ -56,6 +58,23 @@ def install_runtime(name: str, progress: Progress) -> Runtime:
     finally:
         if not _is_in_use(folder):
             remove_folder(folder)
+
+
+def _add_genai(recipe: Recipe, runtime: Runtime, folder: Path, progress: Progress) -> None:
+    """The newest release that fits, if any does. What it asks for is left out, as that would overwrite the build."""
+    if not (version := look_into(runtime).ort_version):
+        return
+    progress("Finding onnxruntime-genai", None)
+    package, partner = recipe.genai_requirements(version)
+    asked, chosen = folder / "genai.in", folder / "genai.txt"
+    asked.write_text(f"{package}>={OLDEST_GENAI}\n{partner}\n")
+    common = ["--python", runtime.command[0], "--only-binary", ":all:"]
+    try:
+        _run_uv(["pip", "compile", *common, "--no-header", "--no-annotate", "-o", str(chosen), str(asked)], progress)
+        pins = [each for each in chosen.read_text().split() if each.startswith(f"{package}==")]
+        _run_uv(["pip", "install", *common, "--no-deps", *pins], progress)
+    except InputError as error:
+        logging.getLogger(__name__).warning("The runtime '%s' goes without %s. %s", runtime.name, package, error)
 
 
 def remove_runtime(name: str) -> Runtime:

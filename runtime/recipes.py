@@ -12,6 +12,7 @@ from .runtimes import DEFAULT, Runtime
 _NAME = re.compile(r"(?P<recipe>[a-z][a-z-]*?)?(-?v?(?P<version>\d+(\.\d+){1,3}))?")
 _OLDEST = (1, 24)
 _FIRST_ON_CUDA_13 = (1, 27)
+OLDEST_GENAI = "0.13"
 _SYSTEMS = {"win32": "Windows", "linux": "Linux", "darwin": "macOS"}
 # The build of onnxruntime-genai that goes with each build of ONNX Runtime.
 _GENAI = {
@@ -48,6 +49,13 @@ class Recipe:
         is_cuda_12 = bool(self.version) and _release(self.version) < _FIRST_ON_CUDA_13
         cupti = ["nvidia-cuda-cupti-cu12" if is_cuda_12 else "nvidia-cuda-cupti==13.*"] * self.with_cupti
         return [*self.plugins, f"{self.build}{pin}", *cupti]
+
+    def genai_requirements(self, ort_version: str) -> list[str]:
+        """The build of onnxruntime-genai, then the package that it asks for, at the version that must do."""
+        build = self.build.partition("[")[0]
+        partner = build if build in _GENAI else _PLAIN.build
+        major, minor = _release(ort_version)
+        return [_GENAI[partner], f"{partner}<{major}.{minor + 1}"]
 
     @property
     def why_not_here(self) -> str:
@@ -106,7 +114,7 @@ def find_recipe(name: str) -> Recipe:
 def how_to_get_genai(runtime: Runtime, packages: Collection[str]) -> str:
     """`packages` are those that the runtime has."""
     if runtime.name == DEFAULT:
-        return 'To time it as an app runs it, run `pip install ".[genai]"` in onnxscope\'s folder, with its Python.'
+        return "To time it as an app runs it, install onnxscope's extra `genai`: `pip install -e .[genai]`."
     package = next((genai for build, genai in _GENAI.items() if build in packages), _GENAI["onnxruntime"])
     if runtime.folder:
         return f"Remove the runtime '{runtime.name}' and add it again, which brings it if a build fits."

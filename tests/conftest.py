@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -33,10 +34,12 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _needed_providers(request, _private_home):
+    stop = pytest.fail if os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") else pytest.skip
+    if request.node.get_closest_marker("genai") and not importlib.util.find_spec("onnxruntime_genai"):
+        stop("onnxruntime-genai is not installed: it is the extra `genai`")
     for marker in request.node.iter_markers("provider"):
         for provider in marker.args:
             if reason := missing_provider_reason(provider):
-                stop = pytest.fail if os.environ.get("ONNXSCOPE_REQUIRE_PROVIDERS") else pytest.skip
                 stop(f"{provider} cannot run here: {reason}")
 
 

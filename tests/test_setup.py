@@ -49,3 +49,15 @@ def test_the_environment_is_rebuilt_only_for_another_kind_of_python(monkeypatch,
         monkeypatch.setattr(run, "own_kind", lambda kind=kind: kind)
         run.install([])
     assert built == ["3.13 win-amd64", "3.13 win-arm64"]
+
+
+def test_the_install_goes_on_where_genai_has_no_wheel(monkeypatch, tmp_path, capsys):
+    def install(command, **_):
+        return SimpleNamespace(returncode=any(str(each).startswith("onnxruntime-genai") for each in command))
+
+    monkeypatch.setattr(run, "ENVIRONMENT", tmp_path)
+    monkeypatch.setattr(run.subprocess, "run", install)
+    monkeypatch.setattr(run, "kind_of", lambda command: run.own_kind())
+    run.install([])
+    assert "onnxruntime-genai could not be installed" in capsys.readouterr().err
+    assert (tmp_path / "installed-app").exists()
