@@ -36,6 +36,8 @@ class Step:
     """'<input>:<axis>' for each axis that counts tokens."""
     caches: dict[str, str] = field(default_factory=dict)
     """Each output that holds the tokens so far, with the input that takes it at the next step."""
+    kept: set[str] = field(default_factory=set)
+    """Inputs and outputs that a loop leaves on the device: every cache, and in decoding an encoder's states."""
     shares_cache: bool = False
     """The app binds both to one buffer of full length."""
 

@@ -18,7 +18,7 @@ from .client import OnEvent, Worker
 from .results import Environment, Evidence, MachineError, OptimizationLevel, ProviderError, SessionSettings
 from .targets import Target
 from .worker import messages
-from .worker.messages import Loaded, MemoryReading, SessionSpec, Stages, Transfers, Turns
+from .worker.messages import Caches, Loaded, MemoryReading, SessionSpec, Stages, Transfers, Turns
 from .worker.values import Values, load_values, save_values
 
 _LAYOUT_DUMPS = "post_layout_transform_step_*.onnx"
@@ -253,10 +253,10 @@ class Session:
         self.worker.ask(task, timeout, on_event)
         return load_values(str(values.path)) | {name: OnDevice(name) for name in keep}
 
-    def time(self, feeds: Values, seconds: float, on_event: OnEvent = None) -> Stages:
+    def time(self, feeds: Values, seconds: float, on_event: OnEvent = None, caches: Caches | None = None) -> Stages:
         """Whole runs, runs taken apart, and runs with everything on the device, for about `seconds`."""
         inputs = self._send(feeds)
-        task = messages.TimeStages(self._as_sent(), inputs.name, self._link, seconds, self._handle)
+        task = messages.TimeStages(self._as_sent(), inputs.name, self._link, seconds, self._handle, caches)
         return self.worker.ask(task, None, on_event)
 
     def time_on_device(self, operands: Operands, seconds: float, captured: bool = False) -> messages.Pace:
@@ -274,7 +274,13 @@ class Session:
         return self.worker.ask(messages.TimeTransfers(self._link, size))
 
     def profile(
-        self, feeds: Values, most_runs: int, seconds: float, with_counters: bool = False, on_event: OnEvent = None
+        self,
+        feeds: Values,
+        most_runs: int,
+        seconds: float,
+        with_counters: bool = False,
+        on_event: OnEvent = None,
+        caches: Caches | None = None,
     ) -> Profiled:
         """A few runs under ONNX Runtime's profiler and, `with_counters`, under the provider's own as well."""
         worker, spec, inputs = self.worker, self._as_sent(), self._send(feeds)
@@ -285,7 +291,7 @@ class Session:
             spec = replace(spec, options=spec.options | self.provider.counter_options(counters.name))
         activity = WorkerFile(worker, worker.new_name(".json"))
         wanted = activity.name if self.provider.uses_cupti(self.target.settings.options) else ""
-        reply = worker.ask(messages.Profile(spec, inputs.name, most_runs, seconds, wanted), None, on_event)
+        reply = worker.ask(messages.Profile(spec, inputs.name, most_runs, seconds, wanted, caches), None, on_event)
         counted = counters.path.read_text(errors="replace") if counters.if_written() else ""
         recorded = activity.path.read_text("ascii") if wanted and not reply.activity_error else ""
         return Profiled(WorkerFile(worker, reply.file), reply.empty_ms, counted, recorded, reply.activity_error)

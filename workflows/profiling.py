@@ -55,7 +55,9 @@ def profile(
             if not run.result.error and (reason := run.session.why_cannot_run()):
                 run.set_findings("timing", [Finding("timing-none", "not-run", f"It was not timed. {reason}")])
             time_run(run, seconds, isolate, budget_ms, tops)
-            measure_app_use(run, seconds, use if run.workload is analysis.workload else None)
+            is_asked = run.workload is analysis.workload and bool(use.pause_ms or use.sizes)
+            if is_asked or not generates(analysis):  # Generating has a cold start and the memory of all parts.
+                measure_app_use(run, seconds, use if is_asked else None)
 
         for stage, run in measured_runs(analysis.stages(), measure):
             check_accuracy(stage, run)

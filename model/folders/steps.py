@@ -88,6 +88,10 @@ def step_for(opened: OpenFolder, stage: StageName, lengths: Lengths, sized: Size
             step.sizes.setdefault(each, {-1 if _MASK.search(each) and len(tensor.shape or ()) == 2 else -2: states})
     own = (pair for flow in opened.info.flows if flow.kind == "cache" and flow.source == name for pair in flow.tensors)
     step.caches = {present: taker for present, taker in own if taker in caches}
+    pairs = [(flow, pair) for flow in opened.info.flows if flow.kind == "cache" for pair in flow.tensors]
+    step.kept = {given for flow, (given, _) in pairs if flow.source == name}
+    step.kept |= {taker for flow, (_, taker) in pairs if flow.target == name}
+    step.kept |= {each for each in inputs if phase == "decode" and is_of_encoder(each)}
     step.varying, step.shares_cache = _token_axes(inputs, caches), opened.info.shares_cache
     if CACHE_SWITCH in inputs:
         step.values[CACHE_SWITCH] = int(phase == "decode")

@@ -18,6 +18,7 @@ from ...runtime.worker.values import Values
 from . import breakdown
 from .activity import add_activity
 from .assembly import fill_in
+from .caches import caches_of
 from .isolation import Isolator, adopt_isolated_times
 from .kernels import KernelTable, Subject, add_cycles, observed_operands, sized
 from .latency import latency_of
@@ -32,6 +33,8 @@ _MOST_QUIET_SPREAD = 1.2
 # As multiples of the time for sampling.
 _ISOLATION_LIMIT, _EMULATED_ISOLATION_LIMIT = 10, 3
 _EMULATED = "These are an emulator's times. They say nothing about the speed of a real device."
+
+_ONE_STEP = "A run is one step of generating, so the cache is neither uploaded nor read back."
 
 
 @dataclass
@@ -53,15 +56,15 @@ class Measurer:
         self.session = placer.session
         self.profile_text = ""
         """ONNX Runtime's profile, as it wrote it."""
-        self._progress = progress
+        self._progress, self._caches = progress, caches_of(self.model, self.session.provider)
 
     def measure_latency(self, is_emulated: bool) -> Timing:
         """All of it is unexplained so far."""
-        stages = self._stages = self.session.time(self.feeds, self.seconds, self._begin("Timing runs"))
+        stages = self._stages = self.session.time(self.feeds, self.seconds, self._begin("Timing runs"), self._caches)
         host_io = latency_of([sum(run) for run in stages.samples["plain"]], stages.warmups)
         timing = Timing(host_io.median_ms, {"unexplained": host_io.median_ms}, emulated=is_emulated, host_io=host_io)
         timing.creation_ms, timing.first_run_ms = stages.creation_ms, stages.first_run_ms
-        timing.notes += [_EMULATED] * is_emulated
+        timing.notes += [_EMULATED] * is_emulated + [_ONE_STEP] * bool(self._caches and self._caches.outputs)
         if mode := self.session.provider.power_mode(self.session.target.settings.options):
             timing.power_mode, timing.faster_mode = mode.setting, mode.faster
         if resident := stages.samples.get("resident"):
@@ -127,7 +130,7 @@ class Measurer:
         events = sum(executions(graph, node) for node in graph.nodes) if graph.bodies else len(graph.nodes)
         most_runs = min(most_runs, max(_WANTED_EVENTS // (events + 1), 2 if events < 3 * _WANTED_EVENTS else 1))
         profiled = self.session.profile(
-            self.feeds, most_runs, self.seconds, with_cycles, self._begin("Profiling kernels")
+            self.feeds, most_runs, self.seconds, with_cycles, self._begin("Profiling kernels"), self._caches
         )
         text = read_profile_text(profiled.file.path)
         runs, cycles = parse_profile(text).runs, self.session.provider.read_counters(profiled.counters)

@@ -236,6 +236,18 @@ class Release(Task[None]):
 
 
 @dataclass
+class Caches:
+    """What a language model's loop leaves on the device from one step to the next."""
+
+    inputs: list[str]
+    outputs: list[str]
+    shared: dict[str, str]
+    """By output, the input whose buffer it is written into."""
+    length: int = 0
+    """The tokens that such a buffer holds after the step."""
+
+
+@dataclass
 class Stages:
     creation_ms: float
     first_run_ms: float
@@ -258,6 +270,7 @@ class TimeStages(Task[Stages]):
     """The worker's own model on the provider, through which bytes reach the device."""
     seconds: float
     handle: str = ""
+    caches: Caches | None = None
 
 
 @dataclass
@@ -327,6 +340,7 @@ class Profile(Task[Profiled]):
     seconds: float
     activity: str = ""
     """If given, the file for what CUPTI records of every run but the first."""
+    caches: Caches | None = None
 
 
 # Use as in an app

@@ -70,8 +70,11 @@ class Resident:
     def run(self, to_host: bool = False) -> None:
         """Unless `to_host`, it returns once the work is queued."""
         for name, home in self._homes.items():
-            self._binding._iobinding.bind_output(name, _HOST if to_host else home)
+            self._bind_output(name, _HOST if to_host else home)
         self._session.run_with_iobinding(self._binding, None if to_host else _ONLY_QUEUE)
+
+    def _bind_output(self, name: str, home: Any) -> None:
+        self._binding._iobinding.bind_output(name, home)
 
     def run_keeping(self, read: Iterable[str], kept: Collection[str], shared: dict[str, Any]) -> dict[str, Any]:
         """Arrays for the outputs in `read`, and OrtValues for those `kept`. `shared` has buffers for some of those."""

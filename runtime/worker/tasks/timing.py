@@ -4,6 +4,7 @@ import functools
 import os
 import statistics
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,9 +14,10 @@ import onnxruntime as ort
 
 from .. import messages
 from ..bound import Buffers, graph_options, is_on_device
+from ..caches import Stepper, buffer_transfers, changing
 from ..cupti import Recorder
 from ..host import Host
-from ..residence import UNCAPTURED, Link, Resident, one_thread, without_waiting
+from ..residence import UNCAPTURED, Link, Resident, Runner, one_thread, without_waiting
 from ..stopwatch import Action, Stopwatch
 from ..values import Values, feeds_for, load_values
 from . import perform
@@ -54,25 +56,29 @@ def _time_stages(task: messages.TimeStages, host: Host) -> messages.Stages:
     creation_ms, session = (time.perf_counter() - started) * 1000, runner.session
     feeds, watch = feeds_for(session, load_values(task.inputs)), Stopwatch(host.enter)
     results: list[Any] = []
+    caches, run_of = task.caches, partial(_step_of, runner, task.caches) if task.caches else runner.run_of
     stages = messages.Stages(
         creation_ms,
-        watch.time([lambda: results.extend(runner.run_of(feeds)())])[0],
+        watch.time([lambda: results.extend(run_of(feeds)())])[0],
         _crossing(
             session.get_inputs(), session.get_input_memory_infos(), [feeds[x.name] for x in session.get_inputs()]
         ),
         _crossing(session.get_outputs(), session.get_output_memory_infos(), results),
     )
     results.clear()
+    if caches:
+        stages.uploads = changing(stages.uploads, caches)
+        stages.readbacks = {name: size for name, size in stages.readbacks.items() if name not in caches.outputs}
     actions: dict[str, Action] = {
-        "plain": [runner.run_of(feeds)],
+        "plain": [run_of(feeds)],
         "empty": _empty_run(host.open_session(_EMPTY, one_thread)),
     }
     try:
         link = Link(host, task.link)
         if runner.bound:
-            actions |= _through_buffers(link, runner.bound.buffers_for(feeds), feeds)
+            actions |= _through_buffers(link, runner.bound.buffers_for(feeds), feeds, caches)
         else:
-            actions |= _on_device(link, session, feeds, list(stages.readbacks.values()))
+            actions |= _on_device(link, session, feeds, list(stages.readbacks.values()), caches)
     except Exception as error:  # Strings and sequences cannot be bound, for one.
         stages.binding_error = str(error) or type(error).__name__
     stages.warmups = watch.warm_up(actions["plain"], task.seconds / 2 - stages.first_run_ms / 4000)
@@ -88,19 +94,33 @@ def _crossing(arguments: list[Any], memories: list[Any], values: list[Any]) -> d
     }
 
 
-def _through_buffers(link: Link, buffers: Buffers, feeds: Values) -> dict[str, Action]:
+def _step_of(runner: Runner, caches: messages.Caches, feeds: Values) -> Callable[[], list[Any]]:
+    if not runner.bound:
+        return Stepper(runner.session, feeds, caches)
+    buffers = runner.bound.buffers_for(feeds)
+    upload, download = buffer_transfers(buffers, feeds, caches)
+    return lambda: (upload(), buffers.run(), download())[-1]
+
+
+def _through_buffers(link: Link, buffers: Buffers, feeds: Values, caches: messages.Caches | None) -> dict[str, Action]:
     options = without_waiting(graph_options(buffers.graph_id))
     queue, drain = partial(buffers.run, options), partial(link.drain, buffers)
-    staged = [partial(buffers.upload, feeds), queue, drain, buffers.download]
+    upload, download = buffer_transfers(buffers, feeds, caches)
+    staged = [upload, queue, drain, download]
     return {"staged": staged, "resident": [queue, drain], "drain": [drain]} if link.exists else {}
 
 
-def _on_device(link: Link, session: Any, feeds: Values, output_sizes: list[int]) -> dict[str, Action]:
+def _on_device(
+    link: Link, session: Any, feeds: Values, output_sizes: list[int], caches: messages.Caches | None
+) -> dict[str, Action]:
     if not link.exists:
         return {}
     if any(not each.type.startswith("tensor(") or "string" in each.type for each in session.get_outputs()):
         raise TypeError("An output is not a tensor of numbers.")
-    staged, resident = Resident(session, feeds), Resident(session, feeds)
+    staged, resident = (Stepper(session, feeds, caches) if caches else Resident(session, feeds) for _ in range(2))
+    for each in (staged, resident):
+        if isinstance(each, Stepper):
+            each()
     resident.upload()
     carriers = [link.carrier(size) for size in output_sizes if size]
 
@@ -182,7 +202,8 @@ def _time_transfers(task: messages.TimeTransfers, host: Host) -> messages.Transf
 def _profile(task: messages.Profile, host: Host) -> messages.Profiled:
     session = host.open_session(task.session, partial(_profiled, "model"))
     # A replay would leave no event of any node.
-    action, watch = _plain_run(session, load_values(task.inputs), UNCAPTURED), Stopwatch(host.enter)
+    feeds, watch = feeds_for(session, load_values(task.inputs)), Stopwatch(host.enter)
+    action = [Stepper(session, feeds, task.caches)] if task.caches else _plain_run(session, feeds, UNCAPTURED)
     walls = watch.time(action)
     with Recorder(task.activity, session.get_profiling_start_time_ns()) as recorder:
         # The first run is cold, so a second is worth waiting for unless it would take very long.
