@@ -2,13 +2,19 @@
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from ..model.folders import genai
+from ..model.folders.results import folder_of
+from ..profiler.generation.genai_config import is_named_by
 from ..report.document import Report
-from ..runtime.availability import list_providers
+from ..runtime.availability import check_provider, list_providers
 from ..runtime.chips import idle_npu_warnings
 from ..runtime.default_provider import default_provider, remembered_default
+from ..runtime.providers import known_providers
 from ..runtime.target_sets import left_out_of_all, runtime_in, stands_for_many, with_all_spelt_out
+from ..runtime.targets import is_installed
 from .request import Observer, Request
 
 _log = logging.getLogger(__name__)
@@ -24,13 +30,35 @@ def spell_out_all(request: Request, observer: Observer) -> None:
         request.providers = with_all_spelt_out(request.providers, statuses)
 
 
+def _provider_of_config(request: Request, observer: Observer) -> str:
+    """Empty if the model is no genai folder, or if that provider cannot run here."""
+    path = folder_of(Path(request.model))
+    layout = path and genai.read_layout(path, request.trust_config)
+    if not (layout and layout.config.content):
+        return ""
+    name = layout.folder.provider
+    named = (each for each in known_providers().values() if is_named_by(name, each) and not each.predicts)
+    if (provider := next(named, None)) and (provider.device == "cpu" or _can_run(provider.id)):
+        return provider.id
+    observer.warn(f"The config asks for the provider {name}, which cannot run here. Another one is used.")
+    return ""
+
+
+def _can_run(spec: str) -> bool:
+    return is_installed(spec) and check_provider(spec).evidence in ("hardware", "emulated")
+
+
 def with_a_provider(workflow: Callable[..., Report], request: Request, observer: Observer, **arguments: Any) -> Report:
     """If `request` names no provider, the default is put into it, and `all` gives way to the providers it means.
 
-    The remembered one is used on trust. If it does not start as it did, the providers are looked for again.
+    A genai folder's default is the one that its config names. Otherwise the remembered one is used on trust: if it
+    does not start as it did, the providers are looked for again.
     """
     if request.providers:
         spell_out_all(request, observer)
+        return workflow(request, observer, **arguments)
+    if named := _provider_of_config(request, observer):
+        request.providers = [named]
         return workflow(request, observer, **arguments)
     report = None
     if remembered := remembered_default():

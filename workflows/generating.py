@@ -1,5 +1,6 @@
 """Generating with a folder's language model on one target: which engine does it, and what is measured."""
 
+import statistics
 from functools import partial
 
 import numpy as np
@@ -9,24 +10,28 @@ from ..model.errors import InputError
 from ..model.folders.flows import names
 from ..model.folders.steps import encodes_text
 from ..profiler.generation.engine import Engine
+from ..profiler.generation.genai_config import config_for
 from ..profiler.generation.genai_engine import PACKAGE, GenaiEngine, genai_version
 from ..profiler.generation.measuring import bytes_read, measure
 from ..profiler.generation.results import Generation
 from ..profiler.generation.wiring import CannotLoopError
 from ..profiler.timing.latency import DEFAULT_SECONDS
 from ..profiler.timing.rates import device_rates
+from ..runtime.genai_session import GenaiSession
 from ..runtime.recipes import how_to_get_genai
 from ..runtime.results import Environment, ProviderError
 from ..runtime.skipping import skipping
 from ..runtime.targets import Target
 from ..runtime.worker.values import Values
 from .analysis import Analysis
+from .folders.settings import configured_settings
 from .generation_failures import explain, require_room
 from .own_loop import own_loop
 from .stages import Stages
 from .token_check import check_tokens
 
 _EMULATED_NEW_TOKENS = 4
+_FEW_TOKENS = 8
 
 
 def generates(analysis: Analysis) -> bool:
@@ -45,14 +50,13 @@ def engine_for(analysis: Analysis, target: Target, with_genai: bool | None = Non
     """onnxruntime-genai for a folder of its own, if the target's runtime has it. Raises `ProviderError`."""
     folder = _folder(analysis)
     if uses_genai(analysis, target) if with_genai is None else with_genai:
-        return GenaiEngine(
-            folder.opened,
-            target,
-            folder.lengths.max_length,
-            _sound(folder),
-            analysis.request.timeout,
-            analysis.observer.progress,
-        )
+        opened, device = folder.opened, analysis.worker(target).describe().device
+        part = opened.info.part(analysis.request.part)
+        assert part is not None
+        configured = configured_settings(opened.layout.config, part, target.provider)
+        config = config_for(opened.layout.config, opened.info, target, configured, device)
+        session = GenaiSession(target, analysis.request.timeout, analysis.observer.progress)
+        return GenaiEngine(opened, config, session, folder.lengths.max_length, _sound(folder))
     return own_loop(analysis, target)
 
 
@@ -90,11 +94,14 @@ def _generate(analysis: Analysis, target: Target, generation: Generation, prompt
         generation.engine, generation.engine_version = PACKAGE, genai_version(environment.packages)
     elif folder.opened.info.kind == "genai":
         generation.notes.append(f"{PACKAGE} is not installed. {how_to_get_genai(target.runtime, environment.packages)}")
-    require_room(folder, generation)
+    require_room(folder, generation, session)
     engine = engine_for(analysis, target)
-    generation.notes += engine.notes if isinstance(engine, GenaiEngine) else []
     # Earlier sessions leave memory and threads behind, which an app would not have.
-    session.worker.stop() if isinstance(engine, GenaiEngine) else session.worker.restart_untried()
+    if isinstance(engine, GenaiEngine):
+        generation.notes += engine.notes
+        session.worker.stop()
+    else:
+        session.worker.restart_untried()
     with engine:
         measure(engine, generation, prompt, seconds, analysis.observer.progress)
     for model in folder.opened.models.values():
@@ -119,10 +126,12 @@ def _add_limit(analysis: Analysis, target: Target, generation: Generation, envir
     if not stages or any(folder.opened.models[part].info.compiled_for for part, _ in stages):
         return
     generation.decode_bytes = sum(bytes_read(folder.workload(stage).model.graph) for stage in stages) + grown
-    analysis.observer.progress("Measuring the device's rates")
+    timings = (run.timing for run in analysis.report.runs if run.provider == target.spec and run.timing)
+    rates = next((each.rates for each in timings if each.rates), None)
     with skipping("Measuring the device's memory bandwidth"):
-        session = analysis.session(target)
-        generation.bandwidth_bytes = device_rates(session, environment, set()).memory_bytes
+        analysis.observer.progress("Measuring the device's rates")
+        rates = rates or device_rates(analysis.session(target), environment, set(), is_quiet=False)
+        generation.bandwidth_bytes = rates.memory_bytes
     if generation.bandwidth_bytes and generation.decode_bytes:
         generation.decode_limit_tokens_per_s = generation.bandwidth_bytes / generation.decode_bytes
 
@@ -134,9 +143,9 @@ def _relate_to_the_encoder(analysis: Analysis, generation: Generation) -> None:
         return
     generation.prefill_tokens_per_s, generation.sound_s = None, seconds
     generation.real_time_factor = (generation.first_token_ms + sum(generation.token_ms)) / 1000 / seconds
-    if generation.encoder_ms is None:  # onnxruntime-genai runs it and the prefill in one call.
-        runs = (run for run in analysis.report.runs if (run.provider, run.part) == (generation.provider, "encoder"))
-        generation.encoder_ms = next((run.timing.median_ms for run in runs if run.timing), None)
+    # onnxruntime-genai runs it and the prefill in one call. The prefill of a few tokens takes about a step's time.
+    if generation.encoder_ms is None and generation.token_ms and generation.prompt_tokens <= _FEW_TOKENS:
+        generation.encoder_ms = max(generation.first_token_ms - statistics.median(generation.token_ms), 0)
 
 
 def _sound(folder: Stages) -> Values:

@@ -11,7 +11,8 @@ from ..profiler.generation.genai_config import is_named_by
 from ..profiler.generation.genai_engine import PACKAGE
 from ..profiler.generation.results import Generation
 from ..runtime.results import Blame, Failure, ProviderError, SessionSettings
-from ..runtime.targets import Target, resolve_target
+from ..runtime.session import Session
+from ..runtime.targets import Target
 from .analysis import Analysis
 from .stages import Stages
 
@@ -23,21 +24,22 @@ _NOT_BUILT = re.compile(
     r"(?i)not been built with|not (enabled|supported) in this build|cuda interface not available|"
     r"onnxruntime-genai-cuda\.(so|dll)|unknown provider name"
 )
-_OWN_FOLDER = re.compile(r"\S*genai-\w{8}[\\/]")
+_OWN_FOLDER = re.compile(r"[^\s'\"]*genai-\w{8}[\\/]")
+_WORTH_ASKING_BYTES = 2**28
 _SHORTER = "The cache is allocated for max_length tokens: lower that with --max-length, and in the app."
 
 
-def require_room(folder: Stages, generation: Generation) -> None:
+def require_room(folder: Stages, generation: Generation, session: Session) -> None:
     """A cache beyond the machine's memory would not fail cleanly, but have the system swap or end some program."""
     info, length = folder.opened.info, generation.max_length or 0
     if info.kind == "genai" and (broken := next((part for part in info.parts if part.problem), None)):
         raise ProviderError(Failure("start", f"The part `{broken.name}` is not open. {broken.problem}", blame="file"))
-    fit = next((each for each in info.fits if each.provider == generation.provider), None)
     cache = (info.cache_bytes_per_token or 0) * length * info.shares_cache
-    if fit and fit.room_bytes and fit.room.startswith("this") and cache > fit.room_bytes:
+    room = session.read_memory().room_bytes if cache > _WORTH_ASKING_BYTES else None
+    if room and cache + sum(part.weight_bytes for part in info.parts) > room:
         text = (
-            f"It was not tried: a cache for {length:,} tokens takes {format_bytes(cache)}, and {fit.room} has "
-            f"{format_bytes(fit.room_bytes)}."
+            f"It was not tried: a cache for {length:,} tokens takes {format_bytes(cache)}, which does not fit "
+            f"beside the weights in the {format_bytes(room)} that there are."
         )
         raise ProviderError(Failure("start", text, blame="settings", blame_reason=_SHORTER))
 
@@ -67,6 +69,10 @@ def _refusal(failure: Failure, engine: str, target: Target) -> Failure | None:
         reason = f"Correct {GENAI_CONFIG}" + f", or use the {PACKAGE} that the folder was built for" * is_newer
         text = f"{engine} refuses {GENAI_CONFIG}: {found[1]}."
         return replace(failure, message=text, blame="file", blame_reason=f"{reason}.")
+    if "graph capture" in failure.detail.lower():
+        text = f"{target.provider.title} cannot capture the graph, which takes every node on the device."
+        reason = "Bring the nodes that fall back onto the device, as `onnxscope fix` tries to, or turn the capture off."
+        return replace(failure, message=text, blame="settings", blame_reason=reason)
     if _NOT_BUILT.search(failure.detail):
         text = f"This build of {engine} cannot use {target.provider.title}."
         return replace(failure, message=text, blame="machine", blame_reason=target.provider.how_to_get())
@@ -91,11 +97,11 @@ def _judge(analysis: Analysis, target: Target, generation: Generation, trial: Tr
     runs = [run for run in analysis.report.runs if run.provider == target.spec]
     if failed := next((run.error for run in runs if run.error and run.error.blame != "unknown"), None):
         return failed.blame, failed.blame_reason or "One of its parts fails in an ordinary session too."
-    plain = target.with_settings(SessionSettings(level=provider.default_level))
+    plain = analysis.target_for(target.spec.partition(",")[0], SessionSettings())
     if plain.settings != target.settings and works(plain):
         return "settings", "It works without the options, level and passes that you chose."
     is_own = is_named_by(info.provider, provider)
-    if provider.device != "cpu" and works(resolve_target(f"cpu@{target.runtime.name}")):
+    if provider.device != "cpu" and works(analysis.target_for(f"cpu@{target.runtime.name}", SessionSettings())):
         if generation.engine == PACKAGE and not is_own:
             return "settings", f"It generates on the CPU. Use a folder that was built for {provider.title}."
         return "provider", f"It generates on the CPU, so the fault is {provider.title}'s, or that of its options."

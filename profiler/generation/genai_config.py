@@ -16,9 +16,10 @@ from ...runtime.providers import real_provider
 from ...runtime.providers.base import Provider
 from ...runtime.results import SessionSettings
 from ...runtime.targets import SESSION_CONFIG, Target
-from ...runtime.worker.messages import LEVELS
+from ...runtime.worker.messages import LEVELS, Device
 
 _OPTIONS, _PROVIDERS, _LIBRARY = "session_options", "provider_options", "custom_ops_library"
+_LEVEL = "graph_optimization_level"
 # These only record what happens, and slow it.
 _RECORDS = re.compile(
     r"(?i)enable_?profiling|profiling_(level|file)|context_enable|context_file_path|optimized_model|dump"
@@ -45,7 +46,10 @@ def is_named_by(name: str, provider: Provider) -> bool:
     return provider.is_named(name) if name else provider.device == "cpu"
 
 
-def config_for(config: Config, folder: Folder, target: Target) -> AppConfig:
+def config_for(
+    config: Config, folder: Folder, target: Target, configured: SessionSettings, device: Device | None = None
+) -> AppConfig:
+    """`configured` are those of the target's settings that come from the config. They are for one part alone."""
     provider, is_own = target.provider, is_named_by(folder.provider, target.provider)
     name = folder.provider if is_own else provider.genai_name
     made = AppConfig(copy.deepcopy(config.content), name)
@@ -56,7 +60,13 @@ def config_for(config: Config, folder: Folder, target: Target) -> AppConfig:
         made.notes.append(f"Left out of the config, as they write files: {listed([f'`{x}`' for x in left_out])}.")
     # A part that a config for an accelerator leaves on the CPU is meant to be there.
     placed = [each for each in sessions if each.get(_PROVIDERS)] or sessions
-    options, entries = chosen_for(target, is_own)
+    asked = dict(target.settings.options.items() - configured.options.items()) if is_own else target.settings.options
+    options, entries = chosen_for(target.with_settings(replace(target.settings, options=asked)), is_own)
+    if configured.level and (level := target.settings.level):
+        entries.pop(_LEVEL, None)
+        entries |= {_LEVEL: LEVELS[level]} if level != configured.level else {}
+    if device and target.adapter:
+        options |= provider.genai_device(device)
     for each in placed:
         if not is_own:
             each[_PROVIDERS] = [{name: dict(options)}] if provider.device != "cpu" else []
@@ -91,7 +101,7 @@ def chosen_for(target: Target, is_own: bool) -> tuple[dict[str, str], dict[str, 
     if spec.threads:
         entries["intra_op_num_threads"] = spec.threads
     if spec.level != usual.level:
-        entries["graph_optimization_level"] = LEVELS[spec.level]
+        entries[_LEVEL] = LEVELS[spec.level]
     if spec.disabled_passes:
         entries["optimization.disable_specified_optimizers"] = ";".join(spec.disabled_passes)
     return options, entries

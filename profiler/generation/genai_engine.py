@@ -9,12 +9,10 @@ from ...model.configs import Config
 from ...model.folders.reader import OpenFolder
 from ...model.folders.results import GENAI_CONFIG
 from ...runtime.genai_session import GenaiSession
-from ...runtime.targets import Target
-from ...runtime.transport import Progress
 from ...runtime.worker.messages import GenaiLoaded
 from ...runtime.worker.values import Values
 from .engine import Generated, memory_by_phase
-from .genai_config import config_for
+from .genai_config import AppConfig
 
 PACKAGE = "onnxruntime-genai"
 # What would change the order of the logits, or follow more than one text.
@@ -33,11 +31,10 @@ class GenaiEngine:
     """An `Engine`. `inputs` are those besides the prompt, such as a sound's features."""
 
     def __init__(
-        self, opened: OpenFolder, target: Target, max_length: int, inputs: Values, timeout: float, progress: Progress
+        self, opened: OpenFolder, config: AppConfig, session: GenaiSession, max_length: int, inputs: Values
     ) -> None:
         self._opened, self._max_length, self._inputs = opened, max_length, inputs
-        self._config = config_for(opened.layout.config, opened.info, target)
-        self._session = GenaiSession(target, timeout, progress)
+        self._config, self._session = config, session
         self._loaded: GenaiLoaded | None = None
         self.notes = self._config.notes
         """How what is run differs from the folder's config."""

@@ -14,6 +14,7 @@ ORDER = 5
 
 PHASE_TITLES = {"loaded": "Loaded", "prefill": "After the first token", "decode": "After the last"}
 _LEAST_TOKENS_FOR_A_TREND = 16
+_NEAR_THE_LIMIT = 0.6
 _OWN_LOOP = "The loop is onnxscope's own. An app's loop may be faster or slower."
 
 
@@ -77,9 +78,10 @@ def limit_text(generation: Generation) -> str:
         f"{format_bytes(generation.bandwidth_bytes)}/s measured here, that allows {format_rate(limit)} tokens a second"
     )
     if rate > limit:
-        return f"{allows}. Decoding is faster still, as it can be where the processor's own caches hold much of that."
-    cure = "smaller weights would help most" if rate > limit * 0.6 else "memory is not what holds it back"
-    return f"{allows}. Decoding reaches {format_share(rate / limit)} of that, so {cure}."
+        doubt = "the processor's own caches may hold much of it, or the machine was busy when that was measured"
+        return f"{allows}. Decoding is faster, so that is no limit here: {doubt}."
+    cure = ", so smaller weights would help most" * (rate > limit * _NEAR_THE_LIMIT)
+    return f"{allows}. Decoding reaches {format_share(rate / limit)} of that{cure}."
 
 
 def method_text(generation: Generation) -> str:
@@ -102,11 +104,12 @@ def _times(generation: Generation) -> list[tuple[str, str, str]]:
 
     is_repeated = generation.repeats > 1
     firsts, rates = generation.first_token_range_ms or (), generation.decode_range_tokens_per_s or ()
-    is_apart = generation.engine != "onnxscope"
+    is_derived = generation.engine != "onnxscope"
+    encoder = "worked out: the first token's time less a later one's" if is_derived else "part of the first token's"
     rows = [
         *time("Load", generation.load_ms),
         *time("New generator", generation.setup_ms, "once for each prompt, before the first token's time"),
-        *time("Encoder", generation.encoder_ms, "timed apart" if is_apart else "part of the first token's time"),
+        *time("Encoder", generation.encoder_ms, encoder),
         *time("First token", generation.first_token_ms, " to ".join(map(format_ms, firsts)) * is_repeated),
         *time("First token, cold", generation.cold_first_token_ms if generation.repeats else None, "after loading"),
         *rate("Prefill", generation.prefill_tokens_per_s),

@@ -238,6 +238,10 @@ class Provider:
         """The other way round. A key that stays a session config entry goes beside the provider options."""
         return chosen
 
+    def genai_device(self, device: Device) -> dict[str, str]:
+        """Provider options that lead onnxruntime-genai to this device, where it does not choose among ORT's."""
+        return {}
+
     def bound_io(self, chosen: dict[str, str]) -> BoundIo | None:
         """How the user's options have it run; None for plain runs."""
         captures, asked = self.captures(chosen), chosen.get(IO_BINDING, "0")

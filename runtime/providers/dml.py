@@ -119,6 +119,10 @@ class DirectMl(Provider):
         device = {"device_index": chosen["device_id"]} if "device_id" in chosen else {}
         return entries | device | ({_GENAI_CAPTURE: str(int(self.captures(chosen)))} if _CAPTURE in chosen else {})
 
+    def genai_device(self, device: Device) -> dict[str, str]:
+        luid = device.metadata.get("LUID", "")
+        return {"luid": "{}:{}".format(*divmod(int(luid), 2**32))} if luid.isdecimal() else {}
+
     def identify(self, description: Description, chosen: dict[str, str]) -> BoundDevice:
         device = _adapter_used(description, self.provider_options(chosen))
         if device is None:

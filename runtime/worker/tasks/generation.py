@@ -127,7 +127,7 @@ def _generate(task: messages.GenerateGenai, host: Host) -> messages.GenaiSteps:
         logits.append(scores.reshape(-1, scores.shape[-1])[-1])
         done.tokens.append(int(logits[-1].argmax()))
         if len(logits) < task.steps:
-            _force(generator, scores, task.forced[len(logits) - 1], task.end_tokens)
+            _force(generator, scores, (task.forced or done.tokens)[len(logits) - 1], task.end_tokens)
 
     step = force if task.save_to else choose
     for index in range(task.steps):
