@@ -21,7 +21,7 @@ TOLERANCE = 0.05
 
 
 def ours(analysis: Analysis) -> dict[str, float]:
-    generation = measure_generation(analysis, analysis.targets[0])
+    generation = measure_generation(analysis, analysis.targets[0], checks_tokens=False)
     if generation.error or generation.engine != "onnxruntime-genai":
         sys.exit(generation.error.message if generation.error else " ".join(generation.notes))
     return {name: getattr(generation, name) for name in FIGURES}

@@ -60,11 +60,14 @@ def engine_for(analysis: Analysis, target: Target, with_genai: bool | None = Non
     return own_loop(analysis, target)
 
 
-def measure_generation(analysis: Analysis, target: Target, seconds: float | None = None) -> Generation:
+def measure_generation(
+    analysis: Analysis, target: Target, seconds: float | None = None, checks_tokens: bool = True
+) -> Generation:
     """It joins `report.generations`. A failure becomes its error, and what was measured before that is kept."""
     folder, report = _folder(analysis), analysis.report
+    analysis.stages()  # That works out the cache's size.
     prompt, lengths = folder.prompt(), folder.lengths
-    generation = Generation(target.spec, len(prompt), lengths.new, target.provider.title, max_length=lengths.max_length)
+    generation = Generation(target.spec, len(prompt), lengths.new, target.provider.title)
     generation.cache_bytes_per_token = folder.opened.info.cache_bytes_per_token
     try:
         _generate(analysis, target, generation, prompt, seconds or DEFAULT_SECONDS)
@@ -74,7 +77,7 @@ def measure_generation(analysis: Analysis, target: Target, seconds: float | None
         generation.error = explain(error, analysis, target, generation, lambda on: _try(analysis, on, generation))
     report.generations = [*(report.generations or ()), generation]
     analysis.publish()
-    if generation.first_token_ms is not None and not generation.error:
+    if checks_tokens and generation.first_token_ms is not None and not generation.error:
         check_tokens(
             analysis, target, generation, partial(engine_for, analysis, with_genai=generation.engine == PACKAGE)
         )
@@ -90,8 +93,10 @@ def _generate(analysis: Analysis, target: Target, generation: Generation, prompt
         return
     if generation.evidence == "emulated" and not analysis.request.new_tokens:
         generation.new_tokens = min(generation.new_tokens, _EMULATED_NEW_TOKENS)
+    generation.max_length = analysis.request.max_length or folder.lengths.decoder_prompt + generation.new_tokens
     if uses_genai(analysis, target):
         generation.engine, generation.engine_version = PACKAGE, genai_version(environment.packages)
+        generation.max_length = folder.lengths.max_length
     elif folder.opened.info.kind == "genai":
         generation.notes.append(f"{PACKAGE} is not installed. {how_to_get_genai(target.runtime, environment.packages)}")
     require_room(folder, generation, session)

@@ -73,6 +73,9 @@ def _refusal(failure: Failure, engine: str, target: Target) -> Failure | None:
         text = f"{target.provider.title} cannot capture the graph, which takes every node on the device."
         reason = "Bring the nodes that fall back onto the device, as `onnxscope fix` tries to, or turn the capture off."
         return replace(failure, message=text, blame="settings", blame_reason=reason)
+    if "Could not allocate the key-value cache" in failure.detail:
+        text = f"{target.provider.title} has no room for the cache."
+        return replace(failure, message=text, blame="settings", blame_reason=_SHORTER)
     if _NOT_BUILT.search(failure.detail):
         text = f"This build of {engine} cannot use {target.provider.title}."
         return replace(failure, message=text, blame="machine", blame_reason=target.provider.how_to_get())

@@ -51,7 +51,7 @@ def changed(tmp_path, change=lambda config: None, encoding="utf-8", **session_op
 
 def generated(folder, provider="cpu", **asked):
     with Analysis(Request(folder, [provider], **SHORT | asked)) as analysis:
-        return measure_generation(analysis, analysis.targets[0], 0.01)
+        return measure_generation(analysis, analysis.targets[0], 0.01, checks_tokens=False)
 
 
 def given_to_genai(folder, spec, is_trusted=False):
