@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ...model.errors import InputError
 from ...workflows.request import SizeLists
 from ..jobs import tasks
-from ..workspace.stages import for_every_stage
+from ..workspace.stages import at_stage, is_tied_to_stage
 from .main_window import MainWindow
 from .state import State
 
@@ -29,11 +29,19 @@ def run_profile(window: MainWindow, pause_ms: float | None, isolate: bool | None
     window.controller.analyse("Running", tasks.profile, isolate=isolate, pause_ms=pause_ms, sizes=sizes)
 
 
+def covers_the_folder(state: State) -> bool:
+    """Whether Run takes every stage. The input files of the first one are the prompt, or the sound, for them all."""
+    if not (state.folder and state.folder.stages):
+        return False
+    is_first = state.stage == state.folder.stages[0] and not state.request.settings.force_cpu
+    return is_first or not is_tied_to_stage(state.request)
+
+
 def run_every_stage(window: MainWindow, isolate: bool | None = None) -> None:
     """A folder also generates. A pause and lists of sizes are for one stage, and are left to its own pages."""
-    if window.state.folder:
-        window.controller.follow_file()
-        window.controller.analyse("Running", tasks.profile, for_every_stage(window.state.request), isolate=isolate)
+    window.controller.follow_file()
+    if covers_the_folder(window.state):
+        window.controller.analyse("Running", tasks.profile, at_stage(window.state.request, ("", None)), isolate=isolate)
     else:
         run_profile(window, shown_pause(window.state), isolate)
 

@@ -78,6 +78,11 @@ class State:
     def provider(self) -> str:
         return first_provider(self.request)
 
+    @property
+    def shown_provider(self) -> str:
+        """That of the run on screen, which in a saved report need not be the request's."""
+        return self.run.provider if self.run else self.provider
+
     def reset(self, path: Path | None, has_model: bool, request: Request, version: Version | None = None) -> None:
         self.path, self.has_model, self.request = path, has_model, request
         self.version = version or Version(request)

@@ -187,7 +187,8 @@ class Version:
         if is_crowded or any(run.summary or run.timing for run in displaced.values()):
             result = self.fork(result)
         result.used = time.time()
-        result.stage = stage_of(request) if request.part and is_tied_to_stage(request) else None
+        if request.part or not is_tied_to_stage(request):
+            result.stage = stage_of(request) if request.part and is_tied_to_stage(request) else None
         for run in incoming.runs:
             result.settings[run.provider], result.updated[run.provider] = request.settings, result.used
         if len(incoming.runs) > 1 or incoming.comparison:

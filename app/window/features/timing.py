@@ -9,7 +9,7 @@ from ....diagram.painting.colouring import Heat
 from ....model.units import format_bytes, format_ms
 from ....profiler.timing.kernel_groups import leaf_kernels, shares_by_node
 from ....profiler.timing.results import SOURCE_TITLES, KernelTime, Timing
-from ....report.document import Run
+from ....report.document import Report, Run
 from ....report.sections.memory import memory_section
 from ....report.sections.timing import kernel_times
 from ....widgets.details_panel import panel_section
@@ -45,10 +45,10 @@ def install(window: MainWindow) -> None:
         is_next = is_ready and not shown.timing and shown.verdict and shown.verdict.level == "good"
         return [Command("Run", run, "Time it, and check its answers against the CPU")] if is_next else []
 
-    def show_view() -> None:
+    def show_view(page: str) -> None:
         if state.has_model and not (state.run and state.run.timing):
             run()
-        window.pages.open("timeline")
+        window.pages.open(page)
 
     def open_profile(paths: list[Path]) -> bool:
         if not any(path.suffix.lower() == ".json" for path in paths):
@@ -77,10 +77,17 @@ def install(window: MainWindow) -> None:
     window.hooks.verdict_buttons.append(verdict_buttons)
     window.hooks.details.append(partial(kernel_sections, window))
     window.hooks.openers.append(open_profile)
-    window.hooks.views["timeline"] = window.hooks.views[_VIEW] = show_view
-    window.hooks.invitations[_VIEW] = partial(_invitation, window, Command("Run", run))
+    window.hooks.views |= {page: partial(show_view, page) for page in ("timeline", _VIEW)}
+    invitation = partial(_invitation, window, Command("Run", run))
+    window.hooks.invitations |= dict.fromkeys(_PAGES, invitation)
+    # A folder has pages about the whole, which one stage without times must not hide.
+    window.hooks.invitations[_VIEW] = lambda: None if state.whole and _has_other_times(state.whole) else invitation()
     Panels(window)
     _add_graph_colours(window)
+
+
+def _has_other_times(whole: Report) -> bool:
+    return bool(whole.folder and (whole.generations or any(run.timing for run in whole.runs)))
 
 
 def _invitation(window: MainWindow, start: Command) -> Invitation | None:

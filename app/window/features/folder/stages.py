@@ -12,6 +12,7 @@ from .....widgets.parts import Command
 from ....workspace.stages import nearest_stage, stage_of
 from ...main_window import MainWindow
 from ...pages import FOLDER_PAGE, GRAPH_PAGE
+from .generating import GENERATION, PIPELINE
 
 if TYPE_CHECKING:
     from .....widgets.folder.stage_bar import StageBar
@@ -61,17 +62,15 @@ class Stages:
         if folder and self._view and view == FOLDER_PAGE:
             self._fill(self._view, folder)
 
-    @property
-    def _provider(self) -> str:
-        return self._state.run.provider if self._state.run else self._state.provider
-
     def _standings(self) -> "dict[StageName, Standing]":
         from .....widgets.folder.standing import standing_of
 
         state, is_awaited = self._state, self._window.controller.is_analysing
         assert state.whole and state.folder
         runs = {
-            stage_of(run): run for run in state.whole.runs if run.provider == self._provider and not state.is_outdated
+            stage_of(run): run
+            for run in state.whole.runs
+            if run.provider == self._state.shown_provider and not state.is_outdated
         }
         return {stage: standing_of(runs.get(stage), is_awaited) for stage in state.folder.stages}
 
@@ -86,7 +85,7 @@ class Stages:
         view.show_folder(folder, standings, [about, Section("Every stage", [verdicts])])
         view.lengths.setEnabled(self._state.has_model)
         fits = {fit.provider: fit for fit in folder.fits if fit.points}
-        view.show_fit(fits.get(self._provider) or fits.get(""), self._state.request.memory_bytes)
+        view.show_fit(fits.get(self._state.shown_provider) or fits.get(""), self._state.request.memory_bytes)
 
     def _build_bar(self) -> "StageBar":
         from .....widgets.folder.stage_bar import StageBar
@@ -131,6 +130,8 @@ class Stages:
         window = self._window
         window.notices.dismiss(_NOTICE)
         window.controller.show_stage(stage)
+        if window.page in (GENERATION, PIPELINE):  # They are the same for every stage.
+            window.show_page("timeline")
         if self._state.stage != stage:
             window.notify(f"This report was saved without `{stage_title(*stage)}`.", key=_NOTICE)
         self._update()

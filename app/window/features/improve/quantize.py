@@ -97,6 +97,18 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
             return Invitation("This model is quantized already", _ABOUT_MEASURING, choose)
         return Invitation("Quantize for the chip", _ABOUT, Command("Quantize", self.start))
 
+    def _stand_in(self) -> Invitation | None:
+        state = self._state
+        if not (state.has_model and state.folder and (part := state.folder.part(state.stage[0]))):
+            return super()._stand_in()
+        text = "A folder cannot be quantized as a whole. Open a part as a file, and put the result in a copy of the folder."
+        open_part = Command(f"Open {part.name} as a file", partial(self._open_part, state.request.model / part.file))
+        return Invitation("Quantize takes one file", text, open_part)
+
+    def _open_part(self, file: Path) -> None:
+        self._window.controller.open(file)
+        self._window.show_page(self._page)
+
     def _offer(self, flags: str) -> None:
         forms = self._open().controls.forms
         if (named := re.search(r"--to (\w+)", flags)) and named[1] in get_args(NumberForm):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from .....model.inputs.recipe import ImageRecipe
 from .....workflows.request import Request
 from ...main_window import MainWindow
-from ...opening import models_in
+from ...opening import is_model_folder, models_in
 from ..provider_choice import settings_for
 from .goal import Goal, OutcomeT, Plan
 
@@ -99,7 +99,9 @@ class SampledGoal(Goal[OutcomeT, PlanT, ViewT]):
         return self.title
 
     def _take_samples(self, paths: list[Path]) -> bool:
-        is_folder = len(paths) == 1 and os.path.isdir(paths[0]) and not models_in(paths[0])
+        is_folder = (
+            len(paths) == 1 and os.path.isdir(paths[0]) and not (models_in(paths[0]) or is_model_folder(paths[0]))
+        )
         if is_taken := is_folder and self._window.page == self._page and self._state.has_model:
             self._open().controls.samples.set_folder(paths[0])
         return is_taken
