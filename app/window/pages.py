@@ -12,6 +12,8 @@ from ...widgets.parts import LazyWidget, menu_text, plain_tip, tool_button
 from ..events import Event
 
 GRAPH_PAGE, FOLDER_PAGE = "graph", "folder"
+PAGES_OF_THE_WHOLE = GENERATION_PAGE, PIPELINE_PAGE = "generation", "pipeline"
+"""Those of the Performance view that are the same for every stage of a folder."""
 VIEWS = {
     GRAPH_PAGE: "Where does each node run, and why?",
     "targets": "How does it fare on each chip?",
@@ -103,6 +105,9 @@ class Pages(QWidget):
         self.refresh()
         if is_new:
             self.changed.emit(name)
+
+    def first_of(self, view: str) -> str:
+        return self._inside(view)[0]
 
     def put_away(self, name: str) -> None:
         if name in self._visiting:

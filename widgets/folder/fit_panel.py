@@ -40,7 +40,7 @@ class FitPanel(QWidget):
         self.plot = make_plot(bottom=UnitAxis("bottom", lambda x: f"{x:,.0f}"), left=UnitAxis("left", format_bytes))
         self.plot.setMouseEnabled(x=False, y=False)
         self.plot.getAxis("left").setWidth(64)
-        self.plot.setMinimumHeight(190)
+        self.plot.setMinimumHeight(150)
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.plot.setAntialiasing(True)
         self._legend = self.plot.addLegend(offset=(8, 2), colCount=3)

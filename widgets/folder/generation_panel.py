@@ -67,7 +67,8 @@ class GenerationPanel(_Panel):
         self.tokens = make_plot(bottom=UnitAxis("bottom", lambda x: f"{x:,.0f}" * (x % 1 == 0)), left=TimeAxis("left"))
         self.memory = make_plot(left=UnitAxis("left", format_bytes))
         self._plots = QWidget()
-        column = vbox(on=self._plots, spacing=0)
+        self._plots.setProperty("rule", True)
+        column = vbox(on=self._plots, margins=(1, 0, 0, 0), spacing=1)
         for plot, share in ((self.tokens, 3), (self.memory, 2)):
             plot.setMouseEnabled(x=False, y=False)
             plot.getAxis("left").setWidth(84)

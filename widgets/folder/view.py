@@ -8,6 +8,7 @@ from ...model.folders.results import Fit, Folder, StageName
 from ...report.sections.blocks import Section
 from ..layouts import hbox, vbox
 from ..section_view import SectionView
+from ..timing.panel import SideColumn
 from .fit_panel import FitPanel
 from .part_map import PartMap
 from .stage_bar import lengths_button, lengths_text
@@ -30,8 +31,9 @@ class FolderView(QScrollArea):
             lengths_button(),
         )
         self._beside_fit = _rule(is_upright=True)
-        (words := QWidget()).setProperty("panel", True)
-        vbox(self.about, hbox(self.lengths, None), on=words, margins=(14, 12, 14, 12), spacing=10).addStretch(1)
+        hbox(self.lengths, None, on=(row := QWidget()))
+        words = SideColumn(self.about, row)
+        words.widget().setProperty("panel", True)
         below = hbox(spacing=0)
         for widget, share in ((words, 2), (self._beside_fit, 0), (self.fit, 3)):
             below.addWidget(widget, share)

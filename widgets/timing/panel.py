@@ -96,5 +96,5 @@ class SideColumn(QScrollArea):
         super().__init__(widgetResizable=True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        vbox(*widgets, None, on=(content := QWidget()), margins=(12, 10, 12, 10))
+        vbox(*widgets, on=(content := QWidget()), margins=(12, 10, 12, 10)).addStretch(1)
         self.setWidget(content)

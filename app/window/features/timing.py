@@ -18,7 +18,7 @@ from ....widgets.parts import Command, Section
 from ...jobs import tasks
 from ..hooks import ColourMode
 from ..main_window import MainWindow
-from ..run_choices import free_sizes, run_at_sizes, run_every_stage, run_profile
+from ..run_choices import covers_the_folder, free_sizes, run_at_sizes, run_every_stage, run_profile
 from ..state import Selection
 from .idle_chores import import_then
 
@@ -36,9 +36,11 @@ _UNDER_TIMELINE = "kernels under the timeline"
 def install(window: MainWindow) -> None:
     state = window.state
 
-    def run(isolate: bool | None = None) -> None:
+    def run(isolate: bool | None = None, page: str = _VIEW) -> None:
         run_every_stage(window, isolate)
-        import_then("onnxscope.widgets.timing.timeline_panel", window, partial(window.pages.open, _VIEW))
+        if page == _VIEW != window.view and covers_the_folder(state):
+            page = window.pages.first_of(_VIEW)
+        import_then("onnxscope.widgets.timing.timeline_panel", window, partial(window.pages.open, page))
 
     def verdict_buttons(shown: Run) -> list[Command]:
         is_ready = state.has_model and shown.summary and not shown.error and shown.evidence not in _UNRUNNABLE
@@ -47,7 +49,7 @@ def install(window: MainWindow) -> None:
 
     def show_view(page: str) -> None:
         if state.has_model and not (state.run and state.run.timing):
-            run()
+            run(page=page)
         window.pages.open(page)
 
     def open_profile(paths: list[Path]) -> bool:

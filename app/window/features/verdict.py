@@ -13,6 +13,7 @@ from ....widgets.parts import Command
 from ....widgets.text_view import show_text
 from ...jobs.job import Job, JobFailure
 from ..main_window import MainWindow
+from ..pages import PAGES_OF_THE_WHOLE
 from ..state import Selection
 
 _LONGEST_CAUTION = 130
@@ -36,7 +37,8 @@ def install(window: MainWindow) -> None:
 def _show_verdict(window: MainWindow) -> None:
     state, banner = window.state, window.verdict
     report, run = state.report, state.run
-    window.notices.show_verdict(state.path is not None and window.view in _VIEWS_OF_THE_RUN)
+    is_of_the_run = window.view in _VIEWS_OF_THE_RUN and window.page not in PAGES_OF_THE_WHOLE
+    window.notices.show_verdict(state.path is not None and is_of_the_run)
     if state.path is None:
         return
     if report is None:

@@ -8,15 +8,15 @@ from .....model.folders.results import Phase, StageName
 from .....profiler.generation.results import Generation, PipelineTime, TokenAgreement
 from .....widgets.empty_state import Invitation
 from .....widgets.parts import Command
-from ....workspace.stages import nearest_stage
+from ....workspace.stages import is_tied_to_stage, nearest_stage
 from ...main_window import MainWindow
+from ...pages import GENERATION_PAGE, PIPELINE_PAGE
 from ...run_choices import covers_the_folder, run_every_stage, run_profile, shown_pause
 from ...state import Selection
 
 if TYPE_CHECKING:
     from .....widgets.folder.generation_panel import GenerationPanel, PipelinePanel
 
-GENERATION, PIPELINE = "generation", "pipeline"
 _VIEW, _NOTICE = "performance", "tokens differ"
 
 
@@ -27,12 +27,14 @@ class Generating:
         self._pipeline_panel: PipelinePanel | None = None
         self._told: TokenAgreement | None = None
         state, hooks = window.state, window.hooks
-        window.add_page(GENERATION, "Generation", self._build_generation, inside=_VIEW, order=5)
-        window.add_page(PIPELINE, "Pipeline", self._build_pipeline, inside=_VIEW, order=5)
-        hooks.offered[GENERATION] = lambda: bool(state.folder and state.folder.generates_text)
-        hooks.offered[PIPELINE] = lambda: bool(state.folder and state.folder.kind == "diffusion")
-        hooks.invitations[GENERATION] = lambda: None if self._generation else self._invitation("generate")
-        hooks.invitations[PIPELINE] = lambda: None if self._pipeline else self._invitation("add up an image's time")
+        window.add_page(GENERATION_PAGE, "Generation", self._build_generation, inside=_VIEW, order=5)
+        window.add_page(PIPELINE_PAGE, "Pipeline", self._build_pipeline, inside=_VIEW, order=5)
+        hooks.offered[GENERATION_PAGE] = lambda: bool(state.folder and state.folder.generates_text)
+        hooks.offered[PIPELINE_PAGE] = lambda: bool(state.folder and state.folder.kind == "diffusion")
+        hooks.invitations[GENERATION_PAGE] = lambda: None if self._generation else self._invitation("generate")
+        hooks.invitations[PIPELINE_PAGE] = lambda: (
+            None if self._pipeline else self._invitation("add up an image's time")
+        )
         self._only = window.commands.add("Run this stage only", self._run_stage, order=101, shortcut="Ctrl+Shift+R")
         state.changed.connect(self._update)
 
@@ -102,6 +104,8 @@ class Generating:
         runs = [run for run in whole.runs if run.timing and run.provider == self._state.shown_provider] if whole else []
         for phase in ("prefill", "decode"):
             if stages := [(run.part or "", run.phase) for run in runs if run.phase == phase]:
+                if is_tied_to_stage(self._state.request) and stages[-1] != self._state.stage:
+                    continue  # Another stage is shown without this one's input files, and so without these times.
                 yield Command(f"{phase.capitalize()} timeline", partial(self._show_timeline, stages[-1]))
 
     def _show_timeline(self, stage: StageName) -> None:

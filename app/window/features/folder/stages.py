@@ -11,8 +11,7 @@ from .....report.sections.blocks import Section, Table, facts
 from .....widgets.parts import Command
 from ....workspace.stages import nearest_stage, stage_of
 from ...main_window import MainWindow
-from ...pages import FOLDER_PAGE, GRAPH_PAGE
-from .generating import GENERATION, PIPELINE
+from ...pages import FOLDER_PAGE, GRAPH_PAGE, PAGES_OF_THE_WHOLE
 
 if TYPE_CHECKING:
     from .....widgets.folder.stage_bar import StageBar
@@ -130,7 +129,7 @@ class Stages:
         window = self._window
         window.notices.dismiss(_NOTICE)
         window.controller.show_stage(stage)
-        if window.page in (GENERATION, PIPELINE):  # They are the same for every stage.
+        if window.page in PAGES_OF_THE_WHOLE:
             window.show_page("timeline")
         if self._state.stage != stage:
             window.notify(f"This report was saved without `{stage_title(*stage)}`.", key=_NOTICE)
