@@ -18,6 +18,7 @@ def describe_runs(report: Report, basis: Request, settings: dict[str, SessionSet
     titles = list({run.provider: run.title or run.provider for run in report.runs}.values())
     parts = [_sizes(sizes, how) for sizes, how in ((basis.dims, "pinned"), (basis.run_dims, "free")) if sizes]
     lengths = {"prompt": basis.prompt_tokens, "new": basis.new_tokens, "max length": basis.max_length}
+    lengths["steps"] = basis.steps
     parts += [f"{name} {count:,}" for name, count in lengths.items() if count]
     parts += ["config trusted"] * basis.trust_config
     parts += [PurePath(each).name for each in basis.inputs]
@@ -82,6 +83,7 @@ def describe_step(before: Request, after: Request) -> str:
         "unpinning": before.dims != after.dims,
         "changing sizes": before.run_dims != after.run_dims,
         "changing the numbers of tokens": _lengths(before) != _lengths(after),
+        "changing the steps": before.steps != after.steps,
         "trusting the config" if after.trust_config else "distrusting the config": (
             before.trust_config != after.trust_config
         ),

@@ -2,14 +2,19 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import pytest
+from onnxscope.app.jobs import tasks
 from onnxscope.app.window.features.exporting import Saving
+from onnxscope.app.workspace.stages import for_every_stage
+from onnxscope.profiler.generation.results import TokenAgreement
 from onnxscope.report.storage import load_report
 from onnxscope.widgets.dialogs import Question
-from onnxscope.widgets.folder.stage_bar import LengthsEditor, StageBar
+from onnxscope.widgets.folder.lengths import LengthsEditor
+from onnxscope.widgets.folder.stage_bar import StageBar
 from PySide6.QtCore import Qt
 from support import FOLDERS
 from window_support import button, drop, notices, open_model, settle
@@ -145,3 +150,24 @@ def test_a_file_is_as_it_was_and_offers_its_folder(qtbot, window):
     assert window.notices.front is window.verdict
     button(window.notices.banners["whole folder"], "Open the folder").click()
     assert window.state.document.name == "diffusion"
+
+
+def test_run_generates_and_a_token_that_differs_leads_to_its_node(qtbot, window):
+    state = window.state
+    open_model(qtbot, window, FOLDERS / "optimum_llama", prompt_tokens=8, new_tokens=6)
+    window.controller.analyse("Running", tasks.profile, for_every_stage(state.request), seconds=0.05, isolate=False)
+    panel = window.show_page("performance")
+    settle(qtbot, window)
+    (generation,) = state.whole.generations
+    assert window.page == "generation" and panel.headline.text().startswith("The first token takes")
+    contexts, times = panel.tokens.listDataItems()[0].getData()
+    assert list(contexts) == [9, 10, 11, 12, 13] and list(times) == generation.token_ms
+    click(qtbot, button(panel, "Prefill timeline"))
+    assert state.stage == PREFILL and window.pages.content().timing is state.run.timing is not None
+
+    node = state.graph.nodes[5].id
+    wrong = TokenAgreement(6, 2, 0.9, "differs", 2, "decoder", node, "decode", "It parts from the CPU at step 2.")
+    window.controller.amend(state.version, state.result, generations=[replace(generation, agreement=wrong)])
+    assert "It parts from the CPU" in notices(window)
+    click(qtbot, button(window.notices, "Show the node"))
+    assert (state.stage, state.selection.nodes, window.page) == (DECODE, (node,), "graph")

@@ -156,6 +156,7 @@ class PipelinePanel(_Panel):
         self.pipeline: PipelineTime | None = None
         self.bars = TimeBars()
         self._plots = SideColumn(plain_label("Where one image's time goes", bold=True), self.bars)
+        self._plots.widget().setProperty("panel", True)
         self._body.addWidget(self._plots, 5)
         theme().changed.connect(self._draw)
 

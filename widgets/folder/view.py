@@ -10,8 +10,8 @@ from ..layouts import hbox, vbox
 from ..section_view import SectionView
 from ..timing.panel import SideColumn
 from .fit_panel import FitPanel
+from .lengths import LengthsButton
 from .part_map import PartMap
-from .stage_bar import lengths_button, lengths_text
 from .standing import Standing
 
 
@@ -28,7 +28,7 @@ class FolderView(QScrollArea):
             PartMap(is_large=True),
             SectionView(),
             FitPanel(),
-            lengths_button(),
+            LengthsButton(),
         )
         self._beside_fit = _rule(is_upright=True)
         hbox(self.lengths, None, on=(row := QWidget()))
@@ -43,8 +43,6 @@ class FolderView(QScrollArea):
     def show_folder(self, folder: Folder, standings: Mapping[StageName, Standing], sections: list[Section]) -> None:
         self.map.show_folder(folder, standings, ("", None))
         self.about.show_sections(sections)
-        self.lengths.setText(lengths_text(folder))
-        self.lengths.setVisible(folder.generates_text)
 
     def show_fit(self, fit: Fit | None, given: int | None) -> None:
         for widget in (self.fit, self._beside_fit):

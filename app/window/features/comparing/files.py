@@ -18,6 +18,7 @@ from ....events import Event
 from ....jobs import tasks
 from ....jobs.job import Job
 from ....workspace.documents import Document
+from ....workspace.stages import for_every_stage
 from ...main_window import MainWindow
 
 _log = logging.getLogger(__name__)
@@ -112,7 +113,7 @@ class FileComparison:
 
     def compare_with_saved(self, paths: list[Path]) -> None:
         """The open report as it stands against saved ones. Nothing is run."""
-        report, path = self._state.report, self._state.path
+        report, path = self._state.whole, self._state.path
         if report and path:
             self._start(Job("Comparing", tasks.compare_with_saved, report, path, paths), {})
 
@@ -127,7 +128,7 @@ class FileComparison:
     def _origin_for(self, paths: list[Path]) -> Origin:
         state = self._state
         is_about_the_open_model = state.has_model and not {state.path, state.request.model}.isdisjoint(paths)
-        request = state.request if is_about_the_open_model else self._window.controller.blank_request()
+        request = for_every_stage(state.request) if is_about_the_open_model else self._window.controller.blank_request()
         # Node ids mean other nodes in another file.
         settings = replace(request.settings, force_cpu=[])
         return Origin(replace(request, providers=request.providers or ["cpu"], settings=settings), paths)

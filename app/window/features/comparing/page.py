@@ -9,6 +9,7 @@ from .....report.document import Report, Run
 from .....widgets.popovers import ComparisonChooser
 from ....jobs import tasks
 from ....jobs.job import Job
+from ....workspace.stages import for_every_stage, stage_of
 from ...main_window import MainWindow
 from ...state import Selection
 from ..provider_choice import provider_entry
@@ -53,7 +54,7 @@ class ComparePage:
 
     def show_or_start(self) -> None:
         report = self._state.report
-        if report and not report.comparison:
+        if report and self._state.whole and not self._state.whole.comparison:
             if self._state.has_model:
                 providers = [run.provider for run in report.runs]
                 self.compare(providers if len(providers) > 1 else self._usual_choice())
@@ -64,7 +65,7 @@ class ComparePage:
     def compare(self, providers: list[str], with_own_options: bool = False) -> None:
         """`with_own_options` gives each provider the options last chosen for it, not all of them those in use."""
         self._files.forget()
-        self._chosen, request = providers, self._state.request
+        self._chosen, request = providers, for_every_stage(self._state.request)
         if with_own_options:
             providers = [self._with_options(provider) for provider in providers]
             request = replace(request, settings=replace(request.settings, options={}, force_cpu=[]))
@@ -126,6 +127,10 @@ class ComparePage:
             self._view.show_report(None, None, False)
 
     def _update(self) -> None:
+        whole = self._state.whole
+        if whole and whole.comparison and self._window.page == _PAGE and not self._files.report:
+            # A folder's comparison has the graph of one stage.
+            self._window.controller.show_stage(stage_of(whole))
         report = self._files.on_show
         if report and report.comparison and not self._is_announced and not self._window.is_unattended:
             self._show_page()

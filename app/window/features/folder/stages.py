@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from .....widgets.folder.standing import Standing
     from .....widgets.folder.view import FolderView
 
-_LENGTHS = ("prompt_tokens", "new_tokens", "max_length")
-_VIEWS_OF_THE_WHOLE = (FOLDER_PAGE, "improve")
+_VIEWS_OF_THE_WHOLE = (FOLDER_PAGE, "improve", "compare", "changes")
 _NOTICE = "part"
 
 
@@ -38,7 +37,7 @@ class Stages:
             add("Next stage", partial(self._step, 1), order=310, shortcut="Ctrl+]"),
             add("Previous stage", partial(self._step, -1), order=311, shortcut="Ctrl+["),
         ]
-        self._lengths = add("&Tokens…", self._edit_lengths, menu="Model", order=205, tip="The prompt, and what follows")
+        self._lengths = add("&Tokens…", self._edit_lengths, menu="Model", order=205)
         controller = window.controller
         for event in (self._state.changed, self._state.request_changed, controller.analysis_started):
             event.connect(self._update)
@@ -50,12 +49,14 @@ class Stages:
         folder = state.folder
         for action in self._actions:
             action.setVisible(folder is not None)
-        self._lengths.setVisible(bool(folder and folder.generates_text and state.has_model))
+        is_pipeline = bool(folder and folder.kind == "diffusion")
+        self._lengths.setText("&Steps…" if is_pipeline else "&Tokens…")
+        self._lengths.setVisible(bool(folder and state.has_model and (folder.generates_text or is_pipeline)))
         has_bar = bool(folder and view not in _VIEWS_OF_THE_WHOLE and (folder.parts[1:] or folder.generates_text))
         if folder and has_bar:
             self._bar = self._bar or self._build_bar()
             self._bar.show_folder(folder, self._standings(), state.stage)
-            self._bar.lengths.setEnabled(state.has_model)
+            self._bar.lengths.show_lengths(folder, state.request, state.has_model)
         if self._bar:
             self._bar.setVisible(has_bar)
         if folder and self._view and view == FOLDER_PAGE:
@@ -82,7 +83,7 @@ class Stages:
         standings = self._standings()
         verdicts = facts({stage_title(*stage): each.verdict for stage, each in standings.items()})
         view.show_folder(folder, standings, [about, Section("Every stage", [verdicts])])
-        view.lengths.setEnabled(self._state.has_model)
+        view.lengths.show_lengths(folder, self._state.request, self._state.has_model)
         fits = {fit.provider: fit for fit in folder.fits if fit.points}
         view.show_fit(fits.get(self._state.shown_provider) or fits.get(""), self._state.request.memory_bytes)
 
@@ -140,11 +141,11 @@ class Stages:
         self._state.set_request(replace(self._state.request, memory_bytes=size))
 
     def _edit_lengths(self, anchor: QWidget | None = None) -> None:
-        from .....widgets.folder.stage_bar import LengthsEditor
+        from .....widgets.folder.lengths import LengthsEditor
 
         window, request = self._window, self._state.request
         folder = self._state.folder or Folder("", "genai")
-        editor = LengthsEditor(window, folder, {name: getattr(request, name) for name in _LENGTHS})
+        editor = LengthsEditor(window, folder, request)
         editor.accepted.connect(lambda: window.controller.change_request(**editor.chosen()))
         editor.show_below(
             anchor or (self._bar.lengths if self._bar and self._bar.isVisible() else window.commands.toolbar)

@@ -36,6 +36,7 @@ class WhatIf:
         window.commands.place(self.menu, menu="Analyse", order=115, needs="run")
         window.hooks.graph_menu.append(self._node_commands)
         self._state.opened.connect(self._forget)
+        self._state.stage_changed.connect(self._forget)
         self._state.request_changed.connect(lambda: window.notices.dismiss(_NOTICE))
         self._state.changed.connect(self._summarise)
 
