@@ -101,6 +101,8 @@ def test_tokens_and_memory_can_be_set_and_inputs_stay_with_their_stage(qtbot, wi
     assert not window.runner.jobs and not state.is_outdated
 
     np.savez(inputs := tmp_path / "prompt.npz", input_ids=np.ones((1, 5), np.int64))
+    window.controller.change_request(prompt_tokens=None)
+    settle(qtbot, window)
     drop(window, inputs)
     settle(qtbot, window)
     assert state.stage == PREFILL and input_shape(window, "input_ids") == [1, 5]
