@@ -2,8 +2,8 @@
 
 import numpy as np
 import onnx
-import onnx.parser
 from onnx import numpy_helper
+from support import parse_model
 
 BAKED = {
     "reshape": """g (float[batch,3,8,8] x) => (float[batch,5] y) <int64[2] to = {1,144}> {
@@ -96,9 +96,7 @@ SOUND = {
 
 def save(folder, text, ir_version=10, opset=17):
     """An operand called W_4_3 is a random weight of that shape. With `_same` after it, its rows are equal."""
-    model = onnx.parser.parse_model(
-        f'<ir_version: {ir_version}, opset_import: ["" : {opset}, "com.microsoft" : 1]>\n{text}'
-    )
+    model = parse_model(text, opset, ir_version, {"com.microsoft": 1})
     random = np.random.default_rng(0)
     for name in dict.fromkeys(name for node in model.graph.node for name in node.input if name.startswith("W_")):
         weight = random.standard_normal([int(size) for size in name.split("_") if size.isdigit()], np.float32)

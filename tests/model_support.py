@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import onnx.parser
 import onnxruntime
 from onnx import numpy_helper
 from onnxscope.model.cutting import expose
@@ -10,12 +9,12 @@ from onnxscope.model.inputs.generation import make_inputs
 from onnxscope.model.reader import read_model
 from onnxscope.model.shapes import with_dimensions
 from onnxscope.model.skeleton import open_skeleton
+from support import parse_model
 
 
 def parse(text, opset=18, **weights):
     """A graph in ONNX's text form. Each of `weights` is an array, or the shape of a random one."""
-    opsets = f'"" : {opset}, "com.microsoft" : 1, "ai.onnx.ml" : 3, "local" : 1'
-    proto = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]>\n{text}")
+    proto = parse_model(text, opset, domains={"com.microsoft": 1, "ai.onnx.ml": 3, "local": 1})
     random = np.random.default_rng(0)
     for name, value in weights.items():
         array = random.standard_normal(value, np.float32) if isinstance(value, tuple) else value

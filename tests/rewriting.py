@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.parser
 import onnxruntime
 import pytest
 from onnxscope.compiler.rewrites.editing.checks import Refusal
@@ -13,6 +12,7 @@ from onnxscope.compiler.rewrites.editing.draft import Draft
 from onnxscope.compiler.rewrites.rewrite import Problem, all_rewrites
 from onnxscope.model.graph import ModelInfo
 from onnxscope.model.reader import Model, read_proto
+from support import parse_model
 
 
 def seeded(count=8):
@@ -39,7 +39,7 @@ def integers(rng, shape, low, high, dtype=np.int64):
 
 def parse(text, opset=18, **constants):
     """Lists among `constants` become int64 initializers. Outputs may be declared as `float[]`."""
-    proto = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]>\n{text}')
+    proto = parse_model(text, opset, domains={"com.microsoft": 1})
     for name, value in constants.items():
         array = np.array(value, np.int64) if isinstance(value, list) else np.asarray(value)
         proto.graph.initializer.append(onnx.numpy_helper.from_array(array, name))

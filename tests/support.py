@@ -25,9 +25,14 @@ def case_inputs(name):
     return [str(path)] if path.exists() else []
 
 
+def parse_model(text, opset=17, ir_version=10, domains=None):
+    """A graph in ONNX's text form. `domains` has the version of each further operator set."""
+    opsets = ", ".join(f'"{domain}" : {version}' for domain, version in ({"": opset} | (domains or {})).items())
+    return onnx.parser.parse_model(f"<ir_version: {ir_version}, opset_import: [{opsets}]>\n{text}")
+
+
 def write_model(path, text, opset=17):
-    """Save a graph given in ONNX's text form."""
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]>\n{text}'), path)
+    onnx.save(parse_model(text, opset), path)
     return path
 
 

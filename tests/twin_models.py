@@ -2,10 +2,11 @@
 
 import numpy as np
 import onnx
+from support import parse_model
 
 
 def saved(path, graph_text):
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> g {graph_text}'), path)
+    onnx.save(parse_model(f"g {graph_text}", ir_version=9), path)
     return path
 
 

@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
 from onnxruntime.quantization import quantize_dynamic
 from onnxscope.compiler.quantization.results import QuantizeChoices
@@ -16,9 +15,9 @@ from onnxscope.workflows import api
 from onnxscope.workflows.fixing import save_draft
 from onnxscope.workflows.quantizing.quantizer import quantize
 from onnxscope.workflows.request import Observer
-from support import run_cli, write_model
+from quantizing_support import GPU, error, folder_of, normal, rows, saved
+from support import run_cli
 
-GPU = ["dml-predicted"]
 LAYERS = """m (float[4,32] x) => (float[4,32] y) {
     [first] a = MatMul(x, w1)
     [bend] b = Relu(a)
@@ -56,42 +55,8 @@ ATTENTION = """m (float[1,length,16] x, int64[1,length] mask) => (float[1,length
 }"""
 
 
-def normal(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
-
-
-def saved(path, text, opset=17, external=False, **weights):
-    model = onnx.load(write_model(path, text, opset))
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in weights.items())
-    onnx.save(model, path, save_as_external_data=external, location="weights.bin")
-    return path
-
-
-def folder_of(folder, samples):
-    folder.mkdir()
-    for number, sample in enumerate(samples):
-        np.savez(folder / f"{number:02}.npz", **sample)
-    return folder
-
-
-def outputs(path, samples):
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return np.concatenate([session.run(None, sample)[0] for sample in samples])
-
-
-def error(original, quantized, samples, part=slice(None)):
-    expected, actual = (outputs(each, samples)[:, part] for each in (original, quantized))
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
-
-
 def names(report, ids):
     return [report.graph.label(each) for each in ids]
-
-
-def rows(count, first=0):
-    return [{"x": normal(4, 32, seed=seed)} for seed in range(first, first + count)]
 
 
 @pytest.fixture(scope="module")
@@ -260,63 +225,6 @@ def test_weights_behind_other_nodes_are_quantized_too(tmp_path):
     assert {node.op_type for node in onnx.load(output).graph.node} == {"Conv", "QuantizeLinear", "DequantizeLinear"}
     assert names(report, [each.node for each in report.quantization.sensitivity if each.weights]) == ["conv"]
     assert error(model, output, [sample]) < 0.05 and "One sample" in report.quantization.caution
-
-
-def two_products(tmp_path, outputs, nodes, samples=None, **flags):
-    """Quantizes a model whose `nodes` read `x`, `w1` and `w2`."""
-    text = f"m (float[4,32] x) => ({outputs}) {{ {nodes} }}"
-    model = saved(tmp_path / "m.onnx", text, w1=normal(32, 32), w2=normal(32, 32, seed=1))
-    data = folder_of(tmp_path / "data", samples or rows(8))
-    return api.quantize(
-        api.Request(model, GPU), tmp_path / "out.onnx", data=data, **{"to": "w8a8"} | flags
-    ).quantization
-
-
-def test_outputs_that_are_also_read_keep_their_values(tmp_path):
-    nodes = "a = MatMul(x, w1) b = Relu(a) y = MatMul(b, w2)"
-
-    outcome = two_products(tmp_path, "float[4,32] a, float[4,32] x, float[4,32] y", nodes)
-
-    assert not outcome.promoted and error(tmp_path / "m.onnx", tmp_path / "out.onnx", rows(8)) < 0.05
-    assert [each.name for each in onnx.load(tmp_path / "out.onnx").graph.output] == ["a", "x", "y"]
-
-
-@pytest.mark.parametrize("to", ["w8a8", "fp16"])
-@pytest.mark.parametrize(
-    ("output", "ending"),
-    [("float[4,32] y", "y = Sqrt(below)"), ("int64[2,n] y", "above = Greater(below, size) y = NonZero(above)")],
-    ids=["NaN", "empty"],
-)
-def test_outputs_without_numbers_are_not_called_exact(tmp_path, to, output, ending):
-    nodes = f"a = MatMul(x, w1) b = MatMul(a, w2) size = Abs(b) below = Neg(size) {ending}"
-
-    with pytest.raises(api.InputError, match="No error can be measured"):
-        two_products(tmp_path, output, nodes, to=to)
-
-
-def test_what_is_neither_judged_nor_quantized_is_named(tmp_path):
-    nodes = "y = MatMul(x, w1) [log] logs = Log(y) z = MatMul(logs, w2)"
-
-    unjudged, *_, unquantized, _ = two_products(tmp_path, "float[4,32] y, float[4,32] z", nodes).unchecked
-
-    assert "The error of `z` is unknown" in unjudged
-    assert unquantized == "`log` meets infinity or NaN on the sample 00.npz. That keeps 2 nodes in floating point."
-
-
-def test_the_float_model_is_never_passed_off_as_quantized(tmp_path_factory):
-    nodes, samples = "[first] a = MatMul(x, w1) [last] y = MatMul(a, w2)", rows(8)
-    samples[1]["x"][0, 0] = np.inf
-
-    with pytest.raises(api.InputError, match=r"first meets infinity or NaN on the sample 01\.npz"):
-        two_products(tmp_path_factory.mktemp("infinite"), "float[4,32] y", nodes, samples)
-    with pytest.raises(api.InputError, match="nothing would be left to quantize"):
-        two_products(tmp_path_factory.mktemp("promoted"), "float[4,32] y", nodes, promote=["first", "last"])
-
-
-def test_float16_counts_the_inputs_that_it_adds_to_a_lone_sample(tmp_path):
-    outcome = two_products(tmp_path, "float[4,32] y", "a = MatMul(x, w1) y = MatMul(a, w2)", rows(1), to="fp16")
-
-    assert outcome.judging_samples == 3 and "only one sample" in outcome.caution
 
 
 @pytest.mark.provider("qnn")
