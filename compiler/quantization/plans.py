@@ -69,7 +69,11 @@ class Planner:
 
     def nodes_of(self, unit: Unit) -> set[str]:
         """Those that compute with more bits when it is promoted."""
-        return {unit.node, *(node.id for name in self.tensors_of(unit) for node in self.layers.around(name))}
+        layers = self.layers
+        # The quantizer stores a weight in one form, for all that read it.
+        weights = layers.constants(self._graph.node[unit.node]) if unit.part == "weights" else []
+        sharing = (node.id for name in weights for node in layers.readers(name))
+        return {unit.node, *sharing, *(node.id for name in self.tensors_of(unit) for node in layers.around(name))}
 
     def widths(self, plan: Plan) -> dict[str, int]:
         """By node, the bits that it computes with. Nodes that stay in floating point are left out."""

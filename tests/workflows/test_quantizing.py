@@ -183,6 +183,21 @@ def test_with_few_runs_to_spare_only_the_worst_groups_are_taken_apart(tmp_path, 
     assert len(others) == 11 and sum(each.is_estimated for each in others) == 8
 
 
+def test_a_weight_that_two_nodes_read_is_promoted_for_both(tmp_path):
+    text = """m (float[4,80] x) => (float[4,80] y) {
+        a = MatMul(x, w1) b = MatMul(a, shared) c = MatMul(b, w1) y = MatMul(c, shared)
+    }"""
+    w1, shared = (np.linalg.qr(normal(80, 80, seed=seed))[0] for seed in range(2))
+    w1[:, 0], shared[0] = 0, 20
+    model, output = saved(tmp_path / "m.onnx", text, w1=w1, shared=shared), tmp_path / "out.onnx"
+    samples = [{"x": normal(4, 80, seed=seed)} for seed in range(8)]
+
+    report = api.quantize(api.Request(model, GPU), output, to="w8a8", data=folder_of(tmp_path / "data", samples))
+
+    assert report.quantization.tried[0].error > 0.2 and len(report.quantization.promoted) == 1
+    assert error(model, output, samples) < 0.05
+
+
 def test_scores_beside_boxes_are_kept(tmp_path):
     model = saved(tmp_path / "m.onnx", DETECTOR, w1=normal(4, 8, 1) / 3, w2=normal(3, 8, 1) / 3)
     samples = [{"x": normal(1, 8, 50, seed=seed)} for seed in range(12)]

@@ -48,6 +48,16 @@ def test_what_is_neither_judged_nor_quantized_is_named(tmp_path):
     assert unquantized == "`log` meets infinity or NaN on the sample 00.npz. That keeps 2 nodes in floating point."
 
 
+def test_only_layers_that_cost_something_stand_in_the_way(tmp_path):
+    nodes = "[judged] y = MatMul(x, w1) b = MatMul(y, w2) noise = RandomNormalLike(b) z = Add(b, noise)"
+
+    outcome = two_products(tmp_path, "float[4,32] y, float[4,32] z", nodes, max_error=1e-5, demote="judged")
+
+    blamed = [each.text for each in outcome.obstacles if " cost " in each.text]
+    assert len(blamed) == 2 and all("`judged`" in each for each in blamed)
+    assert "The error of `z` is unknown" in outcome.unchecked[0]
+
+
 def test_the_float_model_is_never_passed_off_as_quantized(tmp_path_factory):
     nodes, samples = "[first] a = MatMul(x, w1) [last] y = MatMul(a, w2)", rows(8)
     samples[1]["x"][0, 0] = np.inf

@@ -22,7 +22,11 @@ _MOST_NAMED = 5
 _MOST_EMULATED_S = 30.0
 # Devices round in their own way, and compute float nodes in float16.
 _PROVIDER_SLACK = 1.5
+# The layers' own errors should add up to at least this share of the whole.
 _EXPLAINED = 0.5
+# As a share of the worst layer's error.
+_NEGLIGIBLE = 0.01
+# Of the weights.
 _TELLING_SHARE = 0.1
 _WIDER: dict[NumberForm, tuple[NumberForm, ...]] = {"w8a8": ("w8a16", "fp16"), "w8a16": ("fp16",), "fp16": ()}
 
@@ -45,7 +49,9 @@ def error_obstacles(
     if sum(error**2 for error in left.errors.values()) < (_EXPLAINED * promoter.best.error) ** 2:
         text = "The samples that were held back lose far more than those that set the ranges, so they go beyond them."
         found.append(Obstacle(text, advice="Give more samples, and check that all are prepared in the same way."))
-    for unit in sorted(left.errors, key=lambda each: -left.errors[each])[:_MOST_NAMED]:
+    least = _NEGLIGIBLE * max(left.errors.values(), default=0)
+    costly = (unit for unit, error in left.errors.items() if error > least)
+    for unit in sorted(costly, key=lambda each: -left.errors[each])[:_MOST_NAMED]:
         node = names.in_original(unit.node)
         named = f"The {unit.part} of {graph.node[node].op_type} `{graph.label(node)}`"
         text = f"{named} cost {format_error(left.errors[unit])}. {promoter.why_not_promoted(unit)}"
