@@ -2,7 +2,7 @@
 
     python benchmarks/window.py [--netron PYTHON] [PART]...
 
-The parts are launch, drawn, coloured, large and stored, and two slow ones that run only when named: views and leaks.
+The parts are launch, drawn, coloured, large, folders and stored. Two slow ones run only when named: views and leaks.
 PYTHON is an interpreter that can run netron_open.py. Every measurement has a fresh process and an empty
 ONNXSCOPE_HOME, so caches are cold.
 """
@@ -132,6 +132,21 @@ def large(_: argparse.Namespace, folder: Path) -> None:
     show("Longest stall until 50,000 nodes are coloured", stall, "100 ms")
 
 
+def folders(_: argparse.Namespace, folder: Path) -> None:
+    """A pipeline, and a copy in which one part has 4 GB more of weights. The two take turns."""
+    small = HERE.parent / "tests" / "folders" / "diffusion"
+    heavy = shutil.copytree(small, folder / "heavy")
+    with_huge_weight(heavy / "unet" / "model.onnx").replace(heavy / "unet" / "model.onnx")
+    rounds = [[probe("open", each) for each in (small, heavy)] for _ in range(5)]
+    light_s, heavy_s = (statistics.median(each["graph_s"] for each in runs) for runs in zip(*rounds, strict=True))
+    show("Open to drawn, a folder of four parts", f"{light_s:.2f} s", "")
+    show(
+        "The same with 4 GB of external weights", f"{heavy_s:.2f} s, {heavy_s / light_s:.2f} times as long", "the same"
+    )
+    for name, stall in probe("stages", small, "cpu").items():
+        show(f"Longest stall: {name}", f"{stall:.0f} ms", "100 ms")
+
+
 def stored(_: argparse.Namespace, folder: Path) -> None:
     """With 20 documents in the store, all of them in tabs, and with none. The two take turns."""
     store, model = folder / "workspace", real_model("minilm")
@@ -165,7 +180,7 @@ def leaks(_: argparse.Namespace, folder: Path) -> None:
         show(f"100 opens and cancels: {name.replace('_', ' ')}", f"{growth:+.0f}", "no growth")
 
 
-PARTS = {part.__name__: part for part in (launch, drawn, coloured, large, stored, views, leaks)}
+PARTS = {part.__name__: part for part in (launch, drawn, coloured, large, folders, stored, views, leaks)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -110,6 +111,21 @@ class Probe:
             self.wait(self.is_idle, self.window.hooks.views[name])
             self.pause(0.5)
             stalls |= {name: self.stall_s * 1000, f"{name}, CPU time": self.cpu_stall_s * 1000}
+        return stalls
+
+    def stages(self, folder: str, provider: str) -> dict[str, float]:
+        """The longest stall, in milliseconds, while a folder opens, each stage is shown, and then the Folder view."""
+        window, stalls = self.window, {"opening": self.open(folder, provider)["stall_ms"]}
+        stalls["opening, CPU time"] = self.cpu_stall_s * 1000
+        self.pause(3)
+        assert window.state.folder
+        steps = [("another stage", partial(window.controller.show_stage, each)) for each in window.state.folder.stages]
+        for name, step in (*steps, ("the Folder view", window.hooks.views["folder"])):
+            self.stall_s = self.cpu_stall_s = 0.0
+            self.wait(self.is_idle, step)
+            for key, seconds in ((name, self.stall_s), (f"{name}, CPU time", self.cpu_stall_s)):
+                stalls[key] = max(stalls.get(key, 0), seconds * 1000)
+        assert "onnx" not in sys.modules
         return stalls
 
     def leaks(self, model: str, count: str) -> dict[str, float]:

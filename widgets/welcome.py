@@ -92,7 +92,7 @@ class _DropTarget(QWidget):
         self.is_lit = False
         logo = QLabel()
         logo.setPixmap(icon("app").pixmap(QSize(52, 52), self.devicePixelRatioF()))
-        heading = plain_label("Drop an ONNX model here", scale=1.7, bold=True)
+        heading = plain_label("Drop an ONNX model or folder here", scale=1.7, bold=True)
         promise = plain_label("See where each node runs on your GPU or NPU, why, and what to change.", muted=True)
         layout = vbox(on=self, margins=(24, 28, 24, 28), spacing=9)
         for widget in (logo, heading, promise, command_button(open_file, primary=True)):

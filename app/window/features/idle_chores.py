@@ -15,7 +15,7 @@ _IDLE_MS = 700
 _MOST_NODES_TO_COLLECT = 3000
 _VIEWS = (
     "timing.timeline_panel", "timing.latency_panel", "timing.kernel_panel", "timing.roofline_panel",
-    "passes.steps", "tensor.view", "comparison.view",
+    "passes.steps", "tensor.view", "comparison.view", "folder.view", "folder.generation_panel",
 )  # fmt: skip
 _POLL_MS = 20
 
