@@ -50,7 +50,8 @@ _QUOTING: dict[type, tuple[str, ...]] = {
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.
 _DESCRIBING: dict[type, tuple[str, ...]] = {
-    Accuracy: ("text",), OutputError: ("note",), ModelFault: ("text", "advice"), Cause: ("text", "details"),
+    Accuracy: ("text", "explanation"), OutputError: ("note",),
+    ModelFault: ("text", "advice"), Cause: ("text", "details"),
     Finding: ("text", "advice"), PassStep: ("note",), Comparison: ("notes",), fixes.FixStep: ("text", "caveat"),
     fixes.FixOutcome: ("text",), TuneStep: ("text", "caveat"), TokenAgreement: ("text", "advice"),
 }  # fmt: skip

@@ -1,15 +1,18 @@
 """Holding one run's outputs against those of the first run of a comparison."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 from ..compiler.placement.failures import explain_failure
+from ..model.folders.results import stage_title
 from ..model.inputs.pairing import MismatchError, Pairing
 from ..model.reader import Model
-from ..model.units import format_shape, listed
+from ..model.units import format_error, format_shape, listed
 from ..profiler.accuracy.baseline import depending_on_chance
 from ..profiler.accuracy.pooling import OutputPool, overall
 from ..profiler.accuracy.reference import Reference
-from ..profiler.accuracy.results import OutputError
+from ..profiler.accuracy.results import WORST_FIRST, OutputError
 from ..profiler.comparison.layers import LayerComparison, Side
 from ..profiler.comparison.results import AgainstFirst
 from ..runtime.results import ProviderError
@@ -33,6 +36,32 @@ def hold_against_first(first: Contender, other: Contender, inputs: SameInputs, m
     with collecting_skips(other[1].result.skipped), skipping("Comparing the two models layer by layer"):
         duel.compare_layers()
     return duel.result
+
+
+def hold_other_stages(first: Contender, other: Contender, every: Sequence[Contender], result: AgainstFirst) -> None:
+    """For two folders: adds to `result`, which is of their main stages, how the others of the same name compare."""
+
+    def others_of(main: Contender) -> dict[str, Contender]:
+        own = (
+            each for each in every if each[0].folder is main[0].folder and each[1].target.spec == main[1].target.spec
+        )
+        return {stage_title(x[0].report.part or "", x[0].report.phase): x for x in own if x[0] is not main[0]}
+
+    if not (first[0].folder and other[0].folder) or first[0] is other[0]:
+        return
+    twins, paths = others_of(other), [Path(each.request.model) for each, _ in (first, other)]
+    for title, ours in others_of(first).items():
+        found = AgainstFirst("not-comparable", text="The other folder has no such part.")
+        if theirs := twins.get(title):
+            inputs = SameInputs(ours[0].request, paths, None)
+            found.text = inputs.mismatches.get(1, "")
+            found = found if found.text else hold_against_first(ours, theirs, inputs, result.max_error)
+        result.stage_errors[title] = found.error
+        if WORST_FIRST.index(found.verdict) < WORST_FIRST.index(result.verdict):
+            why = found.text or f"Its outputs are off by {format_error(found.error)}."
+            result.verdict, result.error, result.text = found.verdict, found.error, f"That is in `{title}`. {why}"
+    for analysis, run in (first, other):
+        analysis.worker(run.target).stop()
 
 
 class _Duel:

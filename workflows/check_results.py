@@ -8,6 +8,9 @@ from ..compiler.results import Finding
 from ..profiler.generation.results import Generation, PipelineTime
 from ..report.document import Run
 
+OF_THE_WHOLE = "-folder"
+"""The ids of findings about a whole folder end so. They stand in the run of one of its stages."""
+
 Severity = Literal["error", "warning", "note"]
 Result = TypeVar("Result", Run, Generation, PipelineTime)
 

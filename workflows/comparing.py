@@ -13,7 +13,7 @@ from ..profiler.comparison.results import AgainstFirst
 from ..report.document import Report
 from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
-from .against_first import Contender, hold_against_first
+from .against_first import Contender, hold_against_first, hold_other_stages
 from .analysis import Analysis
 from .generating import generates, measure_generation
 from .pipelines import add_pipeline_time
@@ -53,16 +53,20 @@ def compare(
                 return analysis.report
     models, held = [path for path in paths if path not in saved], {}
     with ExitStack() as opened:
-        contenders, measured = dict[int, list[Contender]](), list[Report]()
+        contenders, every_stage, measured = dict[int, list[Contender]](), list[Contender](), list[Report]()
         observer.progress("Reading the models")
         prompts = prompts_for(request, models, data)
         inputs = _read(request, observer, models, data) if models and not prompts else None
         for index, model in enumerate(models):
             analysis = Analysis(replace(request, model=model), observer, inputs and inputs.workloads[index])
-            contenders[index] = _measure(opened.enter_context(analysis), seconds, no_run)
+            every_stage += _measure(opened.enter_context(analysis), seconds, no_run)
+            contenders[index] = [each for each in every_stage if each[0] is analysis]
             measured.append(analysis.report)
         if models and not no_run and paths[0] not in saved:
             held = _hold_all(contenders, inputs, max_error) if inputs else hold_texts(contenders, prompts, max_error)
+            others_held = (each for each in every_stage if id(each[1].result) in held)
+            for other in others_held if inputs else ():
+                hold_other_stages(contenders[0][0], other, every_stage, held[id(other[1].result)])
     reports = [saved.get(path) or measured.pop(0) for path in paths]
     report = combine_reports(list(zip(paths, reports, strict=True)), held, names)
     if data and models:
@@ -100,6 +104,8 @@ def _read(request: Request, observer: Observer, models: list[Path], data: Path |
 
 
 def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Contender]:
+    """Of every stage."""
+
     def measure(run: LiveRun) -> None:
         time_run(run, seconds=seconds, isolate=False)
         if run.workload is analysis.workload:
@@ -112,7 +118,7 @@ def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Co
     for stage, run in placed or measured_runs(stages, measure):
         if not no_run:
             check_accuracy(stage, run)
-        contenders += [(analysis, run)] * (stage is analysis)
+        contenders.append((stage, run))
         if stage is stages[-1]:
             if not no_run and generates(analysis):
                 measure_generation(analysis, run.target, seconds)

@@ -9,12 +9,9 @@ from ..profiler.generation.results import Generation
 from ..report.document import Report
 from ..runtime.targets import Target
 from .analysis import Analysis
-from .check_results import Severity, check_result, on_provider
+from .check_results import OF_THE_WHOLE, Severity, check_result, on_provider
 from .generating import measure_generation
 from .pipelines import add_pipeline_time, is_pipeline
-
-OF_THE_WHOLE = "-folder"
-"""The ids of these findings end so. They stand in the main stage's run."""
 
 # With so little time to sample in, it generates once.
 _ONCE_S = 1e-6

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..model.folders.results import stage_title
+from ..profiler.accuracy.results import WORST_FIRST
 from ..profiler.comparison.results import Entry
 from ..profiler.comparison.speed import Pace, pace_of, pace_of_tokens
 from ..profiler.generation.results import Generation, PipelineTime
 from ..report.document import Report, Run
 from ..report.stages import own_stage, stage_reports
-
-_WORST_FIRST = ("differs", "not-comparable", "match")
 
 
 @dataclass
@@ -38,7 +37,7 @@ class FolderOutcome:
         checks += [self.generation.agreement] if self.generation else []
         entry.failure = entry.failure or next(iter(failures), "")
         if judged := [(each.verdict, each.error) for each in checks if each]:
-            entry.accuracy, entry.error = min(judged, key=lambda each: (_WORST_FIRST.index(each[0]), -(each[1] or 0)))
+            entry.accuracy, entry.error = min(judged, key=lambda each: (WORST_FIRST.index(each[0]), -(each[1] or 0)))
 
 
 @dataclass

@@ -114,6 +114,8 @@ def _compare_logits(first: Contender, other: Contender, prompts: Prompts, result
     result.verdict, result.error = overall(result.outputs)
     result.text = f"There is no verdict: {result.outputs[0].note}." if result.error is None else ""
     result.forced_steps, result.samples = steps, len([name for name in prompts if name])
+    if not (result.samples or any(run.supplied for run in first[0].report.runs)):
+        result.generated = list(first[0].model.graph.inputs)
     result.sample = worst[1] if worst else ""
     return worst[2] if worst and result.error is not None else None
 

@@ -43,7 +43,7 @@ def combine_reports(
     """One report with the runs of all, in the terms of the first one's model. `held` is by the `id` of a run."""
     base, sources = own_stage(reports[0][1]), []
     for (path, whole), name in zip(reports, _names([path for path, _ in reports], names), strict=True):
-        report = _stage_like(whole, base)
+        report = own_stage(whole) if any(id(run) in held for run in whole.runs) else _stage_like(whole, base)
         if not report.runs:
             raise InputError(f"{path.name} holds no run to compare. Save it again once a provider has answered.")
         if report.model.sha256 == base.model.sha256 and _node_ids(report.graph) == _node_ids(base.graph):

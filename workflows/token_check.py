@@ -25,6 +25,8 @@ from ..runtime.targets import Target, resolve_target
 from ..runtime.worker.values import Values
 from .accuracy import check_accuracy
 from .analysis import Analysis
+from .check_results import OF_THE_WHOLE
+from .promises import without_promise
 from .runs import Workload
 from .stages import Stages
 
@@ -139,10 +141,10 @@ def _lead_to_its_node(
             run = live.result
             if (accuracy := run.accuracy) and accuracy.verdict == "differs" and accuracy.fault != "cache-binding":
                 (agreement.part, agreement.phase), agreement.node = stage, accuracy.first_divergent_node
-                agreement.text += (
-                    f" Run alone on its real inputs, `{stage_title(*stage)}` is wrong too. {accuracy.text}"
-                )
-                agreement.advice = next((each.advice for each in run.findings if each.code == "wrong-answer"), "")
+                agreement.text += f" In `{stage_title(*stage)}`, {accuracy.explanation}"
+                advice = next((each.advice for each in run.findings if each.code == "wrong-answer"), "")
+                # `fix` judges a stage on its usual inputs, on which this fault may not show.
+                agreement.advice = without_promise(advice)
                 return live.workload
             if run.error:
                 raise ProviderError(run.error)
@@ -184,7 +186,7 @@ def _add_finding(analysis: Analysis, target: Target, agreement: TokenAgreement) 
     for stage in (each for each in analysis.stages() if (each.report.part, each.report.phase) == name):
         for run in (each for each in _runs_on(analysis, target) if (each.part, each.phase) == name):
             nodes = [agreement.node] if agreement.node else []
-            found = Finding("tokens-differ", "wrong-tokens", agreement.text, agreement.advice, "error", nodes)
+            found = Finding(f"tokens{OF_THE_WHOLE}", "wrong-tokens", agreement.text, agreement.advice, "error", nodes)
             found.source = "accuracy"
             # Where the stage's own check has led to the same node, it has said all this.
             if not (nodes and run.accuracy and run.accuracy.first_divergent_node == agreement.node):

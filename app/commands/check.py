@@ -22,8 +22,8 @@ def command(
     """For CI: fail on a wrong answer, and on what the flags forbid."""
     from ...model.folders.results import stage_title
     from ...model.units import printable
+    from ...workflows.check_results import OF_THE_WHOLE
     from ...workflows.checking import check, is_failure
-    from ...workflows.folder_checks import OF_THE_WHOLE
     from ._job import has_failed
 
     report = job.run(check, no_fallback=no_fallback, budget_ms=budget_ms, baseline=baseline)

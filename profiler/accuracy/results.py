@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 AccuracyVerdict = Literal["match", "differs", "not-comparable"]
+WORST_FIRST: tuple[AccuracyVerdict, ...] = ("differs", "not-comparable", "match")
 Fault = Literal["wrong-kernel", "fusion", "overflow", "underflow", "truncation", "rounding", "cache-binding", "unknown"]
 
 
@@ -68,3 +69,5 @@ class Accuracy:
     """Where ONNX Runtime's CPU provider is the one that is wrong."""
     culprit_pass: str | None = None
     """A pass of ONNX Runtime without which the outputs are right."""
+    explanation: str = ""
+    """The end of `text`, which says where and why it differs."""

@@ -122,7 +122,8 @@ def _conclude(accuracy: Accuracy, diagnosis: Diagnosis, graph: Graph, baseline: 
         advice = f"Disable the pass: --disable {accuracy.culprit_pass}, or `disabled_optimizers` in your own code."
     if "differs" in verdicts:
         accuracy.verdict = "differs"
-        accuracy.text = _describe_mismatch(accuracy, graph, diagnosis)
+        accuracy.explanation = _explain_fault(accuracy, graph, diagnosis)
+        accuracy.text = _describe_mismatch(accuracy, graph)
         return [Finding("accuracy-differs", "wrong-answer", accuracy.text, advice, "error", nodes)]
     if "not-comparable" not in verdicts:
         accuracy.text = _describe_match(accuracy)
@@ -190,13 +191,13 @@ def _describe_match(accuracy: Accuracy) -> str:
     return f"The outputs match the CPU's at {accuracy.precision}: error {format_error(accuracy.error)}.{checked}"
 
 
-def _describe_mismatch(accuracy: Accuracy, graph: Graph, diagnosis: Diagnosis) -> str:
+def _describe_mismatch(accuracy: Accuracy, graph: Graph) -> str:
     worst = max(accuracy.outputs, key=lambda each: (each.verdict == "differs", each.error or 0))
     size = worst.note or f"error {format_error(worst.error or 0)} against the CPU"
     if not worst.note and (worst.error or 0) < (worst.peak_error or 0) / 10:
         size += f", and {format_error(worst.peak_error or 0)} at the worst element"
     opening = f"Wrong answer in `{graph.tensors[worst.tensor].name}` ({size})"
-    return f"{opening}: {_explain_fault(accuracy, graph, diagnosis)}"
+    return f"{opening}: {accuracy.explanation}"
 
 
 def _explain_fault(accuracy: Accuracy, graph: Graph, diagnosis: Diagnosis) -> str:

@@ -54,6 +54,8 @@ class AgainstFirst:
     """Where the two part, if the outputs differ."""
     steepest: Layer | None = None
     """Where the error rises most on the way from there to the output."""
+    stage_errors: dict[str, float | None] = field(default_factory=dict)
+    """For two pipelines: the error of each other part. Where one has a worse verdict, `text` names it."""
     forced_steps: int = 0
     """For two language models: both were forced through so many tokens of the first one's text, for each prompt."""
 

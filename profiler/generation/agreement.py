@@ -52,5 +52,5 @@ def _describe_match(agreement: TokenAgreement) -> str:
 
 def _describe_divergence(agreement: TokenAgreement, step: int, found: Difference, is_same: bool) -> str:
     where = f"token {step + 1:,} of {agreement.steps:,}" if step else "the first token"
-    how = found.defect or f"they are off by {format_error(found.error)}"
-    return f"The logits part from the CPU's at {where}: {how}{'' if is_same else ', and another token is chosen'}."
+    how = found.defect or f"they are off by {format_error(found.error)}{', and choose another token' * (not is_same)}"
+    return f"The logits part from the CPU's at {where}: {how}."

@@ -57,6 +57,8 @@ def _headline(graph: Graph, name: str, first: str, against: AgainstFirst) -> str
     worst = max(
         (each for each in against.outputs if each.verdict == "differs"), key=lambda each: each.error or 0, default=None
     )
+    if worst is None and against.verdict == "differs":
+        return f"{name} differs from {first}. {against.text}"
     if worst is None:
         sample = f" That was on the sample `{against.sample}`." * bool(against.sample and not against.outputs)
         return f"{name} cannot be compared with {first}. {against.text}{sample}"
@@ -112,6 +114,8 @@ def _basis(graph: Graph, against: AgainstFirst) -> Iterator[str]:
         yield "The inputs were generated. Real ones may give another error: supply them with --data."
     elif generated:
         yield f"The values of {generated} were generated."
+    if known := [f"{format_error(x)} in `{title}`" for title, x in against.stage_errors.items() if x is not None]:
+        yield f"The other parts' errors are {listed(known, 8)}."
     if against.on_cpu:
         yield "Both were run on the CPU, since one could not be run on its provider."
     if against.renamed:

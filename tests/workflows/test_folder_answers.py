@@ -56,7 +56,10 @@ def plant_overflow(graph):
 
 
 def spoil_a_weight(graph):
-    node = next(node for node in graph.node if node.name == "/model/layers.1/mlp/down_proj/MatMul")
+    negate(graph, next(node for node in graph.node if node.name == "/model/layers.1/mlp/down_proj/MatMul"))
+
+
+def negate(graph, node):
     weight = next(each for each in graph.initializer if each.name == node.input[1])
     weight.CopyFrom(onnx.numpy_helper.from_array(-onnx.numpy_helper.to_array(weight), weight.name))
 
@@ -108,11 +111,9 @@ def test_commands_for_one_graph_say_which_part_they_take(tmp_path):
 
 
 @pytest.mark.rig
-def test_a_shared_cache_on_directml_is_no_wrong_answer(tmp_path):
-    folder = shutil.copytree(FOLDERS / "genai_dml", tmp_path / "folder")
-    config = folder / "genai_config.json"
-    config.write_text(config.read_text().replace('"enable_graph_capture": "1"', ""))
-    report = api.check(Request(folder, [rig.dml()], **BRIEFLY))
+def test_a_shared_cache_on_directml_is_no_wrong_answer():
+    uncaptured = api.SessionSettings({"ep.dml.enable_graph_capture": "0"})
+    report = api.check(Request(FOLDERS / "genai_dml", [rig.dml()], settings=uncaptured, **BRIEFLY))
     assert [run.accuracy.verdict for run in report.runs] == ["match", "match"]
     assert report.generations[0].agreement.verdict == "match"
 
@@ -174,6 +175,21 @@ def test_two_language_models_are_forced_through_one_text(tmp_path):
     assert [each.generation.decode_tokens_per_s for each in again] == [
         each.decode_tokens_per_s for each in report.generations
     ] * 2
+
+
+def test_two_pipelines_differ_if_any_part_does(tmp_path):
+    folders = [tmp_path / "before", tmp_path / "after"]
+    for folder in folders:
+        shutil.copytree(FOLDERS / "diffusion", folder, ignore=shutil.ignore_patterns("*encoder"))
+        (folder / "model_index.json").write_text("{}")
+    model = onnx.load(path := folders[1] / "vae_decoder" / "model.onnx")
+    negate(model.graph, model.graph.node[-1])
+    onnx.save(model, path)
+    comparison = compare(Request(folders[0], ["cpu"], steps=3), others=folders[1:], seconds=0.01).comparison
+    against = comparison.entries[1].against_first
+    assert (against.verdict, against.outputs[0].error, comparison.winner in (None, 0)) == ("differs", 0, True)
+    assert "`vae_decoder`" in against.text
+    assert [each.pipeline.steps for each in comparison.entries] == [3, 3]
 
 
 def test_placement_alone_is_compared_for_a_folder_and_its_saved_report(tmp_path):
