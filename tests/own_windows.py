@@ -117,12 +117,25 @@ def own_windows():
         windows = OwnWindows(Path(folder), f":{server.stdout.readline().strip()}")
         try:
             assert windows.run("wineboot", "-i").returncode == 0
-            # Windows has these itself. Wine's C runtime is not enough for numpy, and it has no ICU for Qt.
-            python = rig.winpy().with_name("py")
-            for library in (python / "ucrtbase.dll", *python.glob("Lib/site-packages/PySide6/icu*.dll")):
-                (windows.drive / "windows/system32" / library.name).unlink(missing_ok=True)
-                shutil.copy(library, windows.drive / "windows/system32")
+            _add_what_wine_lacks(windows)
             yield windows
         finally:
             server.terminate()
             windows.run("-w", program="wineserver64")
+
+
+def _add_what_wine_lacks(windows):
+    """Windows has these itself: a C runtime that is enough for numpy, and ICU and colour profiles for Qt."""
+    python, system = rig.winpy().with_name("py"), windows.drive / "windows/system32"
+    for library in (python / "ucrtbase.dll", *python.glob("Lib/site-packages/PySide6/icu*.dll")):
+        (system / library.name).unlink(missing_ok=True)
+        shutil.copy(library, system)
+    # Each of these answers "there is none", by being forwarded to a function that returns 0.
+    names = ("OpenColorProfileW", "WcsCreateIccProfile", "GetColorProfileFromHandle", "CloseColorProfile")
+    exports = "".join(f"{name} = kernel32.IsDebuggerPresent\n" for name in names)
+    (system / "mscms.def").write_text(f"LIBRARY mscms.dll\nEXPORTS\n{exports}")
+    (system / "mscms.dll").unlink()
+    subprocess.run(
+        ["ld", "-m", "i386pep", "--shared", "-e", "0", "-o", "mscms.dll", "mscms.def"], cwd=system, check=True
+    )
+    windows.set_value(r"Software\Wine\DllOverrides", "mscms", "native")

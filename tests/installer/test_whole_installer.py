@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 import rig
@@ -177,8 +176,7 @@ def test_uninstalling_leaves_only_the_users_own(windows):
     # As Windows' list of apps starts it: it goes on from a copy of itself.
     succeed(windows, rf"{FOLDER}\uninstall.exe", "/S")
 
-    wait_until(lambda: r"Software\onnxscope" not in windows.registry())
-    assert not windows.here(FOLDER).exists()
-    assert "onnxscope" not in json.dumps(windows.registry())
+    wait_until(lambda: not windows.here(FOLDER).exists(), 300)
+    wait_until(lambda: "onnxscope" not in json.dumps(windows.registry()), 30)
     assert contents_of_home(windows) == stored
-    assert list(Path(windows.drive).glob("users/**/*.lnk")) == []
+    assert list(windows.drive.glob("users/**/*.lnk")) == []
