@@ -10,7 +10,7 @@ from ..model.folders.steps import step_for
 from ..model.reader import Model
 from ..model.shapes import with_dimensions
 from ..profiler.generation.fit import Cache, Working, cache_of, foresee, weight_bytes, working_of
-from ..runtime.results import ProviderError
+from ..runtime.results import MachineError, ProviderError
 from ..runtime.session import Session
 from ..runtime.targets import Target
 from .stages import Stages
@@ -66,8 +66,10 @@ def _room(session: Session) -> tuple[int | None, str]:
         if session.provider.predicts or session.identify()[0] != "hardware":
             return None, ""
         room = session.read_memory().room_bytes
-    except (ProviderError, InputError) as error:  # Its run tells the user.
+    except (ProviderError, MachineError, InputError) as error:  # Its run tells the user.
         _log.info("The room on %s is not known: %s", session.target.spec, error)
         return None, ""
+    if session.target.runtime.machine:
+        return room, ("that GPU" if session.provider.device == "gpu" else "that machine") * bool(room)
     whose = "this GPU" if session.provider.device == "gpu" else "this machine"
     return room, whose * bool(room)

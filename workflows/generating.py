@@ -1,5 +1,6 @@
 """Generating with a folder's language model on one target: which engine does it, and what is measured."""
 
+import copy
 import statistics
 from functools import partial
 
@@ -19,7 +20,7 @@ from ..profiler.timing.latency import DEFAULT_SECONDS
 from ..profiler.timing.rates import device_rates
 from ..runtime.genai_session import GenaiSession
 from ..runtime.recipes import how_to_get_genai
-from ..runtime.results import Environment, ProviderError
+from ..runtime.results import Environment, MachineError, ProviderError
 from ..runtime.skipping import skipping
 from ..runtime.targets import Target
 from ..runtime.worker.values import Values
@@ -27,6 +28,8 @@ from .analysis import Analysis
 from .folders.settings import configured_settings
 from .generation_failures import explain, require_room
 from .own_loop import own_loop
+from .placing import measure_on_each_machine, spans_machines
+from .runs import LiveRun
 from .stages import Stages
 from .token_check import check_tokens
 
@@ -60,11 +63,34 @@ def engine_for(analysis: Analysis, target: Target, with_genai: bool | None = Non
     return own_loop(analysis, target)
 
 
+def measure_generations(analysis: Analysis, seconds: float | None = None) -> None:
+    """On every target. Different machines generate at the same time."""
+    attempts: dict[int, tuple[Generation, ProviderError | None]] = {}
+
+    def attempt(run: LiveRun) -> None:
+        apart = copy.copy(analysis)
+        apart.observer = run.observer
+        attempts[id(run)] = _attempt(apart, run.target, seconds)
+        run.session.worker.stop()
+
+    analysis.stages()  # Once, before the threads need them.
+    runs = [analysis.side_run(target) for target in analysis.targets]
+    if spans_machines(analysis.targets):
+        measure_on_each_machine(runs, attempt)
+    for run in runs:
+        _conclude(analysis, run.target, *attempts.get(id(run)) or _attempt(analysis, run.target, seconds))
+        run.session.worker.stop()  # What it holds must not weigh on the next.
+
+
 def measure_generation(
     analysis: Analysis, target: Target, seconds: float | None = None, checks_tokens: bool = True
 ) -> Generation:
     """It joins `report.generations`. A failure becomes its error, and what was measured before that is kept."""
-    folder, report = _folder(analysis), analysis.report
+    return _conclude(analysis, target, *_attempt(analysis, target, seconds), checks_tokens)
+
+
+def _attempt(analysis: Analysis, target: Target, seconds: float | None) -> tuple[Generation, ProviderError | None]:
+    folder = _folder(analysis)
     analysis.stages()  # That works out the cache's size.
     prompt, lengths = folder.prompt(), folder.lengths
     generation = Generation(target.spec, len(prompt), lengths.new, target.provider.title)
@@ -74,13 +100,26 @@ def measure_generation(
     except CannotLoopError as error:
         generation.notes.append(error.failure.message)
     except ProviderError as error:
-        generation.error = explain(error, analysis, target, generation, lambda on: _try(analysis, on, generation))
-    report.generations = [*(report.generations or ()), generation]
-    analysis.publish()
-    if checks_tokens and generation.first_token_ms is not None and not generation.error:
-        check_tokens(
-            analysis, target, generation, partial(engine_for, analysis, with_genai=generation.engine == PACKAGE)
-        )
+        return generation, error
+    except MachineError as error:
+        generation.error = error.failure
+    return generation, None
+
+
+def _conclude(
+    analysis: Analysis, target: Target, generation: Generation, error: ProviderError | None, checks_tokens: bool = True
+) -> Generation:
+    analysis.report.generations = [*(analysis.report.generations or ()), generation]
+    try:
+        if error:
+            generation.error = explain(error, analysis, target, generation, lambda on: _try(analysis, on, generation))
+        analysis.publish()
+        if checks_tokens and generation.first_token_ms is not None and not generation.error:
+            engine = partial(engine_for, analysis, with_genai=generation.engine == PACKAGE)
+            check_tokens(analysis, target, generation, engine)
+    except MachineError as lost:
+        generation.error = lost.failure
+        analysis.publish()
     return generation
 
 

@@ -12,6 +12,7 @@ import psutil
 
 from ..model.units import listed
 from ..runtime.results import labelled
+from ..runtime.targets import Target
 from .analysis import Analysis
 from .request import Observer
 from .runs import LiveRun
@@ -53,7 +54,7 @@ def place_all(runs: Sequence[LiveRun]) -> None:
 def measured_runs(stages: Sequence[Analysis], measure: Step) -> Iterator[tuple[Analysis, LiveRun]]:
     """A run for each target and stage, placed and then measured. What the caller does with one disturbs no other."""
     pairs = list(product(stages[0].targets, stages))
-    if len({target.runtime.machine_identity for target, _ in pairs}) < 2:
+    if not spans_machines(stages[0].targets):
         for target, stage in pairs:
             measure(run := stage.add_run(target).place())
             yield stage, run
@@ -64,11 +65,15 @@ def measured_runs(stages: Sequence[Analysis], measure: Step) -> Iterator[tuple[A
         run.session.worker.stop()  # What it holds must not weigh on the machine's next run.
 
     place_all(runs := [stage.add_run(target) for target, stage in pairs])
-    _measure_on_each_machine(runs, measure_and_stop)
+    measure_on_each_machine(runs, measure_and_stop)
     yield from zip((stage for _, stage in pairs), runs, strict=True)
 
 
-def _measure_on_each_machine(runs: Sequence[LiveRun], measure: Step) -> None:
+def spans_machines(targets: Sequence[Target]) -> bool:
+    return len({target.runtime.machine_identity for target in targets}) > 1
+
+
+def measure_on_each_machine(runs: Sequence[LiveRun], measure: Step) -> None:
     """The machines work at the same time, and each takes its runs one after another."""
     if sound := [run for run in runs if not run.result.error]:
         _side_by_side(sound, measure, LiveRun.publish, "Measuring", 1)

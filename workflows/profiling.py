@@ -19,7 +19,7 @@ from ..report.document import Report
 from ..report.verdict import verdict_for
 from .accuracy import check_accuracy
 from .analysis import Analysis
-from .generating import generates, measure_generation
+from .generating import generates, measure_generations
 from .pipelines import add_pipeline_time
 from .placing import measured_runs
 from .recorded import at_recorded_sizes, recorded_run
@@ -61,8 +61,8 @@ def profile(
 
         for stage, run in measured_runs(analysis.stages(), measure):
             check_accuracy(stage, run)
-        for target in analysis.targets if generates(analysis) else ():
-            measure_generation(analysis, target, seconds)
+        if generates(analysis):
+            measure_generations(analysis, seconds)
         for target in analysis.targets:
             add_pipeline_time(analysis, target)
         return analysis.report

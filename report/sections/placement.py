@@ -21,7 +21,7 @@ _BLAMES: dict[Blame, str] = {
     "inputs": "the inputs or sizes that were given",
     "guess": "sizes or values that onnxscope guessed",
     "settings": "the settings",
-    "machine": "this machine or its software",
+    "machine": "the machine or its software",
     "provider": "the provider",
     "unknown": "not known",
 }

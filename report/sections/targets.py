@@ -22,7 +22,7 @@ _OTHERS_FAULTS = {
     "inputs": "the inputs",
     "guess": "a guessed size or value",
     "settings": "the settings",
-    "machine": "this machine",
+    "machine": "the machine",
 }
 _CAUSES = {
     "no-kernel": "No kernel",

@@ -81,7 +81,7 @@ class ComparePage:
         self._show_page()
 
     def _usual_choice(self) -> list[str]:
-        usable = [each for each in self._window.devices.statuses if each.available]
+        usable = [each for each in self._window.devices.statuses if each.available and not each.environment.is_remote]
         chosen = [self._state.provider, *(each.id for each in usable if each.evidence == "hardware"), "cpu"]
         if len(set(chosen)) < 2:
             chosen += [each.id for each in usable]

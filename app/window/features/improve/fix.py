@@ -121,7 +121,8 @@ class Fixing(Goal[FixOutcome, _Plan, "FixView"]):
         self._ask_to_pin(offer, go_on)
 
     def _check_everywhere(self) -> None:
-        others = [each.id for each in self._window.devices.statuses if each.available]
+        usable = (each for each in self._window.devices.statuses if each.available)
+        others = [each.id for each in usable if not each.environment.is_remote]
         self._start(replace(self._plan(), others=others), only=self._step_ids())
 
     def _repeat(self) -> None:
