@@ -17,16 +17,11 @@ class Architecture:
     conda: str
     processor: str
     """As uv and Zig call it."""
-    extra_wheels: tuple[str, ...] = ()
 
 
 ARCHITECTURES = {
-    each.name: each
-    for each in (
-        # The pinned onnxruntime-genai-directml is the last that fits DirectML's ONNX Runtime. uv checks that it does.
-        Architecture("x64", "win-64", "x86_64", ("onnxruntime-genai-directml",)),
-        Architecture("arm64", "win-arm64", "aarch64"),
-    )
+    "x64": Architecture("x64", "win-64", "x86_64"),
+    "arm64": Architecture("arm64", "win-arm64", "aarch64"),
 }
 
 # Windows 10 has the C runtime (ucrt) itself, and never loads another.
@@ -108,10 +103,11 @@ def _build_wheel(work: Path, tools: Tools) -> Path:
 
 
 def _install_wheels(site: Path, wheel: Path, architecture: Architecture, tools: Tools) -> None:
+    """It fails if the pinned onnxruntime-genai asks for another ONNX Runtime than the pinned one."""
     run(
         tools.program("uv"), "pip", "install", "--python", tools.python, "--target", site, "--link-mode=copy",
         f"--python-platform={architecture.processor}-pc-windows-msvc", "--only-binary=:all:",
-        "--constraints", CONSTRAINTS.name, wheel, *architecture.extra_wheels,
+        "--constraints", CONSTRAINTS.name, f"{wheel}[genai]",
         failure=f"The wheels for {architecture.name} could not be had.", kind=PartsUnavailable, cwd=ROOT,
     )  # fmt: skip
     installed = {re.sub(r"[-_.]+", "-", each.name).lower(): each.version for each in distributions(path=[str(site)])}
