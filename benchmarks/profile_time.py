@@ -1,11 +1,14 @@
 """How long a default `profile` takes: `python benchmarks/profile_time.py COMMIT [-p ID] [--rounds N] MODEL.onnx...`
 
 It runs this checkout and an earlier commit in turns, each from its start to its exit, and prints the ratio of their
-medians. In place of a commit it takes a folder that holds the earlier `onnxscope`.
+medians. Both are copied and compiled first, as an installation is, and run once to fill the cache. In place of a commit
+it takes a folder that holds the earlier `onnxscope`.
 """
 
 import argparse
+import compileall
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,18 +19,22 @@ from pathlib import Path
 ROOT = Path(__file__).absolute().parent.parent
 
 
-def check_out(commit: str, folder: Path) -> Path:
-    if Path(commit).is_dir():
-        return Path(commit).absolute()
-    (folder / "onnxscope").mkdir()
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-    subprocess.run(["tar", "-x", "-C", str(folder / "onnxscope")], input=archive, check=True)
+def installed(source: str | Path, folder: Path) -> Path:
+    """From a folder, or else a commit."""
+    package = folder / "onnxscope"
+    if Path(source).is_dir():
+        for layer in (each.parent for each in Path(source).glob("*/__init__.py")):
+            shutil.copytree(layer, package / layer.name)
+    else:
+        package.mkdir(parents=True)
+        archive = subprocess.run(["git", "archive", source], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", str(package)], input=archive, check=True)
+    compileall.compile_dir(package, quiet=2)
     return folder
 
 
-def seconds_of(source: Path | None, model: Path, provider: str) -> float:
-    """With no `source`, the installed onnxscope runs."""
-    paths = os.pathsep.join(filter(None, (source and str(source), os.environ.get("PYTHONPATH"))))
+def seconds_of(source: Path, model: Path, provider: str) -> float:
+    paths = os.pathsep.join(filter(None, (str(source), os.environ.get("PYTHONPATH"))))
     command = [sys.executable, "-P", "-m", "onnxscope.app", "profile", str(model), "-p", provider, "--json"]
     started = time.perf_counter()
     subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, stdout=subprocess.DEVNULL, check=True)
@@ -43,11 +50,12 @@ def main() -> None:
     options = parser.parse_args()
     print("| Model | Now | Before | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        sources = (None, check_out(options.commit, Path(folder)))
+        earlier = Path(options.commit, "onnxscope") if Path(options.commit).is_dir() else options.commit
+        sources = installed(ROOT, Path(folder, "now")), installed(earlier, Path(folder, "before"))
         for model in options.models:
-            rounds = [[seconds_of(each, model, options.provider) for each in sources] for _ in range(options.rounds)]
+            rounds = [[seconds_of(each, model, options.provider) for each in sources] for _ in range(options.rounds + 1)][1:]
             now, before = map(statistics.median, zip(*rounds, strict=True))
-            print(f"| {model.stem} | {now:.1f} s | {before:.1f} s | {now / before:.2f} |", flush=True)
+            print(f"| {model.stem} | {now:.2f} s | {before:.2f} s | {now / before:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ _SIGN_OF_LIFE_S = 0.25
 _TURN_MS = 60.0
 _MOST_RUNS_A_TURN = 50
 _LEAST_ROUNDS, _MOST_ROUNDS = 9, 60
+# For each second asked for. A tiny model has made this many long before the time is up.
+_ENOUGH_RUNS = 400
 # As multiples of the time asked for: how long to go on for a steadier median, and for the least number of rounds.
 _FOR_PRECISION, _FOR_ROUNDS = 2.5, 10.0
 
@@ -58,7 +60,8 @@ class Stopwatch:
                     # The first run of a turn finds the caches as the previous action left them.
                     samples[name] += runs[1:] if len(runs) > 2 and len(actions) > 1 else runs
                 spent = (time.perf_counter() - started) / seconds
-                is_enough = spent > _FOR_PRECISION or (spent > 1 and all(map(_is_precise, samples.values())))
+                is_due = spent > 1 or min(map(len, samples.values())) >= _ENOUGH_RUNS * seconds
+                is_enough = spent > _FOR_PRECISION or (is_due and all(map(_is_precise, samples.values())))
                 if spent > _FOR_ROUNDS or (rounds >= _LEAST_ROUNDS and is_enough):
                     break
         finally:
