@@ -130,10 +130,13 @@ class SessionDescription:
 
     @property
     def copier(self) -> Copier | None:
-        """What C# and C++ copy with. None where they bind nothing, since they could not read the buffers."""
-        if not self.bound_io or self.bound_io.upload == "rebinding":
-            return None
-        return _COPYING_KERNEL if self.bound_io.pinned else _PASSING_THROUGH
+        """What C# and C++ copy with. None where they bind nothing."""
+        return self.bound_io and (_COPYING_KERNEL if self.bound_io.pinned else _PASSING_THROUGH)
+
+    @property
+    def shares_options(self) -> bool:
+        """The copier reaches the buffers only if it is made from the session's own options, which hold the device."""
+        return self.bound_io is not None and self.bound_io.upload == "rebinding"
 
     @property
     def bound_python(self) -> tuple[str, str]:

@@ -198,7 +198,10 @@ def test_the_cpp_replays_a_captured_graph_on_new_inputs_and_refuses_other_sizes(
     assert done.stdout.splitlines() == ["1 7 2 2 ", f"{refusal} 1 7 2 "], done.stderr
     for each in sessions.values():
         code = session_code(each, None, "csharp")
-        assert "gpu_graph_id" in code and code.count("{") == code.count("}") and code.count("(") == code.count(")")
+        assert 'Graph("1")' in code or not each.bound_io.captures
+        assert code.count("{") == code.count("}") and code.count("(") == code.count(")")
+    # Added as a device, DirectML would give the copier a Direct3D device of its own, and lose both.
+    assert "path.c_str(), copier_options_)" in sources["dml"] and "_V2" not in sources["dml"]
 
 
 def test_the_csharp_says_that_it_is_not_compiled_and_keeps_names_text(tmp_path):
