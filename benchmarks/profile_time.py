@@ -53,7 +53,9 @@ def main() -> None:
         earlier = Path(options.commit, "onnxscope") if Path(options.commit).is_dir() else options.commit
         sources = installed(ROOT, Path(folder, "now")), installed(earlier, Path(folder, "before"))
         for model in options.models:
-            rounds = [[seconds_of(each, model, options.provider) for each in sources] for _ in range(options.rounds + 1)][1:]
+            rounds = [
+                [seconds_of(each, model, options.provider) for each in sources] for _ in range(options.rounds + 1)
+            ][1:]
             now, before = map(statistics.median, zip(*rounds, strict=True))
             print(f"| {model.stem} | {now:.2f} s | {before:.2f} s | {now / before:.2f} |", flush=True)
 

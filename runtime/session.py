@@ -203,7 +203,7 @@ class Session:
     def save_graph(self, verbose: bool = True, with_layouts: bool = False) -> SavedGraph:
         """Load the model, and keep the graph that ONNX Runtime made of it. A failure is returned, not raised."""
         spec, worker = self._as_sent(verbose), self.worker
-        capturing = self.provider.graph_capture.partition("=")[0]  # With it, no graph can be saved.
+        capturing = self.provider.capture_key  # With it, no graph can be saved.
         config = {key: value for key, value in spec.config.items() if key != capturing}
         config |= {"session.debug_layout_transformation": "1"} if with_layouts else {}
         file = WorkerFile(worker, worker.new_name(".onnx"), spec.weights_dir)
@@ -262,9 +262,9 @@ class Session:
     def time_on_device(self, operands: Operands, seconds: float, captured: bool = False) -> messages.Pace:
         """One run of the model as it is written, or its replay. It fails if a node is left to the CPU."""
         config = {} if self.provider.device == "cpu" else {"session.disable_cpu_ep_fallback": "1"}
-        key, _, on = self.provider.graph_capture.partition("=")
-        options = {each: value for each, value in self._spec.options.items() if each != key}
+        options = self._uncaptured_options
         if captured:
+            key, _, on = self.provider.graph_capture.partition("=")
             capturing = self.target.with_settings(SessionSettings(options={key: on})).session_spec()
             config, options = config | capturing.config, options | capturing.options
         spec = replace(self._as_sent(), level="none", config=config, options=options)
@@ -325,8 +325,7 @@ class Session:
 
     @property
     def _uncaptured_options(self) -> dict[str, str]:
-        capturing = self.provider.graph_capture.partition("=")[0]
-        return {key: value for key, value in self._spec.options.items() if key != capturing}
+        return {key: value for key, value in self._spec.options.items() if key != self.provider.capture_key}
 
     @property
     def _link(self) -> SessionSpec:

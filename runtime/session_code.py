@@ -177,7 +177,6 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
     # The user's program wants the provider that was predicted, not the CPU that stood in for it.
     name = provider.execution_provider if binding.stand_in else binding.execution_provider
     in_catalog = provider.in_catalog and not (is_by_name or binding.plugin_library)
-    capture_option = provider.graph_capture.partition("=")[0]
     return SessionDescription(
         provider=name,
         device_type="" if is_by_name or name == CPU_PROVIDER else binding.device_type or provider.device.upper(),
@@ -199,7 +198,7 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
         custom_op_libraries=spec.libraries,
         config_prefix=binding.config_prefix,
         bound_io=spec.bound_io,
-        capture_option=capture_option if capture_option in options else "",
+        capture_option=provider.capture_key if provider.capture_key in options else "",
         remarks=remarks,
     )
 

@@ -232,11 +232,11 @@ def _frozen_values(analysis: Analysis, names: list[str]) -> dict[str, Any]:
     return {name: analysis.workload.supplied[inputs[name]] for name in names}
 
 
-def require_known_steps(ids: list[str]) -> None:
-    names = {*all_rewrites(), *SESSION_CURE_NAMES}
+def require_known_steps(ids: list[str], *further: str) -> None:
+    names = {*all_rewrites(), *SESSION_CURE_NAMES, *further}
     for step in ids:
         if step.partition(":")[0] not in names:
-            raise InputError(f"There is no rewrite called {step}. Choose from {', '.join(sorted(names))}.")
+            raise InputError(f"There is no step called {step}. Choose from {', '.join(sorted(names))}.")
 
 
 def check_model_output(output: Path, sources: Iterable[str | Path]) -> None:

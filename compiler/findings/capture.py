@@ -41,7 +41,7 @@ def why_not_captured(graph: Graph, blockers: list[str], device: str) -> str:
 
 def capture_advice(provider: Provider, causes: list[Cause]) -> str:
     """`causes` are ranked with those of the blockers first."""
-    without = f"load it without capture, with --option {provider.graph_capture.partition('=')[0]}=0."
+    without = f"load it without capture, with --option {provider.capture_key}=0."
     cure = next((cause.advice for cause in causes[:1] if cause.path != "host"), "")
     return f"{cure} Or {without}" if cure else f"Get every node onto the {provider.device.upper()}, or {without}"
 

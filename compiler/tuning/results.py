@@ -33,6 +33,8 @@ class TuneStep(FixStep):
     with_ms: float | None = None
     without_ms: float | None = None
     """These two were timed in turns, with the other steps that had been kept by then."""
+    timed_with: list[str] = field(default_factory=list)
+    """The ids of other steps that are in `with_ms` and not in `without_ms`, so that the gain is theirs together."""
 
 
 @dataclass(slots=True)

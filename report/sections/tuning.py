@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...compiler.tuning.results import Choice, TuneStep, Tuning
-from ...model.units import counted, format_bytes, format_error, format_ms
+from ...model.units import counted, format_bytes, format_error, format_ms, listed
 from ..document import Report
 from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, Tone, sentences
 from .fix import OFFERS, offer_section, step_item
@@ -54,7 +54,8 @@ def steps(tuning: Tuning) -> Section:
 def _step_item(step: TuneStep) -> Item:
     item = step_item(step)
     if step.with_ms and step.without_ms:
-        gain = f"{format_ms(step.with_ms)} with it, and {format_ms(step.without_ms)} without."
+        kept = listed(["it", *(f"`{each}`" for each in step.timed_with)], 8)
+        gain = f"{format_ms(step.with_ms)} with {kept}, and {format_ms(step.without_ms)} without."
         item.notes = [Sentence(gain, "note"), *item.notes]
     return item
 

@@ -166,6 +166,11 @@ class Provider:
         return self.device == "gpu"
 
     @property
+    def capture_key(self) -> str:
+        """The KEY of `graph_capture`."""
+        return self.graph_capture.partition("=")[0]
+
+    @property
     def number_forms(self) -> tuple[NumberForm, ...]:
         """Those that it runs well. The first is what `quantize` makes for it."""
         return ("fp16", "w8a8") if self.device == "gpu" else ("w8a8",)
@@ -219,7 +224,7 @@ class Provider:
         return chosen | {key: "0" for key in self._capture_keys() if key in chosen}
 
     def _capture_keys(self) -> list[str]:
-        key = self.graph_capture.partition("=")[0]
+        key = self.capture_key
         return [key, self.binding().config_prefix + key] if key else []
 
     @property

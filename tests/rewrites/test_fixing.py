@@ -156,7 +156,7 @@ def test_a_model_that_the_cpu_has_no_kernel_for_is_narrowed(tmp_path):
         (case("report").with_suffix(".json"), {}, "should end in .onnx"),
         (None, {"freeze": ["x"]}, "needs its value"),
         (None, {"freeze": ["y"]}, "no input called y"),
-        (None, {"skip": ["magic"]}, "no rewrite called magic"),
+        (None, {"skip": ["magic"]}, "no step called magic"),
     ],
 )
 def test_bad_requests_are_refused_before_any_work(output, choices, message):

@@ -10,13 +10,16 @@ from onnxscope.compiler.tuning.results import TuneChoices
 from onnxscope.model.errors import InputError
 from onnxscope.profiler.timing.latency import latency_of
 from onnxscope.report.exports.terminal import print_report
+from onnxscope.runtime import session_code
 from onnxscope.runtime.providers.base import BoundDevice, SpeedOption
 from onnxscope.runtime.providers.cpu import Cpu
 from onnxscope.runtime.providers.webgpu import WebGpu
 from onnxscope.runtime.results import Failure, ProviderError
 from onnxscope.runtime.session import Session
+from onnxscope.runtime.worker.bound import BoundModel, Buffers, Copier
 from onnxscope.workflows import api
 from onnxscope.workflows.request import Observer, Request
+from onnxscope.workflows.tuning.moves import capture
 from onnxscope.workflows.tuning.tuner import tune
 from rewriting import parse, run
 from support import case, run_cli
@@ -222,7 +225,7 @@ def test_the_compiled_model_is_saved_and_its_code_is_right(tmp_path, monkeypatch
         (["cpu"], {"max_error": float("nan")}, "--max-error"),
         (["cpu"], {"seconds": 0}, "--time-limit"),
         (["cpu"], {"language": "rust"}, "--code is one of"),
-        (["cpu"], {"skip": ["halve"]}, "no rewrite called"),
+        (["cpu"], {"skip": ["halve"]}, "no step called"),
     ],
 )
 def test_bad_requests_are_refused_before_any_work(providers, choices, message):
@@ -252,3 +255,15 @@ def test_a_wide_gain_that_noise_hides_is_timed_again_for_longer(tmp_path, option
 
     monkeypatch.setattr("onnxscope.workflows.tuning.bench.measure_latencies", latencies)
     assert ids(api.tune(Request(saved(tmp_path), ["cpu"])).tuning.steps) == [f"option:{key}"]
+
+
+def test_a_gain_that_two_steps_make_together_is_not_claimed_by_each(tmp_path, clock, options, capsys):
+    left, right = options("left", "right")
+    clock(lambda has: 5.0 if {left, right} <= has else 10.0)
+    print_report(api.tune(Request(saved(tmp_path), ["cpu"])))
+    assert f"5 ms with it and `option:{right}`, and 10 ms without." in capsys.readouterr().out
+
+
+def test_what_the_generated_python_cannot_import_is_the_same_there():
+    assert (capture._PINNED_FROM_BYTES, capture._MOST_SIZES) == (Buffers.PINNED_FROM_BYTES, BoundModel.MOST_SIZES)
+    assert session_code._COPYING_KERNEL.model == Copier.MODEL

@@ -106,7 +106,9 @@ class Account:
             assert candidate.step is not None and self.speed is not None
             steps.append(step := _as_tune_step(candidate.step))
             if move := next((each for each in self.speed.trials[self.best].mix if each.id == step.id), None):
-                step.with_ms, step.without_ms = self.speed.gains.get(move, (None, None))
+                step.with_ms, step.without_ms, moves = self.speed.gains.get(move, (None, None, frozenset()))
+                needed = {each for other in moves for each in other.needs}
+                step.timed_with = sorted(each.id for each in moves - needed - {move})
                 step.caveat = step.caveat or move.caveat
                 step.exact = not step.caveat
         return steps

@@ -47,8 +47,8 @@ class Speed(Goal):
         self.cautions: list[str] = []
         self.reasons: dict[Mix, str] = {}
         """Why the moves that a mix added were not kept, by those moves."""
-        self.gains: dict[Move, tuple[float, float]] = {}
-        """The last times with and without each."""
+        self.gains: dict[Move, tuple[float, float, Mix]] = {}
+        """The last times with and without each, and all the moves that made that difference."""
         self._made: dict[tuple[Move, ...], Candidate | Refusal] = {}
         self._mixes: dict[Candidate, Mix] = {start.candidate: frozenset()}
         self._planned: dict[str, Mix] = {}
@@ -136,9 +136,9 @@ class Speed(Goal):
             round_ = Round(mix, against, new_ms / old_ms)
             self.trials[candidate] = Trial(mix, candidate, error, load_ms, self.trials[base].pace * new_ms / old_ms)
             if mix < against:
-                self.gains.update(dict.fromkeys(against - mix, (old_ms, new_ms)))
+                self.gains.update(dict.fromkeys(against - mix, (old_ms, new_ms, against - mix)))
             elif wins:
-                self.gains.update(dict.fromkeys(mix - against, (new_ms, old_ms)))
+                self.gains.update(dict.fromkeys(mix - against, (new_ms, old_ms, mix - against)))
         self._record(round_, reason)
         self.bench.keep_only(base if reason else candidate)
         return reason

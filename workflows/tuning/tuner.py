@@ -179,4 +179,4 @@ def _require_valid(request: Request, choices: TuneChoices) -> None:
         raise InputError(f"--time-limit must be a positive number of seconds, not {choices.seconds:g}.")
     if choices.language not in LANGUAGES:
         raise InputError(f"--code is one of {', '.join(LANGUAGES)}, not '{choices.language}'.")
-    require_known_steps([each for each in choices.skip if each != precompiling.STEP])
+    require_known_steps(choices.skip, precompiling.STEP)

@@ -50,7 +50,7 @@ def moves(start: Start) -> Iterator[Move]:
         caution = free and (
             f"The graph is captured for one set of sizes. At other sizes of {free} the code stays right, but loads "
             f"the model and captures again, and keeps the last {_MOST_SIZES}. If they change at most calls, add "
-            f"--skip option:{provider.graph_capture.partition('=')[0]}."
+            f"--skip option:{provider.capture_key}."
         )
         traits = {"eases": "launches", "needs": needs, "caution": caution, "obstacle": _obstacle(start)}
         yield from Setting.of(start, provider.graph_capture, "Capture the graph, and replay it", **traits)
