@@ -17,7 +17,7 @@ def run_command() -> None:
         if name in _QT_PATHS or (name.startswith("PYTHON") and name != "PYTHONPATH"):
             del os.environ[name]
 
-    from onnxscope.app.main import main
+    from onnxscope.app.main import main  # pyright: ignore[reportMissingImports]
 
     main()
 
