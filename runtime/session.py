@@ -171,6 +171,11 @@ class Session:
         """For its graph: the passes before partitioning are the same for every provider, so the CPU can show them."""
         return self.on_cpu(self.basic_level).with_changes(config={"session.disable_prepacking": "1"})
 
+    def without_replay(self) -> Self:
+        """It still loads with graph capture, if that is set, but its runs are neither captured nor replayed."""
+        bound = self._spec.bound_io
+        return self._with(bound_io=replace(bound, captures=False)) if bound else self
+
     def in_written_order(self) -> Self:
         return self._with(in_written_order=True)
 

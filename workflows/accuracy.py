@@ -67,8 +67,7 @@ def check_accuracy(
         )  # fmt: skip
         probing = "always" if every_node else "in doubt" if diagnose else "never"
         # An app that follows such a config binds its caches in this way. Probes cannot, so they would mislead.
-        is_shared = analysis.folder and analysis.folder.opened.info.shares_cache
-        if is_shared and (in_place := run_with_shared_caches(trial)) and trial.compare(in_place).agrees:
+        if model.step.shares_cache and (in_place := run_with_shared_caches(trial)) and trial.compare(in_place).agrees:
             actual, probing = in_place, "never"
         file_fault = next((each for each in model.info.faults if each.breaks_run), None)
         result.accuracy, findings = judge(trial, baseline, actual, run.placer.log.passes, probing, file_fault)

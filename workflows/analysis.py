@@ -172,7 +172,9 @@ class Analysis:
 
     def session(self, target: Target, model: Model | None = None) -> Session:
         model = model or self.model
-        return Session(self.worker(target), target, model.proto, model.weights_dir)
+        session = Session(self.worker(target), target, model.proto, model.weights_dir)
+        # A single step has a buffer for each output. A cache that is updated in place leaves those unwritten.
+        return session.without_replay() if model.step.shares_cache and target.provider.in_place_caches else session
 
     def cpu_session(self, model: Model | None = None) -> Session:
         """On the CPU, with ONNX Runtime's own defaults."""

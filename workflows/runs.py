@@ -101,6 +101,14 @@ class LiveRun:
     def can_run(self) -> bool:
         return not self.result.error and self.result.evidence in ("hardware", "emulated")
 
+    @property
+    def is_capture_blocked(self) -> bool:
+        """The load fails for that reason, or is foreseen to."""
+        return bool(self.result.error and is_capture_refusal(self.result.error)) or bool(self._foreseen_blocks())
+
+    def _foreseen_blocks(self) -> list[Finding]:
+        return [each for each in self.result.findings if each.id.startswith(f"{WILL_NOT_LOAD}-capture")]
+
     def publish(self) -> None:
         """Bring the verdict up to date and, if the run is in a report, show that."""
         self.result.verdict = verdict_for(self.result, self.model.info)
@@ -197,8 +205,6 @@ class LiveRun:
         result.summary.removed_nodes -= skipped
         result.summary.skipped_nodes = skipped
         slow = find_slow_paths(graph, result.nodes, result.kernels, crossings, placer.final_graph, placer)
-        foreseen = placer.findings(placement)
-        for finding in (each for each in foreseen if each.code == WILL_NOT_LOAD and set(each.nodes) & set(self._fatal)):
-            if finding.id.startswith(f"{WILL_NOT_LOAD}-capture"):
-                finding.advice = capture_advice(real_provider(placer.provider), result.causes)
-        self.set_findings("placement", [*foreseen, *slow, *compiling_findings(placer)])
+        self.set_findings("placement", [*placer.findings(placement), *slow, *compiling_findings(placer)])
+        for finding in (each for each in self._foreseen_blocks() if set(each.nodes) & set(self._fatal)):
+            finding.advice = capture_advice(real_provider(placer.provider), result.causes)

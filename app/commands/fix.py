@@ -12,7 +12,9 @@ ORDER = 80
 @model_command
 def command(
     job: Job,
-    output: Annotated[Path, Option("-o", "--output", metavar="OUT.onnx", help="Where to write the changed model.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="OUT", help="Where to write the changed model, or the new folder.")
+    ],
     allow_approximate: Annotated[
         bool, Option("--allow-approximate", help="Also use rewrites that may change the outputs.")
     ] = False,
@@ -38,6 +40,6 @@ def command(
     outcome = report.fix
     if outcome and not outcome.is_complete:
         job.finish(report, Status.CANCELLED)
-    if outcome is None or any(each.after.failure for each in outcome.effects):
+    if outcome is None or any(each.after.failure for each in outcome.stages or outcome.effects):
         job.finish(report, Status.PROVIDER_FAILED)
     job.finish(report, Status.DONE if outcome.steps else Status.NOT_ACHIEVED)

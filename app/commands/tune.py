@@ -16,7 +16,10 @@ def command(
     output: Annotated[
         Path | None,
         Option(
-            "-o", "--output", metavar="OUT.onnx", help="Where to write the model. Without it only settings are tried."
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="Where to write the model or folder. Without it only settings are tried.",
         ),
     ] = None,
     max_error: Annotated[

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ...model.folders.results import Phase
 from ...runtime.results import Evidence, SessionSettings, labelled
 from ..results import PlacementSummary
 
@@ -49,10 +50,13 @@ class Standing:
     """The setting that decided the chip's speed while it was timed, if it has one."""
     foreseen_faults: int = 0
     """How many failures and wrong answers a prediction foresees."""
+    part: str = ""
+    phase: Phase | None = None
+    """These two name the stage of a folder."""
 
     @property
     def label(self) -> str:
-        return labelled(self.title, self.provider)
+        return labelled(self.title, self.provider) + f", {self.phase}" * bool(self.phase)
 
     @property
     def faults(self) -> int:
@@ -91,6 +95,8 @@ class FixStep:
     """What a repair was checked against, where the original does not work at every size that was tried."""
     harm: str = ""
     """In a fix for several targets, those that it makes worse, as a sentence."""
+    part: str = ""
+    """In a folder, the one that it is for. Empty for a step that is about the config as a whole."""
 
 
 @dataclass(slots=True)
@@ -133,6 +139,7 @@ class Offer:
     """Must be shown wherever it is offered: that a size is a guess, or belongs to a cache that grows."""
     targets: list[SideEffect] = field(default_factory=list)
     """What they would do on each target, on top of the steps that were kept."""
+    part: str = ""
 
 
 @dataclass(slots=True)
@@ -141,6 +148,7 @@ class Attempt:
 
     id: str
     reason: str
+    part: str = ""
 
 
 @dataclass(slots=True)
@@ -154,6 +162,7 @@ class Remaining:
     attempts: list[Attempt] = field(default_factory=list)
     providers: list[str] = field(default_factory=list)
     """In a fix for several targets, those that have it. Empty for a fault of the file."""
+    part: str = ""
 
 
 @dataclass(slots=True)
@@ -175,7 +184,7 @@ class FixOutcome:
     code: dict[str, str] = field(default_factory=dict)
     """The same in `csharp` and `cpp`."""
     output: str = ""
-    """The name of the file that was written, if any."""
+    """The name of the file or folder that was written, if any."""
     caution: str = ""
     """That a cache which grows was pinned. `text` ends with it."""
     unchecked: list[str] = field(default_factory=list)
@@ -184,6 +193,10 @@ class FixOutcome:
     """False if the search was cancelled, and this is the best that it had found."""
     targets: list[SideEffect] = field(default_factory=list)
     """In a fix for several targets, each of them. `before`, `after`, `settings` and the code are the first one's."""
+    stages: list[SideEffect] = field(default_factory=list)
+    """For a folder, each stage on each target. The other figures are those of the main stage."""
+    config_changes: list[str] = field(default_factory=list)
+    """A line for each entry of a genai config that changed. Such a folder's settings are there, and it has no code."""
 
     @property
     def effects(self) -> list[SideEffect]:
@@ -202,4 +215,5 @@ class FixOutcome:
 
     @property
     def changes_model(self) -> bool:
-        return any(step.changes_model for step in self.steps)
+        """A folder's config counts as part of it."""
+        return bool(self.config_changes) or any(step.changes_model for step in self.steps)

@@ -8,7 +8,7 @@ from ...runtime.results import OptimizationLevel, SessionSettings
 from ...runtime.targets import parse_option
 from .rewrite import KNOWN_FAULT, Problem
 
-SESSION_CURE_NAMES = ("disable", "keep-on-cpu", "level", "option")
+SESSION_CURE_NAMES = ("config", "disable", "keep-on-cpu", "level", "option")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class SessionCure:
 def _option(text: str) -> SessionCure:
     key, value = parse_option(text)
     return SessionCure(f"option:{key}", f"Set `{text}`", {key: value})
+
+
+def without_capture(provider: Provider) -> SessionCure:
+    key = provider.graph_capture.partition("=")[0]
+    return SessionCure(f"option:{key}", f"Turn graph capture off (`{key}=0`)", {key: "0"})
 
 
 def without_pass(name: str) -> SessionCure:

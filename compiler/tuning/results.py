@@ -68,6 +68,18 @@ class Untested:
 
 
 @dataclass(slots=True)
+class PartTuning:
+    """What was found for one part of a folder."""
+
+    part: str
+    text: str
+    before_ms: float | None = None
+    after_ms: float | None = None
+    code: dict[str, str] = field(default_factory=dict)
+    """Empty where nothing changed, and in a genai folder."""
+
+
+@dataclass(slots=True)
 class Tuning:
     text: str = ""
     """The result in one sentence."""
@@ -105,11 +117,15 @@ class Tuning:
     failure: str = ""
     """Why the model, even with the steps that were kept, does not run or is wrong on the provider."""
     output: str = ""
-    """The name of the file that was written, if any."""
+    """The name of the file or folder that was written, if any."""
     is_complete: bool = False
     """False while the search goes on, and if it was cancelled."""
+    parts: list[PartTuning] = field(default_factory=list)
+    """For a folder, each of them. The figures above are those of the first, which is the main one."""
+    config_changes: list[str] = field(default_factory=list)
+    """A line for each entry of a genai config that changed. They take the place of `code`."""
 
     @property
     def changes_model(self) -> bool:
         """If so, and a draft was asked for, it has been written by the time that the workflow returns."""
-        return any(step.changes_model for step in self.steps)
+        return bool(self.config_changes) or any(step.changes_model for step in self.steps)

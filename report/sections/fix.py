@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ...compiler.results import PlacementSummary
 from ...compiler.rewrites.results import FixOutcome, FixStep, Offer, OutputError, SideEffect, Standing, gain_of
+from ...model.folders.results import GENAI_CONFIG, stage_title
 from ...model.pinning import pin_flags
 from ...model.units import counted, format_bytes, format_ms, format_share, listed
 from ..document import Report
@@ -28,10 +29,25 @@ def for_report(report: Report) -> Iterator[Section]:
     tone = "good" if outcome.steps and not (outcome.caution or best or harm_of(outcome.targets)) else "warning"
     effect.blocks = [Sentence(outcome.text, tone, headline=True), *effect.blocks]
     yield from (effect, *([offer_section(best, BEST_OFFER if outcome.steps else OFFERS)] if best else ()))
-    yield from (changes(outcome), *session_code(outcome), other_providers(outcome))
+    yield from (
+        changes(outcome),
+        config_section(outcome.config_changes),
+        *session_code(outcome),
+        other_providers(outcome),
+    )
     yield from (offer_section(offer, OFFERS) for offer in outcome.offers if offer is not best)
     yield remaining(outcome)
-    yield Section("", [Sentence(f"Wrote {outcome.output}." if outcome.output else "No model was written.")])
+    yield Section("", [Sentence(written(outcome.output, bool(report.folder)))])
+
+
+def written(output: str, is_folder: bool) -> str:
+    if is_folder:
+        return f"Wrote the folder {output}." if output else "No folder was written."
+    return f"Wrote {output}." if output else "No model was written."
+
+
+def config_section(changes: Sequence[str]) -> Section:
+    return Section(f"In {GENAI_CONFIG}", [Code("\n".join(changes))])
 
 
 def offer_section(offer: Offer, title: str) -> Section:
@@ -42,6 +58,12 @@ def offer_section(offer: Offer, title: str) -> Section:
 def before_and_after(outcome: FixOutcome) -> Section:
     together = f"All steps together: {_error_text(outcome.error)}" if outcome.error and len(outcome.steps) > 1 else ""
     notes = [Sentence(together), *sentences("warning", *outcome.unchecked)]
+    if outcome.stages:
+        table = Table(
+            [_stage_row(each, bool(outcome.targets)) for each in outcome.stages], ("Stage", *_TARGET_COLUMNS[1:])
+        )
+        about = f"{len(outcome.targets)} targets" if outcome.targets else outcome.before.title
+        return Section(f"Fix for {about}", [table, *notes])
     if outcome.targets:
         table = Table([_target_row(each) for each in outcome.targets], _TARGET_COLUMNS)
         return Section(f"Fix for {len(outcome.targets)} targets", [table, *notes])
@@ -54,6 +76,11 @@ def _target_row(effect: SideEffect) -> tuple[str, ...]:
     outputs = _ACCURACY.get(after.accuracy or "", "not run")
     old, new = _in_short(before), _in_short(after)
     return after.label, old, "as before" if new == old else new, _direction(effect), outputs, after.evidence or UNKNOWN
+
+
+def _stage_row(effect: SideEffect, names_target: bool) -> tuple[str, ...]:
+    after = effect.after
+    return stage_title(after.part, after.phase) + f", {after.provider}" * names_target, *_target_row(effect)[1:]
 
 
 def _in_short(standing: Standing) -> str:
@@ -88,7 +115,14 @@ def changes(outcome: FixOutcome) -> Section:
 
 
 def session_code(outcome: FixOutcome) -> list[Section]:
-    """Settings are each target's own."""
+    """Settings are each target's own, and each part's."""
+    if outcome.stages:
+        own = (
+            (each.after.part + f" on {each.after.provider}" * bool(outcome.targets), each) for each in outcome.stages
+        )
+        return [
+            Section(f"Create the session for {name} like this", [Code(each.python, "python")]) for name, each in own
+        ]
     titles = [f"Create the session for {each.after.label} like this" for each in outcome.targets]
     pairs = zip(titles or ["Create the session like this"], outcome.effects, strict=True)
     return [Section(title, [Code(each.python, "python")]) for title, each in pairs]
@@ -97,7 +131,7 @@ def session_code(outcome: FixOutcome) -> list[Section]:
 def other_providers(outcome: FixOutcome) -> Section:
     items = [
         Item(
-            f"{each.after.label}: {effect_of(each.before, each.after)}",
+            f"{', '.join(filter(None, (each.after.label, each.before.part)))}: {effect_of(each.before, each.after)}",
             "worse" * each.is_worse,
             "warning" if each.is_worse else "plain",
             each.after.evidence or "not started",
@@ -113,12 +147,14 @@ def remaining(outcome: FixOutcome) -> Section:
     for problem in outcome.remaining:
         notes = sentences("note", *(f"`{each.id}` is not used: {each.reason}." for each in problem.attempts))
         where = on_targets(problem.providers) if problem.providers else ""
+        where = ", ".join(filter(None, (problem.part, where)))
         items.append(Item(problem.text, problem.code, tag=where, notes=notes + sentences("advice", problem.advice)))
     return Section("Still there", [Items(items)])
 
 
 def step_item(step: FixStep) -> Item:
     kind = "setting" if not step.changes_model else "exact" if step.exact else "approximate"
+    kind = f"{kind}, {step.part}" if step.part else kind
     notes = [
         *sentences("note", step.effect),
         *sentences("warning", step.harm),
@@ -160,7 +196,7 @@ def _runs(standing: Standing) -> str:
 def effects_of(effects: Sequence[SideEffect]) -> str:
     """Of several targets, only those on which something changed are named."""
     texts = [(each, effect_of(each.before, each.after)) for each in effects]
-    if len(effects) == 1:
+    if len({(each.after.provider, text) for each, text in texts}) == 1:
         return texts[0][1]
     changed = (f"{each.after.label}: {_continuing(text)}" for each, text in texts if _direction(each) != "same")
     return " ".join(changed) or "It changes nothing on any target."
@@ -219,7 +255,8 @@ def _error_text(error: OutputError) -> str:
 
 
 def _flags(offer: Offer) -> str:
-    flags = [pin_flags(offer.pin)] * bool(offer.pin) + [f"--freeze {shlex.quote(name)}" for name in offer.freeze]
+    flags = [pin_flags(offer.pin, offer.part)] * bool(offer.pin)
+    flags += [f"--freeze {shlex.quote(name)}" for name in offer.freeze]
     return " ".join(flags + ["--allow-approximate"] * offer.approximate)
 
 
@@ -234,6 +271,10 @@ def _result(outcome: FixOutcome) -> str:
     where = f"these {len(outcome.targets)} targets" if outcome.targets else outcome.before.title
     if outcome.steps:
         kept = counted(len(outcome.steps), "change") if outcome.changes_model else "other session settings"
+        if outcome.stages and outcome.changes_model:
+            kept += (
+                f" to {listed(list(dict.fromkeys(f'`{x.part}`' if x.part else 'the config' for x in outcome.steps)))}"
+            )
         left = f"{counted(len(outcome.remaining), 'problem remains', 'problems remain')}." * bool(outcome.remaining)
         repaired = sum(len(step.repairs) for step in outcome.steps)
         parts = [f"Repaired {counted(repaired, 'fault')} in the file." * bool(repaired)]
@@ -242,7 +283,7 @@ def _result(outcome: FixOutcome) -> str:
         if outcome.targets:
             parts.append(_over_all(outcome.targets, kept))
         else:
-            effect = _continuing(effect_of(outcome.before, outcome.after))
+            effect = _continuing(_main_effect(outcome))
             parts.append(f"So far, with {kept}, {effect}" if offer else f"On {where}, with {kept}, {effect}")
         return " ".join(filter(None, (*parts, "" if offer else left, outcome.caution)))
     if outcome.offers:
@@ -251,6 +292,17 @@ def _result(outcome: FixOutcome) -> str:
         return f"Nothing that was tried helps on {where}."
     may_be_tuned = not outcome.targets and outcome.before.evidence == "hardware"
     return f"There is nothing to fix on {where}." + " `onnxscope tune` may still make it faster." * may_be_tuned
+
+
+def _main_effect(outcome: FixOutcome) -> str:
+    """In a folder, the steps may have left the main stage as it was."""
+    if not outcome.stages:
+        return effect_of(outcome.before, outcome.after)
+    worst_first = sorted(outcome.stages, key=lambda each: (-each.after.faults, each.after != outcome.after))
+    changed = (effect_of(each.before, each.after) for each in worst_first if each.before != each.after)
+    return next(changed, "") or next(
+        (step.effect for step in reversed(outcome.steps) if step.effect), "It is the same."
+    )
 
 
 def _over_all(targets: Sequence[SideEffect], kept: str) -> str:

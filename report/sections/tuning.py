@@ -6,7 +6,7 @@ from ...compiler.tuning.results import Choice, TuneStep, Tuning
 from ...model.units import counted, format_bytes, format_error, format_ms, listed
 from ..document import Report
 from .blocks import UNKNOWN, Code, Item, Items, Section, Sentence, Table, Tone, sentences
-from .fix import OFFERS, offer_section, step_item
+from .fix import OFFERS, config_section, offer_section, step_item, written
 
 ORDER = 22
 
@@ -19,10 +19,12 @@ def for_report(report: Report) -> Iterator[Section]:
     yield result(tuning)
     yield from (steps(tuning), *(offer_section(offer, OFFERS) for offer in tuning.offers), rejected(tuning))
     yield untested(tuning)
-    yield Section(
-        "Run it like this", [Code(tuning.code.get(tuning.language, "") * bool(tuning.steps), tuning.language)]
-    )
-    yield Section("", [Sentence(f"Wrote {tuning.output}." if tuning.output else "No model was written.")])
+    yield config_section(tuning.config_changes)
+    codes = {each.part: each.code for each in tuning.parts} or {"it": tuning.code if tuning.steps else {}}
+    for name, code in codes.items():
+        yield Section(f"Run {name} like this", [Code(code.get(tuning.language, ""), tuning.language)])
+    cure = " Add -o NEW_FOLDER for one with this config." * bool(tuning.config_changes and not tuning.output)
+    yield Section("", [Sentence(written(tuning.output, bool(tuning.parts)) + cure)])
 
 
 def tone_of(tuning: Tuning) -> Tone:
@@ -31,7 +33,8 @@ def tone_of(tuning: Tuning) -> Tone:
 
 def result(tuning: Tuning) -> Section:
     headline = Sentence(tuning.text, tone_of(tuning), headline=True)
-    blocks = [headline, choices(tuning), *sentences("warning", *tuning.cautions)]
+    parts = [Item(each.text, each.part) for each in tuning.parts] if tuning.parts[1:] else []
+    blocks = [headline, Items(parts), choices(tuning), *sentences("warning", *tuning.cautions)]
     return Section(f"Tuning for {tuning.title}", blocks, tuning.evidence or "not started")
 
 
@@ -61,7 +64,8 @@ def _step_item(step: TuneStep) -> Item:
 
 
 def rejected(tuning: Tuning) -> Section:
-    return Section("Tried and not kept", [Items([Item(f"`{each.id}`: {each.reason}.") for each in tuning.rejected])])
+    items = [Item(f"`{each.id}`: {each.reason}.", tag=each.part) for each in tuning.rejected]
+    return Section("Tried and not kept", [Items(items)])
 
 
 def untested(tuning: Tuning) -> Section:
@@ -81,6 +85,13 @@ def _result(tuning: Tuning) -> str:
     kept = counted(len(tuning.steps), "step")
     if tuning.failure:
         return f"It cannot be tuned until it works. {tuning.failure} `onnxscope fix` tells more."
+    if tuning.parts[1:] and after is not None:
+        faster = [f"`{x.part}`" for x in tuning.parts if x.before_ms and x.after_ms and x.after_ms < x.before_ms]
+        if faster:
+            return f"On {where}, with {kept}, {listed(faster)} {'is' if len(faster) == 1 else 'are'} faster."
+        return f"With {kept}, no part is faster on {where}." if tuning.steps else f"No part gets faster on {where}."
+    if tuning.parts and tuning.steps and before == after is not None:
+        return f"With {kept}, it is no faster on {where}, where it takes {format_ms(after)}."
     if after is None:
         applied = f"Applied {kept} that can be judged without timing." if tuning.steps else "Nothing was changed."
         is_hardware = tuning.evidence == "hardware"

@@ -16,7 +16,6 @@ from ...model.reader import Model
 from ...profiler.accuracy.results import Accuracy
 from ...profiler.timing.results import Latency
 from ...report.document import Run
-from ...runtime.results import labelled
 from ...runtime.targets import Target
 from ..runs import LiveRun, Workload
 
@@ -61,7 +60,7 @@ class TargetRun:
 
     @property
     def label(self) -> str:
-        return labelled(self.run.title, self.run.provider)
+        return self.standing().label
 
     @property
     def is_wrong(self) -> bool:
@@ -110,6 +109,8 @@ class TargetRun:
             median_ms=self.latency.median_ms if self.latency else None,
             power_mode=mode.setting if mode and self.latency else "",
             foreseen_faults=len(self.foreseen_faults),
+            part=run.part or "",
+            phase=run.phase,
         )
 
     def problems(self) -> list[Problem]:
@@ -124,7 +125,7 @@ class TargetRun:
 class Candidate:
     workload: Workload
     runs: list[TargetRun]
-    """One for each target. A step that leaves a target alone shares its parent's."""
+    """One for each target, and as many for a decoder's other phase. A step that leaves one alone shares it."""
     parent: "Candidate | None" = None
     step: FixStep | None = None
     """What made it from `parent`."""

@@ -26,6 +26,7 @@ from ...runtime.session import Session
 from ...runtime.skipping import note_skip
 from ...runtime.worker.values import Values
 from ..analysis import Analysis
+from ..runs import Workload
 from .candidates import Candidate, TargetRun
 
 Named = dict[str, Any]
@@ -51,6 +52,8 @@ class Fidelity:
         """How far approximate steps may move the outputs."""
         self.samples: list[Named] = []
         self._analysis, self._original, self._frozen = analysis, original, frozen
+        workloads = dict.fromkeys(each.live.workload for each in original.runs)
+        self._other_phases = [each for each in workloads if each is not analysis.workload]
         self._outputs: dict[int, list[Named]] = {}
         """By the identity of the model, which candidates with other settings share and the analysis keeps alive."""
         self.held_to: list[Named] = []
@@ -63,6 +66,7 @@ class Fidelity:
         """
         analysis, model, self._original = self._analysis, reference.model, reference
         given = [by_name(analysis.model, feeds) for feeds in data or [analysis.workload.feeds]]
+        given += [by_name(each.model, each.feeds) for each in self._other_phases]
         fixed = _by_id(model, {name: self.supplied[name] for name in self._frozen})
         seeds = range(analysis.request.seed + len(given), analysis.request.seed + _SAMPLES)
         try:
@@ -75,9 +79,10 @@ class Fidelity:
             self._outputs_of(reference)
             note_skip("Checking changes on further, generated inputs", error)
 
-    def feeds(self, model: Model) -> dict[str, Any]:
-        """The first set of inputs, as `model` takes it."""
-        return _by_id(model, by_name(self._analysis.model, self._analysis.workload.feeds))
+    def feeds(self, model: Model, phase: Workload | None = None) -> dict[str, Any]:
+        """The first set of inputs, as `model` takes it. `phase` is one of the original's workloads."""
+        phase = phase or self._analysis.workload
+        return _by_id(model, by_name(phase.model, phase.feeds))
 
     def feed_sets(self, model: Model) -> list[Values]:
         return [_by_id(model, sample) for sample in self.samples]

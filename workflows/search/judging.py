@@ -12,15 +12,18 @@ from ...compiler.rewrites.editing.draft import Draft
 from ...compiler.rewrites.interface import interface_changes
 from ...compiler.rewrites.results import FixStep, SideEffect
 from ...compiler.rewrites.rewrite import AppliedRewrite
+from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
 from ...compiler.rewrites.session_cures import SessionCure
 from ...model.graph import Graph, Node
 from ...model.reader import Model, read_proto
 from ...model.shapes import with_dimensions
 from ...profiler.timing.latency import measure_latencies
 from ...report.sections.fix import effects_of, harm_of
+from ...runtime.results import labelled
 from ...runtime.targets import Target
 from ..accuracy import check_accuracy
 from ..analysis import Analysis
+from ..folders.limits import option_obstacle, require_same_to_the_app
 from ..placing import place_all
 from ..runs import LiveRun, Workload
 from .candidates import Candidate, Health, TargetRun
@@ -71,7 +74,8 @@ def _target_for(model: Model, parent: TargetRun) -> Target:
 
 class Judge:
     def __init__(self, analysis: Analysis, runs: Sequence[LiveRun], frozen: list[str]) -> None:
-        """`runs` are the original's, placed: one for each target."""
+        """`runs` are the original's, placed: one for each target, and then the same at a decoder's other phase."""
+        self.target_count = sum(each.workload is analysis.workload for each in runs)
         self.analysis = analysis
         self.original = Candidate(analysis.workload, [TargetRun(each) for each in runs])
         self.fidelity = Fidelity(analysis, self.original, frozen)
@@ -82,42 +86,71 @@ class Judge:
     def derive(self, parent: Candidate, step_id: str, proto: onnx.ModelProto, change: AppliedRewrite) -> Candidate:
         self.analysis.observer.progress(f"Trying: {change.text.replace('`', '')}")
         model = read_proto(proto, self.analysis.model)
-        feeds = self.fidelity.feeds(model)
-        workload = Workload(with_dimensions(model, {}, supplied=feeds), feeds)
+        workloads = self._workloads(model, parent.model.step.shares_cache)
         step = FixStep(step_id, change.text, not change.caveat, change.caveat)
-        step.interface_changes = interface_changes(parent.model.graph, workload.model.graph)
+        step.interface_changes = interface_changes(parent.model.graph, workloads[0].model.graph)
+        if self.analysis.folder:
+            require_same_to_the_app(parent.model, workloads[0].model, step_id == PinDimensions.name)
+        return Candidate(workloads[0], self._placed(parent, workloads), parent, step, proto, change.drifts)
+
+    def sharing_cache(self, parent: Candidate, step: FixStep) -> Candidate:
+        """The same model, for an app that binds past and present to one buffer."""
+        workloads = self._workloads(read_proto(parent.proto, parent.model) if parent.proto else None, shares_cache=True)
+        return Candidate(workloads[0], self._placed(parent, workloads), parent, step, parent.proto)
+
+    def _workloads(self, model: Model | None, shares_cache: bool) -> list[Workload]:
+        """One for each phase, of a model that was just read or else of the original."""
+        found = []
+        for phase in (each.live.workload for each in self.original.runs[:: self.target_count]):
+            read = model or phase.model.as_read or phase.model
+            read = replace(read, step=replace(phase.model.step, shares_cache=shares_cache))
+            feeds = self.fidelity.feeds(read, phase)
+            found.append(Workload(with_dimensions(read, {}, supplied=feeds), feeds))
+        return found
+
+    def _placed(self, parent: Candidate, workloads: list[Workload]) -> list[TargetRun]:
+        pairs = ((old, workloads[index // self.target_count]) for index, old in enumerate(parent.runs))
         runs = [
-            old
-            if self._is_left_out(old)
-            else TargetRun(self.analysis.side_run(_target_for(workload.model, old), workload), old)
-            for old in parent.runs
+            old if self._is_left_out(old) else self._following(old, _target_for(workload.model, old), workload)
+            for old, workload in pairs
         ]
         place_all([each.live for each in runs if each not in parent.runs])
-        return Candidate(workload, runs, parent, step, proto, change.drifts)
+        return runs
+
+    def _following(self, old: TargetRun, target: Target, workload: Workload) -> TargetRun:
+        live = self.analysis.side_run(target, workload)
+        live.result.part, live.result.phase = old.run.part, old.run.phase
+        return TargetRun(live, old)
 
     def _is_left_out(self, subject: TargetRun) -> bool:
         """A target that is silent on the original would make all the others wait at every step."""
-        if len(self.original.runs) == 1 or not (subject.is_silent and subject in self.original.runs):
+        if self.target_count == 1 or not (subject.is_silent and subject in self.original.runs):
             return False
         text = f"{subject.label} gave no answer on the original, so no change was tried on it."
         self.unchecked[subject.run.provider, "silent"] = text
         return True
 
     def configure(self, parent: Candidate, index: int, cure: SessionCure, places: bool = True) -> Candidate:
-        """A setting is for the target at `index` alone. Placing costs a load, which a mere timing can do without."""
+        """A setting is for the target at `index`, at every phase. Placing costs a load, which a timing can spare."""
         if not all(parent.model.graph.node[node].name for node in cure.nodes):
             return self._configure_with_names(parent, index, cure)
         runs, old = list(parent.runs), parent.runs[index]
         target = old.target.with_settings(cure.applied_to(old.target.settings))
         require(target.settings != old.target.settings, "it is set already")
+        if folder := self.analysis.folder:
+            require(not (cure.nodes and folder.opened.info.kind == "genai"), "a config does not keep nodes on the CPU")
+            for option in cure.options.items():
+                require(not (why := option_obstacle(folder.opened.info, old.model, target.provider, *option)), why)
         self.analysis.observer.progress(f"Trying: {cure.text.replace('`', '')}")
         step = FixStep(cure.id, self._for_one(cure.text, old), changes_model=False)
-        live = self.analysis.side_run(target, parent.workload)
-        runs[index] = TargetRun(live.place() if places else live, old)
+        for at in range(index % self.target_count, len(runs), self.target_count):
+            runs[at] = self._following(runs[at], target, runs[at].live.workload)
+            if places:
+                runs[at].live.place()
         return Candidate(parent.workload, runs, parent, step, parent.proto)
 
     def _for_one(self, text: str, subject: TargetRun) -> str:
-        return f"{text} for {subject.label}" if len(self.original.runs) > 1 else text
+        return f"{text} for {labelled(subject.run.title, subject.run.provider)}" if self.target_count > 1 else text
 
     def _configure_with_names(self, parent: Candidate, index: int, cure: SessionCure) -> Candidate:
         """The user's own program can point only to nodes that have names in the file."""
@@ -132,7 +165,8 @@ class Judge:
         nodes = _same_nodes(cure.nodes, parent.model.graph, named.model.graph)
         require(nodes, "the node cannot be given a name")
         configured = self.configure(named, index, replace(cure, nodes=tuple(nodes)))
-        configured.runs[index].parent = parent.runs[index]
+        for at in range(index % self.target_count, len(parent.runs), self.target_count):
+            configured.runs[at].parent = parent.runs[at]
         return replace(named, runs=configured.runs)
 
     def run(self, subject: TargetRun, diagnose: bool = False) -> None:

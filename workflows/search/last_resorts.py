@@ -6,13 +6,17 @@ from dataclasses import replace
 from ...compiler.passes.catalogue import SWITCHABLE, can_disable
 from ...compiler.placement.ort_log import parse_log
 from ...compiler.rewrites.rewrite import BROKEN, Problem
-from ...compiler.rewrites.session_cures import SessionCure, blunt_cures, keeping_on_cpu, without_pass
+from ...compiler.rewrites.session_cures import SessionCure, blunt_cures, keeping_on_cpu, without_capture, without_pass
+from ...runtime.providers import real_provider
 from ...runtime.results import ProviderError
 from .candidates import TargetRun, lookalikes
 
 
 def last_resorts(subject: TargetRun, problem: Problem) -> Iterator[SessionCure]:
     provider, graph = subject.target.provider, subject.model.graph
+    if subject.live.is_capture_blocked:
+        yield without_capture(real_provider(provider))
+        return
     if name := _pass_at_fault(subject):
         yield without_pass(name)
     yield from blunt_cures(problem, provider)

@@ -186,7 +186,7 @@ class Search:
     def _made_once(
         self, parent: Candidate, index: int, proposal: Proposal, needing_consent: bool
     ) -> Candidate | Refusal:
-        key = (parent, index, f"{self._is_offering} {proposal.key}")
+        key = (parent, 0 if isinstance(proposal, Edit) else index, f"{self._is_offering} {proposal.key}")
         if key not in self._made:
             try:
                 self._made[key] = self._make(parent, index, proposal, needing_consent)

@@ -93,7 +93,7 @@ class Account:
             tuning.error = judge.fidelity.error(best, judge.original).relative if best.proto else 0.0
         if compiled := self.compiled:
             tuning.cold_load_ms, tuning.cached_load_ms = compiled.cold_ms, compiled.cached_ms
-            tuning.steps += [_as_tune_step(each.step) for each in compiled.candidate.lineage(best) if each.step]
+            tuning.steps += [as_tune_step(each.step) for each in compiled.candidate.lineage(best) if each.step]
         tuning.rejected += self.rejected
         tuning.cautions = list(filter(None, self._cautions(tuning)))
         tuning.text = self.obstacle or headline(tuning)
@@ -101,10 +101,10 @@ class Account:
 
     def _steps(self) -> list[TuneStep]:
         cured = self.sound or self.best
-        steps = [_as_tune_step(step) for step in self._judge.steps(cured)]
+        steps = [as_tune_step(step) for step in self._judge.steps(cured)]
         for candidate in self.best.lineage(cured):
             assert candidate.step is not None and self.speed is not None
-            steps.append(step := _as_tune_step(candidate.step))
+            steps.append(step := as_tune_step(candidate.step))
             if move := next((each for each in self.speed.trials[self.best].mix if each.id == step.id), None):
                 step.with_ms, step.without_ms, moves = self.speed.gains.get(move, (None, None, frozenset()))
                 needed = {each for other in moves for each in other.needs}
@@ -161,7 +161,7 @@ class Account:
         ]
 
 
-def _as_tune_step(step: FixStep) -> TuneStep:
+def as_tune_step(step: FixStep) -> TuneStep:
     return TuneStep(**{field.name: getattr(step, field.name) for field in fields(step)})
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +12,16 @@ from ...compiler.rewrites.rewrite import Problem, all_rewrites
 from ...compiler.rewrites.rules.pin_dimensions import PinDimensions
 from ...compiler.tuning.results import TuneChoices
 from ...model.errors import InputError
+from ...model.folders.results import folder_of
 from ...model.shapes import with_dimensions
 from ...report.document import Report
-from ...runtime.results import MachineError
 from ...runtime.session_code import LANGUAGES
 from ...runtime.skipping import collecting_skips, skipping
 from ...runtime.worker.values import Values
 from ..analysis import Analysis
 from ..fixing import check_model_output, prepare_judging, require_known_steps, write_model
+from ..folders.config_steps import with_a_working_cache
+from ..folders.mending import NewFolder, at_every_phase, parts_to_change, pins_for
 from ..request import Observer, Request
 from ..runs import Workload
 from ..same_inputs import SameInputs
@@ -28,6 +31,7 @@ from ..search.loop import Search, as_asked
 from ..search.repairs import Repairs
 from . import precompiling
 from .account import Account
+from .folders import NOT_COMPILED, folder_obstacle, joined, unless_prefill_suffers
 from .move import Move, Start, moves_from
 from .pinning import pinning_offer
 from .speed import Speed
@@ -47,55 +51,84 @@ def tune(
 
     The changed model goes to `output`, and without its weights to `draft`, from which `save_draft` can make it later.
     Neither is written if the model needs no change, and with neither only settings are tried. A cancel after a step
-    was kept writes the best so far.
+    was kept writes the best so far. For a folder, `output` is a new folder, and `draft` is still one file.
     """
     choices = choices or TuneChoices()
     deadline, may_edit = time.monotonic() + choices.seconds, bool(output or draft)
     _require_valid(request, choices)
+    request = at_every_phase(request)
     # Where the file may change, pinning is a step like any other. Otherwise the code pins.
     unpinned = replace(request, dims={}, run_dims=request.run_dims | request.dims) if may_edit else request
     workload, data = _inputs(request, unpinned, choices.data) if choices.data else (None, [])
     with Analysis(unpinned, observer, workload) as analysis:
-        analysis.model.require_uncompiled("tuned")
+        folder = analysis.folder and NewFolder(analysis, FixChoices(skip=choices.skip), output, draft)
+        parts = [(phases, pins_for(phases[0], request)) for phases in parts_to_change(analysis, "tuned")]
         analysis.report.sources.paths += [str(choices.data.absolute())] if choices.data else []
-        if output:
+        if output and not folder:
             check_model_output(output, analysis.report.sources.paths)
-        judge = Judge(analysis, [analysis.add_run(analysis.targets[0]).place()], [])
-        if analysis.model.info.problems:
-            return analysis.report
-        tuner = _Tuner(judge, choices, Account(judge, choices, output), may_edit, deadline)
+        tuners: list[_Tuner] = []
+        is_complete = False
+
+        def account(written: str = "") -> None:
+            for tuner in tuners:
+                if folder:
+                    folder.take(tuner.stage, tuner.account.result)
+            found = [(tuner.stage.request.part, tuner.account.tuning()) for tuner in tuners]
+            found[0][1].output, found[0][1].is_complete = written, is_complete
+            has_decoder = any(phases[0].request.phase == "decode" for phases, _ in parts)
+            analysis.report.tuning = joined(found, folder, has_decoder) if folder else found[0][1]
+
+        def publish() -> None:
+            account()
+            analysis.publish()
+
         try:
-            tuner.search(request, data)
-            tuner.account.is_complete = True
-        except (KeyboardInterrupt, MachineError) as stop:
-            if tuner.account.result is judge.original:
+            for index, (phases, pins) in enumerate(parts):
+                judge = Judge(phases[0], [each.add_run(each.targets[0]).place() for each in phases], [])
+                if judge.analysis.model.info.problems:
+                    return analysis.report
+                # The main part gets half of the time that is left, as does each later one but the last.
+                until = deadline - (deadline - time.monotonic()) / 2 * (index + 1 < len(parts))
+                own = Account(judge, choices, None if folder else output)
+                tuners.append(_Tuner(judge, choices, own, may_edit, until, publish))
+                tuners[-1].search(pins, data)
+                own.is_complete = True
+            is_complete = True
+        except KeyboardInterrupt:
+            if not any(tuner.account.result.parent for tuner in tuners):
                 raise
-            analysis.note_stop(stop)
-        tuner.account.output = write_model(tuner.account.result, output, draft)
-        analysis.report.tuning = tuner.account.tuning()
-        if tuner.account.is_complete:
+        account()
+        account(folder.write() if folder else write_model(tuners[0].account.result, output, draft))
+        if is_complete:
             analysis.publish()
         return analysis.report
 
 
 class _Tuner:
-    def __init__(self, judge: Judge, choices: TuneChoices, account: Account, may_edit: bool, deadline: float) -> None:
+    def __init__(
+        self,
+        judge: Judge,
+        choices: TuneChoices,
+        account: Account,
+        may_edit: bool,
+        deadline: float,
+        on_change: Callable[[], None],
+    ) -> None:
         self._judge, self._choices, self._may_edit, self._deadline = judge, choices, may_edit, deadline
-        self.account = account
+        self.account, self.stage, self._on_change = account, judge.analysis, on_change
         skip = [*choices.skip, *(() if may_edit else (*all_rewrites(), "keep-on-cpu"))]
         self._fix_choices = FixChoices(allow_approximate=choices.max_error is not None, skip=skip)
         judge.fidelity.most_drift = choices.max_error or 0.0
 
-    def search(self, request: Request, data: list[Values]) -> None:
+    def search(self, pins: dict[str, int], data: list[Values]) -> None:
         judge, account = self._judge, self.account
         repairs = Repairs(judge, self._fix_choices)
         if obstacle := prepare_judging(judge, repairs, data):
             account.obstacle = obstacle
             return
-        pinned = input_shapes(
-            with_dimensions(judge.original.model, request.dims, request.run_dims, judge.analysis.workload.supplied)
-        )
-        first = repairs.result
+        run_dims = {name: size for name, size in self.stage.request.run_dims.items() if name not in pins}
+        pinned = input_shapes(with_dimensions(judge.original.model, pins, run_dims, self.stage.workload.supplied))
+        first = with_a_working_cache(judge, self._fix_choices, repairs.result)
         if pinned != input_shapes(judge.original.model):
             first = as_asked(judge, self._fix_choices, first, PinDimensions.name, Problem("asked", shapes=pinned))
         fixing = Search(judge, self._fix_choices, first, deadline=self._deadline)
@@ -124,7 +157,7 @@ class _Tuner:
         for move in speed.plan.never_tried():
             account.leave_out(move.id, move.text, "the time was up before its turn; raise --time-limit")
         progress("Timing the result against the original")
-        account.conclude(best)
+        account.conclude(unless_prefill_suffers(start, speed, best))
         self._publish(account.best)
         if self._may_edit and speed.has_time and (offer := pinning_offer(start, speed, account.best)):
             account.offers = [offer]
@@ -132,7 +165,7 @@ class _Tuner:
     def _precompile(self, start: Start) -> None:
         account, step = self.account, precompiling.STEP
         obstacle = "you left it out" if step in self._choices.skip else "" if self._may_edit else _NEEDS_OUTPUT
-        if account.leave_out(step, precompiling.TEXT, obstacle):
+        if account.leave_out(step, precompiling.TEXT, NOT_COMPILED if self.stage.folder else obstacle):
             return
         try:
             account.compiled = precompiling.precompile(self._judge, account.best, bool(start.subject.run.accuracy))
@@ -144,6 +177,7 @@ class _Tuner:
         run, edits = move.start.subject.run, any(each.changes_model for each in (move, *move.needs))
         obstacles = {
             "you left it out": not FixChoices(skip=self._choices.skip).allows(move.id),
+            (unusable := folder_obstacle(move)): unusable,
             move.obstacle: move.obstacle,
             "only a timing on the hardware can tell": run.evidence != "hardware",
             "it is approximate, so it needs --max-error": move.caveat and self._choices.max_error is None,
@@ -153,8 +187,7 @@ class _Tuner:
 
     def _publish(self, best: Candidate) -> None:
         self.account.best = best
-        self._judge.analysis.report.tuning = self.account.tuning()
-        self._judge.analysis.publish()
+        self._on_change()
 
 
 def _only_pins(offer: Offer) -> bool:
@@ -177,6 +210,8 @@ def _require_valid(request: Request, choices: TuneChoices) -> None:
         raise InputError(f"--max-error takes a share above 0, such as 0.01 for 1%, not {choices.max_error:g}.")
     if not 0 < choices.seconds < math.inf:
         raise InputError(f"--time-limit must be a positive number of seconds, not {choices.seconds:g}.")
+    if choices.data and folder_of(Path(request.model)):
+        raise InputError("--data is for a single file. Give the file of the part that the samples are for.")
     if choices.language not in LANGUAGES:
         raise InputError(f"--code is one of {', '.join(LANGUAGES)}, not '{choices.language}'.")
     require_known_steps(choices.skip, precompiling.STEP)

@@ -47,7 +47,7 @@ def moves(start: Start) -> Iterator[Move]:
     if provider.graph_capture:
         needs = (Unblocking(start, "cure-fallbacks", "Cure the last fallbacks"),) * bool(_fallbacks(start.candidate))
         free = listed([f"`{each.name}`" for each in model.info.dimensions if not each.pinned])
-        caution = free and (
+        caution = free * (not model.step.shares_cache) and (
             f"The graph is captured for one set of sizes. At other sizes of {free} the code stays right, but loads "
             f"the model and captures again, and keeps the last {_MOST_SIZES}. If they change at most calls, add "
             f"--skip option:{provider.capture_key}."
@@ -64,7 +64,10 @@ def _fallbacks(candidate: Candidate) -> int:
 
 
 def _obstacle(start: Start) -> str:
-    growing = [f"`{each.name}`" for each in start.candidate.model.info.dimensions if each.grows and not each.pinned]
+    model = start.candidate.model
+    if model.step.shares_cache:  # Every decode step then has the same sizes.
+        return ""
+    growing = [f"`{each.name}`" for each in model.info.dimensions if each.grows and not each.pinned]
     samples = start.judge.fidelity.samples
     sizes = {tuple(each.shape for each in sample.values() if isinstance(each, np.ndarray)) for sample in samples}
     if growing:
