@@ -90,7 +90,7 @@ def _result(tuning: Tuning) -> str:
         if faster:
             return f"On {where}, with {kept}, {listed(faster)} {'is' if len(faster) == 1 else 'are'} faster."
         return f"With {kept}, no part is faster on {where}." if tuning.steps else f"No part gets faster on {where}."
-    if tuning.parts and tuning.steps and before == after is not None:
+    if tuning.parts and tuning.steps and after is not None and before == after:
         return f"With {kept}, it is no faster on {where}, where it takes {format_ms(after)}."
     if after is None:
         applied = f"Applied {kept} that can be judged without timing." if tuning.steps else "Nothing was changed."
