@@ -18,7 +18,7 @@ import pytest
 import rig
 from onnxscope.model.errors import InputError
 from onnxscope.report.storage import report_json
-from onnxscope.runtime import client, installation
+from onnxscope.runtime import client
 from onnxscope.runtime.availability import list_providers
 from onnxscope.runtime.default_provider import default_provider
 from onnxscope.runtime.remote import link, machines, shells
@@ -30,13 +30,15 @@ from onnxscope.runtime.target_sets import with_all_spelt_out
 from onnxscope.runtime.targets import resolve_target
 from onnxscope.runtime.worker.messages import MachineFacts, encode
 from onnxscope.workflows import api, profiling
+from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.exporting import export
 from onnxscope.workflows.fixing import fix
+from onnxscope.workflows.generating import measure_generations
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.passes import passes
 from onnxscope.workflows.request import Observer, Request
 from onnxscope.workflows.runtimes import add_runtime, clear_cache, describe_runtimes, remove_runtime
-from support import case, run_cli, write_model
+from support import FOLDERS, case, run_cli, write_model
 
 HOSTILE = "it's $(touch a) `touch b`; & %OS% é"
 
@@ -361,8 +363,8 @@ def test_windows_is_found_by_its_installed_copy_and_reports_as_it_does_locally(s
     modules = {name: code.replace(shells.INSTALL_KEY, "Absent") for name, code in modules.items()}
     monkeypatch.setattr(link, "_sources", lambda: (modules, janitor))
     monkeypatch.setattr(shells, "INSTALL_KEY", "Absent")
-    runtime = installation.add_machine("pc", "windows", None, 10**9, lambda *_: None)
-    assert (runtime.machine.shell, runtime.machine.facts.is_windows) == ("cmd", True)
+    save_runtime(runtime := machines.reach("pc", "windows", None, 10**9))
+    assert runtime.machine.shell == "cmd"
     assert runtime.command[0].endswith(r"Ann & Bö (名)\Programs\onnxscope\python\python.exe")
 
     model, spec = case("external_data"), rig.dml()
@@ -370,3 +372,12 @@ def test_windows_is_found_by_its_installed_copy_and_reports_as_it_does_locally(s
     assert comparable(there, "dml@pc") == comparable(here, spec)
     assert there.runs[0].environment.os.startswith("Windows")
     wait_until(lambda: not server.workers() and not any(installed.parent.parent.glob("onnxscope/cache/*/work/*")))
+
+
+def test_a_language_model_generates_on_both_machines(laptop):
+    request = Request(FOLDERS / "optimum_llama", ["cpu@laptop", "cpu"], prompt_tokens=4, new_tokens=3)
+    with Analysis(request) as analysis:
+        measure_generations(analysis, 0.02)
+
+    found = [(each.provider, each.error, each.agreement.verdict) for each in analysis.report.generations]
+    assert found == [("cpu@laptop", None, "match"), ("cpu", None, "match")]
