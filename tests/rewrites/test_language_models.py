@@ -1,4 +1,4 @@
-"""block-gather, split-norms and spell-out-norms."""
+"""block-gather, split-norms, spell-out-norms and plain-attention."""
 
 import numpy as np
 import onnx
@@ -92,3 +92,20 @@ def test_a_norm_whose_mean_is_read_is_left(rule):
     nodes = "y, mean = com.microsoft.SkipLayerNormalization (x, x, scale)"
     model = parse(f"g (float[1, 2, 4] x) => (float[] y, float[] mean) {{ {nodes} }}", scale=np.ones(4, "f"))
     assert "is read" in refusal(rule, model)
+
+
+@seeded(2)
+@pytest.mark.parametrize(("batch", "past", "new"), [(2, 0, 5), (2, 3, 1), (1, 3, 4)])
+@pytest.mark.parametrize("inputs", ['x, "", ""', "q, k, v"])
+def test_attention_gets_plain_inputs_at_every_phase(rng, batch, past, new, inputs):
+    attributes = f"num_heads = 2, kv_num_heads = 1, do_rotary = 1, rotary_interleaved = {rng.randint(0, 1)}"
+    call = f"com.microsoft.GroupQueryAttention <{attributes}> ({inputs}, keys, values, last, total, cos, sin)"
+    text = f"""g (float[b, n, 64] x, float[b, 1, p, 16] keys, float[b, 1, p, 16] values, int32[b] last, int32 total)
+        => (float[] y, float[] new_keys, float[] new_values) {{
+        q, k, v = Split <axis = 2> (x, widths)  y, new_keys, new_values = {call}
+    }}"""
+    model = parse(text, widths=[32, 16, 16], cos=normal(rng, [8, 8]), sin=normal(rng, [8, 8]))
+    feeds = {name: normal(rng, [batch, 1, past, 16]) for name in ("keys", "values")}
+    feeds |= {"x": normal(rng, [batch, new, 64]), "last": [past + new - 1] * batch, "total": past + new}
+    after = same_after("plain-attention", model, feeds, tolerance=1e-4)
+    assert list(after.graph.node[-1].input[3:]) == ["keys", "values", "last", "total"]

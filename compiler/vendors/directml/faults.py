@@ -45,6 +45,10 @@ def _fault(graph: Graph, node: Node) -> str | None:
         return "both allowzero=1 and a size of -1"
     if node.op_type == "MatMulNBits" and any(node.inputs[5:]):
         return "a bias input"
+    if node.op_type == "GroupQueryAttention" and not any(node.inputs[1:2]):
+        return "its query, key and value packed into one input"
+    if node.op_type == "GroupQueryAttention" and node.attributes.get("do_rotary"):
+        return "do_rotary=1"
     if node.op_type in QUANTIZE_STEPS and (node.version or 0) >= 13:
         data, *parameters = (graph.tensors[name].shape for name in node.inputs if name)
         if data is not None and len(data) == 1 and [1] in parameters and node.attributes.get("axis", 1) == 1:
