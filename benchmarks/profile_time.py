@@ -9,12 +9,13 @@ import argparse
 import compileall
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
 
 ROOT = Path(__file__).absolute().parent.parent
 
@@ -33,12 +34,13 @@ def installed(source: str | Path, folder: Path) -> Path:
     return folder
 
 
-def seconds_of(source: Path, model: Path, provider: str) -> float:
+def seconds_of(source: Path, model: Path, provider: str) -> tuple[float, float]:
+    """By the clock, and of processor time in all its processes, which Windows does not tell."""
     paths = os.pathsep.join(filter(None, (str(source), os.environ.get("PYTHONPATH"))))
     command = [sys.executable, "-P", "-m", "onnxscope.app", "profile", str(model), "-p", provider, "--json"]
-    started = time.perf_counter()
+    started, used = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - started
+    return time.perf_counter() - started, sum(os.times()[2:4]) - used
 
 
 def main() -> None:
@@ -48,16 +50,20 @@ def main() -> None:
     parser.add_argument("-p", dest="provider", default="cpu")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    print("| Model | Now | Before | Ratio |\n|---|---|---|---|")
+    print("| Model | Now | Before | Ratio | In processor time |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         earlier = Path(options.commit, "onnxscope") if Path(options.commit).is_dir() else options.commit
         sources = installed(ROOT, Path(folder, "now")), installed(earlier, Path(folder, "before"))
         for model in options.models:
             rounds = [
                 [seconds_of(each, model, options.provider) for each in sources] for _ in range(options.rounds + 1)
-            ][1:]
-            now, before = map(statistics.median, zip(*rounds, strict=True))
-            print(f"| {model.stem} | {now:.2f} s | {before:.2f} s | {now / before:.2f} |", flush=True)
+            ]
+            (now, used), (before, used_before) = np.median(rounds[1:], axis=0)
+            in_processor_time = f"{used / used_before:.2f}" if used_before else "–"
+            print(
+                f"| {model.stem} | {now:.2f} s | {before:.2f} s | {now / before:.2f} | {in_processor_time} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
