@@ -1,7 +1,7 @@
 """A folder loaded by onnxruntime-genai, as an app has it: alone in a new process."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from .session import WorkerFile
 from .targets import Target
 from .transport import Progress
 from .worker import messages
-from .worker.messages import GenaiLoaded, GenaiSteps
+from .worker.messages import GenaiLoaded, GenaiSteps, GenerateGenai
 from .worker.values import Values, load_values, save_values
 
 
@@ -45,25 +45,18 @@ class GenaiSession:
         task = messages.LoadGenai(json.dumps(config), shared, sorted(models), sorted(others), provider, self._metered)
         return self.worker.ask(task, None, self._on_event)
 
-    def generate(self, prompt: Sequence[int], steps: int, search: dict[str, Any], inputs: Values) -> GenaiSteps:
-        file = self._put(inputs)
-        task = messages.GenerateGenai(list(map(int, prompt)), steps, search, self._metered, file.name * bool(inputs))
-        return self.worker.ask(task, None, self._on_event)
-
-    def force(
-        self,
-        prompt: Sequence[int],
-        steps: int,
-        search: dict[str, Any],
-        inputs: Values,
-        tokens: Sequence[int],
-        end_tokens: Sequence[int],
-    ) -> tuple[GenaiSteps, np.ndarray]:
-        """`tokens` follow the prompt whatever the model prefers. It returns each step's logits too."""
-        file, logits = self._put(inputs), WorkerFile(self.worker, self.worker.new_name(".npz"))
-        task = messages.GenerateGenai(list(map(int, prompt)), steps, search, self._metered, file.name * bool(inputs))
-        task.forced, task.end_tokens, task.save_to = list(map(int, tokens)), list(end_tokens), logits.name
-        return self.worker.ask(task, None, self._on_event), np.asarray(load_values(str(logits.path))["logits"])
+    def generate(
+        self, task: GenerateGenai, inputs: Values, with_memory: bool = False, with_logits: bool = False
+    ) -> tuple[list[GenaiSteps], np.ndarray | None]:
+        """`inputs` are those besides the prompt."""
+        given, logits = (WorkerFile(self.worker, self.worker.new_name(".npz")) for _ in range(2))
+        if inputs:
+            with self.worker.transport.put(given.name) as content:
+                save_values(content, inputs)
+        metered = self._metered if with_memory else None
+        task = replace(task, metered=metered, inputs=given.name * bool(inputs), save_to=logits.name * with_logits)
+        steps = self.worker.ask(task, None, self._on_event)
+        return steps, np.asarray(load_values(str(logits.path))["logits"]) if with_logits else None
 
     def _on_event(self, event: messages.Event) -> None:
         """Each sign of life is passed on, which is when a cancel takes effect."""
@@ -72,9 +65,3 @@ class GenaiSession:
     @cached_property
     def _metered(self) -> messages.Metered:
         return messages.Metered(self._target.provider.device, self._target.identify(self.worker.describe())[1].adapter)
-
-    def _put(self, values: Values) -> WorkerFile:
-        file = WorkerFile(self.worker, self.worker.new_name(".npz"))
-        with self.worker.transport.put(file.name) as content:
-            save_values(content, values)
-        return file

@@ -39,6 +39,10 @@ class Engine(Protocol):
         """It does not stop at the end of the text. With an encoder of text, `prompt` is that encoder's input."""
         ...
 
+    def repeat(self, prompt: Sequence[int], new_tokens: int, count: int) -> list[Generated]:
+        """For their times: so many generations with as little as possible in between."""
+        ...
+
 
 def memory_by_phase(
     before: MemoryReading, loaded: MemoryReading, prefill: MemoryReading, decode: MemoryReading

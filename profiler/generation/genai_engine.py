@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Any, Self
+from typing import Self
 
 from ...model.configs import Config
 from ...model.folders.reader import OpenFolder
 from ...model.folders.results import GENAI_CONFIG
 from ...runtime.genai_session import GenaiSession
-from ...runtime.worker.messages import GenaiLoaded
+from ...runtime.worker.messages import GenaiLoaded, GenaiSteps, GenerateGenai
 from ...runtime.worker.values import Values
 from .engine import Generated, memory_by_phase
 from .genai_config import AppConfig
@@ -50,20 +51,24 @@ class GenaiEngine:
         return self._load().seconds
 
     def generate(self, prompt: Sequence[int], new_tokens: int, forced: Sequence[int] | None = None) -> Generated:
-        loaded, session, length = self._load(), self._session, len(prompt) + new_tokens
-        search: dict[str, Any] = {"max_length": max(self._max_length, length), "batch_size": 1, "random_seed": 0}
-        if forced is None:
-            steps, logits = session.generate(prompt, new_tokens, search | {"min_length": length}, self._inputs), None
-        else:
-            ends = [int(each) for each in Config(self._config.content).part("model").numbers("eos_token_id")]
-            steps, logits = session.force(prompt, new_tokens, search | _PLAIN_SEARCH, self._inputs, forced, ends)
-        return Generated(
-            steps.tokens,
-            [each / 1000 for each in steps.step_ms],
-            memory=memory_by_phase(loaded.before, loaded.after, steps.memory[0], steps.memory[-1]),
-            logits=logits,
-            setup_s=steps.setup_ms / 1000,
-        )
+        loaded, task = self._load(), self._task(prompt, new_tokens)
+        if forced is not None:
+            ends = Config(self._config.content).part("model").numbers("eos_token_id")
+            task.forced, task.end_tokens = list(map(int, forced)), list(map(int, ends))
+            task.search |= _PLAIN_SEARCH
+        (steps,), logits = self._session.generate(task, self._inputs, with_memory=True, with_logits=forced is not None)
+        memory = memory_by_phase(loaded.before, loaded.after, steps.memory[0], steps.memory[-1])
+        return replace(_generated(steps), memory=memory, logits=logits)
+
+    def repeat(self, prompt: Sequence[int], new_tokens: int, count: int) -> list[Generated]:
+        self._load()
+        task = replace(self._task(prompt, new_tokens), count=count)
+        return list(map(_generated, self._session.generate(task, self._inputs)[0]))
+
+    def _task(self, prompt: Sequence[int], new_tokens: int) -> GenerateGenai:
+        length = len(prompt) + new_tokens
+        search = {"max_length": max(self._max_length, length), "min_length": length, "batch_size": 1, "random_seed": 0}
+        return GenerateGenai(list(map(int, prompt)), new_tokens, search)
 
     def _load(self) -> GenaiLoaded:
         if not self._loaded:
@@ -81,6 +86,10 @@ class GenaiEngine:
             compiled = model.info.compiled_for
             files += [file, *(file.parent / each for each in (*beside, *(compiled.side_files if compiled else ())))]
         return files
+
+
+def _generated(steps: GenaiSteps) -> Generated:
+    return Generated(steps.tokens, [each / 1000 for each in steps.step_ms], setup_s=steps.setup_ms / 1000)
 
 
 def _files_in(folder: Path, names: Sequence[str]) -> set[str]:

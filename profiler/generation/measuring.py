@@ -1,7 +1,6 @@
 """Timing an engine's generations, whoever's loop it is."""
 
 import statistics
-import time
 from collections.abc import Callable, Sequence
 
 from ...model.cost import executions, node_bytes
@@ -24,18 +23,16 @@ def measure(
     cold = engine.generate(prompt, generation.new_tokens)
     generation.cold_first_token_ms, generation.memory = cold.step_s[0] * 1000, cold.memory
     _summarise(generation, [cold])
-    warm: list[Generated] = []
-    started = time.monotonic()
-    while generation.evidence == "hardware" and len(warm) < _MOST_REPEATS:
-        spent, last = time.monotonic() - started, (warm or [cold])[-1]
-        # What a provider compiles at its first steps makes those slow, so they say little about the next ones.
-        next_s = sum(last.step_s) if warm else statistics.median(last.step_s) * len(last.step_s)
-        if (spent > seconds and len(warm) >= _LEAST_REPEATS) or spent + next_s > _PATIENCE * seconds:
-            break
-        progress("Generating")
-        warm.append(engine.generate(prompt, generation.new_tokens))
-        _summarise(generation, warm)
-        generation.repeats = len(warm)
+    # What a provider compiles at its first steps makes those slow, so they say little about the next generation.
+    patience = _PATIENCE * seconds
+    if generation.evidence != "hardware" or statistics.median(cold.step_s) * len(cold.step_s) > patience:
+        return
+    warm = engine.repeat(prompt, generation.new_tokens, 1)
+    each_s = sum(warm[0].step_s) + (warm[0].setup_s or 0)
+    count = min(max(round(seconds / each_s), _LEAST_REPEATS), _MOST_REPEATS, int(patience / each_s))
+    warm += engine.repeat(prompt, generation.new_tokens, count - 1) if count > 1 else []
+    _summarise(generation, warm)
+    generation.repeats = len(warm)
 
 
 def _summarise(generation: Generation, runs: Sequence[Generated]) -> None:

@@ -74,6 +74,9 @@ class OwnLoop:
         encoder_s = steps.encoder_ms / 1000 if self.wiring.encoders else None
         return Generated(steps.tokens, seconds, encoder_s, memory, saved.get("logits"))
 
+    def repeat(self, prompt: Sequence[int], new_tokens: int, count: int) -> list[Generated]:
+        return [self.generate(prompt, new_tokens) for _ in range(count)]
+
     def inputs_at(self, prompt: Sequence[int], forced: Sequence[int], step: int) -> dict[StageName, Values]:
         """What the encoders and that step's stages are fed, by tensor id. Each cache is as long as the text so far."""
         saved = self._run(prompt, step + 1, forced, saves_inputs=True)[1]

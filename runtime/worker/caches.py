@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import onnxruntime as ort
 
 from .bound import Buffers
 from .messages import Caches
-from .residence import Resident
+from .residence import HOST, UNCAPTURED, Resident
 from .values import Values
 
 
@@ -43,29 +44,33 @@ def buffer_transfers(
 
 
 class Stepper(Resident):
-    """Only what changes from step to step is uploaded, and no cache is read back. Call it once before any `run`."""
+    """Only what changes from step to step is bound again, and no cache is read back. Call it once before any `run`."""
 
     def __init__(self, session: Any, feeds: Values, caches: Caches) -> None:
-        self._shared: dict[str, Any] = {}
         super().__init__(session, changing(feeds, caches))
-        self._caches, self._kept = caches, set(caches.outputs)
+        self._caches, self._kept, self._shared = caches, set(caches.outputs), set[str]()
         self._first_feeds = with_room(feeds, caches)
         self.bind(self._first_feeds)
 
     def __call__(self) -> list[Any]:
         """A whole step. A cache's place among the outputs holds None."""
         self.upload()
-        outputs = self.run_keeping(self._homes, self._caches.outputs, self._shared)
-        if not self._shared:  # Only a session's own outputs are sure to be on its device, so they become the buffers.
-            self._shared = {name: outputs[name] for name in self._caches.shared}
-            self.bind({self._caches.shared[name]: buffer for name, buffer in self._shared.items()})
-        return [None if name in self._kept else value for name, value in outputs.items()]
+        for name, home in self._homes.items():
+            self._bind_output(name, home if name in self._kept else HOST)
+        self._session.run_with_iobinding(self._binding, UNCAPTURED)
+        outputs = self._binding._iobinding.get_outputs()
+        # Only a session's own outputs are sure to be on its device, so the first ones become the buffers.
+        for index, name in enumerate(self._homes) if len(self._shared) < len(self._caches.shared) else ():
+            if past := self._caches.shared.get(name):
+                buffer = ort.OrtValue(outputs[index])
+                self._binding.bind_ortvalue_input(past, buffer)
+                self._binding.bind_ortvalue_output(name, buffer)
+                self._shared.add(name)
+        return [None if name in self._kept else outputs[index].numpy() for index, name in enumerate(self._homes)]
 
     def _bind_output(self, name: str, home: Any) -> None:
-        if name in self._shared:
-            self._binding.bind_ortvalue_output(name, self._shared[name])
-        else:
+        if name not in self._shared:
             super()._bind_output(name, home)
 
     def release(self) -> None:
-        self._binding.clear_binding_outputs()
+        """Nothing: the caches stay bound."""

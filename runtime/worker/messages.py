@@ -560,19 +560,21 @@ class GenaiSteps:
 
 
 @dataclass
-class GenerateGenai(Task[GenaiSteps]):
+class GenerateGenai(Task[list[GenaiSteps]]):
     stage: ClassVar[str] = "run"
     prompt: list[int]
     steps: int
     search: dict[str, Any]
     """In place of the config's."""
-    metered: Metered
+    count: int = 1
+    """So many generations follow each other at once: after a pause, a GPU takes longer over the first token."""
+    metered: Metered | None = None
     inputs: str = ""
     """A file of further inputs, such as a sound's features."""
     forced: list[int] = field(default_factory=list)
     end_tokens: list[int] = field(default_factory=list)
     save_to: str = ""
-    """A file for `logits`, which has each forced step's."""
+    """A file for `logits`, which has each step's. Only with it are tokens forced."""
 
 
 # The machine

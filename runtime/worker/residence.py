@@ -70,7 +70,7 @@ class Resident:
     def run(self, to_host: bool = False) -> None:
         """Unless `to_host`, it returns once the work is queued."""
         for name, home in self._homes.items():
-            self._bind_output(name, _HOST if to_host else home)
+            self._bind_output(name, HOST if to_host else home)
         self._session.run_with_iobinding(self._binding, None if to_host else _ONLY_QUEUE)
 
     def _bind_output(self, name: str, home: Any) -> None:
@@ -78,7 +78,7 @@ class Resident:
 
     def run_keeping(self, read: Iterable[str], kept: Collection[str], shared: dict[str, Any]) -> dict[str, Any]:
         """Arrays for the outputs in `read`, and OrtValues for those `kept`. `shared` has buffers for some of those."""
-        homes = dict.fromkeys(read, _HOST) | {name: self._homes[name] for name in kept}
+        homes = dict.fromkeys(read, HOST) | {name: self._homes[name] for name in kept}
         binding = self._binding._iobinding
         binding.clear_binding_outputs()
         for name, home in homes.items():
@@ -127,7 +127,7 @@ class Link:
             self.carrier(4).read_back()
 
 
-_HOST = OrtDevice(OrtDevice.cpu(), OrtDevice.default_memory(), 0)
+HOST = OrtDevice(OrtDevice.cpu(), OrtDevice.default_memory(), 0)
 UNCAPTURED = graph_options("-1")
 # 0 is the default, but ONNX Runtime 1.32 finds that out by an exception, which takes longer than starting a replay.
 _ONLY_QUEUE = without_waiting(graph_options("0"))

@@ -217,6 +217,9 @@ def test_the_cold_generation_stays_out_of_the_medians():
         def generate(self, prompt, new_tokens):
             return Generated([0] * new_tokens, next(self.runs, [0.02, 0.002, 0.004, 0.008]))
 
+        def repeat(self, prompt, new_tokens, count):
+            return [self.generate(prompt, new_tokens) for _ in range(count)]
+
     generation = Generation("cpu", 10, 4, evidence="hardware")
     measure(Scripted(), generation, range(10), 1.0, lambda stage: None)
     assert (generation.load_ms, generation.cold_first_token_ms, generation.first_token_ms) == (2000, 1000, 20)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import json
 import os
@@ -17,14 +16,13 @@ from typing import Any
 import numpy as np
 
 from .. import messages
-from ..counters.meter import Meter
 from ..devices import devices_of, in_the_code_page
 from ..host import Host
 from ..stopwatch import Stopwatch
-from ..values import load_values, save_values
+from ..values import Values, load_values, save_values
 from . import perform
+from .app_use import meter_for
 
-_meter = functools.cache(Meter)
 _models: list[Any] = []
 
 
@@ -45,7 +43,7 @@ def _load(task: messages.LoadGenai, host: Host) -> messages.GenaiLoaded:
         _name_the_device(options, host)
     folder = _own_folder(task, config, host)
     host.enter("load")
-    meter = _meter(task.metered)
+    meter = meter_for(task.metered)
     before, started = meter.read_memory(), time.perf_counter()
     _models[:] = [genai.Model(folder)]
     return messages.GenaiLoaded(time.perf_counter() - started, genai.__version__, before, meter.read_memory())
@@ -100,11 +98,16 @@ def _link(source: str, place: str) -> bool:
 
 
 @perform.register
-def _generate(task: messages.GenerateGenai, host: Host) -> messages.GenaiSteps:
-    genai, meter, watch = _genai(), _meter(task.metered), Stopwatch(host.enter)
+def _generate(task: messages.GenerateGenai, host: Host) -> list[messages.GenaiSteps]:
+    watch, others = Stopwatch(host.enter), load_values(task.inputs) if task.inputs else {}
+    return [_generate_once(task, others, watch) for _ in range(task.count)]
+
+
+def _generate_once(task: messages.GenerateGenai, others: Values, watch: Stopwatch) -> messages.GenaiSteps:
+    genai = _genai()
     settings = genai.GeneratorParams(_models[0])
     settings.set_search_options(**task.search)
-    prompt, others = np.array(task.prompt, np.int32), load_values(task.inputs) if task.inputs else {}
+    prompt = np.array(task.prompt, np.int32)
     started = time.perf_counter()
     generator = genai.Generator(_models[0], settings)
     done = messages.GenaiSteps([], [], (time.perf_counter() - started) * 1000, [])
@@ -132,8 +135,8 @@ def _generate(task: messages.GenerateGenai, host: Host) -> messages.GenaiSteps:
     step = force if task.save_to else choose
     for index in range(task.steps):
         done.step_ms.append(sum(watch.time([step] if index else [give_prompt, step])))
-        if index in (0, task.steps - 1):
-            done.memory.append(meter.read_memory())
+        if task.metered and index in (0, task.steps - 1):
+            done.memory.append(meter_for(task.metered).read_memory())
     if task.save_to:
         save_values(task.save_to, {"logits": np.stack(logits)})
     return done
