@@ -38,7 +38,9 @@ def foresee_memory(
             fit.room_bytes, fit.room = _room(session_for(target))
         if full_prompt:
             fit.full_prompt_bytes = max(0, _total(full_prompt) - _total(working))
-        own = replace(working, arena_bytes=working.arena_bytes + (provider.runtime_bytes if provider else 0))
+        own = working
+        if provider:
+            own = replace(working, runtime_bytes=provider.runtime_bytes, holds_whole_arenas=provider.has_device_arena)
         weights, contexts = weight_bytes(opened.models.values(), provider), (lengths.decoder_prompt + 1, longest)
         info.fits.append(foresee(fit, weights, cache, own, contexts, info.shares_cache))
 

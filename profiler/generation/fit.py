@@ -1,5 +1,6 @@
 """Will it fit? The memory that generating takes as the context grows, foreseen from shapes alone."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -33,6 +34,9 @@ class Working:
 
     arena_bytes: int = 0
     output_bytes: int = 0
+    runtime_bytes: int = 0
+    holds_whole_arenas: bool = False
+    """A device's memory is taken when it is reserved, and the host's only when it is touched."""
 
 
 def cache_of(opened: OpenFolder, decode: dict[str, Model]) -> Cache:
@@ -89,7 +93,11 @@ def foresee(
         growing = cache.bytes_per_token * context
         # Unless they share a buffer, a step holds the cache and its longer copy. By then the prompt's logits are gone.
         passing = max(working.output_bytes, 0 if is_cache_shared else growing)
-        return MemoryAt(context, weights, growing + cache.fixed_bytes, working.arena_bytes + passing)
+        cached, used = growing + cache.fixed_bytes, working.arena_bytes + passing
+        if working.holds_whole_arenas:  # The session has one, and the cache and the outputs another.
+            session = _reserved(weights + working.arena_bytes // _ARENA_PER_LIVE_BYTE)
+            used = session - weights + _reserved(cached + passing) - cached
+        return MemoryAt(context, weights, cached, used + working.runtime_bytes)
 
     lengths = {shortest, *(max(shortest, longest * step // _POINTS) for step in range(1, _POINTS + 1))}
     fit.points = [at(context) for context in sorted(lengths)]
@@ -100,6 +108,14 @@ def foresee(
             low, high = (middle, high) if at(middle).total_bytes <= room else (low, middle - 1)
         fit.longest_context = low if low >= shortest else 0
     return fit
+
+
+def _reserved(needed: int) -> int:
+    """An arena adds regions of 1 MiB, 2 MiB and so on, and from 1 GiB on of that size."""
+    total, region = 0, 2**20
+    while total < needed and region < 2**30:
+        total, region = total + region, 2 * region
+    return total + math.ceil(max(needed - total, 0) / 2**30) * 2**30
 
 
 def _constants(graph: Graph) -> set[str]:

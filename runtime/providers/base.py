@@ -122,6 +122,8 @@ class Provider:
     """How new values get into a buffer on its device; see `worker.bound.Buffers`."""
     has_pinned_memory: bool = False
     """`io_binding=pinned` works, and is worth trying where outputs of a megabyte or more are read back."""
+    has_device_arena: bool = False
+    """It takes its device's memory through ONNX Runtime's arena, in regions that double."""
     runtime_bytes: int = 0
     """What it takes of its device's memory before it holds any model."""
     spoiling_errors: tuple[str, ...] = ()

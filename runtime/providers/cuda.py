@@ -38,7 +38,7 @@ class Cuda(Nvidia):
     recipe = "cuda"
     gpu_makers = ("NVIDIA",)
     needs = "an NVIDIA GPU with a current driver"
-    has_pinned_memory = True
+    has_pinned_memory = has_device_arena = True
     graph_capture = "enable_cuda_graph=1"
     speed_options: tuple[SpeedOption, ...] = (
         SpeedOption("prefer_nhwc=1", "Put the channels last", CONVOLUTIONS, is_major=True),

@@ -4,7 +4,9 @@ import json
 
 import psutil
 import pytest
+from onnxscope.model.folders.results import Fit
 from onnxscope.model.units import parse_bytes
+from onnxscope.profiler.generation.fit import Cache, Working, foresee
 from onnxscope.report.sections.fit import fit_headline
 from onnxscope.workflows import api
 from onnxscope.workflows.analysis import Analysis
@@ -70,3 +72,14 @@ def test_a_size_is_given_with_its_unit():
     report = json.loads(run_cli("inspect", FOLDERS / "genai_cpu", "-p", "cpu", "--memory", "2GB", "--json").stdout)
     assert report["folder"]["fits"][0]["room_bytes"] == 2e9
     assert "such as 8GB" in run_cli("inspect", FOLDERS / "genai_cpu", "--memory", "8").stderr
+
+
+@pytest.mark.parametrize(
+    ("weight_bytes", "context", "measured"),
+    [(2_204e6, 4096, 4_066e6), (2_204e6, 32_768, 5_008e6), (717e6, 4096, 1_919e6)],
+)
+def test_a_gpu_holds_whole_regions_of_its_arenas(weight_bytes, context, measured):
+    """The figures are those of a 1.1 B Llama on CUDA, with a prompt of 128 tokens."""
+    working = Working(13_000_000, 8_192_000, 700_000_000, holds_whole_arenas=True)
+    fit = foresee(Fit("", []), int(weight_bytes), Cache(22_528), working, (129, context), True)
+    assert fit.points[-1].total_bytes == pytest.approx(measured, rel=0.02)
