@@ -1,9 +1,12 @@
 import re
+import sys
 
 import pytest
 import rig
+from onnxscope.app.main import build_cli
 from windows_installer.notices import Part, wheel_parts, write_notices
 from windows_installer.payload import QT_MODULES
+from windows_installer.shipped import onnxscope_launch
 from windows_installer.shipped.onnxscope_user_path import with_folder, without_folder
 from windows_installer.tools import BuildError
 
@@ -24,6 +27,18 @@ def test_path_keeps_the_users_own_spelling_of_the_folder(entry, monkeypatch):
     monkeypatch.setenv("TOOLS", r"C:\Mes outils")
 
     assert with_folder(rf"{entry};C:\a", BIN) == rf"{entry};C:\a"
+
+
+def test_with_no_console_a_refusal_is_shown_in_a_box(monkeypatch):
+    shown = []
+    monkeypatch.setattr(onnxscope_launch, "run_command", lambda: build_cli("open")(["open", "--nonsense"]))
+    monkeypatch.setattr(onnxscope_launch, "_show", shown.append)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="2"):
+        patch.setattr(sys, "stderr", None)
+        onnxscope_launch.open_window()
+
+    assert len(shown) == 1 and "No such option: --nonsense" in shown[0]
 
 
 def test_every_part_of_qt_that_the_app_uses_is_shipped():

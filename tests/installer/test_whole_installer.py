@@ -40,6 +40,12 @@ for module in pkgutil.walk_packages(onnxscope.__path__, "onnxscope."):
         importlib.import_module(module.name)
 print(json.dumps({each.name.lower().replace("_", "-"): each.version for each in importlib.metadata.distributions()}))
 """
+AS_EXPLORER = """
+import ctypes, subprocess, sys
+for stream in (-10, -11, -12):
+    ctypes.windll.kernel32.SetStdHandle(stream, None)
+sys.exit(subprocess.call(sys.argv[1], creationflags=subprocess.DETACHED_PROCESS))
+"""
 CLOSE_WINDOW = """
 import ctypes
 user = ctypes.windll.user32
@@ -143,7 +149,7 @@ def added_runtime_version(windows):
 def test_an_upgrade_waits_for_the_window_and_keeps_what_it_stored(windows, tmp_path):
     keys = windows.registry()
     command = keys[r"Software\Classes\onnxscope.model\shell\open\command"][""][0].replace("%1", MODEL)
-    window = windows.start(*command.strip('"').split('" "'), **FOREIGN)
+    window = windows.start(rig.winpy().with_name("py") / "python.exe", "-E", "-c", AS_EXPLORER, command, **FOREIGN)
     try:
         wait_until(lambda: list(windows.here(HOME).glob("workspace/*/*.report.gz")))
         assert windows.install(windows.installer).returncode == 3

@@ -3,8 +3,8 @@
 import io
 import os
 import sys
-from collections import deque
 
+_MOST_CHARACTERS = 1500
 _QT_PATHS = ("QT_PLUGIN_PATH", "QT_QPA_PLATFORM_PLUGIN_PATH")
 
 
@@ -26,29 +26,16 @@ def open_window() -> None:
     """With no console to print on, the reason why it could not start goes into a message box."""
     if sys.stderr is not None:
         return run_command()
-    sys.stderr = said = _LastWords()
+    sys.stderr = said = io.StringIO()
     try:
         run_command()
     except SystemExit as end:
-        if end.code and said.text:
-            _show(said.text)
+        if end.code and (words := said.getvalue().strip()):
+            _show(words[-_MOST_CHARACTERS:])
         raise
     except Exception as error:
         _show(f"onnxscope could not start ({type(error).__name__}: {error}). Run its installer again.")
         raise
-
-
-class _LastWords(io.TextIOBase):
-    def __init__(self) -> None:
-        self._pieces: deque[str] = deque(maxlen=20)
-
-    def write(self, text: str) -> int:
-        self._pieces.append(text)
-        return len(text)
-
-    @property
-    def text(self) -> str:
-        return "".join(self._pieces).strip()[-1500:]
 
 
 def _show(text: str) -> None:
