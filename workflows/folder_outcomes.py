@@ -81,6 +81,8 @@ def _title(run: Run) -> str:
 
 def race_of(outcomes: Sequence[FolderOutcome]) -> Race | None:
     """What decides the winner, if it is not the time of one run."""
+    if not all(each.runs for each in outcomes):  # A single file can only be held against one stage.
+        return None
     if any(paces := [pace_of_tokens(each.generation) for each in outcomes]):
         racing = [each.generation for each, pace in zip(outcomes, paces, strict=True) if pace and not pace.emulated]
         return Race(paces, " a token", len({(each.prompt_tokens, each.new_tokens) for each in racing if each}) < 2)

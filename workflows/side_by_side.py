@@ -179,7 +179,8 @@ def _notes(sources: list[_Source]) -> list[str]:
     models = list(dict.fromkeys(model(source.report) for source in sources))
     by_run = note("Model", ((source, model(source.report)) for source in sources))
     notes = [f"Model: {', then '.join(models)}."] if by_run and len(models) == len(sources) else by_run
-    notes += note("Dimensions", ((source, dimensions(source.report)) for source in sources))
+    if len({frozenset(dimensions(source.report).split(", ")) for source in sources}) > 1:
+        notes += note("Dimensions", ((source, dimensions(source.report)) for source in sources))
     notes += folder_notes(sources[0].report, [(source.label, source.whole) for source in sources])
     # The report lists those of the first model.
     base = sources[0].report

@@ -45,7 +45,8 @@ def summary_table(comparison: Comparison) -> Table:
         "Spread (p10–p90)": _spread,
     }
     if any(entry.generation or entry.pipeline or len(entry.stage_ms) > 1 for entry in comparison.entries):
-        del figures["Median latency"], figures["Spread (p10–p90)"]
+        if all(entry.stage_ms or entry.median_ms is None for entry in comparison.entries):
+            del figures["Median latency"], figures["Spread (p10–p90)"]
         figures |= _folder_figures(comparison)
     if any(entry.device_peak_bytes for entry in comparison.entries):
         figures["Peak device memory"] = lambda entry: _known(entry.device_peak_bytes, format_bytes)

@@ -21,7 +21,8 @@ _OWN_LOOP = "The loop is onnxscope's own. An app's loop may be faster or slower.
 def for_report(report: Report) -> Iterator[Section]:
     for generation in report.generations or ():
         section = generation_section(generation)
-        section.detail = bool(report.comparison and generation.first_token_ms)  # Its summary has the main figures.
+        is_routine = not generation.error and (generation.first_token_ms or generation.evidence != "hardware")
+        section.detail = bool(report.comparison and is_routine)  # Its summary has the main figures.
         yield section
 
 

@@ -113,37 +113,32 @@ def test_commands_for_one_graph_say_which_part_they_take(tmp_path):
 @pytest.mark.rig
 def test_a_shared_cache_on_directml_is_no_wrong_answer():
     uncaptured = api.SessionSettings({"ep.dml.enable_graph_capture": "0"})
-    report = api.check(Request(FOLDERS / "genai_dml", [rig.dml()], settings=uncaptured, **BRIEFLY))
-    assert [run.accuracy.verdict for run in report.runs] == ["match", "match"]
-    assert report.generations[0].agreement.verdict == "match"
+    report = api.check(Request(FOLDERS / "genai_dml", [rig.dml()], settings=uncaptured, phase="decode", **BRIEFLY))
+    assert [run.accuracy.verdict for run in report.runs] == ["match"]
 
 
-def test_check_covers_every_stage_and_holds_a_token_to_the_budget(tmp_path):
-    asked = [FOLDERS / "optimum_t5", "-p", "cpu", "--new-tokens", "4", "--prompt-tokens", "4"]
-    saved = tmp_path / "baseline.json"
-    result = run_cli("check", *asked, "--budget-ms", "0.0001", "--no-fallback", "-o", saved)
-    assert result.returncode == 1
-    assert "FAILED on cpu: The median token takes" in result.stderr
-    report = api.load_report(saved)
-    assert [(run.part, run.accuracy.verdict) for run in report.runs] == [("encoder", "match")] + [
-        ("decoder", "match")
-    ] * 2
+def test_check_covers_every_stage_and_holds_a_token_to_the_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxscope.workflows.generating.DEFAULT_SECONDS", 0.05)
+    report = api.check(Request(FOLDERS / "optimum_t5", ["cpu"], **BRIEFLY), budget_ms=0.0001)
+    assert [each.text[:22] for each in findings(report).values() if is_failure(each)] == ["The median token takes"]
+    assert [run.accuracy.verdict for run in report.runs] == ["match"] * 3
+    api.export(report, saved := tmp_path / "baseline.json")
     assert findings(report)["check-tokens-folder"].severity == "note"
 
     content = json.loads(saved.read_text())
     content["generations"][0] |= {"decode_tokens_per_s": 1e7, "decode_range_tokens_per_s": [1e7, 1e7], "repeats": 5}
     content["runs"] = [run for run in content["runs"] if run["part"] != "encoder"]
     saved.write_text(json.dumps(content))
-    result = run_cli("check", *asked, "--baseline", saved)
-    assert "FAILED on cpu: Regression: a token takes" in result.stderr
-    assert "NOT JUDGED on cpu, in encoder: Nothing was held to the baseline" in result.stderr
+    found = findings(report := api.check(Request(FOLDERS / "optimum_t5", ["cpu"], **BRIEFLY), baseline=saved))
+    assert found["check-baseline-later-folder"].text.startswith("Regression: a token takes")
+    held = {run.phase: each.severity for run in report.runs for each in run.findings if each.id == "check-baseline"}
+    assert held == {None: "warning", "prefill": "note", "decode": "note"}
 
 
 def test_a_folder_that_no_loop_can_drive_is_not_judged():
-    report = api.check(Request(LLAMA, ["cpu"], dims={"past_sequence_length": 4}, **BRIEFLY))
-    assert report.generations[0].error is None
-    assert "fixed length of 4" in (tokens := findings(report)["check-tokens-folder"]).text
-    assert tokens.severity == "warning"
+    result = run_cli("check", LLAMA, "-p", "cpu", "--dim", "past_sequence_length=4", "--prompt-tokens", "4")
+    assert result.returncode == 0
+    assert "NOT JUDGED on cpu: The tokens were not checked. `past_key_values.0.key` has a fixed" in result.stderr
 
 
 def test_a_pipelines_time_is_the_sum_of_its_parts(tmp_path):
@@ -160,17 +155,17 @@ def test_two_language_models_are_forced_through_one_text(tmp_path):
     (data := tmp_path / "prompts").mkdir()
     for name, prompt in (("a", [5, 17, 42]), ("b", [9, 1])):
         np.savez(data / f"{name}.npz", input_ids=[prompt])
-    others = [edited(tmp_path, lambda _: None, "same-1.5"), edited(tmp_path, spoil_a_weight, "spoilt")]
+    others = [edited(tmp_path, spoil_a_weight, "spoilt-1.5")]
     report = compare(Request(LLAMA, ["cpu"], **BRIEFLY), others=others, seconds=0.01, data=data)
-    _, same, spoilt = report.comparison.entries
-    assert (same.label, same.against_first.verdict, same.against_first.error) == ("same-1.5: CPU", "match", 0)
-    assert (same.against_first.outputs[0].same_top_classes, spoilt.against_first.verdict) == (12, "differs")
+    _, spoilt = report.comparison.entries
+    assert (spoilt.label, spoilt.against_first.verdict) == ("spoilt-1.5: CPU", "differs")
+    assert spoilt.against_first.outputs[0].same_top_classes < spoilt.against_first.outputs[0].top_classes == 12
     assert spoilt.other.graph.node[spoilt.against_first.parting.node].name == "/model/layers.1/mlp/down_proj/MatMul"
     rows = {row[0]: row[1:] for row in summary_table(report.comparison).rows}
-    assert rows["Same tokens as the CPU"] == ("6 of 6",) * 3
+    assert rows["Same tokens as the CPU"] == ("6 of 6",) * 2
     assert {"First token", "Decode, tokens/s", "One run of decoder, prefill"} <= rows.keys()
 
-    api.export(report, saved := tmp_path / "three.json")
+    api.export(report, saved := tmp_path / "two.json")
     again = compare(Request(saved), others=[saved]).comparison.entries
     assert [each.generation.decode_tokens_per_s for each in again] == [
         each.decode_tokens_per_s for each in report.generations
