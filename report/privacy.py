@@ -13,7 +13,7 @@ from ..compiler.passes.results import PassStep
 from ..compiler.quantization import results as quantizing
 from ..compiler.results import Cause, Finding
 from ..compiler.rewrites import results as fixes
-from ..compiler.tuning.results import TuneStep, Tuning
+from ..compiler.tuning.results import PartTuning, TuneStep, Tuning
 from ..model.files import key_of
 from ..model.graph import Attribute, Graph, ModelFault, ModelInfo, Node, Tensor
 from ..model.inputs.needs import PARAMETER_PLACES
@@ -46,7 +46,7 @@ _QUOTING: dict[type, tuple[str, ...]] = {
     Skipped: ("reason",), ModelInfo: ("warnings",), AgainstFirst: ("text",), SizeTime: ("failure",),
     Entry: ("failure",), fixes.Standing: ("failure",), fixes.Attempt: ("reason",), fixes.Remaining: ("text",),
     quantizing.Tried: ("objection",), quantizing.Obstacle: ("text",), quantizing.Quantization: ("text", "failure"),
-    Tuning: ("text", "failure"), Generation: ("notes",),
+    Tuning: ("text", "failure"), PartTuning: ("text",), Generation: ("notes",),
 }  # fmt: skip
 # Fields in which onnxscope may tell of a weight, or of how large values get.
 _DESCRIBING: dict[type, tuple[str, ...]] = {
@@ -211,8 +211,10 @@ class Cleaner:
                 record.steps = [replace(step, text=step.text.partition(". ")[0]) for step in record.steps]
             case AgainstFirst():
                 record.sample = ""
-            case fixes.SideEffect() | fixes.FixOutcome() | Tuning():  # Escapes would hide a folder from the scrubber.
+            case fixes.SideEffect() | PartTuning():  # Escapes would hide a folder from the scrubber.
                 record.code = {}
+            case fixes.FixOutcome() | Tuning():
+                record.code, record.config_changes = {}, [each.partition(":")[0] for each in record.config_changes]
                 if isinstance(record, Tuning):
                     record.windows_ml_code = {}
             case fixes.OutputError():

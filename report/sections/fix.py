@@ -52,6 +52,7 @@ def config_section(changes: Sequence[str]) -> Section:
 
 def offer_section(offer: Offer, title: str) -> Section:
     advice = Sentence(f"{'If these sizes suit you, add' if offer.caution else 'Add'} {_flags(offer)}", "advice")
+    title += f": {offer.part}" * bool(offer.part)
     return Section(title, [Items([*map(step_item, offer.steps)]), *sentences("warning", offer.caution), advice])
 
 

@@ -83,12 +83,12 @@ def test_a_draft_gives_the_same_folder_unless_the_original_has_changed(fixed, tm
 
 
 def test_the_config_gets_its_provider_a_shared_cache_and_the_length(tmp_path):
-    folder = configured(tmp_path, "genai_dml", {"provider_options": []}, past_present_share_buffer=False)
+    folder = configured(tmp_path, "genai_cpu", past_present_share_buffer=False)
     outcome = fix(request(folder, max_length=40), output=tmp_path / "new").fix
     session, search = config_of(tmp_path / "new")
     assert [name for each in session["provider_options"] for name in each] == ["dml"]
     assert (search["past_present_share_buffer"], search["max_length"]) == (True, 40)
-    assert len(outcome.config_changes) == 3
+    assert len(outcome.config_changes) == 3 and "plain-attention:GroupQueryAttention" in [x.id for x in outcome.steps]
     assert not {"config-on-cpu", "cache-not-shared"} & {each.code for each in outcome.remaining}
     assert inspect(request(tmp_path / "new", phase="decode")).runs[0].verdict.level != "bad"
 

@@ -48,7 +48,7 @@ def _fault(graph: Graph, node: Node) -> str | None:
     if node.op_type == "GroupQueryAttention" and not any(node.inputs[1:2]):
         return "its query, key and value packed into one input"
     if node.op_type == "GroupQueryAttention" and node.attributes.get("do_rotary"):
-        return "do_rotary=1"
+        return "do_rotary=1, which it ignores"
     if node.op_type in QUANTIZE_STEPS and (node.version or 0) >= 13:
         data, *parameters = (graph.tensors[name].shape for name in node.inputs if name)
         if data is not None and len(data) == 1 and [1] in parameters and node.attributes.get("axis", 1) == 1:
