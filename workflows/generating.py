@@ -26,7 +26,7 @@ from ..runtime.targets import Target
 from ..runtime.worker.values import Values
 from .analysis import Analysis
 from .folders.settings import configured_settings
-from .generation_failures import explain, require_room
+from .generation_failures import explain, require_worth_trying
 from .own_loop import own_loop
 from .placing import measure_on_each_machine, spans_machines
 from .runs import LiveRun
@@ -138,7 +138,7 @@ def _generate(analysis: Analysis, target: Target, generation: Generation, prompt
         generation.max_length = folder.lengths.max_length
     elif folder.opened.info.kind == "genai":
         generation.notes.append(f"{PACKAGE} is not installed. {how_to_get_genai(target.runtime, environment.packages)}")
-    require_room(folder, generation, session)
+    require_worth_trying(folder, generation, session)
     engine = engine_for(analysis, target)
     # Earlier sessions leave memory and threads behind, which an app would not have.
     if isinstance(engine, GenaiEngine):

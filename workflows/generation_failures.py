@@ -29,11 +29,13 @@ _WORTH_ASKING_BYTES = 2**28
 _SHORTER = "The cache is allocated for max_length tokens: lower that with --max-length, and in the app."
 
 
-def require_room(folder: Stages, generation: Generation, session: Session) -> None:
-    """A cache beyond the machine's memory would not fail cleanly, but have the system swap or end some program."""
+def require_worth_trying(folder: Stages, generation: Generation, session: Session) -> None:
+    """A cache beyond the memory would not fail cleanly: the system would swap, or end some program."""
     info, length = folder.opened.info, generation.max_length or 0
     if info.kind == "genai" and (broken := next((part for part in info.parts if part.problem), None)):
         raise ProviderError(Failure("start", f"The part `{broken.name}` is not open. {broken.problem}", blame="file"))
+    if generation.engine == PACKAGE and not folder.opened.layout.config.content:
+        raise ProviderError(Failure("start", f"{PACKAGE} cannot do without a sound {GENAI_CONFIG}.", blame="file"))
     cache = (info.cache_bytes_per_token or 0) * length * info.shares_cache
     room = session.read_memory().room_bytes if cache > _WORTH_ASKING_BYTES else None
     if room and cache + sum(part.weight_bytes for part in info.parts) > room:
@@ -69,6 +71,9 @@ def _refusal(failure: Failure, engine: str, target: Target) -> Failure | None:
         reason = f"Correct {GENAI_CONFIG}" + f", or use the {PACKAGE} that the folder was built for" * is_newer
         text = f"{engine} refuses {GENAI_CONFIG}: {found[1]}."
         return replace(failure, message=text, blame="file", blame_reason=f"{reason}.")
+    if "Config path must" in failure.detail:
+        text = f"{engine} opens no file outside the folder, whoever trusts the config."
+        return replace(failure, message=text, blame="file", blame_reason="Move the file into the folder.")
     if "graph capture" in failure.detail.lower():
         text = f"{target.provider.title} cannot capture the graph, which takes every node on the device."
         reason = "Bring the nodes that fall back onto the device, as `onnxscope fix` tries to, or turn the capture off."
@@ -107,7 +112,7 @@ def _judge(analysis: Analysis, target: Target, generation: Generation, trial: Tr
     if provider.device != "cpu" and works(analysis.target_for(f"cpu@{target.runtime.name}", SessionSettings())):
         if generation.engine == PACKAGE and not is_own:
             return "settings", f"It generates on the CPU. Use a folder that was built for {provider.title}."
-        return "provider", f"It generates on the CPU, so the fault is {provider.title}'s, or that of its options."
+        return "provider", f"It generates on the CPU, so the fault lies with {provider.title}, or with how it is used."
     if generation.engine == PACKAGE and not is_own:
         return "unknown", f"The folder was not built for {provider.title}. Try the provider that its config names."
     if info.withheld:

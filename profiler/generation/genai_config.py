@@ -55,6 +55,8 @@ def config_for(
     made = AppConfig(copy.deepcopy(config.content), name)
     if isinstance(decoder := Config(made.content).part("model").get("decoder"), dict):
         decoder.setdefault(_OPTIONS, {})
+    for part in [each for each in _values(made.content) if Config(each).text("filename")]:
+        part["filename"] = part["filename"].replace("\\", "/")  # It may have been written on Windows.
     sessions = [each[_OPTIONS] for each in _values(made.content) if isinstance(Config(each).get(_OPTIONS), dict)]
     if left_out := dict.fromkeys(key for each in sessions for key in _drop_writing(each)):
         made.notes.append(f"Left out of the config, as they write files: {listed([f'`{x}`' for x in left_out])}.")

@@ -1,14 +1,18 @@
 """Generating through onnxruntime-genai itself, so that the figures are those of an app that ships the folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Self
 
+from ...model.compiled import side_files
 from ...model.configs import Config
 from ...model.folders.reader import OpenFolder
 from ...model.folders.results import GENAI_CONFIG
+from ...model.protos import stored_tensors
+from ...model.skeleton import parse_without_weights
 from ...runtime.genai_session import GenaiSession
 from ...runtime.worker.messages import GenaiLoaded, GenaiSteps, GenerateGenai
 from ...runtime.worker.values import Values
@@ -73,19 +77,21 @@ class GenaiEngine:
     def _load(self) -> GenaiLoaded:
         if not self._loaded:
             config, folder = self._config, self._opened.path
-            models = _files_in(folder, [str(each) for each in self._model_files()])
+            models = _files_in(folder, list(self._model_files()))
             others = _files_in(folder, sorted(config.texts())) - models - {GENAI_CONFIG}
             self._loaded = self._session.load(config.content, config.provider, folder, models, others)
         return self._loaded
 
-    def _model_files(self) -> list[Path]:
-        opened, files = self._opened, list[Path]()
-        for part in (part for part in opened.info.parts if part.name in opened.models):
-            model, file = opened.models[part.name], Path(part.file)
-            beside = [os.path.relpath(each, model.path.parent) for each in model.stamps if each != model.path]
-            compiled = model.info.compiled_for
-            files += [file, *(file.parent / each for each in (*beside, *(compiled.side_files if compiled else ())))]
-        return files
+    def _model_files(self) -> Iterator[str]:
+        """As the files name each other. A working copy has where links lead, as in Hugging Face's cache."""
+        for part in (part for part in self._opened.info.parts if part.name in self._opened.models):
+            model = self._opened.models[part.name]
+            yield part.file
+            if len(model.stamps) > 1:
+                proto = parse_without_weights(model.path)[0]
+                entries = (entry for tensor in stored_tensors(proto) for entry in tensor.external_data)
+                beside = {*side_files(proto), *(each.value for each in entries if each.key == "location")}
+                yield from (posixpath.join(posixpath.dirname(part.file), each) for each in beside)
 
 
 def _generated(steps: GenaiSteps) -> Generated:

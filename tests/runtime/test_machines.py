@@ -374,8 +374,9 @@ def test_windows_is_found_by_its_installed_copy_and_reports_as_it_does_locally(s
     wait_until(lambda: not server.workers() and not any(installed.parent.parent.glob("onnxscope/cache/*/work/*")))
 
 
-def test_a_language_model_generates_on_both_machines(laptop):
-    request = Request(FOLDERS / "optimum_llama", ["cpu@laptop", "cpu"], prompt_tokens=4, new_tokens=3)
+@pytest.mark.parametrize("folder", ["optimum_llama", pytest.param("genai_cpu", marks=pytest.mark.genai)])
+def test_a_language_model_generates_on_both_machines(laptop, folder):
+    request = Request(FOLDERS / folder, ["cpu@laptop", "cpu"], prompt_tokens=4, new_tokens=3)
     with Analysis(request) as analysis:
         measure_generations(analysis, 0.02)
 

@@ -113,6 +113,17 @@ def test_nothing_withheld_is_loaded_and_nothing_is_written(tmp_path, encoding):
     assert contents(folder) == before
 
 
+@pytest.mark.genai
+@pytest.mark.skipif(sys.platform == "win32", reason="symbolic links take a privilege")
+def test_a_folder_of_links_generates_as_in_hugging_faces_cache(tmp_path):
+    folder = changed(tmp_path, lambda config: config["model"]["decoder"].update(filename="onnx\\model.onnx"))
+    (folder / "onnx").mkdir()
+    for number, file in enumerate(list(folder.glob("model.*"))):
+        (folder / "onnx" / file.name).symlink_to(file.rename(tmp_path / f"blob{number}"))
+
+    assert generated(folder).error is None
+
+
 def test_a_trusted_config_still_writes_nowhere_outside(tmp_path):
     inner = json.dumps({"NPU": {"CACHE_DIR": str(tmp_path), "PERFORMANCE_HINT": "LATENCY"}})
     options = {"cache_dir": "../cache", "nv_runtime_cache_path": "cache", "load_config": inner}
