@@ -181,6 +181,18 @@ def choose_folder(parent: QWidget, title: str, folder: Path, use: Callable[[Path
     return dialog
 
 
+def choose_new_folder(parent: QWidget, title: str, suggested: Path, use: Callable[[Path], object]) -> QFileDialog:
+    """For a folder that is to be made. A dialog for folders would take only one that exists."""
+    dialog = QFileDialog(parent, f"Save: {title}", _users_folder(suggested.parent))
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setLabelText(QFileDialog.DialogLabel.FileName, "New folder:")
+    dialog.selectFile(suggested.name)
+    dialog.fileSelected.connect(lambda name: use(Path(name)))
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
+
+
 def choose_destination(parent: QWidget, title: str, suggested: Path, use: Callable[[Path], object]) -> QFileDialog:
     """A name typed without a suffix gets that of `suggested`."""
     dialog = QFileDialog(parent, f"Save: {title}", _users_folder(suggested.parent), f"{title} (*{suggested.suffix})")

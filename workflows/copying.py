@@ -5,6 +5,9 @@ from pathlib import Path
 from ..model.compiled import side_files
 from ..model.errors import InputError
 from ..model.files import write_atomically
+from ..model.folders.reader import open_folder
+from ..model.folders.results import folder_of
+from ..model.folders.writing import FolderChanges, require_whole, write_folder
 from ..model.saving import save_model
 from ..model.skeleton import open_skeleton
 from ..model.units import listed
@@ -13,6 +16,10 @@ from .destinations import check_destination
 
 def save_copy(model: Path, output: Path, sources: list[str]) -> Path:
     """Its external data gets a file of its own beside `output`. None of the `sources` may be replaced."""
+    if folder := folder_of(model):
+        require_whole(opened := open_folder(folder))
+        write_folder(opened, FolderChanges(), output)
+        return output
     skeleton = open_skeleton(model)
     if skeleton.problems:
         raise InputError(skeleton.problems[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..model.dimensions import sizes_meant_for
 from ..model.errors import InputError
 from ..model.folders.reader import open_folder
-from ..model.folders.results import StageName, folder_of
+from ..model.folders.results import StageName, folder_of, sizes_of_part
 from ..model.folders.steps import lengths_for, step_for
 from ..model.inputs.loading import load_inputs
 from ..model.reader import Model, read_model
@@ -49,6 +49,7 @@ class Stages:
         request, models = self._request, self.opened.models
 
         def own(sizes: dict[str, int]) -> dict[str, int]:
+            sizes = sizes_of_part(sizes, stage[0], models)
             return sizes_meant_for(models[stage[0]].graph, sizes, [each.graph for each in models.values()])
 
         inputs = request.inputs if stage == self.asked[0] else []

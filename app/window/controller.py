@@ -296,8 +296,9 @@ class Controller:
         request, graph = self._state.request, self._state.graph
         if version is self._state.version and graph:
             is_free = InputDimensions(graph, dict.fromkeys(graph.inputs, 0)).is_known
+            own = f"{self._state.stage[0]}/" if self._state.folder else ""
             dims, run_dims = (
-                {name: size for name, size in sizes.items() if is_free(name)}
+                {name: size for name, size in sizes.items() if is_free(name.removeprefix(own))}
                 for sizes in (request.dims, request.run_dims)
             )
             if (dims, run_dims) != (request.dims, request.run_dims):

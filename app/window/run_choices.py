@@ -1,5 +1,6 @@
 """The pause and the sizes to run with. They are kept only in the profile on screen, which the next run repeats."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...model.errors import InputError
@@ -40,7 +41,7 @@ def covers_the_folder(state: State) -> bool:
 def run_every_stage(window: MainWindow, isolate: bool | None = None) -> None:
     """A folder also generates. A pause and lists of sizes are for one stage, and are left to its own pages."""
     window.controller.follow_file()
-    if covers_the_folder(window.state):
+    if covers_the_folder(window.state) or (window.state.whole is None and window.state.request.model.is_dir()):
         window.controller.analyse("Running", tasks.profile, at_stage(window.state.request, ("", None)), isolate=isolate)
     else:
         run_profile(window, shown_pause(window.state), isolate)
@@ -57,11 +58,12 @@ def run_at_sizes(window: MainWindow, panel: "SizesPanel", lists: SizeLists) -> N
     # A size that was left as it was stays a guess, or whatever it was.
     changed = {name: sizes for name, sizes in lists.items() if state.run and sizes != [state.run.sizes.get(name)]}
     try:
-        request = state.request.at_first_sizes(changed)
+        before = state.request.run_dims
+        own = replace(state.request, run_dims=state.own_sizes(before)).at_first_sizes(changed).run_dims
     except InputError as error:
         panel.say(str(error))
         return
     pause_ms = shown_pause(state)
-    if request != state.request:
-        window.controller.change_request(run_dims=request.run_dims)
+    if own != state.own_sizes(before):
+        window.controller.change_request(run_dims=state.with_own_sizes(before, own))
     window.controller.analyse("Running", tasks.profile, pause_ms=pause_ms, sizes=changed)

@@ -1,10 +1,11 @@
 """What the window shows, without Qt. Views subscribe to its events and never change a report in place."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...model.folders.results import Folder, StageName
+from ...model.folders.results import Folder, StageName, sizes_of_part
 from ...model.graph import Graph
 from ...report.document import Report, Run
 from ...report.stages import stage_report
@@ -82,6 +83,19 @@ class State:
     def shown_provider(self) -> str:
         """That of the run on screen, which in a saved report need not be the request's."""
         return self.run.provider if self.run else self.provider
+
+    def own_sizes(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        """Of the request's `dims` or `run_dims`, those for the graph on screen, by the names that it has for them."""
+        parts = [part.name for part in self.folder.parts] if self.folder else []
+        return sizes_of_part(sizes, self.stage[0], parts) if parts else dict(sizes)
+
+    def with_own_sizes(self, sizes: Mapping[str, int], own: Mapping[str, int]) -> dict[str, int]:
+        """The way back. Parts share names such as `height` but not their sizes, so each keeps its own."""
+        if not (self.folder and self.folder.parts[1:] and self.report):
+            return dict(own)
+        prefix, names = f"{self.stage[0]}/", {each.name for each in self.report.model.dimensions}
+        others = {name: size for name, size in sizes.items() if name.removeprefix(prefix) not in names}
+        return others | {prefix + name: size for name, size in own.items() if name in names}
 
     def reset(self, path: Path | None, has_model: bool, request: Request, version: Version | None = None) -> None:
         self.path, self.has_model, self.request = path, has_model, request

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...model.folders.results import folder_of
 from ...report.document import Report
 from ...workflows.request import Request
 from ..events import Event
@@ -43,6 +44,7 @@ class Versions:
         """
         document, original = parent.document, parent.file or parent.request.model
         file_name = f"{Path(parent.file_name).stem}.{name.lower()}.onnx"
+        file_name = f"{parent.file_name}-{name.lower()}" if original.is_dir() else file_name
         version = Version(request, name, file_name=file_name, parent=parent.id, note=note, is_unsaved=True)
         if document is None or not self._keeper.is_on:
             return version
@@ -80,7 +82,7 @@ class Versions:
 
     def add_file(self, document: Document, path: Path) -> None:
         """A model of the user's, such as one that another tool has optimised."""
-        version = document.newest_of(str(path := path.absolute()))
+        version = document.newest_of(str(path := (folder_of(path) or path).absolute()))
         if version is None or not version.is_source_unchanged:
             version = document.add(Version.of_file(path, path.name, self._controller.blank_request()))
             version.parent = document.current

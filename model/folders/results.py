@@ -1,6 +1,7 @@
 """A folder of models as plain data that reports hold."""
 
 import os
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -21,6 +22,12 @@ def folder_of(path: Path) -> Path | None:
     if os.path.isdir(path):
         return path
     return path.parent if path.name.lower() in (GENAI_CONFIG, PIPELINE_INDEX) and os.path.isfile(path) else None
+
+
+def sizes_of_part(sizes: Mapping[str, int], part: str, parts: Collection[str]) -> dict[str, int]:
+    """A size that is named `PART/NAME` is for that part alone, and comes before one for every part."""
+    shared = {name: size for name, size in sizes.items() if not any(name.startswith(f"{each}/") for each in parts)}
+    return shared | {name[len(part) + 1 :]: size for name, size in sizes.items() if name.startswith(f"{part}/")}
 
 
 def stage_title(part: str, phase: Phase | None) -> str:

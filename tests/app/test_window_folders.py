@@ -17,7 +17,7 @@ from onnxscope.widgets.folder.lengths import LengthsEditor
 from onnxscope.widgets.folder.stage_bar import StageBar
 from PySide6.QtCore import Qt
 from support import FOLDERS
-from window_support import button, drop, notices, open_model, settle
+from window_support import PATIENCE_MS, button, drop, notices, open_model, settle
 
 PREFILL, DECODE, ENCODER = ("decoder", "prefill"), ("decoder", "decode"), ("encoder", None)
 
@@ -173,3 +173,32 @@ def test_run_generates_and_a_token_that_differs_leads_to_its_node(qtbot, window)
     assert "It parts from the CPU" in notices(window)
     click(qtbot, button(window.notices, "Show the node"))
     assert (state.stage, state.selection.nodes, window.page) == (DECODE, (node,), "graph")
+
+
+def test_fix_makes_a_version_that_is_a_folder_and_saves_it(qtbot, window, tmp_path):
+    state = window.state
+    open_model(qtbot, window, FOLDERS / "genai_dml", "dml-predicted")
+    card = window.findChild(StageBar).map.cards["decoder"]
+    assert card.standings["decode"].words == "Will not load"
+    click(qtbot, button(window.verdict, "Fix"))
+    qtbot.waitUntil(lambda: len(state.document.versions) == 2, timeout=PATIENCE_MS)
+    assert {each.after.phase for each in state.whole.fix.stages} == {"prefill", "decode"}
+    window.controller.tabs.show(fixed := state.document.versions[-1])
+    window.versions.save_as(fixed, saved := tmp_path / "fixed")
+    settle(qtbot, window)
+    assert [run.summary.fallback_nodes for run in state.whole.runs] == [0, 0] and not fixed.is_unsaved
+    assert (saved / "genai_config.json").is_file()
+    assert "GatherBlockQuantized" not in {node.op_type for node in onnx.load(saved / "model.onnx").graph.node}
+    window.show_page("quantize")
+    assert window.pages.is_empty and button(window.pages, "Open decoder as a file")
+
+
+def test_a_pin_is_for_the_part_on_screen(qtbot, window):
+    state = window.state
+    open_model(qtbot, window, FOLDERS / "diffusion", "dml-predicted")
+    before = {run.part: run.sizes for run in state.whole.runs}
+    click(qtbot, button(window.verdict, "Pin to"))
+    settle(qtbot, window)
+    assert state.request.dims["unet/batch_size"] == 2 != before["text_encoder"]["batch_size"]
+    assert {run.part: run.sizes for run in state.whole.runs} == before
+    assert [run.part for run in state.whole.runs if not run.summary.slow_nodes] == ["unet"]

@@ -28,7 +28,7 @@ class _Measures:
     lane: int
 
 
-_SMALL, _LARGE = _Measures((17, 27), (3, 5), 6, 8), _Measures((28, 44), (8, 22), 18, 22)
+_SMALL, _LARGE = _Measures((17, 27), (3, 5), 6, 8), _Measures((28, 44), (4, 24), 18, 22)
 
 
 @dataclass
@@ -140,7 +140,7 @@ class _Canvas(QWidget):
             height = line * len(flows)
             top = start.y() + 3 if lean > 0 else start.y() - height - 3
             label = QRectF(start.x() + 6, top, end.x() - start.x() - 14, height)
-            return _Arrow(flows, path, label if self._is_large else QRectF(), QPointF(1, 0))
+            return _Arrow(flows, path, label if label.width() > 5 * line else QRectF(), QPointF(1, 0))
         low, high = sorted((self._columns[source], self._columns[target]))
         taken = range(low, high + 1)
         lane = max((at + 1 for at, columns in enumerate(lanes) if set(columns) & set(taken)), default=0)

@@ -6,6 +6,7 @@ from ...model.units import format_ms, format_share
 from ...report.document import Run
 from ...report.runs import PLACING_STAGES
 from ...report.sections.placement import Share, share_of_run
+from ..finding_content import title_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ def standing_of(run: Run | None, is_awaited: bool) -> Standing:
         return Standing(words, "bad", note=predicted, verdict=verdict)
     level = run.verdict.level if run.verdict else ""
     time = format_ms(run.timing.median_ms) + " emulated" * run.timing.emulated if run.timing else ""
+    if level == "bad" and (worst := next((each for each in run.findings if each.severity == "error"), None)):
+        return Standing(title_of(worst), level, None, time or predicted, verdict)
     if run.device == "cpu":
         return Standing("On the CPU", level, Share("cpu", 1, 0), time, verdict)
     share, known = share_of_run(run)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QBoxLayout, QFrame, QGridLayout, QLabel, QScrollArea, QWidget
 
 from ...compiler.rewrites.results import Offer
-from ...report.sections.blocks import Block, Facts, Item, Items, Section, Sentence, Table, lines, sentences
+from ...report.sections.blocks import Block, Code, Facts, Item, Items, Section, Sentence, Table, lines, sentences
 from ...report.sections.fix import step_item
 from ..dimension_editor import pin_title
 from ..layouts import hbox, vbox
@@ -114,6 +115,10 @@ def _fill(layout: QBoxLayout, part: Block | Item | QWidget) -> None:
         case Sentence():
             label = sentence_label(part.text, muted=part.tone == "note")
             layout.addWidget(_coloured(label, part.tone) if part.tone in ("warning", "bad") else label)
+        case Code():
+            label = plain_label(part.text, wrap=True)
+            label.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+            layout.addWidget(label)
         case Facts():
             layout.addLayout(_grid(Table([(fact.label, fact.with_note) for fact in part.rows], ())))
         case Table():

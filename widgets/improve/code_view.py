@@ -9,6 +9,8 @@ from ...runtime.session_code import LANGUAGES
 from ..layouts import hbox, vbox
 from ..parts import Command, command_button
 
+_CARD_HEIGHT = 300
+
 
 class CodeView(QFrame):
     def __init__(self, save: Callable[[str, str], object]) -> None:
@@ -51,3 +53,11 @@ class CodeView(QFrame):
 
     def _refill(self) -> None:
         self.editor.setPlainText(self.code)
+
+
+def code_card(code: Mapping[str, str], save: Callable[[str, str], object]) -> CodeView:
+    view = CodeView(save)
+    view.setProperty("card", True)
+    view.setFixedHeight(_CARD_HEIGHT)
+    view.show_code(code)
+    return view

@@ -32,7 +32,7 @@ class Controls(QWidget):
         self._images_button = command_button(Command("Images…", self._edit_images, "Mean, deviation and size"))
         self._own = hbox(spacing=14)
         error = _labelled("Error allowed", self.error, "As a share of the original's outputs")
-        samples = _labelled("Samples", self.samples)
+        samples = self._samples_field = _labelled("Samples", self.samples)
         samples.setMaximumWidth(560)
         row = hbox(self._own, error, samples, self._images_button, margins=(12, 6, 10, 6), spacing=14)
         row.setStretchFactor(samples, 100)
@@ -48,6 +48,11 @@ class Controls(QWidget):
     @property
     def max_error(self) -> float:
         return self.error.value() / 100
+
+    def offer_samples(self, is_offered: bool) -> None:
+        """Samples are for one model, and not for a folder of them."""
+        for widget in (self._samples_field, self._images_button):
+            widget.setVisible(is_offered)
 
     def add(self, title: str, field: QWidget, tip: str = "") -> QWidget:
         self._own.addWidget(pair := _labelled(title, field, tip))

@@ -12,10 +12,8 @@ from ...report.sections import fix
 from ..parts import Command
 from ..theme import theme
 from .cards import CardColumn, card, offer_parts, offer_title
-from .code_view import CodeView
+from .code_view import code_card
 from .goal_view import GoalView
-
-_CODE_HEIGHT = 300
 
 
 class FixView(GoalView):
@@ -58,17 +56,13 @@ class FixView(GoalView):
         column.add_section(fix.before_and_after(outcome))
         steps = [card([fix.step_item(step)], *button("Undo", self.undo_requested, step)) for step in outcome.steps]
         column.add(fix.changes(outcome).title, steps)
-        for code, target in zip(fix.session_code(outcome), outcome.effects, strict=True):
-            column.add(code.title, [self._code_card({"python": target.python} | target.code)] if code.blocks else [])
+        column.add_section(fix.config_section(outcome.config_changes))
+        for code, target in zip(fix.session_code(outcome), outcome.stages or outcome.effects, strict=True):
+            if code.blocks:
+                languages = {"python": target.python} | target.code
+                column.add(code.title, [code_card(languages, self.code_saving_requested.emit)])
         column.add(fix.OFFERS, [offer_card(each) for each in outcome.offers if each is not best])
         titles = [(replace(fix.step_item(step), notes=()), step) for step in undone]
         column.add("Undone", [card([item], *button("Redo", self.redo_requested, step)) for item, step in titles])
         column.add_items(fix.other_providers(outcome))
         column.add_items(fix.remaining(outcome))
-
-    def _code_card(self, code: dict[str, str]) -> CodeView:
-        view = CodeView(self.code_saving_requested.emit)
-        view.setProperty("card", True)
-        view.setFixedHeight(_CODE_HEIGHT)
-        view.show_code(code)
-        return view

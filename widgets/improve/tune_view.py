@@ -12,7 +12,7 @@ from ..layouts import hbox
 from ..parts import Command, command_button, plain_label
 from ..theme import theme
 from .cards import CardColumn, card, heading_of, items_of, offer_parts, offer_title, short_table
-from .code_view import CodeView
+from .code_view import CodeView, code_card
 from .controls import Controls
 from .goal_view import ControlledView
 
@@ -51,13 +51,21 @@ class TuneView(ControlledView[TuneControls]):
             return
         (outcome, editable), column = self._shown, self._column
         column.clear()
-        parts = [*self._choices(outcome, editable), *sentences("warning", *outcome.cautions)]
+        parts = [
+            *items_of(tuning.result(outcome)),
+            *self._choices(outcome, editable),
+            *sentences("warning", *outcome.cautions),
+        ]
         column.add(heading_of(tuning.result(outcome)), [card(parts)] if parts else [])
         steps, cards = tuning.steps(outcome), []
         for item, step in zip(items_of(steps), outcome.steps, strict=True):
             decline = Command("Leave out", partial(self.step_declined.emit, step.id), "Tune again without this step")
             cards.append(card([item], *[decline] * editable))
         column.add(steps.title, cards)
+        column.add_section(fix.config_section(outcome.config_changes))
+        # The main part's code has the other half of the page.
+        for part in (each for each in outcome.parts[1:] if each.code):
+            column.add(f"Run {part.part} like this", [code_card(part.code, self.code_saving_requested.emit)])
         cards = []
         for offer in outcome.offers:
             accept = Command(offer_title(offer), partial(self.offer_accepted.emit, offer))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...compiler.rewrites.results import FixChoices, FixStep, Remaining
 from ...model.errors import InputError
-from ...model.folders.results import Part, folder_of
+from ...model.folders.results import Part, folder_of, sizes_of_part
 from ...model.folders.writing import FolderChanges, check_folder_destination, require_whole, write_draft, write_folder
 from ...model.pinning import varying
 from ...model.shapes import with_dimensions
@@ -42,7 +42,8 @@ def pins_for(stage: Analysis, asked: Request) -> dict[str, int]:
     """Those of the user's pins that are for this stage. Raises `InputError` if they would stop it generating."""
     if not stage.folder:
         return asked.dims
-    pins = {name: size for name, size in asked.dims.items() if name in stage.request.run_dims | stage.request.dims}
+    own = sizes_of_part(asked.dims, stage.request.part, stage.folder.opened.models)
+    pins = {name: size for name, size in own.items() if name in stage.request.run_dims | stage.request.dims}
     dimensions = with_dimensions(stage.model, pins).info.dimensions if pins else []
     if stuck := [each.name for each in dimensions if each.varies and each not in varying(dimensions)]:
         raise InputError(

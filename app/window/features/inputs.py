@@ -45,13 +45,13 @@ class Inputs:
         report, request = self._state.report, self._state.request
         if report is None or not self._state.has_model:
             return report.model.dimensions if report else []
-        sizes = request.run_dims | request.dims
-        sources = dict.fromkeys(request.run_dims, "given") | dict.fromkeys(request.dims, "pinned")
+        pins, free = map(self._state.own_sizes, (request.dims, request.run_dims))
+        sizes, sources = free | pins, dict.fromkeys(free, "given") | dict.fromkeys(pins, "pinned")
         return [
             replace(
                 each,
                 value=sizes.get(each.name, each.value),
-                pinned=each.name in request.dims,
+                pinned=each.name in pins,
                 source=sources.get(each.name, each.source),
             )
             for each in report.model.dimensions
@@ -75,7 +75,9 @@ class Inputs:
         if caution:
             self._open_editor(sizes, use)
         else:
-            use(dims=self._state.request.dims | sizes, run_dims=self._state.request.run_dims)
+            state, request = self._state, self._state.request
+            pins = state.with_own_sizes(request.dims, state.own_sizes(request.dims) | sizes)
+            use(dims=pins, run_dims=request.run_dims)
 
     def _open_editor(self, offered: dict[str, int], use: Callable[..., object]) -> None:
         before = {each.name: each.value for each in self._dimensions()}
@@ -83,9 +85,11 @@ class Inputs:
 
         def apply() -> None:
             # A size that the user left alone goes on following the input files.
-            asked = self._state.request.run_dims | self._state.request.dims
+            state, request = self._state, self._state.request
+            asked = state.own_sizes(request.run_dims | request.dims)
             free = {name: size for name, size in editor.chosen(False).items() if name in asked or size != before[name]}
-            use(dims=editor.chosen(True), run_dims=free)
+            pins = state.with_own_sizes(request.dims, editor.chosen(True))
+            use(dims=pins, run_dims=state.with_own_sizes(request.run_dims, free))
 
         editor.accepted.connect(apply)
         editor.show_below(self._window.commands.toolbar.widgetForAction(self._dimensions_action) or self._window)

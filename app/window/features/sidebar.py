@@ -11,7 +11,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from ....model.units import counted
 from ....report.document import Report
 from ....runtime.scratch import make_scratch_folder, remove_folder
-from ....widgets.dialogs import choose_destination, choose_files
+from ....widgets.dialogs import choose_destination, choose_files, choose_folder, choose_new_folder
 from ....widgets.icons import set_icon
 from ....widgets.parts import Command, make_timer
 from ....widgets.versions_panel import Line, VersionsPanel
@@ -20,6 +20,7 @@ from ...jobs.job import Job
 from ...workspace.documents import Document, Result, Version
 from ...workspace.wording import describe_time
 from ..main_window import MainWindow
+from ..opening import stem_of
 from .exporting import announce_saved
 
 TOGGLE = "versions"
@@ -145,11 +146,14 @@ class Sidebar:
         def save(version: Version, path: Path) -> None:
             self._versions.save_as(version, path).succeeded.connect(partial(announce_saved, window))
 
-        if isinstance(item, Version):
+        if isinstance(item, Version) and item.file and item.file.is_dir():
+            name = f"{document.name}-{_file_stem(item.name)}" if item.source else item.file_name
+            choose_new_folder(window, "Folder", folder / name, partial(save, item))
+        elif isinstance(item, Version):
             stem = _file_stem(f"{Path(document.path).stem}.{item.name}") if item.source else Path(item.file_name).stem
             choose_destination(window, "Model", folder / f"{stem}.onnx", partial(save, item))
         else:
-            suggested = folder / f"{Path(document.path).stem}.onnxscope.json"
+            suggested = folder / f"{stem_of(Path(document.path))}.onnxscope.json"
             write = partial(self._export, document, item)
             choose_destination(window, "Report", suggested, lambda to: write(to, partial(announce_saved, window, to)))
 
@@ -209,7 +213,10 @@ class Sidebar:
             for path in paths:
                 self._versions.add_file(document, path)
 
-        choose_files(self._window, "Add as a version", {"Models": (".onnx",)}, Path(document.path).parent, add)
+        if self._state.folder:
+            choose_folder(self._window, "Add as a version", Path(document.path).parent, lambda path: add([path]))
+        else:
+            choose_files(self._window, "Add as a version", {"Models": (".onnx",)}, Path(document.path).parent, add)
 
 
 def _file_stem(text: str) -> str:

@@ -18,7 +18,7 @@ from ....jobs.job import Job
 from ...advice import advised_commands
 from ...main_window import MainWindow
 from ..provider_choice import settings_for
-from .goal import Goal, Plan, without_pinned
+from .goal import Goal, Plan, for_new_folder, without_pinned
 
 if TYPE_CHECKING:
     from .....widgets.improve.fix_view import FixView
@@ -148,12 +148,13 @@ class Fixing(Goal[FixOutcome, _Plan, "FixView"]):
         if not outcome.changes_model:
             return None
         provider = plan.provider if plan.provider in (plan.targets or [plan.provider]) else plan.targets[0]
-        return replace(
+        made = replace(
             without_pinned(asked),
             providers=[provider],
             inputs=[] if plan.choices.freeze else asked.inputs,
             settings=(outcome.effect_on(provider) or outcome).settings,
         )
+        return for_new_folder(made, asked, bool(outcome.config_changes)) if outcome.stages else made
 
     def _show(self, view: "FixView", outcome: FixOutcome, editable: bool) -> None:
         view.show_outcome(outcome, self._plan().undone, editable)
@@ -166,7 +167,8 @@ class Fixing(Goal[FixOutcome, _Plan, "FixView"]):
         is_open = outcome.remaining or outcome.caution or outcome.unchecked or not outcome.is_complete
         is_open = is_open or any(each.is_worse for each in outcome.targets)
         level = "bad" if any(each.after.failure for each in outcome.effects) else "warning" if is_open else "good"
-        note = "Your file is untouched until you save a copy." if editable and outcome.changes_model else ""
+        note = f"Your {'folder' if outcome.stages else 'file'} is untouched until you save a copy."
+        note = note if editable and outcome.changes_model else ""
         commands = [*view.leading_commands(outcome), *self._commands(outcome, plan)] if editable else []
         view.banner.show_message(outcome.text, level, note, commands)
 

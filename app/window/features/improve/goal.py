@@ -15,14 +15,16 @@ from pydantic import TypeAdapter, ValidationError
 from .....compiler.rewrites.results import Offer
 from .....report.document import Report
 from .....runtime.scratch import make_scratch_folder, remove_folder
-from .....widgets.dialogs import choose_destination
+from .....widgets.dialogs import choose_destination, choose_new_folder
 from .....widgets.empty_state import Invitation
 from .....widgets.parts import Command
 from .....workflows.request import Request
 from ....jobs import tasks
 from ....jobs.job import Job
 from ....workspace.documents import Result, Version
+from ....workspace.stages import at_stage, nearest_stage
 from ...main_window import MainWindow
+from ...run_choices import covers_the_folder
 
 if TYPE_CHECKING:
     from .....widgets.improve.goal_view import GoalView
@@ -125,7 +127,7 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
 
     @property
     def _outcome(self) -> OutcomeT | None:
-        return self._search.outcome if self._search else getattr(self._state.report, self.section, None)
+        return self._search.outcome if self._search else getattr(self._state.whole, self.section, None)
 
     @property
     def _is_editable(self) -> bool:
@@ -167,12 +169,19 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
     def _request(self, plan: PlanT) -> Request:
         self._window.controller.use_copy()
         now = self._state.request
+        if self._state.folder:
+            now = at_stage(now if covers_the_folder(self._state) else replace(now, inputs=[]), ("", None))
         return replace(now, dims=now.dims | plan.pins, run_dims=now.run_dims | plan.run_dims)
 
     def _is_ready(self, otherwise: Callable[[], object]) -> bool:
         """An outcome belongs to a result, so a search may have to wait for the inspection that makes one."""
         controller, state = self._window.controller, self._state
         controller.follow_file()
+        if state.folder and state.request.settings.force_cpu:
+            text = f"{self.title} takes the whole folder, and nodes are forced onto the CPU in one of its parts."
+            release = partial(controller.change_request, settings=without_forced(state.request).settings)
+            self._window.notify(text, "warning", [Command("Release them", release)], key="failure")
+            return False
         inspections = controller.own_analyses() if state.result is None or state.is_outdated else []
         if inspections:
             inspections[-1].succeeded.connect(lambda _: otherwise())
@@ -183,6 +192,8 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
             plan = self._plan()
             then(replace(plan, pins=plan.pins | dims, run_dims=plan.run_dims | run_dims))
 
+        if (folder := self._state.folder) and offer.part:
+            self._window.controller.show_stage(nearest_stage(folder, offer.part, None, self._state.stage))
         self._window.hooks.offer_pins(offer.pin, offer.caution, go_on)
 
     def _run(self, plan: PlanT, request: Request, make_job: Callable[[Path], Job[Report]]) -> None:
@@ -203,7 +214,9 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
                 job.cancel_grace_ms = _WRITING_MS
 
         def finish() -> None:
-            report = job.result if job.result and job.result.model.sha256 == version.sha256 else None
+            report = job.result
+            # A folder's draft has the hashes of its parts, and is held to those when it is saved.
+            report = report if report and (report.folder or report.model.sha256 == version.sha256) else None
             if report and (outcome := getattr(report, self.section)):
                 search.is_finished = True
                 self._keep_model(version, search, outcome, request)
@@ -288,8 +301,13 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
             self._window.hooks.compare_files([original, kept.file], request=request, **options)
 
     def _choose_destination(self) -> None:
-        suggested = self._users_file.with_name(f"{self._users_file.stem}.{self.done.lower()}.onnx")
-        choose_destination(self._window, f"{self.done} model", suggested, self._save)
+        original, done = self._users_file, self.done.lower()
+        if self._state.folder:
+            suggested = original.with_name(f"{original.name}-{done}")
+            choose_new_folder(self._window, f"{self.done} folder", suggested, self._save)
+        else:
+            suggested = original.with_name(f"{original.stem}.{done}.onnx")
+            choose_destination(self._window, f"{self.done} model", suggested, self._save)
 
     def _save(self, output: Path) -> None:
         window, parent, report, search = self._window, self._state.version, self._state.report, self._search
@@ -330,6 +348,11 @@ def without_pinned(asked: Request) -> Request:
     """For a model into which the pinned sizes were written, so that they are no longer free."""
     run_dims = {name: size for name, size in asked.run_dims.items() if name not in asked.dims}
     return replace(asked, dims={}, run_dims=run_dims)
+
+
+def for_new_folder(made: Request, asked: Request, has_own_config: bool) -> Request:
+    """A config that has the settings needs no others, and forced nodes are those of one part."""
+    return without_forced(replace(made, settings=asked.settings) if has_own_config else made)
 
 
 def without_forced(asked: Request) -> Request:

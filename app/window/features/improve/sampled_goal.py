@@ -91,6 +91,7 @@ class SampledGoal(Goal[OutcomeT, PlanT, ViewT]):
             self._fill_controls(view, plan)
         self._filled_for = state.document, state.result
         controls.setVisible(state.has_model)
+        controls.offer_samples(not state.folder)
         controls.start_button.setText(f"{self._verb} again")
         controls.start_button.setVisible(self._outcome is not None)
 
@@ -102,6 +103,7 @@ class SampledGoal(Goal[OutcomeT, PlanT, ViewT]):
         is_folder = (
             len(paths) == 1 and os.path.isdir(paths[0]) and not (models_in(paths[0]) or is_model_folder(paths[0]))
         )
+        is_folder = is_folder and not self._state.folder
         if is_taken := is_folder and self._window.page == self._page and self._state.has_model:
             self._open().controls.samples.set_folder(paths[0])
         return is_taken

@@ -15,8 +15,8 @@ from ....jobs import tasks
 from ....jobs.job import Job
 from ....workspace.documents import Version
 from ...main_window import MainWindow
-from ...run_choices import run_profile
-from .goal import moved, without_pinned
+from ...run_choices import run_every_stage
+from .goal import for_new_folder, moved, without_pinned
 from .sampled_goal import SampledGoal, SampledPlan
 
 if TYPE_CHECKING:
@@ -86,7 +86,8 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
     def _request_for(self, outcome: Tuning, plan: _Plan, asked: Request) -> Request | None:
         if not outcome.steps:
             return None
-        return replace(without_pinned(asked) if outcome.changes_model else asked, settings=outcome.settings)
+        made = replace(without_pinned(asked) if outcome.changes_model else asked, settings=outcome.settings)
+        return for_new_folder(made, asked, bool(outcome.config_changes)) if outcome.parts else made
 
     def _best_so_far(self, outcome: Tuning, report: Report) -> str:
         return outcome.text if outcome.steps else ""
@@ -106,5 +107,5 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
 
     def _run_version(self, version: Version) -> None:
         self._window.controller.tabs.show(version)
-        run_profile(self._window, None)
+        run_every_stage(self._window)
         self._window.show_page("performance")

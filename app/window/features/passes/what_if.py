@@ -133,7 +133,8 @@ class WhatIf:
         if last is None or last[1].provider != run.provider:
             return
         earlier = last[0]
-        if changed := describe_settings(earlier.settings, request.settings, earlier.dims, request.dims):
+        pins = map(state.own_sizes, (earlier.dims, request.dims))
+        if changed := describe_settings(earlier.settings, request.settings, *pins):
             effect, level = describe_effect(last[1], run)
             undo = partial(self._window.controller.change_request, settings=earlier.settings, dims=earlier.dims)
             commands = [
