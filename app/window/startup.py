@@ -130,6 +130,9 @@ class Startup(QObject):
         return self._window.controller.open(self._path, request)
 
     def _show_view(self) -> None:
+        state, part = self._window.state, self._request.part
+        if part and state.report and state.path and state.stage[0] != part:
+            self._window.notify(f"`{state.path.name}` has no part called `{part}` that can be shown.", "warning")
         if self._window.state.report and self._view != GRAPH_PAGE and self._view in self._window.hooks.views:
             self._window.hooks.views[self._view]()
         # Afterwards, or a view that is slow to build would count as idle before it was laid out.

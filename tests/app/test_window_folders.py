@@ -202,3 +202,15 @@ def test_a_pin_is_for_the_part_on_screen(qtbot, window):
     assert state.request.dims["unet/batch_size"] == 2 != before["text_encoder"]["batch_size"]
     assert {run.part: run.sizes for run in state.whole.runs} == before
     assert [run.part for run in state.whole.runs if not run.summary.slow_nodes] == ["unet"]
+
+
+def test_a_folder_whose_only_part_lies_outside_opens_at_the_users_word(qtbot, window, copied, tmp_path):
+    folder = copied("genai_cpu")
+    for name in ("model.onnx", "model.onnx.data"):
+        (folder / name).rename(tmp_path / name)
+    (path := folder / "genai_config.json").write_text(path.read_text().replace('"model.onnx"', '"../model.onnx"'))
+    assert open_model(qtbot, window, folder) is None and "No part of" in notices(window)
+    click(qtbot, button(window.notices, "Load…"))
+    window.findChild(Question).accept()
+    settle(qtbot, window)
+    assert window.state.run.summary and not window.controller.is_file_changed

@@ -39,8 +39,7 @@ class _Panel(QWidget):
         (bar := QWidget()).setProperty("bar", True)
         hbox(self.headline, self._tag, self._buttons, on=bar, grow=self.headline, margins=(10, 3, 8, 4), spacing=10)
         self._body = hbox(spacing=0)
-        self._body.addWidget(words := SideColumn(self.section), 5)
-        words.widget().setProperty("panel", True)
+        self._body.addWidget(SideColumn(self.section, is_panel=True), 5)
         vbox(bar, self._body, on=self, grow=self._body, spacing=0)
 
     def set_commands(self, commands: Sequence[Command]) -> None:
@@ -155,8 +154,7 @@ class PipelinePanel(_Panel):
         super().__init__()
         self.pipeline: PipelineTime | None = None
         self.bars = TimeBars()
-        self._plots = SideColumn(plain_label("Where one image's time goes", bold=True), self.bars)
-        self._plots.widget().setProperty("panel", True)
+        self._plots = SideColumn(plain_label("Where one image's time goes", bold=True), self.bars, is_panel=True)
         self._body.addWidget(self._plots, 5)
         theme().changed.connect(self._draw)
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPainterPath, QPaintEvent, QPen, QPolygonF, QResizeEvent
 from PySide6.QtWidgets import QScrollArea, QToolTip, QWidget
 
-from ...model.folders.results import Flow, Folder, StageName
+from ...model.folders.results import Flow, Folder, Phase, StageName
 from ...model.units import counted
 from ...report.sections.folder import flow_text
 from ..parts import plain_tip
@@ -236,7 +236,9 @@ class PartMap(QScrollArea):
         for name, card in self.cards.items():
             if name == current[0] and not card.is_current:
                 self.ensureWidgetVisible(card)
-            own = {phase: each for (part, phase), each in standings.items() if part == name}
+            own: dict[Phase | None, Standing] = {
+                phase: each for (part, phase), each in standings.items() if part == name
+            }
             card.show_standings(own, current[1], name == current[0])
 
     def resizeEvent(self, event: QResizeEvent) -> None:

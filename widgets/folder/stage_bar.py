@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QIcon, QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QToolButton, QWidget
 
 from ...model.folders.results import Folder, Phase, StageName
 from ..icons import icon
@@ -32,7 +32,7 @@ class StageBar(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.setProperty("bar", True)
         self.map, self.lengths = PartMap(is_large=False), LengthsButton()
-        self.phases = {
+        self.phases: dict[Phase, QToolButton] = {
             each: tool_button(each.capitalize(), partial(self.phase_chosen.emit, each)) for each in PHASE_TIPS
         }
         self._levels: dict[Phase, str] = {}

@@ -32,8 +32,7 @@ class FolderView(QScrollArea):
         )
         self._beside_fit = _rule(is_upright=True)
         hbox(self.lengths, None, on=(row := QWidget()))
-        words = SideColumn(self.about, row)
-        words.widget().setProperty("panel", True)
+        words = SideColumn(self.about, row, is_panel=True)
         below = hbox(spacing=0)
         for widget, share in ((words, 2), (self._beside_fit, 0), (self.fit, 3)):
             below.addWidget(widget, share)

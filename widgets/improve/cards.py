@@ -80,7 +80,7 @@ def offer_title(offer: Offer) -> str:
 
 
 def offer_parts(offer: Offer) -> list[Block | Item]:
-    return [*sentences("warning", offer.caution), *map(step_item, offer.steps)]
+    return [*sentences("warning", offer.caution), *(step_item(replace(x, part=offer.part)) for x in offer.steps)]
 
 
 def card(parts: Sequence[Block | Item | QWidget], *commands: Command) -> QFrame:

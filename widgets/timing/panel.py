@@ -92,9 +92,10 @@ class TimingPanel(QWidget):
 
 
 class SideColumn(QScrollArea):
-    def __init__(self, *widgets: QWidget) -> None:
+    def __init__(self, *widgets: QWidget, is_panel: bool = False) -> None:
         super().__init__(widgetResizable=True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         vbox(*widgets, on=(content := QWidget()), margins=(12, 10, 12, 10)).addStretch(1)
+        content.setProperty("panel", is_panel)
         self.setWidget(content)

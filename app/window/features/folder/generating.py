@@ -8,7 +8,7 @@ from .....model.folders.results import Phase, StageName
 from .....profiler.generation.results import Generation, PipelineTime, TokenAgreement
 from .....widgets.empty_state import Invitation
 from .....widgets.parts import Command
-from ....workspace.stages import is_tied_to_stage, nearest_stage
+from ....workspace.stages import is_tied_to_stage, nearest_stage, stage_of
 from ...main_window import MainWindow
 from ...pages import GENERATION_PAGE, PIPELINE_PAGE
 from ...run_choices import covers_the_folder, run_every_stage, run_profile, shown_pause
@@ -103,7 +103,7 @@ class Generating:
         whole = self._state.whole
         runs = [run for run in whole.runs if run.timing and run.provider == self._state.shown_provider] if whole else []
         for phase in ("prefill", "decode"):
-            if stages := [(run.part or "", run.phase) for run in runs if run.phase == phase]:
+            if stages := [stage_of(run) for run in runs if run.phase == phase]:
                 if is_tied_to_stage(self._state.request) and stages[-1] != self._state.stage:
                     continue  # Another stage is shown without this one's input files, and so without these times.
                 yield Command(f"{phase.capitalize()} timeline", partial(self._show_timeline, stages[-1]))

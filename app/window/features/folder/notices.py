@@ -1,5 +1,7 @@
 """What must be said of a folder: its damage, what its config wants loaded, and that a file is only a part of one."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from .....model.units import listed
 from .....report.sections.fit import fit_headline
 from .....widgets.dialogs import Question
 from .....widgets.parts import Command, Row, Section
+from .....workflows.request import Request
 from ...main_window import MainWindow
 from ...opening import whole_of
 from ...pages import FOLDER_PAGE
@@ -15,6 +18,10 @@ from ...state import Selection
 
 _DAMAGE, _WITHHELD, _WHOLE, _ROOM = "folder damage", "withheld", "whole folder", "room"
 _MOST_PROBLEMS = 3
+_CAUTION = (
+    "A library runs its own code, with all your rights. Agree only if you trust whoever made this folder. "
+    "Its config may then load libraries, and files outside the folder."
+)
 
 
 class Notices:
@@ -23,7 +30,8 @@ class Notices:
     def __init__(self, window: MainWindow) -> None:
         self._window, self._state = window, window.state
         self._said: dict[str, str] = {}
-        self._trust = partial(window.controller.change_request, trust_config=True)
+        self._unread: Request | None = None
+        window.controller.analysis_started.connect(self._note_unread)
         self._state.opened.connect(self._said.clear)
         self._state.changed.connect(self._update)
         window.hooks.details.append(self._details)
@@ -59,18 +67,25 @@ class Notices:
     def _ask(self) -> None:
         """The banner has room for only a few of the names."""
         folder, version = self._state.folder, self._state.version
-        names = (
-            "\n".join(f"`{' '.join(each.replace('`', chr(39)).split())}`" for each in folder.withheld) if folder else ""
-        )
-        text = (
-            "A library runs its own code, with all your rights. Agree only if you trust whoever made this folder. "
-            f"The config may then load libraries, and files outside the folder.\n{names}"
-        )
-        question = Question(self._window, "Trust the config", text, "Trust and load")
-        question.ask(lambda: version is self._state.version and self._trust())
+        trust = partial(self._window.controller.change_request, trust_config=True)
+        self._ask_about(folder.withheld if folder else [], lambda: version is self._state.version and trust())
+
+    def _ask_about(self, withheld: list[str], if_agreed: Callable[[], object]) -> None:
+        names = (f"`{' '.join(each.replace('`', ' ').split())}`" for each in withheld)
+        Question(self._window, "Trust the config", "\n".join((_CAUTION, *names)), "Trust and load").ask(if_agreed)
+
+    def _note_unread(self) -> None:
+        if self._state.whole is None:
+            self._unread = self._state.request
 
     def _remedies(self, message: str) -> list[Command]:
-        return [Command("Load…", self._ask)] if "--trust-config" in message and self._state.has_model else []
+        """A folder of which no part could be opened has lost its tab, so another document may be on screen."""
+        if "--trust-config" not in message:
+            return []
+        if (request := self._unread) and message.startswith(f"No part of {request.model.name} "):
+            reopen = partial(self._window.controller.open, request.model, replace(request, trust_config=True))
+            return [Command("Load…", partial(self._ask_about, [], reopen))]
+        return [Command("Load…", self._ask)] if self._state.folder and self._state.folder.withheld else []
 
     def _details(self, selection: Selection) -> list[Section]:
         folder, state = self._state.folder, self._state

@@ -144,7 +144,8 @@ class Stages:
         from .....widgets.folder.lengths import LengthsEditor
 
         window, request = self._window, self._state.request
-        folder = self._state.folder or Folder("", "genai")
+        if (folder := self._state.folder) is None:
+            return
         editor = LengthsEditor(window, folder, request)
         editor.accepted.connect(lambda: window.controller.change_request(**editor.chosen()))
         editor.show_below(
@@ -153,4 +154,4 @@ class Stages:
 
     def _remedies(self, message: str) -> list[Command]:
         is_about_lengths = any(flag in message for flag in ("--max-length", "--prompt-tokens", "new tokens are more"))
-        return [Command("Set the tokens…", self._edit_lengths)] if is_about_lengths and self._state.has_model else []
+        return [Command("Set the tokens…", self._edit_lengths)] if is_about_lengths and self._state.folder else []
