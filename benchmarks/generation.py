@@ -3,6 +3,8 @@
 The two take turns, each in new processes and at the same `max_length`. `-p` must be the provider that the folder's
 config names. `genai_folders.py` builds folders. The exit status is 1 if a figure is off by more than 5% and more than
 the bare loop's own spread.
+
+`--memory MAX_LENGTH:PROMPT_TOKENS...` holds the memory that is foreseen against that measured, within 15%.
 """
 
 import argparse
@@ -12,12 +14,14 @@ import sys
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+from onnxscope.model.units import format_bytes
 from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.generating import measure_generation
 from onnxscope.workflows.request import Request
 
 FIGURES = {"first_token_ms": "First token, ms", "decode_tokens_per_s": "Decode, tokens a second"}
-TOLERANCE = 0.05
+TOLERANCE, MEMORY_TOLERANCE = 0.05, 0.15
 
 
 def ours(analysis: Analysis) -> dict[str, float]:
@@ -33,6 +37,23 @@ def bare(options: argparse.Namespace) -> dict[str, float]:
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
 
 
+def memory(options: argparse.Namespace) -> int:
+    print("| max_length | Prompt | Foreseen | Measured | Ratio |\n|---|---|---|---|---|")
+    ratios = []
+    for length, prompt in (map(int, each.split(":")) for each in options.memory):
+        request = Request(options.folder, [options.provider], prompt_tokens=prompt, new_tokens=16, max_length=length)
+        with Analysis(request) as analysis:
+            generation = measure_generation(analysis, analysis.targets[0], 0.02, checks_tokens=False)
+        if generation.error:
+            sys.exit(generation.error.message)
+        points = analysis.report.folder.fits[0].points
+        foreseen = np.interp(length, [each.context for each in points], [each.total_bytes for each in points])
+        measured = max(each.device_bytes or each.host_bytes for each in generation.memory[1:])
+        ratios.append(foreseen / measured)
+        print(f"| {length:,} | {prompt:,} | {format_bytes(foreseen)} | {format_bytes(measured)} | {ratios[-1]:.3f} |")
+    return int(any(abs(each - 1) > MEMORY_TOLERANCE for each in ratios))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -42,7 +63,10 @@ def main() -> int:
     parser.add_argument("--new-tokens", type=int, default=32)
     parser.add_argument("--max-length", type=int, help="by default, just what is generated")
     parser.add_argument("--bare", type=Path, default=Path(__file__).with_name("bare_genai.py"), help="another loop")
+    parser.add_argument("--memory", nargs="+")
     options = parser.parse_args()
+    if options.memory:
+        return memory(options)
     request = Request(
         options.folder,
         [options.provider],

@@ -50,11 +50,13 @@ def profile(
     request = request.at_first_sizes(sizes or {})
     with Analysis(request, observer) as analysis:
         use = AppUse(pause_ms, sizes_to_run(analysis.request, analysis.workload, sizes or {}))
+        # The figures that count then come from generating, and the stages only show where the time goes.
+        stage_seconds = seconds or (DEFAULT_SECONDS / 2 if generates(analysis) else None)
 
         def measure(run: LiveRun) -> None:
             if not run.result.error and (reason := run.session.why_cannot_run()):
                 run.set_findings("timing", [Finding("timing-none", "not-run", f"It was not timed. {reason}")])
-            time_run(run, seconds, isolate, budget_ms, tops)
+            time_run(run, stage_seconds, isolate, budget_ms, tops)
             is_asked = run.workload is analysis.workload and bool(use.pause_ms or use.sizes)
             if is_asked or not generates(analysis):  # Generating has a cold start and the memory of all parts.
                 measure_app_use(run, seconds, use if is_asked else None)
