@@ -37,6 +37,7 @@ def summary_table(comparison: Comparison) -> Table:
         "Evidence": lambda entry: entry.evidence or UNKNOWN,
         AGAINST_FIRST: partial(_against_first, comparison),
         AGAINST_CPU: _against_cpu,
+        **_folder_figures(),
         "Weights": lambda entry: _known(entry.weight_bytes, format_bytes),
         "Compute accelerated": lambda entry: _known(entry.accelerated_share, format_share),
         "Partitions": lambda entry: _known(entry.partitions, "{:,}".format),
@@ -47,7 +48,8 @@ def summary_table(comparison: Comparison) -> Table:
     if any(entry.generation or entry.pipeline or len(entry.stage_ms) > 1 for entry in comparison.entries):
         if all(entry.stage_ms or entry.median_ms is None for entry in comparison.entries):
             del figures["Median latency"], figures["Spread (p10–p90)"]
-        figures |= _folder_figures(comparison)
+        stages = dict.fromkeys(title for entry in comparison.entries for title in entry.stage_ms)
+        figures |= {f"One run of {title}": partial(_of_stage, title) for title in stages}
     if any(entry.device_peak_bytes for entry in comparison.entries):
         figures["Peak device memory"] = lambda entry: _known(entry.device_peak_bytes, format_bytes)
     if any(entry.host_peak_bytes for entry in comparison.entries):
@@ -64,16 +66,12 @@ def summary_table(comparison: Comparison) -> Table:
     return Table(rows, ("", *(entry.label for entry in comparison.entries)))
 
 
-def _folder_figures(comparison: Comparison) -> dict[str, Callable[[Entry], str]]:
+def _folder_figures() -> dict[str, Callable[[Entry], str]]:
     def generating(figure: Callable[[Generation], str]) -> Callable[[Entry], str]:
         return lambda entry: (
             figure(entry.generation) if entry.generation and claims_speed(entry.generation) else UNKNOWN
         )
 
-    def of_stage(title: str, entry: Entry) -> str:
-        return _known(entry.stage_ms.get(title) if entry.evidence == "hardware" else None, format_ms)
-
-    stages = dict.fromkeys(title for entry in comparison.entries for title in entry.stage_ms)
     return {
         "Same tokens as the CPU": _same_tokens,
         "First token": generating(lambda each: _known(each.first_token_ms, format_ms)),
@@ -81,8 +79,11 @@ def _folder_figures(comparison: Comparison) -> dict[str, Callable[[Entry], str]]
         "Decode, tokens/s": generating(_decode_rate),
         "Real-time factor": generating(lambda each: _known(each.real_time_factor, "{:.3g}".format)),
         "One image, a sum": _image,
-        **{f"One run of {title}": partial(of_stage, title) for title in stages},
     }
+
+
+def _of_stage(title: str, entry: Entry) -> str:
+    return _known(entry.stage_ms.get(title) if entry.evidence == "hardware" else None, format_ms)
 
 
 def _same_tokens(entry: Entry) -> str:
