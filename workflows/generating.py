@@ -34,6 +34,7 @@ from .stages import Stages
 from .token_check import check_tokens
 
 _EMULATED_NEW_TOKENS = 4
+_NO_CAPTURE = "Graph capture was left off, since this loop changes its sizes at every step."
 _FEW_TOKENS = 8
 
 
@@ -145,6 +146,7 @@ def _generate(analysis: Analysis, target: Target, generation: Generation, prompt
         generation.notes += engine.notes
         session.worker.stop()
     else:
+        generation.notes += [_NO_CAPTURE] * target.provider.captures(target.settings.options)
         session.worker.restart_untried()
     with engine:
         measure(engine, generation, prompt, seconds, analysis.observer.progress)

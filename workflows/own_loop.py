@@ -1,5 +1,6 @@
 """Our own generation loop, on one of an analysis's workers."""
 
+from dataclasses import replace
 from functools import partial
 
 from ..profiler.generation.own_loop import OwnLoop
@@ -10,4 +11,7 @@ from .analysis import Analysis
 def own_loop(analysis: Analysis, target: Target) -> OwnLoop:
     folder = analysis.folder
     assert folder is not None
+    # Sizes change at every step, and a provider that captures would compile and keep a graph for each.
+    settings = target.settings
+    target = target.with_settings(replace(settings, options=target.provider.without_capture(settings.options)))
     return OwnLoop(folder.opened, folder.workload, partial(analysis.session, target), analysis.request.max_length)

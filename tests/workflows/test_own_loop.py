@@ -9,7 +9,7 @@ import onnx
 import pytest
 import rig
 from onnxscope.model.errors import InputError
-from onnxscope.runtime.results import ProviderError, SessionSettings
+from onnxscope.runtime.results import ProviderError
 from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.own_loop import own_loop
 from onnxscope.workflows.request import Request
@@ -21,7 +21,6 @@ PROVIDERS = [
     pytest.param("webgpu", marks=pytest.mark.provider("webgpu")),
     pytest.param("dml", marks=pytest.mark.rig),
 ]
-UNCAPTURED = SessionSettings({"ep.dml.enable_graph_capture": "0"})
 MERGED, WITH_PAST = "decoder_model_merged.onnx", "decoder_with_past_model.onnx"
 
 
@@ -85,7 +84,7 @@ def test_an_embedding_can_be_a_part_of_its_own(tmp_path):
 @pytest.mark.parametrize("provider", PROVIDERS[::2])
 def test_a_shared_cache_gives_the_logits_of_reading_the_whole_text(provider):
     prompt, forced = [5, 17, 42], [900, 31, 7, 64]
-    with loop_on(FOLDERS / "genai_dml", provider, settings=UNCAPTURED) as loop:
+    with loop_on(FOLDERS / "genai_dml", provider) as loop:
         stepwise = loop.generate(prompt, 4, forced).logits[[0, 3]]
         whole = [loop.generate(prompt + forced[:step], 1, [0]).logits[0] for step in (0, 3)]
     assert np.abs(stepwise - whole).max() < 0.03 * np.abs(whole).max()
