@@ -58,7 +58,7 @@ def compare(
         prompts = prompts_for(request, models, data)
         inputs = _read(request, observer, models, data) if models and not prompts else None
         for index, model in enumerate(models):
-            analysis = Analysis(replace(request, model=model), observer, inputs and inputs.workloads[index])
+            analysis = Analysis(replace(request, model=model), observer, inputs.workloads[index] if inputs else None)
             every_stage += _measure(opened.enter_context(analysis), seconds, no_run)
             contenders[index] = [each for each in every_stage if each[0] is analysis]
             measured.append(analysis.report)

@@ -36,8 +36,9 @@ class FolderOutcome:
         checks = [run.accuracy for run in self.runs]
         checks += [self.generation.agreement] if self.generation else []
         entry.failure = entry.failure or next(iter(failures), "")
-        if judged := [(each.verdict, each.error) for each in checks if each]:
-            entry.accuracy, entry.error = min(judged, key=lambda each: (WORST_FIRST.index(each[0]), -(each[1] or 0)))
+        if judged := [each for each in checks if each]:
+            worst = min(judged, key=lambda each: (WORST_FIRST.index(each.verdict), -(each.error or 0)))
+            entry.accuracy, entry.error = worst.verdict, worst.error
 
 
 @dataclass

@@ -14,4 +14,10 @@ def own_loop(analysis: Analysis, target: Target) -> OwnLoop:
     # Sizes change at every step, and a provider that captures would compile and keep a graph for each.
     settings = target.settings
     target = target.with_settings(replace(settings, options=target.provider.without_capture(settings.options)))
-    return OwnLoop(folder.opened, folder.workload, partial(analysis.session, target), analysis.request.max_length)
+    return OwnLoop(
+        folder.opened,
+        lambda stage: folder.workload(stage).model,
+        lambda stage: folder.workload(stage).feeds,
+        partial(analysis.session, target),
+        analysis.request.max_length,
+    )

@@ -1,8 +1,7 @@
 """Holding a provider's tokens to the CPU's, and leading the first real divergence to its node."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,25 +38,20 @@ _ELSEWHERE = (
 )
 
 
-@dataclass
-class _Widened:
-    model: Model
-    feeds: Values
-
-
 def exact_loop(analysis: Analysis) -> OwnLoop:
     """Our own loop on the CPU, with the arithmetic that every check of outputs is held to."""
     folder = _folder(analysis)
 
-    @cache
-    def workload(stage: StageName) -> _Widened:
-        own = folder.workload(stage)
+    def sized(stage: StageName) -> Model:
+        model = folder.workload(stage).model
         tensors = {
             name: replace(each, dtype="float32") if each.dtype in ("float16", "bfloat16") else each
-            for name, each in own.model.graph.tensors.items()
+            for name, each in model.graph.tensors.items()
         }
-        model = replace(own.model, graph=replace(own.model.graph, tensors=tensors))
-        return _Widened(model, {name: widen_values(value) for name, value in own.feeds.items()})
+        return replace(model, graph=replace(model.graph, tensors=tensors))
+
+    def feeds(stage: StageName) -> Values:
+        return {name: widen_values(value) for name, value in folder.workload(stage).feeds.items()}
 
     def session(model: Model) -> Session:
         settings = exact_settings(model.proto)
@@ -65,7 +59,7 @@ def exact_loop(analysis: Analysis) -> OwnLoop:
         settings = replace(settings, level="basic") if settings.level == "none" else settings
         return analysis.cpu_session(model).with_settings(settings).with_model(widened(model.proto, model.graph.inputs))
 
-    return OwnLoop(folder.opened, workload, session, shares_cache=False)
+    return OwnLoop(folder.opened, sized, feeds, session, shares_cache=False)
 
 
 def check_tokens(

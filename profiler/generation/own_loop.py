@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
@@ -21,27 +21,21 @@ from .wiring import Wired, Wiring, wire
 _SHARES_CACHE = "GroupQueryAttention"
 
 
-class Sized(Protocol):
-    model: Model
-
-    @property
-    def feeds(self) -> Values: ...
-
-
 class OwnLoop:
-    """An `Engine`. `workload` gives a stage with its sizes and inputs, and `session` puts a model on the target."""
+    """An `Engine`. `sized` and `feeds` give a stage's model and usual inputs, and `session` puts one on the target."""
 
     def __init__(
         self,
         opened: OpenFolder,
-        workload: Callable[[StageName], Sized],
+        sized: Callable[[StageName], Model],
+        feeds: Callable[[StageName], Values],
         session: Callable[[Model], Session],
         max_length: int | None = None,
         shares_cache: bool = True,
     ) -> None:
         """With `shares_cache`, past and present are one buffer where the provider or the config calls for that."""
-        self._may_share = shares_cache
-        self._opened, self._workload, self._session, self._max_length = opened, workload, session, max_length
+        self._opened, self._sized, self._feeds, self._session = opened, sized, feeds, session
+        self._max_length, self._may_share = max_length, shares_cache
         self._special, self._encodes_text = special_tokens(opened), encodes_text(opened)
         self._sessions: dict[str, LoopSession] = {}
         self._cleanup = ExitStack()
@@ -56,7 +50,7 @@ class OwnLoop:
         self._sessions = {}
 
     def load(self) -> float:
-        self.wiring = wire(self._opened, lambda stage: self._workload(stage).model)
+        self.wiring = wire(self._opened, self._sized)
         models = {stage.part: stage.model for stage in self.wiring.stages}
         for part, model in models.items():
             self._sessions[part] = self._cleanup.enter_context(LoopSession(self._session(model)))
@@ -111,7 +105,7 @@ class OwnLoop:
         return self._any.run_loop(task, saves=forced is not None)
 
     def _stage(self, stage: Wired, prompt: list[int]) -> LoopStage:
-        feeds = self._workload(stage.name).feeds
+        feeds = self._feeds(stage.name)
         fixed = {name: feeds[name] for name in stage.fixed}
         for name in fixed if self._encodes_text else ():
             called = stage.model.graph.tensors[name].name
