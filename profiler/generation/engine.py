@@ -52,7 +52,11 @@ def memory_by_phase(
     def rise(now: int | None, then: int | None) -> int | None:
         return max(0, now - (then or 0)) if now else None
 
+    def rises(now: MemoryReading) -> tuple[int | None, int | None]:
+        return rise(now.host_bytes, before.host_bytes), rise(now.device_bytes, before.device_bytes)
+
     return [
-        PhaseMemory(phase, rise(each.host_bytes, before.host_bytes), rise(each.device_bytes, before.device_bytes))
-        for phase, each in (("loaded", loaded), ("prefill", prefill), ("decode", decode))
+        PhaseMemory("loaded", *rises(loaded)),
+        PhaseMemory("prefill", *rises(prefill)),
+        PhaseMemory("decode", *rises(decode)),
     ]
