@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from .session import Session, WorkerFile
 from .worker import messages
-from .worker.messages import Counted, Handover, LoopStage, LoopSteps, RunLoop
+from .worker.messages import Counted, Handover, LoopStage, LoopSteps
 from .worker.values import Values, load_values
 
 
@@ -19,10 +19,6 @@ class LoopSession(Session):
     def handle(self) -> str:
         return self._handle
 
-    @property
-    def metered(self) -> messages.Metered:
-        return self._metered
-
     def hold(self) -> float:
         """Load the model now. Returns the seconds that it took."""
         return self.worker.ask(messages.Hold(self._as_sent(), self._handle))
@@ -35,9 +31,23 @@ class LoopSession(Session):
     def forget_stages(self) -> None:
         self._files.clear()
 
-    def run_loop(self, task: RunLoop, saves: bool) -> tuple[LoopSteps, Values]:
-        """With `saves`, also what `RunLoop.save_to` describes."""
-        file = WorkerFile(self.worker, self.worker.new_name(".npz"))
-        task.save_to = file.name if saves else ""
-        steps = self.worker.ask(task)
-        return steps, load_values(str(file.path)) if saves else {}
+    def run_loop(
+        self,
+        stages: Sequence[list[LoopStage]],
+        start: list[int],
+        steps: int,
+        forced: Sequence[int] | None,
+        banned: tuple[list[int], list[int]],
+        shared_length: int,
+        saves_inputs: bool,
+    ) -> tuple[LoopSteps, Values]:
+        """As `messages.RunLoop` describes. `stages` are the encoders, the first step's and the later ones'.
+
+        Unless `forced` is None, it also returns what was saved.
+        """
+        (encoders, first, later), file = stages, WorkerFile(self.worker, self.worker.new_name(".npz"))
+        tokens, save_to = ([], "") if forced is None else (list(map(int, forced)), file.name)
+        task = messages.RunLoop(
+            encoders, first, later, start, steps, tokens, *banned, shared_length, self._metered, save_to, saves_inputs
+        )
+        return self.worker.ask(task), load_values(str(file.path)) if save_to else {}

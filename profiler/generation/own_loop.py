@@ -13,7 +13,7 @@ from ...model.folders.tokens import special_tokens
 from ...model.reader import Model
 from ...runtime.loop_session import LoopSession
 from ...runtime.session import Session
-from ...runtime.worker.messages import Handover, LoopStage, LoopSteps, MemoryReading, RunLoop
+from ...runtime.worker.messages import Handover, LoopStage, LoopSteps, MemoryReading
 from ...runtime.worker.values import Values
 from .engine import Generated, memory_by_phase
 from .wiring import Wired, Wiring, wire
@@ -94,15 +94,10 @@ class OwnLoop:
         start = (special.start or [0]) if self._encodes_text else prompt
         for session in self._sessions.values():
             session.forget_stages()
-        encoders, first, later = (
-            [self._stage(each, prompt) for each in stages] for stages in (wiring.encoders, wiring.first, wiring.later)
-        )
+        stages = [[self._stage(x, prompt) for x in each] for each in (wiring.encoders, wiring.first, wiring.later)]
         length = max(len(start) + steps, self._max_length or 0) if self._shares_cache() and not saves_inputs else 0
-        task = RunLoop(
-            encoders, first, later, start, steps, [] if forced is None else [int(each) for each in forced],
-            special.banned, special.banned_first, length, self._any.metered, saves_inputs=saves_inputs,
-        )  # fmt: skip
-        return self._any.run_loop(task, saves=forced is not None)
+        banned = special.banned, special.banned_first
+        return self._any.run_loop(stages, start, steps, forced, banned, length, saves_inputs)
 
     def _stage(self, stage: Wired, prompt: list[int]) -> LoopStage:
         feeds = self._feeds(stage.name)
