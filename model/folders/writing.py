@@ -42,8 +42,9 @@ class FolderChanges:
 def require_whole(opened: OpenFolder) -> None:
     """A copy of a folder that is damaged, or that reaches outside itself, would not work either."""
     info = opened.info
-    if info.problems:
-        raise InputError(f"{info.name} cannot be changed until it is whole. {info.problems[0]}".replace("`", ""))
+    inside = (f"{name}: {each}" for name, model in opened.models.items() for each in model.info.problems)
+    if problem := next(iter(info.problems), "") or next(inside, ""):
+        raise InputError(f"{info.name} cannot be changed until it is whole. {problem}".replace("`", ""))
     for file in (file for model in opened.models.values() for file in model.stamps):
         if opened.path not in Path(os.path.abspath(file)).parents:
             raise InputError(f"{info.name} cannot be copied: {file.name} lies outside it. Move that into the folder.")

@@ -296,11 +296,11 @@ def _result(outcome: FixOutcome) -> str:
 
 
 def _main_effect(outcome: FixOutcome) -> str:
-    """In a folder, the steps may have left the main stage as it was."""
+    """In a folder, it is that on a stage which is still faulty, or else on the one that gains most."""
     if not outcome.stages:
         return effect_of(outcome.before, outcome.after)
-    worst_first = sorted(outcome.stages, key=lambda each: (-each.after.faults, each.after != outcome.after))
-    changed = (effect_of(each.before, each.after) for each in worst_first if each.before != each.after)
+    telling = sorted(outcome.stages, key=lambda each: (each.after.faults, gain_of([each])), reverse=True)
+    changed = (effect_of(each.before, each.after) for each in telling if each.before != each.after)
     return next(changed, "") or next(
         (step.effect for step in reversed(outcome.steps) if step.effect), "It is the same."
     )

@@ -53,7 +53,9 @@ class MendedConfig:
         self.config = Config(copy.deepcopy(self._original))
         self.steps: list[FixStep] = []
         provider = real_provider(results[0][1].runs[0].target.provider)
-        if choices.allows(PROVIDER_STEP) and _runs_there(results[0][1]):
+        # A compiled part is for its own provider alone, and it is the decoder that must gain by another.
+        is_free = not any(each.info.compiled_for for each in analysis.folder.opened.models.values())
+        if choices.allows(PROVIDER_STEP) and is_free and results[0][0].role == "decoder" and _runs_there(results[0][1]):
             self._name_provider(provider, [part for part, _ in results])
         # The parts that take the decoder's options come after it.
         for part, result in sorted(results, key=lambda each: each[0].role != "decoder"):
