@@ -7,7 +7,7 @@ import numpy as np
 
 from ..compiler.placement.failures import explain_failure
 from ..profiler.accuracy.baseline import make_baseline
-from ..profiler.accuracy.caches import run_with_shared_caches
+from ..profiler.accuracy.caches import IN_ONE_BUFFER, run_with_shared_caches
 from ..profiler.accuracy.precision import FLOAT16, Arithmetic, float32_on_device
 from ..profiler.accuracy.reference import Reference
 from ..profiler.accuracy.results import Accuracy
@@ -69,6 +69,10 @@ def check_accuracy(
         # An app that follows such a config binds its caches in this way. Probes cannot, so they would mislead.
         if model.step.shares_cache and (in_place := run_with_shared_caches(trial)) and trial.compare(in_place).agrees:
             actual, probing = in_place, "never"
+        elif model.step.shares_cache and any(each.analysis == IN_ONE_BUFFER for each in result.skipped):
+            why = "It could not be run with its cache in one buffer, as the app does, and only then is it right."
+            result.accuracy = Accuracy("not-comparable", text=why)
+            return
         file_fault = next((each for each in model.info.faults if each.breaks_run), None)
         result.accuracy, findings = judge(trial, baseline, actual, run.placer.log.passes, probing, file_fault)
         run.set_findings("accuracy", findings)

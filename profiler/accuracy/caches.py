@@ -11,6 +11,8 @@ from .agreement import Difference
 from .diagnosis import Diagnosis
 from .trial import Trial
 
+IN_ONE_BUFFER = "Running with past and present in one buffer"
+
 
 def with_shared_caches(trial: Trial) -> Diagnosis | None:
     """A diagnosis, if the outputs are right once each cache's past and present share a buffer of full length."""
@@ -40,7 +42,7 @@ def run_with_shared_caches(trial: Trial) -> Values | None:
             return None
         room = np.subtract(trial.expected[present].shape, feeds[past].shape)
         feeds[past] = np.pad(feeds[past], [(0, max(0, each)) for each in room])
-    with skipping("Running with past and present in one buffer"):
+    with skipping(IN_ONE_BUFFER):
         return _run_in_place(trial, feeds, shared) if shared else None
     return None
 

@@ -3,8 +3,11 @@
 import pytest
 import rig
 from folder_support import CAPTURE, configured
+from onnxscope.profiler.accuracy import caches
 from onnxscope.report.stages import stage_reports
-from onnxscope.runtime.results import SessionSettings
+from onnxscope.runtime.providers import known_providers
+from onnxscope.runtime.results import Failure, ProviderError, SessionSettings
+from onnxscope.workflows.accuracy import check_accuracy
 from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
@@ -70,6 +73,18 @@ def test_attention_on_the_cpu_takes_the_cache_through_the_host():
     assert "cache-through-host" not in findings(decoding(FOLDERS / "genai_cpu", "webgpu"))
     run = decoding(FOLDERS / "genai_cpu", "webgpu", settings=SessionSettings(force_cpu=attention[:1]))
     assert findings(run)["cache-through-host"].nodes == attention[:1]
+
+
+def test_outputs_are_unknown_where_the_cache_cannot_be_bound_as_the_app_does(monkeypatch):
+    def fail(*_):
+        raise ProviderError(Failure("run", "Out of memory."))
+
+    monkeypatch.setattr(type(known_providers()["cpu"]), "in_place_caches", known_providers()["dml"].in_place_caches)
+    monkeypatch.setattr(caches, "_in_place_nodes", lambda trial: [n for n in trial.graph.nodes if "Query" in n.op_type])
+    monkeypatch.setattr(caches, "_run_in_place", fail)
+    with Analysis(Request(FOLDERS / "genai_cpu", ["cpu"])) as analysis:
+        check_accuracy(analysis, run := analysis.add_run(analysis.targets[0]).place())
+    assert run.result.accuracy.verdict == "not-comparable"
 
 
 @pytest.mark.provider("qnn")
