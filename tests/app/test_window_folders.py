@@ -9,12 +9,17 @@ import onnx
 import pytest
 from onnxscope.app.jobs import tasks
 from onnxscope.app.window.features.exporting import Saving
-from onnxscope.app.workspace.stages import for_every_stage
+from onnxscope.app.workspace.documents import Version
+from onnxscope.app.workspace.stages import at_stage, for_every_stage
 from onnxscope.profiler.generation.results import TokenAgreement
+from onnxscope.report.stages import stage_report
 from onnxscope.report.storage import load_report
+from onnxscope.runtime.results import SessionSettings
 from onnxscope.widgets.dialogs import Question
 from onnxscope.widgets.folder.lengths import LengthsEditor
 from onnxscope.widgets.folder.stage_bar import StageBar
+from onnxscope.workflows.inspection import inspect
+from onnxscope.workflows.request import Request
 from PySide6.QtCore import Qt
 from support import FOLDERS
 from window_support import PATIENCE_MS, button, drop, notices, open_model, settle
@@ -214,3 +219,18 @@ def test_a_folder_whose_only_part_lies_outside_opens_at_the_users_word(qtbot, wi
     window.findChild(Question).accept()
     settle(qtbot, window)
     assert window.state.run.summary and not window.controller.is_file_changed
+
+
+def test_what_a_stage_would_push_out_stays_behind_in_its_own_result():
+    request = Request(FOLDERS / "optimum_t5", ["cpu"])
+    version, whole = Version(request), inspect(request)
+    first = version.merge(whole, request)
+    encoder, prefill = (stage_report(whole, each) for each in (ENCODER, PREFILL))
+    kept = version.merge(encoder.model_copy(update={"tensors": ["values"]}), at_stage(request, ENCODER))
+    assert kept is first and version.merge(whole, request) is first
+    assert stage_report(first.report, ENCODER).tensors == ["values"] and len(first.report.runs) == 3
+
+    second = version.merge(prefill.model_copy(update={"tensors": ["others"]}), at_stage(request, PREFILL))
+    assert first.report.tensors == ["values"] and stage_report(second.report, PREFILL).tensors == ["others"]
+    third = version.merge(encoder, replace(at_stage(request, ENCODER), settings=SessionSettings(level="basic")))
+    assert [run.part for run in third.report.runs] == ["encoder"] and len(second.report.runs) == 3
