@@ -108,8 +108,10 @@ class Startup(QObject):
                 self._save_screenshot(self._screenshot)
             if self._wants_timings and window.state.report:
                 print(json.dumps(self._timings), flush=True)
-            if window.state.has_model and window.state.report:
-                for run in window.state.report.runs:
+            if window.state.has_model and (whole := window.state.whole):
+                for problem in whole.folder.problems if whole.folder else ():
+                    self._fail(problem, Status.BAD_INPUT)
+                for run in whole.runs:
                     if run.error:
                         self._fail(f"{run.provider}: {run.error.message}", Status.PROVIDER_FAILED)
         except InputError as error:
