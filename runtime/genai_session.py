@@ -1,8 +1,8 @@
 """A folder loaded by onnxruntime-genai, as an app has it: alone in a new process."""
 
 import json
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,8 +14,20 @@ from .session import WorkerFile
 from .targets import Target
 from .transport import Progress
 from .worker import messages
-from .worker.messages import GenaiLoaded, GenaiSteps, GenerateGenai
+from .worker.messages import GenaiLoaded, GenaiSteps
 from .worker.values import Values, load_values, save_values
+
+
+@dataclass
+class Order:
+    """What to generate."""
+
+    prompt: Sequence[int]
+    steps: int
+    search: dict[str, Any]
+    """In place of the config's."""
+    inputs: Values
+    """Those besides the prompt."""
 
 
 class GenaiSession:
@@ -46,17 +58,27 @@ class GenaiSession:
         return self.worker.ask(task, None, self._on_event)
 
     def generate(
-        self, task: GenerateGenai, inputs: Values, with_memory: bool = False, with_logits: bool = False
-    ) -> tuple[list[GenaiSteps], np.ndarray | None]:
-        """`inputs` are those besides the prompt."""
-        given, logits = (WorkerFile(self.worker, self.worker.new_name(".npz")) for _ in range(2))
-        if inputs:
-            with self.worker.transport.put(given.name) as content:
-                save_values(content, inputs)
-        metered = self._metered if with_memory else None
-        task = replace(task, metered=metered, inputs=given.name * bool(inputs), save_to=logits.name * with_logits)
-        steps = self.worker.ask(task, None, self._on_event)
-        return steps, np.asarray(load_values(str(logits.path))["logits"]) if with_logits else None
+        self, order: Order, forced: Sequence[int] | None = None, end_tokens: Sequence[int] = ()
+    ) -> tuple[GenaiSteps, np.ndarray | None]:
+        """Once, with the memory. With `forced`, those tokens follow the prompt, and each step's logits come back."""
+        if forced is None:
+            return self._ask(order, metered=self._metered)[0], None
+        file = WorkerFile(self.worker, self.worker.new_name(".npz"))
+        forcing = {"forced": list(map(int, forced)), "end_tokens": list(end_tokens), "save_to": file.name}
+        (steps,) = self._ask(order, metered=self._metered, **forcing)
+        return steps, np.asarray(load_values(str(file.path))["logits"])
+
+    def repeat(self, order: Order, count: int) -> list[GenaiSteps]:
+        return self._ask(order, count=count)
+
+    def _ask(self, order: Order, **more: Any) -> list[GenaiSteps]:
+        file = WorkerFile(self.worker, self.worker.new_name(".npz"))
+        task = messages.GenerateGenai(list(map(int, order.prompt)), order.steps, order.search, **more)
+        if order.inputs:
+            task.inputs = file.name
+            with self.worker.transport.put(file.name) as content:
+                save_values(content, order.inputs)
+        return self.worker.ask(task, None, self._on_event)
 
     def _on_event(self, event: messages.Event) -> None:
         """Each sign of life is passed on, which is when a cancel takes effect."""

@@ -13,8 +13,8 @@ from ...model.folders.reader import OpenFolder
 from ...model.folders.results import GENAI_CONFIG
 from ...model.protos import stored_tensors
 from ...model.skeleton import parse_without_weights
-from ...runtime.genai_session import GenaiSession
-from ...runtime.worker.messages import GenaiLoaded, GenaiSteps, GenerateGenai
+from ...runtime.genai_session import GenaiSession, Order
+from ...runtime.worker.messages import GenaiLoaded, GenaiSteps
 from ...runtime.worker.values import Values
 from .engine import Generated, memory_by_phase
 from .genai_config import AppConfig
@@ -55,24 +55,21 @@ class GenaiEngine:
         return self._load().seconds
 
     def generate(self, prompt: Sequence[int], new_tokens: int, forced: Sequence[int] | None = None) -> Generated:
-        loaded, task = self._load(), self._task(prompt, new_tokens)
-        if forced is not None:
-            ends = Config(self._config.content).part("model").numbers("eos_token_id")
-            task.forced, task.end_tokens = list(map(int, forced)), list(map(int, ends))
-            task.search |= _PLAIN_SEARCH
-        (steps,), logits = self._session.generate(task, self._inputs, with_memory=True, with_logits=forced is not None)
+        loaded, order = self._load(), self._order(prompt, new_tokens)
+        order.search |= {} if forced is None else _PLAIN_SEARCH
+        ends = Config(self._config.content).part("model").numbers("eos_token_id")
+        steps, logits = self._session.generate(order, forced, list(map(int, ends)))
         memory = memory_by_phase(loaded.before, loaded.after, steps.memory[0], steps.memory[-1])
         return replace(_generated(steps), memory=memory, logits=logits)
 
     def repeat(self, prompt: Sequence[int], new_tokens: int, count: int) -> list[Generated]:
         self._load()
-        task = replace(self._task(prompt, new_tokens), count=count)
-        return list(map(_generated, self._session.generate(task, self._inputs)[0]))
+        return list(map(_generated, self._session.repeat(self._order(prompt, new_tokens), count)))
 
-    def _task(self, prompt: Sequence[int], new_tokens: int) -> GenerateGenai:
+    def _order(self, prompt: Sequence[int], new_tokens: int) -> Order:
         length = len(prompt) + new_tokens
         search = {"max_length": max(self._max_length, length), "min_length": length, "batch_size": 1, "random_seed": 0}
-        return GenerateGenai(list(map(int, prompt)), new_tokens, search)
+        return Order(prompt, new_tokens, search, self._inputs)
 
     def _load(self) -> GenaiLoaded:
         if not self._loaded:
