@@ -9,7 +9,7 @@ from ..model.folders.results import Fit, Phase
 from ..model.folders.steps import step_for
 from ..model.reader import Model
 from ..model.shapes import with_dimensions
-from ..profiler.generation.fit import Cache, Working, cache_of, foresee, weight_bytes, working_of
+from ..profiler.generation.fit import Cache, Working, cache_of, foresee, loading_bytes, weight_bytes, working_of
 from ..runtime.results import MachineError, ProviderError
 from ..runtime.session import Session
 from ..runtime.targets import Target
@@ -36,6 +36,7 @@ def foresee_memory(
         fit = Fit(target.spec if target else "", [], lengths.prompt, given_bytes, "the size given" * bool(given_bytes))
         if target and not given_bytes:
             fit.room_bytes, fit.room = _room(session_for(target))
+        fit.loading_bytes = loading_bytes(opened.models.values())
         if full_prompt:
             fit.full_prompt_bytes = max(0, _total(full_prompt) - _total(working))
         own = working

@@ -92,6 +92,8 @@ class Fit:
     """The longest that fits, 0 if none does. None if the room is not known."""
     full_prompt_bytes: int | None = None
     """How much more working memory a prompt takes that fills the whole context."""
+    loading_bytes: int = 0
+    """What the host holds besides while the largest part loads, because its weights are inside its file."""
 
     def within(self, room_bytes: int) -> "Fit":
         """For another size, without the files. Between two points it is read off a straight line."""

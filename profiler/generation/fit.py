@@ -74,13 +74,14 @@ def working_of(opened: OpenFolder, prefill: dict[str, Model]) -> Working:
 
 
 def weight_bytes(models: Collection[Model], provider: Provider | None) -> int:
-    """The CPU lays matrices out anew, and keeps some in both forms. Weights inside a file are read twice over."""
-    total = 0
-    for model in models:
-        total += model.info.weight_bytes
-        if provider and provider.device == "cpu":
-            total += max(_repacked_bytes(model.graph), min(model.info.file_bytes, model.info.weight_bytes))
-    return total
+    """The CPU lays matrices out anew, and keeps some in both forms."""
+    repacks = provider is not None and provider.device == "cpu"
+    return sum(model.info.weight_bytes + (_repacked_bytes(model.graph) if repacks else 0) for model in models)
+
+
+def loading_bytes(models: Collection[Model]) -> int:
+    """ONNX Runtime reads weights that are inside a file whole, and then copies them. External data is mapped."""
+    return max(model.info.file_bytes if len(model.stamps) == 1 else 0 for model in models)
 
 
 def foresee(
@@ -137,8 +138,9 @@ def _repacked_bytes(graph: Graph) -> int:
         if node.op_type not in (*_MATRIX_OPS, "MatMulNBits") or len(node.inputs) < 2 or node.inputs[1] not in constants:
             continue
         matrix = graph.tensors[node.inputs[1]]
-        if is_used_otherwise(matrix, (*_MATRIX_OPS, "MatMulNBits")):
-            copies[matrix.id] = matrix.nbytes or 0
+        # Each reader packs a copy of its own, as the two branches of a merged decoder do.
+        if is_used_otherwise(matrix, (*_MATRIX_OPS, "MatMulNBits")) or node is not graph.consumers[matrix.id][0]:
+            copies[node.id] = matrix.nbytes or 0
         if node.op_type == "MatMulNBits" and (scales := graph.tensors.get("".join(node.inputs[2:3]))):
             copies[scales.id] = 2 * (scales.nbytes or 0)  # Each block gets its scale and its sum.
     return sum(copies.values())

@@ -1,7 +1,7 @@
 """Whether a language model fits, as foreseen from its files."""
 
 from ...model.folders.results import Fit, Folder
-from ...model.units import format_bytes
+from ...model.units import counted, format_bytes
 from .blocks import Section, Sentence, Table, Tone
 
 TITLE = "Will it fit?"
@@ -49,4 +49,9 @@ def fit_headline(fit: Fit) -> Sentence:
 
 def fit_note(fit: Fit) -> str:
     longer = f" One that fills the context takes {format_bytes(fit.full_prompt_bytes or 0)} more, if it is fed at once."
-    return f"Working memory is for a prompt of {fit.prompt_tokens:,} tokens.{longer * bool(fit.full_prompt_bytes)}"
+    loading = (
+        f" Loading takes up to {format_bytes(fit.loading_bytes)} more of the host's memory, which weights that are "
+        "saved as external data do not."
+    )
+    prompt = f"Working memory is for a prompt of {counted(fit.prompt_tokens, 'token')}."
+    return prompt + longer * bool(fit.full_prompt_bytes) + loading * bool(fit.loading_bytes)

@@ -83,3 +83,9 @@ def test_a_gpu_holds_whole_regions_of_its_arenas(weight_bytes, context, measured
     working = Working(13_000_000, 8_192_000, 700_000_000, holds_whole_arenas=True)
     fit = foresee(Fit("", []), int(weight_bytes), Cache(22_528), working, (129, context), True)
     assert fit.points[-1].total_bytes == pytest.approx(measured, rel=0.02)
+
+
+def test_weights_inside_the_file_count_once_and_loading_them_is_stated_apart():
+    folder, file = foreseen("optimum_llama", ["cpu"]), FOLDERS / "optimum_llama" / "model.onnx"
+    assert folder.fits[0].points[0].weight_bytes == folder.parts[0].weight_bytes
+    assert (folder.fits[0].loading_bytes, foreseen("genai_cpu").fits[0].loading_bytes) == (file.stat().st_size, 0)
