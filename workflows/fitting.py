@@ -30,6 +30,7 @@ def foresee_memory(
     working = working_of(opened, _parts(folder, None) | _parts(folder, "prefill"))
     longest = info.context_length or info.max_length
     full_prompt = _working_for_a_full_prompt(folder, longest, cache)
+    sized = {part: folder.workload((part, phase)).model for part, phase in info.stages}
     info.fits = []
     for target in targets or [None]:
         provider = target.provider if target else None
@@ -42,7 +43,7 @@ def foresee_memory(
         own = working
         if provider:
             own = replace(working, runtime_bytes=provider.runtime_bytes, holds_whole_arenas=provider.has_device_arena)
-        weights, contexts = weight_bytes(opened.models.values(), provider), (lengths.decoder_prompt + 1, longest)
+        weights, contexts = weight_bytes(sized.values(), provider), (lengths.decoder_prompt + 1, longest)
         info.fits.append(foresee(fit, weights, cache, own, contexts, info.shares_cache))
 
 

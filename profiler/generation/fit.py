@@ -1,14 +1,14 @@
 """Will it fit? The memory that generating takes as the context grows, foreseen from shapes alone."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...model.cost import executions
 from ...model.folders.flows import is_of_encoder
 from ...model.folders.reader import OpenFolder
 from ...model.folders.results import Fit, MemoryAt
-from ...model.graph import Graph, Tensor
+from ...model.graph import Graph
 from ...model.reader import Model
 from ...runtime.providers import Provider
 from ..timing.memory import peak_live_bytes
@@ -17,7 +17,7 @@ from ..timing.memory import peak_live_bytes
 _ARENA_PER_LIVE_BYTE = 2
 _POINTS = 16
 _USUAL_CONTEXT = 4096
-_MATRIX_OPS = ("MatMul", "Gemm", "FusedMatMul")
+_MATRIX_OPS = ("MatMul", "Gemm", "FusedMatMul", "MatMulNBits")
 
 
 @dataclass
@@ -131,15 +131,14 @@ def _constants(graph: Graph) -> set[str]:
 def _repacked_bytes(graph: Graph) -> int:
     constants, copies = _constants(graph), dict[str, int]()
 
-    def is_used_otherwise(tensor: Tensor, op_types: Sequence[str]) -> bool:
-        return tensor.role != "constant" or any(each.op_type not in op_types for each in graph.consumers[tensor.id])
-
     for node in graph.nodes:
-        if node.op_type not in (*_MATRIX_OPS, "MatMulNBits") or len(node.inputs) < 2 or node.inputs[1] not in constants:
+        if node.op_type not in _MATRIX_OPS or len(node.inputs) < 2 or node.inputs[1] not in constants:
             continue
-        matrix = graph.tensors[node.inputs[1]]
+        matrix, readers = graph.tensors[node.inputs[1]], graph.consumers[node.inputs[1]]
+        if matrix.role != "constant":  # It is made from a table that stays mapped, and of which only part is touched.
+            copies[node.id] = (matrix.nbytes or 0) // 2
         # Each reader packs a copy of its own, as the two branches of a merged decoder do.
-        if is_used_otherwise(matrix, (*_MATRIX_OPS, "MatMulNBits")) or node is not graph.consumers[matrix.id][0]:
+        elif node is not readers[0] or any(each.op_type not in _MATRIX_OPS for each in readers):
             copies[node.id] = matrix.nbytes or 0
         if node.op_type == "MatMulNBits" and (scales := graph.tensors.get("".join(node.inputs[2:3]))):
             copies[scales.id] = 2 * (scales.nbytes or 0)  # Each block gets its scale and its sum.
