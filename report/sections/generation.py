@@ -79,7 +79,7 @@ def limit_text(generation: Generation) -> str:
         f"{format_bytes(generation.bandwidth_bytes)}/s measured here, that allows {format_rate(limit)} tokens a second"
     )
     if rate > limit:
-        doubt = "the processor's own caches may hold much of it, or the machine was busy when that was measured"
+        doubt = "the test also writes, which is slower than reading, and the processor's own caches may help"
         return f"{allows}. Decoding is faster, so that is no limit here: {doubt}."
     cure = ", so smaller weights would help most" * (rate > limit * _NEAR_THE_LIMIT)
     return f"{allows}. Decoding reaches {format_share(rate / limit)} of that{cure}."
