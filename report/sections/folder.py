@@ -1,12 +1,17 @@
 """A folder as a whole: its parts, what flows between them, and how each stage fares."""
 
-from ...model.folders.results import Flow, Folder, FolderKind, Role, stage_title
+from collections.abc import Mapping
+from typing import TypeVar
+
+from ...model.folders.results import Flow, Folder, FolderKind, Role, StageName, stage_title
 from ...model.units import counted, format_bytes, format_ms, listed
 from ..document import Report
 from ..stages import stage_reports
 from .blocks import UNKNOWN, Section, Table, facts, sentences
 from .fit import fit_sections
 from .targets import marked
+
+T = TypeVar("T")
 
 KIND_TITLES: dict[FolderKind, str] = {
     "genai": "onnxruntime-genai", "optimum": "Optimum export", "diffusion": "Diffusion pipeline",
@@ -64,17 +69,24 @@ def flow_text(flow: Flow) -> str:
     return f"{listed([name for name, _ in flow.tensors], 3)} to {target}" + ", through the app" * (flow.kind == "steps")
 
 
+def titled_stages(said: Mapping[StageName, T]) -> dict[str, T]:
+    """By each stage's title. A part whose phases have the same to say is named once."""
+    titled = {}
+    for (part, phase), own in said.items():
+        phases = [each for stage, each in said.items() if stage[0] == part]
+        titled[f"{part}, both phases" if phases == [own, own] else stage_title(part, phase)] = own
+    return titled
+
+
 def _stages(report: Report) -> Section:
-    runs = [run for stage in stage_reports(report) for run in stage.runs]
-    is_timed = any(run.timing for run in runs)
-    rows = [
-        (
-            stage_title(run.part or "", run.phase),
+    is_timed = any(run.timing for run in report.runs)
+    by_provider: dict[str, dict[StageName, tuple[str, ...]]] = {}
+    for run in (run for stage in stage_reports(report) for run in stage.runs):
+        by_provider.setdefault(run.provider, {})[run.part or "", run.phase] = (
             marked(run.provider, run.evidence),
             *[format_ms(run.timing.median_ms) if run.timing else UNKNOWN] * is_timed,
             (run.verdict.text if run.verdict else "").replace("`", ""),
         )
-        for run in runs
-    ]
+    rows = [(title, *cells) for said in by_provider.values() for title, cells in titled_stages(said).items()]
     columns = ("Stage", "Provider", *["One run"] * is_timed, "Verdict")
     return Section("Every stage", [Table(rows if report.stages else [], columns, figures=[2] * is_timed)])

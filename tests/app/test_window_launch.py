@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from onnxscope.report.sections.folder import folder_sections
 from onnxscope.resources.samples import SAMPLES_FOLDER, generate, samples
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
@@ -51,7 +52,7 @@ print(*{"onnx", "onnxruntime", "pyqtgraph", "networkx", "jinja2"} & set(sys.modu
 
 
 def test_every_generated_model_is_a_listed_sample():
-    assert all(sample.path.is_file() for sample in samples())
+    assert all(sample.path.exists() for sample in samples())
     assert {f"{make.__name__}.onnx" for make in generate.MODELS} <= {sample.file for sample in samples()}
 
 
@@ -69,6 +70,12 @@ def test_every_generated_model_is_a_listed_sample():
 )
 def test_samples_show_their_lessons(name, provider, code):
     assert inspect(Request(SAMPLES_FOLDER / f"{name}.onnx", [provider])).runs[0].causes[0].code == code
+
+
+def test_the_sample_folder_does_not_load_for_one_node():
+    report = inspect(Request(SAMPLES_FOLDER / "language_model", ["dml-predicted"]))
+    assert ["will not load" in run.verdict.text and len(run.causes[0].nodes) for run in report.runs] == [1, 1]
+    assert [row[0] for row in folder_sections(report)[-1].blocks[0].rows] == ["decoder, both phases"]
 
 
 def test_a_qt_that_cannot_start_is_a_message_and_not_an_abort(monkeypatch):

@@ -75,13 +75,13 @@ class Stages:
         return {stage: standing_of(runs.get(stage), is_awaited) for stage in state.folder.stages}
 
     def _fill(self, view: "FolderView", folder: Folder) -> None:
-        from .....report.sections.folder import folder_section
+        from .....report.sections.folder import folder_section, titled_stages
 
         about = folder_section(folder)
         # The map has the table's figures.
         about.blocks = [each for each in about.blocks if not isinstance(each, Table)]
         standings = self._standings()
-        verdicts = facts({stage_title(*stage): each.verdict for stage, each in standings.items()})
+        verdicts = facts({**titled_stages({stage: each.verdict for stage, each in standings.items()})})
         view.show_folder(folder, standings, [about, Section("Every stage", [verdicts])])
         view.lengths.show_lengths(folder, self._state.request, self._state.has_model)
         fits = {fit.provider: fit for fit in folder.fits if fit.points}
