@@ -45,9 +45,17 @@ def require_whole(opened: OpenFolder) -> None:
     inside = (f"{name}: {each}" for name, model in opened.models.items() for each in model.info.problems)
     if problem := next(iter(info.problems), "") or next(inside, ""):
         raise InputError(f"{info.name} cannot be changed until it is whole. {problem}".replace("`", ""))
-    for file in (file for model in opened.models.values() for file in model.stamps):
-        if opened.path not in Path(os.path.abspath(file)).parents:
+    for _, file in _model_files(opened):
+        if opened.path not in file.parents:
             raise InputError(f"{info.name} cannot be copied: {file.name} lies outside it. Move that into the folder.")
+
+
+def _model_files(opened: OpenFolder) -> Iterator[tuple[Path, Path]]:
+    """Each model with itself and with each file of its weights, by the name of the folder's link where it has one."""
+    links = {(each.parent, os.path.realpath(each)): each for each in opened.files}
+    for model in opened.models.values():
+        for file in model.stamps:
+            yield model.path, links.get((model.path.parent, str(file)), Path(os.path.abspath(file)))
 
 
 def check_folder_destination(opened: OpenFolder, output: Path) -> None:
@@ -119,9 +127,7 @@ def _fill(folder: Path, opened: OpenFolder, changes: FolderChanges) -> None:
 def _files_to_copy(opened: OpenFolder, changes: FolderChanges) -> Iterator[Path]:
     """A link is copied as the file behind it, since a download cache keeps that elsewhere."""
     changed = {opened.models[name].path for name in changes.models}
-    stamped = [
-        (model.path in changed, Path(os.path.abspath(x))) for model in opened.models.values() for x in model.stamps
-    ]
+    stamped = [(model in changed, file) for model, file in _model_files(opened)]
     needed = [file for is_changed, file in stamped if not is_changed]
     # A config can name a file of weights itself.
     said = json.dumps(opened.layout.config.content, ensure_ascii=False)

@@ -160,3 +160,18 @@ def test_a_damaged_folder_is_not_copied(tmp_path):
     (folder / "encoder_model.onnx").unlink()
     with pytest.raises(InputError, match=r"encoder_model\.onnx is missing"):
         fix(Request(folder, ["cpu"]), output=tmp_path / "new")
+
+
+def test_a_download_cache_of_links_gives_a_folder_of_files(tmp_path):
+    (snapshot := tmp_path / "snapshot").mkdir()
+    for number, file in enumerate((FOLDERS / "genai_dml").iterdir()):
+        try:
+            (snapshot / file.name).symlink_to(shutil.copy(file, tmp_path / f"blob{number}"))
+        except OSError:
+            pytest.skip("this account cannot make links")
+    write_folder(open_folder(snapshot), FolderChanges(), tmp_path / "copy")
+    assert contents(tmp_path / "copy").items() >= contents(FOLDERS / "genai_dml").items()
+    assert fix(request(snapshot), output=tmp_path / "new").fix.output == "new"
+    for written in (tmp_path / "copy", tmp_path / "new"):
+        assert not any(each.is_symlink() or "blob" in each.name for each in written.iterdir())
+        assert not open_folder(written).models["decoder"].info.problems
