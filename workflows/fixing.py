@@ -24,7 +24,7 @@ from ..model.shapes import with_dimensions
 from ..model.units import listed
 from ..report.document import Report
 from ..report.sections.fix import headline
-from ..runtime.results import ProviderError
+from ..runtime.results import MachineError, ProviderError
 from ..runtime.session_code import LANGUAGES, describe_session, session_code
 from ..runtime.skipping import collecting_skips
 from ..runtime.worker.values import Values
@@ -95,9 +95,10 @@ def fix(
             for part in parts:
                 part.conclude()
             publish()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, MachineError) as stop:
             if (outcome := analysis.report.fix) is None or not outcome.steps:
                 raise
+            analysis.note_stop(stop)
             written, is_complete = write(), False
             account()
         return analysis.report

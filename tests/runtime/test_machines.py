@@ -38,6 +38,7 @@ from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.passes import passes
 from onnxscope.workflows.request import Observer, Request
 from onnxscope.workflows.runtimes import add_runtime, clear_cache, describe_runtimes, remove_runtime
+from onnxscope.workflows.tuning.tuner import tune
 from support import FOLDERS, case, run_cli, write_model
 
 HOSTILE = "it's $(touch a) `touch b`; & %OS% é"
@@ -282,16 +283,18 @@ def test_a_crash_there_is_still_the_providers(server, laptop):
 
 
 @pytest.mark.provider("webgpu")
-def test_a_search_ends_with_its_machine_and_blames_no_rewrite(server, laptop, tmp_path):
+@pytest.mark.parametrize(("search", "section"), [(fix, "fix"), (tune, "tuning")])
+def test_a_search_ends_with_its_machine_and_blames_no_rewrite(server, laptop, tmp_path, search, section):
     class Dropping(Observer):
         def publish(self, report):
-            if report.fix and report.fix.steps:
+            if (found := getattr(report, section)) and found.steps:
                 server.drop_links()
 
     model = write_model(tmp_path / "m.onnx", "g (float[n,8] x) => (float[n,8] y) { t = Relu(x) y = Softsign(t) }")
-    report = fix(Request(model, ["webgpu@laptop"], dims={"n": 2}), Dropping(), output=tmp_path / "best.onnx")
+    report = search(Request(model, ["webgpu@laptop"], dims={"n": 2}), Dropping(), output=tmp_path / "best.onnx")
 
-    assert report.fix.steps and not report.fix.is_complete and (tmp_path / "best.onnx").exists()
+    found = getattr(report, section)
+    assert found.steps and not found.is_complete and (tmp_path / "best.onnx").exists()
     assert report.runs[0].error.blame == "machine" and report.runs[0].causes
 
 

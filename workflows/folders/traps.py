@@ -9,6 +9,7 @@ from ...model.configs import Config
 from ...model.folders.genai_options import options_of
 from ...model.folders.results import GENAI_CONFIG, Folder, Part
 from ...model.graph import Node
+from ...model.operators import TENSOR_SHAPE_READERS
 from ...model.reader import Model
 from ...model.units import counted, format_bytes, listed
 from ...report.document import Run
@@ -135,7 +136,7 @@ class Traps:
         graph, device, is_genai = model.graph, run.device.upper(), self.folder.kind == "genai"
         places = {node.id: node.device for node in run.nodes}
         readers = [node for node in _cache_readers(model) if places[node.id]]
-        on_cpu = [node for node in readers if places[node.id] == "cpu" and node.op_type not in ("Shape", "Size")]
+        on_cpu = [node for node in readers if places[node.id] == "cpu" and node.op_type not in TENSOR_SHAPE_READERS]
         if not any(places[node.id] == run.device for node in readers) and (not is_genai or provider.compiles):
             return  # It never leaves the host.
         per_token = self.folder.cache_bytes_per_token or 0

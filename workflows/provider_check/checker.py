@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...model.errors import InputError
+from ...model.operators import QUANTIZE_STEPS
 from ...model.units import counted, format_error, format_ms, tallied
 from ...profiler.accuracy.precision import INT8, float32_on_device
 from ...report.provider_check import CheckedProvider, CheckResult, ProviderCheck, Step
@@ -28,7 +29,6 @@ from ..runs import LiveRun
 from .known_model import KnownModel, write_known_model
 from .sharing import shareable
 
-_ROUNDING = ("QuantizeLinear", "DequantizeLinear")
 _SECONDS_OF_TIMING = 0.3
 _SLOW_MS = 50.0
 """A single old core needs about a hundredth of this."""
@@ -110,7 +110,7 @@ def _try(status: ProviderStatus, known: KnownModel, timeout: float, observer: Ob
 def _placement(run: LiveRun) -> Step:
     result, graph = run.result, run.model.graph
     # An NPU leaves rounding its inputs and outputs to the CPU by design.
-    nodes = [node for node in result.nodes if graph.node[node.id].op_type not in _ROUNDING]
+    nodes = [node for node in result.nodes if graph.node[node.id].op_type not in QUANTIZE_STEPS]
     astray = [node for node in nodes if node.device != result.device and node.path != "removed"]
     if not astray:
         return Step("passed", f"all on the {result.device.upper()}")

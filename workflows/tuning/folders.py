@@ -42,7 +42,7 @@ def unless_prefill_suffers(start: Start, speed: Speed, best: Candidate) -> Candi
     rivals = [(each.runs[-1].live.session, each.runs[-1].live.workload.feeds) for each in (first, best)]
     before, after = (each.median_ms for each in measure_latencies(rivals, _SECONDS_FOR_PREFILL))
     trial, count = speed.trials[best], folder.lengths.new
-    if after - before <= count * speed.start_ms * (1 - trial.pace):
+    if speed.asked_for(trial.mix) or after - before <= count * speed.start_ms * (1 - trial.pace):
         speed.cautions += [f"Prefill takes {format_ms(after)} instead of {format_ms(before)}."] * (
             after > 1.03 * before
         )

@@ -129,7 +129,7 @@ class Speed(Goal):
             is_unloadable = (failure.failure.stage, failure.failure.kind) == ("load", "error")
             reason, round_ = self._after(failure, candidate), Round(mix, against, None, is_unloadable)
         else:
-            asked, had = (sum(move.id in self._keep for move in each) for each in (mix, against))
+            asked, had = self.asked_for(mix), self.asked_for(against)
             wins = wins if asked == had else asked > had
             why = "its gain is within the noise" if new_ms < old_ms else "it is no faster"
             reason = "" if wins else f"{why}: {format_ms(new_ms)} against {format_ms(old_ms)}"
@@ -142,6 +142,10 @@ class Speed(Goal):
         self._record(round_, reason)
         self.bench.keep_only(base if reason else candidate)
         return reason
+
+    def asked_for(self, mix: Mix) -> int:
+        """How many of its moves the user wants, whatever they gain."""
+        return sum(move.id in self._keep for move in mix)
 
     def on_top_of(self, first: Move, mix: Mix, best: Candidate) -> tuple[Candidate, float, float]:
         """A mix after a move that is not the search's to make, and the times of `best` and of it. Raises `Refusal`."""

@@ -15,6 +15,7 @@ from ...model.errors import InputError
 from ...model.folders.results import folder_of
 from ...model.shapes import with_dimensions
 from ...report.document import Report
+from ...runtime.results import MachineError
 from ...runtime.session_code import LANGUAGES
 from ...runtime.skipping import collecting_skips, skipping
 from ...runtime.worker.values import Values
@@ -94,9 +95,10 @@ def tune(
                 tuners[-1].search(pins, data)
                 own.is_complete = True
             is_complete = True
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, MachineError) as stop:
             if not any(tuner.account.result.parent for tuner in tuners):
                 raise
+            analysis.note_stop(stop)
         account()
         account(folder.write() if folder else write_model(tuners[0].account.result, output, draft))
         if is_complete:
