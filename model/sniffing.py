@@ -11,6 +11,7 @@ from .units import format_bytes, listed
 
 _HEAD_BYTES = 4096
 _EXPORT_TORCH = "Export it with torch.onnx.export and open the .onnx file that this writes."
+_TORCH_SUFFIXES = (".safetensors", ".pt", ".pth", ".ckpt")
 _SIGNATURES = (
     (rb"(?is)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml|!--)",
      "a web page, not a model. Download the file itself: use the site's download or 'raw' link."),
@@ -55,6 +56,8 @@ def require_file(path: Path) -> None:
         if stat.S_ISDIR(status.st_mode):
             models = sorted(entry.name for entry in path.iterdir() if entry.suffix.lower() == ".onnx")
             advice = f"Open a model in it: {listed(models)}." if models else "It holds no .onnx file."
+            if not models and any(entry.suffix.lower() in _TORCH_SUFFIXES for entry in path.iterdir()):
+                advice += " Export its PyTorch weights first, for example with optimum-cli export onnx."
             raise InputError(f"{path} is a folder. {advice}")
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is a pipe or a device. Save the model to a file and open that.")

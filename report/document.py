@@ -150,6 +150,11 @@ class Report(BaseModel):
         return self.folder.name if self.folder else self.model.name
 
     @property
+    def has_stages(self) -> bool:
+        """Whether it is of a folder with more than one."""
+        return bool(self.folder and self.folder.stages[1:])
+
+    @property
     def has_problems(self) -> bool:
         """Whether something in the files stops the model, or a part of the folder, from running."""
         models = (self.model, *(stage.model for stage in self.stages or ()))

@@ -50,8 +50,8 @@ def fit_headline(fit: Fit) -> Sentence:
 def fit_note(fit: Fit) -> str:
     longer = f" One that fills the context takes {format_bytes(fit.full_prompt_bytes or 0)} more, if it is fed at once."
     loading = (
-        f" Loading takes up to {format_bytes(fit.loading_bytes)} more of the host's memory, which weights that are "
-        "saved as external data do not."
+        f" Loading takes up to {format_bytes(fit.loading_bytes)} more of the host's memory, unless you save the "
+        "weights as external data."
     )
     prompt = f"Working memory is for a prompt of {counted(fit.prompt_tokens, 'token')}."
     return prompt + longer * bool(fit.full_prompt_bytes) + loading * bool(fit.loading_bytes)

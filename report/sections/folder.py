@@ -46,11 +46,12 @@ def folder_section(folder: Folder) -> Section:
         )
         for part in folder.parts
     ]
+    columns = ("Part", "File", "Nodes", "Weights", *["Hands on"] * bool(folder.flows))
     blocks = [
         facts(about),
         *sentences("bad", *folder.problems),
         *sentences("warning", withheld_text(folder)),
-        Table(rows, ("Part", "File", "Nodes", "Weights", "Hands on"), figures=(2, 3)),
+        Table([row[: len(columns)] for row in rows], columns, figures=(2, 3)),
         *sentences("note", f"Not used: {listed(folder.unused)}." * bool(folder.unused)),
     ]
     return Section(folder.name, blocks)

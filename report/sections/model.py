@@ -50,5 +50,7 @@ def model_section(report: Report, with_sizes: bool = True) -> Section:
     origin = facts({"Opsets": opsets, "IR version": model.ir_version, "Exported by": model.producer}, detail=True)
     uncounted = "" if compiled else listed(model.uncounted_ops, 8)
     notes = sentences("note", uncounted and f"Not counted, for want of shapes or a formula: {uncounted}.")
-    title = f"{stage_title(report.part, report.phase)} ({model.name})" if report.part else model.name
+    title = (
+        f"{stage_title(report.part, report.phase)} ({model.name})" if report.part and report.has_stages else model.name
+    )
     return Section(title, [facts(size), Facts(dimensions), origin, *sentences("warning", *model.warnings), *notes])

@@ -41,7 +41,7 @@ def for_run(report: Report, run: Run) -> Iterator[Section]:
         Code(run.error.detail if run.error else "", detail=True),
         Sentence(_counts(run)),
     ]
-    stage = f": {stage_title(run.part, run.phase)}" if run.part else ""
+    stage = f": {stage_title(run.part, run.phase)}" if run.part and report.has_stages else ""
     bound = f" on {run.environment.adapter}" if run.evidence else ""
     yield Section(f"{run.title} ({run.provider}){bound}{stage}", blocks, run.evidence or "")
     causes = [_item(cause, report.graph) for cause in run.causes[:MOST_ROWS]]

@@ -181,3 +181,10 @@ def test_a_report_whose_runs_and_stages_do_not_match_is_damaged(tmp_path):
     path.write_text(json.dumps(saved | {"stages": saved["stages"][1:]}))
     with pytest.raises(InputError, match="a run is of a stage that is not in it"):
         api.load_report(path)
+
+
+def test_a_folder_that_was_never_exported_says_how(tmp_path):
+    for name in ("config.json", "model.safetensors"):
+        (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match=r"holds no \.onnx file\. Export its PyTorch weights"):
+        open_folder(tmp_path)
