@@ -1,10 +1,13 @@
 """Providers that update an attention cache in place, and are right only when a program binds it for that."""
 
+from dataclasses import replace
+
 import numpy as np
 from onnx import ValueInfoProto, helper
 
 from ...model.graph import Node
 from ...model.protos import copy_of
+from ...runtime.session import Session
 from ...runtime.skipping import skipping
 from ...runtime.worker.values import Values
 from .agreement import Difference
@@ -47,13 +50,21 @@ def run_with_shared_caches(trial: Trial) -> Values | None:
     return None
 
 
+def _affordable(session: Session) -> Session:
+    """With graph capture, a software adapter compiles the whole model anew for each run, in many gigabytes."""
+    settings = session.target.settings
+    if not session.provider.captures(settings.options) or session.identify()[0] != "emulated":
+        return session
+    return session.with_settings(replace(settings, options=session.provider.with_capture_off(settings.options)))
+
+
 def _run_in_place(trial: Trial, feeds: Values, shared: dict[str, str]) -> Values:
     """A first run only brings each past onto the device, and copies carry each present back from it."""
     proto = copy_of(trial.proto)
     copies = {name: f"{name}_copy" for pair in shared.items() for name in pair}
     proto.graph.node.extend(helper.make_node("Identity", [name], [copy]) for name, copy in copies.items())
     proto.graph.output.extend(ValueInfoProto(name=copy) for copy in copies.values())
-    with trial.provider.with_model(proto) as session:
+    with _affordable(trial.provider).with_model(proto) as session:
         first = session.run(feeds, keep=[copies[past] for past in shared.values()])
         on_device = {past: first[copies[past]] for past in shared.values()}
         outputs = session.run(feeds | on_device, keep=list(shared), shared=shared)
