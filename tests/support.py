@@ -31,6 +31,14 @@ def parse_model(text, opset=17, ir_version=10, domains=None):
     return onnx.parser.parse_model(f"<ir_version: {ir_version}, opset_import: [{opsets}]>\n{text}")
 
 
+def is_within(saved, loaded):
+    if isinstance(saved, dict):
+        return all(key in loaded and is_within(value, loaded[key]) for key, value in saved.items())
+    if isinstance(saved, list):
+        return len(saved) == len(loaded) and all(map(is_within, saved, loaded))
+    return saved == loaded
+
+
 def write_model(path, text, opset=17):
     onnx.save(parse_model(text, opset), path)
     return path

@@ -13,7 +13,7 @@ from ..sections.blocks import Block, Cell, Code, Facts, Item, Items, Listing, Se
 from ..sections.bug import bug_sections, rest_of_report, rest_of_run
 from ..sections.folder import folder_sections
 from ..sections.model import model_sections
-from ..stages import leading_stage
+from ..stages import leading_stage, stage_reports
 from . import printable_lines
 from .repro import repro_section
 
@@ -100,14 +100,22 @@ def render(report: Report) -> str:
 
 
 def issue(report: Report) -> str:
-    overview, report = folder_sections(report), leading_stage(report)
+    overview, stages, report = folder_sections(report), stage_reports(report), leading_stage(report)
     run = report.main_run
     if run is None:
         raise InputError("This report has no provider's result to file.")
     bug = leading_bug(report)
     lead = bug_sections(report, run, bug) if bug else []
     # Whatever has to go for want of room goes from the end, so the other runs are last.
-    others = (section for other in report.runs if other is not run for section in rest_of_run(report, other, None))
+    others = [
+        section
+        for stage in stages
+        for sections in (
+            model_sections(stage) if stage.graph is not report.graph else [],
+            *(rest_of_run(stage, other, None) for other in stage.runs if other is not run),
+        )
+        for section in sections
+    ]
     own, shared = rest_of_run(report, run, bug), rest_of_report(report, bug and run)
     title = bug.title if bug else f"{report.title} on {run.title}"
     is_about_speed = bug.kind == "fallback" if bug else run.timing is not None

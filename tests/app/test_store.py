@@ -61,7 +61,20 @@ def test_the_released_format_opens(qtbot, window):
     assert "cannot be run" in notices(window) and not window.runner.jobs
 
 
-@pytest.mark.parametrize("name", ["comparison", "fix", "passes", "reduction"])
+def test_a_released_folder_opens_with_its_stages_and_its_fixed_version(qtbot, window):
+    shutil.copytree(FORMATS / "workspace-1-folder", store_folder())
+    assert restore(qtbot, window) == ["language_model"]
+    opened, fixed = window.state.document.versions
+    assert [(each.after.phase, each.before.faults) for each in window.state.whole.fix.stages] == [
+        ("prefill", 1), ("decode", 1),
+    ]  # fmt: skip
+    assert (opened.request.prompt_tokens, fixed.is_unsaved) == (6, True)
+    window.controller.tabs.show(fixed)
+    settle(qtbot, window)
+    assert [run.summary.fallback_nodes for run in window.state.whole.runs] == [0, 0]
+
+
+@pytest.mark.parametrize("name", [each.stem.removeprefix("report-1-") for each in sorted(FORMATS.glob("report-1-*"))])
 def test_a_report_comes_back_as_it_was(name):
     report, store, folder = load_report(FORMATS / f"report-1-{name}.json"), Store(ROOMY), stored("a.onnx").folder
     store.write_report(folder, "r", report)

@@ -10,18 +10,11 @@ from onnxscope.report.document import FORMAT
 from onnxscope.report.exports import bundle, formats
 from onnxscope.report.storage import is_report, load_report, report_json, report_schema
 from onnxscope.workflows.exporting import export
+from support import is_within
 
 SAMPLES = Path(__file__).parent.parent / "formats"
 SCHEMA = Path(__file__).parents[2] / "docs" / "report.schema.json"
 SAVED = sorted(SAMPLES.glob("report-*.json"))
-
-
-def is_within(saved, loaded):
-    if isinstance(saved, dict):
-        return all(key in loaded and is_within(value, loaded[key]) for key, value in saved.items())
-    if isinstance(saved, list):
-        return len(saved) == len(loaded) and all(map(is_within, saved, loaded))
-    return saved == loaded
 
 
 def test_every_format_has_a_sample():

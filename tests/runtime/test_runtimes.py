@@ -3,9 +3,11 @@
 import importlib.util
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,7 +22,7 @@ from onnxscope.runtime.worker.builds import overwritten_builds
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Observer, Request
 from onnxscope.workflows.runtimes import add_runtime, describe_runtimes, remove_runtime
-from support import case, run_cli
+from support import case, is_within, run_cli
 
 SITE = Path(importlib.util.find_spec("onnxruntime").origin).parent.parent
 
@@ -141,6 +143,16 @@ def test_what_a_killed_install_left_is_swept_and_a_damaged_record_is_passed_over
 
     assert [runtime.name for runtime in describe_runtimes()] == ["default"]
     assert sorted(each.name for each in (home / "runtimes").iterdir()) == ["notes", "torn.json"]
+
+
+def test_released_records_open_whole(home):
+    shutil.copytree(samples := Path(__file__).parents[1] / "formats" / "runtimes-1", home / "runtimes")
+    for sample in samples.iterdir():
+        (home / "runtimes" / sample.name).rename(home / "runtimes" / "moved.json")
+        save_runtime(replace(find_runtime("moved"), name=sample.stem))
+        assert is_within(*(json.loads(each.read_text()) for each in (sample, home / "runtimes" / sample.name)))
+        (home / "runtimes" / "moved.json").unlink()
+    assert find_runtime("laptop").machine.facts.is_windows and find_runtime("own").machine is None
 
 
 def test_a_runtime_that_has_broken_says_so_for_each_of_its_providers(home, tmp_path):
