@@ -97,10 +97,10 @@ def scrub(report: Report) -> None:
 
     wait()
     window.hooks.views["passes"]()
-    while True:  # Until the steps have been laid out ahead, which shows in the process going idle.
-        used = time.process_time()
+    while True:  # Until the steps have been laid out ahead, which shows in the other threads going idle.
+        used = time.process_time() - time.thread_time()
         wait(1)
-        if time.process_time() - used < 0.06:
+        if time.process_time() - time.thread_time() - used < 0.06:
             break
     scrubber, count = window.findChild(Scrubber), len(report.runs[0].passes or ())
     assert scrubber

@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from ..model.faults.finder import find_faults
 from ..model.folders.results import StageName
@@ -21,12 +22,12 @@ from ..runtime.session import Session
 from ..runtime.targets import Target, resolve_target
 from .blame import assign_blame
 from .destinations import sources_of
-from .folders.settings import beneath, configured_settings
-from .folders.traps import Traps
 from .promises import Promises, without_promise
 from .request import Observer, Request
-from .runs import LiveRun, Workload
-from .stages import Stages, stages_of, workload_for
+from .runs import LiveRun, Workload, workload_for
+
+if TYPE_CHECKING:
+    from .stages import Stages
 
 
 class Analysis:
@@ -54,17 +55,20 @@ class Analysis:
         return [self.target_for(spec, self.request.settings) for spec in self.request.providers]
 
     def target_for(self, spec: str, settings: SessionSettings) -> Target:
-        """In a genai folder, what the config sets for this stage's part lies beneath `settings`."""
+        """A folder's config has settings of its own for this stage's part."""
         target = resolve_target(spec, settings, self.request.custom_op_libraries)
-        opened = self.folder and self.folder.opened
-        if not (opened and opened.info.kind == "genai" and (part := opened.info.part(self.request.part))):
-            return target
-        configured = configured_settings(opened.layout.config, part, target.provider)
-        return resolve_target(spec, beneath(settings, configured), self.request.custom_op_libraries)
+        own = self.folder.settings_for(self.request.part, target.provider, settings) if self.folder else settings
+        return target if own is settings else resolve_target(spec, own, self.request.custom_op_libraries)
 
     @property
     def model(self) -> Model:
         return self.workload.model
+
+    @property
+    def generates(self) -> bool:
+        """Whether the request is about a language model as a whole, and not about one part or phase of it."""
+        folder = self.folder
+        return bool(folder and folder.opened.info.generates_text and folder.asked == folder.opened.info.stages)
 
     def __enter__(self) -> Self:
         try:
@@ -91,10 +95,9 @@ class Analysis:
 
     def _open(self) -> None:
         self.observer.progress("Reading the model")
-        folder = self.folder = stages_of(self.request)
-        if folder:
-            self._enter_folder(folder)
-        request, prepared = self.request, self._prepared
+        if path := self.request.folder():
+            self._enter_folder(path)
+        request, prepared, folder = self.request, self._prepared, self.folder
         if prepared:
             model, make_workload = prepared.model, lambda: prepared
         elif folder:
@@ -118,7 +121,10 @@ class Analysis:
         self._size(model, make_workload)
         self.publish()
 
-    def _enter_folder(self, folder: Stages) -> None:
+    def _enter_folder(self, path: Path) -> None:
+        from .stages import Stages  # All that is for folders would slow the start for a single file.
+
+        folder = self.folder = Stages(self.request, path)
         request = folder.request_for(folder.main)
         libraries = [*request.custom_op_libraries, *dict.fromkeys(folder.opened.layout.libraries)]
         self.request = replace(request, custom_op_libraries=libraries).require_valid()
@@ -141,14 +147,14 @@ class Analysis:
         They share this one's workers, and their runs join its report.
         """
         if self.folder and not self._stages:
-            from .fitting import foresee_memory  # It would slow the start for a single file.
+            from .fitting import foresee_memory
 
             self._stages = [self._stage(self.folder, name) for name in self.folder.asked]
             foresee_memory(self.folder, self.targets, self.request.memory_bytes, self.session)
             self.publish()
         return self._stages or [self]
 
-    def _stage(self, folder: Stages, name: StageName) -> Self:
+    def _stage(self, folder: "Stages", name: StageName) -> Self:
         if name == folder.main:
             return self
         stage = copy.copy(self)
@@ -189,9 +195,8 @@ class Analysis:
         """The report's next run. Nothing has been asked of it yet."""
         own = (mine for mine, whole in zip(self.targets, self._whole.targets, strict=False) if whole is target)
         run = self.side_run(target if self._whole is self else next(own, target))
-        if self.folder and (part := self.folder.opened.info.part(self.request.part)):
-            opened = self.folder.opened
-            run.find_traps = Traps(opened.info, opened.layout.config, part, bool(self.request.max_length)).find
+        if self.folder:
+            run.find_traps = self.folder.traps_of(self.request.part).find
         promises = Promises(run.model)
 
         def show() -> None:

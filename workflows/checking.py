@@ -20,7 +20,6 @@ from .accuracy import check_accuracy
 from .analysis import Analysis
 from .check_results import check_result, on_provider
 from .folder_checks import check_whole
-from .generating import generates
 from .pipelines import is_pipeline
 from .placing import measured_runs
 from .profiling import time_run
@@ -50,7 +49,7 @@ def check(
         _require_run(earlier, spec)
     with Analysis(request, observer) as analysis:
         analysis.report.sources.paths += earlier.sources.paths if earlier else []
-        is_whole = generates(analysis) or is_pipeline(analysis)
+        is_whole = analysis.generates or is_pipeline(analysis)
         baselines = {id(stage.workload): earlier and _same_stage(earlier, stage) for stage in analysis.stages()}
 
         def counterpart(live: LiveRun) -> Run | None:
@@ -59,7 +58,7 @@ def check(
 
         def measure(live: LiveRun) -> None:
             before = counterpart(live)
-            is_budgeted = budget_ms and not generates(analysis)
+            is_budgeted = budget_ms and not analysis.generates
             if live.result.evidence == "hardware" and (is_budgeted or (before and before.timing)):
                 _time(live, before)
 

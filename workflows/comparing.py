@@ -15,7 +15,7 @@ from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
 from .against_first import Contender, hold_against_first, hold_other_stages
 from .analysis import Analysis
-from .generating import generates, measure_generations
+from .generating import measure_generations
 from .pipelines import add_pipeline_time
 from .placing import measured_runs, place_all
 from .profiling import measure_app_use, time_run
@@ -125,7 +125,7 @@ def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Co
             analysis.report.comparison = compare_runs(analysis.report)
             analysis.publish()
     if analysis.folder:
-        if not no_run and generates(analysis):
+        if not no_run and analysis.generates:
             measure_generations(analysis, seconds)
         for target in analysis.targets:
             add_pipeline_time(analysis, target)

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..model.folders import genai
 from ..model.folders.results import folder_of
-from ..profiler.generation.genai_config import is_named_by
 from ..report.document import Report
 from ..runtime.availability import check_provider, list_providers
 from ..runtime.chips import idle_npu_warnings
@@ -32,8 +30,12 @@ def spell_out_all(request: Request, observer: Observer) -> None:
 
 def _provider_of_config(request: Request, observer: Observer) -> str:
     """Empty if the model is no genai folder, or if that provider cannot run here."""
-    path = folder_of(Path(request.model))
-    layout = path and genai.read_layout(path, request.trust_config)
+    if not (path := folder_of(Path(request.model))):
+        return ""
+    from ..model.folders import genai  # These would slow the start for a single file.
+    from ..profiler.generation.genai_config import is_named_by
+
+    layout = genai.read_layout(path, request.trust_config)
     if not (layout and layout.config.content):
         return ""
     name = layout.folder.provider

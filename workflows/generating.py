@@ -38,12 +38,6 @@ _NO_CAPTURE = "Graph capture was left off, since this loop changes its sizes at 
 _FEW_TOKENS = 8
 
 
-def generates(analysis: Analysis) -> bool:
-    """Whether the request is about a language model as a whole, and not about one part or phase of it."""
-    folder = analysis.folder
-    return bool(folder and folder.opened.info.generates_text and folder.asked == folder.opened.info.stages)
-
-
 def uses_genai(analysis: Analysis, target: Target) -> bool:
     """Raises `ProviderError` if the target does not start."""
     is_for_genai = _folder(analysis).opened.info.kind == "genai"

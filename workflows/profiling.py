@@ -19,8 +19,6 @@ from ..report.document import Report
 from ..report.verdict import verdict_for
 from .accuracy import check_accuracy
 from .analysis import Analysis
-from .generating import generates, measure_generations
-from .pipelines import add_pipeline_time
 from .placing import measured_runs
 from .recorded import at_recorded_sizes, recorded_run
 from .request import LONGEST_PAUSE_MS, Observer, Request, SizeLists
@@ -51,23 +49,31 @@ def profile(
     with Analysis(request, observer) as analysis:
         use = AppUse(pause_ms, sizes_to_run(analysis.request, analysis.workload, sizes or {}))
         # The figures that count then come from generating, and the stages only show where the time goes.
-        stage_seconds = seconds or (DEFAULT_SECONDS / 2 if generates(analysis) else None)
+        stage_seconds = seconds or (DEFAULT_SECONDS / 2 if analysis.generates else None)
 
         def measure(run: LiveRun) -> None:
             if not run.result.error and (reason := run.session.why_cannot_run()):
                 run.set_findings("timing", [Finding("timing-none", "not-run", f"It was not timed. {reason}")])
             time_run(run, stage_seconds, isolate, budget_ms, tops)
             is_asked = run.workload is analysis.workload and bool(use.pause_ms or use.sizes)
-            if is_asked or not generates(analysis):  # Generating has a cold start and the memory of all parts.
+            if is_asked or not analysis.generates:  # Generating has a cold start and the memory of all parts.
                 measure_app_use(run, seconds, use if is_asked else None)
 
         for stage, run in measured_runs(analysis.stages(), measure):
             check_accuracy(stage, run)
-        if generates(analysis):
-            measure_generations(analysis, seconds)
-        for target in analysis.targets:
-            add_pipeline_time(analysis, target)
+        if analysis.folder:
+            _measure_whole_folder(analysis, seconds)
         return analysis.report
+
+
+def _measure_whole_folder(analysis: Analysis, seconds: float | None) -> None:
+    from .generating import measure_generations  # These would slow the start for a single file.
+    from .pipelines import add_pipeline_time
+
+    if analysis.generates:
+        measure_generations(analysis, seconds)
+    for target in analysis.targets:
+        add_pipeline_time(analysis, target)
 
 
 def open_profile(

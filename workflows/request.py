@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..model.errors import InputError
-from ..model.folders.results import Phase
+from ..model.folders.results import Phase, folder_of
 from ..model.inputs.recipe import ImageRecipe
 from ..model.units import listed
 from ..runtime.results import SessionSettings
@@ -23,6 +23,7 @@ CHECK_TIMEOUT_S = 60.0
 """For the small model of `providers --check`."""
 LONGEST_PAUSE_MS = 60_000
 _MOST_SIZES = 64
+_FOR_FOLDERS = ("part", "phase", "prompt_tokens", "new_tokens", "max_length", "steps", "memory_bytes")
 _MOST_TOKENS = 10_000_000
 
 SizeLists = Mapping[str, Sequence[int]]
@@ -60,6 +61,14 @@ class Request:
     """What a language model must fit in, in place of the device's memory."""
     trust_config: bool = False
     """Lets a folder's config load libraries, and files outside the folder."""
+
+    def folder(self) -> Path | None:
+        """None for a single file, of which nothing may be asked that is for a folder."""
+        path = folder_of(Path(self.model))
+        if not path and (name := next((name for name in _FOR_FOLDERS if getattr(self, name)), None)):
+            flag = "--" + name.removesuffix("_bytes").replace("_", "-")
+            raise InputError(f"{flag} is for a folder, and {Path(self.model).name} is one file. Give its folder.")
+        return path
 
     def at_first_sizes(self, lists: SizeLists) -> Self:
         if any(not 0 < len(sizes) <= _MOST_SIZES for sizes in lists.values()):

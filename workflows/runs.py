@@ -21,8 +21,10 @@ from ..compiler.placement.placer import placer_for
 from ..compiler.results import WILL_NOT_LOAD, Finding, FindingSource
 from ..model.files import key_of
 from ..model.inputs.generation import make_inputs
+from ..model.inputs.loading import load_inputs
 from ..model.pinning import growth_caution, varying
 from ..model.reader import Model
+from ..model.shapes import with_dimensions
 from ..profiler.accuracy.baseline import Baseline
 from ..report.document import Run
 from ..report.verdict import verdict_for
@@ -31,7 +33,7 @@ from ..runtime.results import Environment, Failure, MachineError, ProviderError
 from ..runtime.session import Session
 from ..runtime.skipping import collecting_skips, skipping
 from ..runtime.worker.values import Values
-from .request import Observer
+from .request import Observer, Request
 
 
 class Workload:
@@ -63,6 +65,11 @@ class Workload:
         weights = [stamp for path, stamp in model.stamps.items() if path != model.path]
         switches = [model.step.values] * bool(model.step.values)
         return key_of(model.info.sha256, weights, model.info.dimensions, content.digest(), self.seed, *switches)
+
+
+def workload_for(model: Model, request: Request) -> Workload:
+    supplied = load_inputs(model, request.inputs, request.dims, request.images)
+    return Workload(with_dimensions(model, request.dims, request.run_dims, supplied), supplied, request.seed)
 
 
 class LiveRun:

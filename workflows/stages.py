@@ -1,4 +1,4 @@
-"""What a request is about: one model, or the stages of a folder. Each is given its sizes and inputs here."""
+"""The stages of a folder that a request is about. Each is given its sizes, inputs and settings here."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +8,15 @@ from ..model.errors import InputError
 from ..model.folders.reader import open_folder
 from ..model.folders.results import StageName, folder_of, sizes_of_part
 from ..model.folders.steps import lengths_for, step_for
-from ..model.inputs.loading import load_inputs
 from ..model.reader import Model, read_model
-from ..model.shapes import with_dimensions
 from ..profiler.generation.engine import Generated
+from ..runtime.providers import Provider
+from ..runtime.results import SessionSettings
+from .folders.settings import beneath, configured_settings
+from .folders.traps import Traps
 from .prompts import supplied_prompt, usual_prompt
 from .request import Request
-from .runs import Workload
-
-_FOR_FOLDERS = ("part", "phase", "prompt_tokens", "new_tokens", "max_length", "steps", "memory_bytes")
-
-
-def workload_for(model: Model, request: Request) -> Workload:
-    supplied = load_inputs(model, request.inputs, request.dims, request.images)
-    return Workload(with_dimensions(model, request.dims, request.run_dims, supplied), supplied, request.seed)
+from .runs import Workload, workload_for
 
 
 class Stages:
@@ -62,6 +57,17 @@ class Stages:
             inputs=inputs,
         )
 
+    def settings_for(self, part: str, provider: Provider, asked: SessionSettings) -> SessionSettings:
+        """In a genai folder, what the config sets for the part lies beneath what was asked for."""
+        if self.opened.info.kind != "genai" or not (found := self.opened.info.part(part)):
+            return asked
+        return beneath(asked, configured_settings(self.opened.layout.config, found, provider))
+
+    def traps_of(self, part: str) -> Traps:
+        found = self.opened.info.part(part)
+        assert found is not None
+        return Traps(self.opened.info, self.opened.layout.config, found, bool(self._request.max_length))
+
     def prompt(self) -> list[int]:
         """The tokens that generating starts from. They belong in no report."""
         return self.given_prompt or usual_prompt(self.opened, self._request, self.lengths, self.workload)
@@ -79,12 +85,7 @@ class Stages:
 
 def stages_of(request: Request) -> Stages | None:
     """None for a single file."""
-    if path := folder_of(Path(request.model)):
-        return Stages(request, path)
-    if name := next((name for name in _FOR_FOLDERS if getattr(request, name)), None):
-        flag = "--" + name.removesuffix("_bytes").replace("_", "-")
-        raise InputError(f"{flag} is for a folder, and {Path(request.model).name} is one file. Give its folder.")
-    return None
+    return Stages(request, path) if (path := request.folder()) else None
 
 
 def read_asked(request: Request, path: Path | None = None) -> Model:

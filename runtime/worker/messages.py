@@ -51,7 +51,10 @@ R = TypeVar("R", covariant=True)
 
 
 class Task(Generic[R]):
-    """A request whose reply is an `R`. Its handler is in `tasks/`."""
+    """A request whose reply is an `R`. Its handler is in `tasks/`.
+
+    Tasks are neither compared nor printed, and making those methods would slow the start of every process.
+    """
 
     stage: ClassVar[str] = "load"
     """What a failure is put down to, until an event says otherwise."""
@@ -188,13 +191,13 @@ class Loaded:
     """All that ONNX Runtime and the provider printed meanwhile. The app fills it in."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Load(Task[Loaded]):
     session: SessionSpec
     save_to: str = ""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Compile(Task[Loaded]):
     """For a device that may not be here. What is saved is the graph around the compiled parts."""
 
@@ -204,7 +207,7 @@ class Compile(Task[Loaded]):
     """The compiled programs go into that file, and not beside it."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class JudgeCompiled(Task[str]):
     """The name of an `OrtCompiledModelCompatibility`, for what a compiled model says of its provider."""
 
@@ -212,7 +215,7 @@ class JudgeCompiled(Task[str]):
     compatibility_info: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Run(Task[None]):
     session: SessionSpec
     values: str
@@ -227,7 +230,7 @@ class Run(Task[None]):
     """By kept output, the fed-back input whose buffer it is written into."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Release(Task[None]):
     handle: str
 
@@ -260,7 +263,7 @@ class Stages:
     binding_error: str = ""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TimeStages(Task[Stages]):
     """Whole runs, runs taken apart, and runs with everything on the device."""
 
@@ -279,7 +282,7 @@ class Turns:
     warmups: list[int]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TimeInTurns(Task[Turns]):
     sessions: list[SessionSpec]
     inputs: list[str]
@@ -296,7 +299,7 @@ class Pace:
     """How long the host takes to queue a run."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TimeOnDevice(Task[Pace]):
     """A run on made-up inputs on the device, free of the cost of starting it and waiting for it."""
 
@@ -316,7 +319,7 @@ class Transfers:
     round_trip_ms: float = 0.0
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TimeTransfers(Task[Transfers]):
     stage: ClassVar[str] = "run"
     link: SessionSpec
@@ -332,7 +335,7 @@ class Profiled:
     """Why CUPTI recorded nothing, if it was asked to."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Profile(Task[Profiled]):
     session: SessionSpec
     inputs: str
@@ -370,7 +373,7 @@ class MemoryReading:
     """All the memory that the device has for a model. Only `ReadMemory` gives it."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ReadMemory(Task[MemoryReading]):
     metered: Metered
 
@@ -396,13 +399,13 @@ class ColdRun:
     first_run: list[MemoryReading]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class StartCold(Task[ColdRun]):
     runs: Runs
     metered: Metered
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class WatchMemory(Task[list[MemoryReading]]):
     """A reading after each run."""
 
@@ -422,7 +425,7 @@ class EnergyTicks:
     """The mean of those runs."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class CountEnergy(Task[EnergyTicks | None]):
     runs: Runs
     metered: Metered
@@ -434,13 +437,13 @@ class PausedRuns:
     unpaused_ms: list[float]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TimePaused(Task[PausedRuns]):
     runs: Runs
     pause_ms: float
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TimeSize(Task[list[float]]):
     """The milliseconds of each run, from the first."""
 
@@ -493,7 +496,7 @@ class LoopSteps:
     """After the first token and after the last."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Hold(Task[float]):
     """Load a session, which stays under `handle`. The reply is the seconds that it took."""
 
@@ -501,7 +504,7 @@ class Hold(Task[float]):
     handle: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunLoop(Task[LoopSteps]):
     """Greedy generation. With no `later` stages, every step runs the `first` ones on the whole text."""
 
@@ -535,7 +538,7 @@ class GenaiLoaded:
     after: MemoryReading
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class LoadGenai(Task[GenaiLoaded]):
     """It is given a folder of the worker's own, with this config and these files of `folder`."""
 
@@ -559,7 +562,7 @@ class GenaiSteps:
     """After the first token and after the last."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class GenerateGenai(Task[list[GenaiSteps]]):
     stage: ClassVar[str] = "run"
     prompt: list[int]
@@ -592,12 +595,12 @@ class KernelDefinition:
     types: dict[str, list[str]]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ListKernels(Task[list[KernelDefinition]]):
     pass
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class FindFiles(Question[bool]):
     paths: list[str]
 
@@ -612,7 +615,7 @@ class MachineFacts:
     threads: int = 1
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class DescribeMachine(Question[MachineFacts]):
     pass
 
@@ -632,7 +635,7 @@ class Providers:
     catalog: list[Offer] | None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ListProviders(Question[Providers]):
     pass
 
@@ -645,7 +648,7 @@ class Picks:
     devices: list[Device]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AskPolicies(Question[Picks]):
     pass
 
@@ -663,7 +666,7 @@ class QuantizerSettings:
     overrides: dict[str, dict[str, Any]]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Quantize(Task[None]):
     model: str
     weights_dir: str
@@ -672,7 +675,7 @@ class Quantize(Task[None]):
     """Weights beyond 2 GB go into a file of this name with `.data` after it."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Download(Task[None]):
     stage: ClassVar[str] = "download"
     name: str
