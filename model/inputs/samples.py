@@ -1,8 +1,10 @@
 """A folder of samples for a model. Each is read when it is asked for, so memory does not grow with their number."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -66,6 +68,11 @@ class Samples:
 
     def __iter__(self) -> Iterator[Sample]:
         return map(self.read, self.files)
+
+    def __getitem__(self, part: slice) -> Self:
+        other = copy.copy(self)
+        other.files = dict(list(self.files.items())[part])
+        return other
 
     def supplied(self, name: str) -> dict[str, InputValue]:
         """What the sample's files hold, with the shared values."""

@@ -35,7 +35,7 @@ def test_samples_come_in_every_form_and_size_and_strays_are_none(masked, tmp_pat
         (data / stray).write_text("stray")
     samples, mask = Samples(data, masked), masked.graph.inputs[1]
     assert [(each.name, each.feeds[mask].shape) for each in samples] == [("a.npz", (1, 2)), ("b", (3, 2))]
-    assert (samples.generated, [each.name for each in samples][1:], len(samples)) == ([mask], ["b"], 2)
+    assert (samples.generated, [each.name for each in samples[1:]], len(samples)) == ([mask], ["b"], 2)
 
 
 @pytest.mark.parametrize(
