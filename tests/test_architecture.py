@@ -79,3 +79,9 @@ def test_every_package_says_what_it_is_for():
     assert [
         path for path, tree in SOURCES.items() if path.endswith("__init__.py") and not ast.get_docstring(tree)
     ] == []
+
+
+def test_only_the_worker_loads_onnxruntime_genai():
+    """It is loaded by name, which import-linter does not see."""
+    naming = {path for path, tree in SOURCES.items() if "onnxruntime_genai" in words_in_code(tree)}
+    assert naming and all(path.startswith("runtime/worker/") for path in naming), naming
