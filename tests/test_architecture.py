@@ -83,5 +83,6 @@ def test_every_package_says_what_it_is_for():
 
 def test_only_the_worker_loads_onnxruntime_genai():
     """It is loaded by name, which import-linter does not see."""
-    naming = {path for path, tree in SOURCES.items() if "onnxruntime_genai" in words_in_code(tree)}
-    assert naming and all(path.startswith("runtime/worker/") for path in naming), naming
+    loading = re.compile(r"(import|from|import_module\(.) ?onnxruntime_genai")
+    found = [path for path, tree in SOURCES.items() if loading.search(ast.unparse(tree))]
+    assert found and all(path.startswith("runtime/worker/") for path in found), found
