@@ -6,6 +6,7 @@ Other arguments and results are small, and are pickled within their line.
 """
 
 import _thread
+import ctypes
 import gc
 import importlib
 import inspect
@@ -17,6 +18,7 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
@@ -34,6 +36,8 @@ from .cleanup import clear_away, own_children
 from .codec import Decoder, Encoder
 
 _log = logging.getLogger(__package__)
+
+_LONGEST_SILENCE_S = 2
 
 
 class Channel(Observer):
@@ -92,6 +96,13 @@ def _watch(orders: Iterator[bytes], folder: Path) -> None:
             else:
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
     _leave(folder)
+
+
+def _keep_pipe_awake(channel: Channel) -> None:
+    """Wine ends a pool's thread after five idle seconds, and with it Qt's reading of the pipe. Windows does not."""
+    while sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        time.sleep(_LONGEST_SILENCE_S)
+        channel.send("alive")
 
 
 def _leave(folder: Path) -> None:
@@ -155,6 +166,7 @@ def main() -> None:
         importlib.import_module(tasks.inspect.__module__)
     gc.freeze()
     channel.send("ready")
+    threading.Thread(target=_keep_pipe_awake, args=(channel,), daemon=True).start()
     try:
         job = json.loads(next(orders))
         reports = {name: Decoder().decode(orders, Report) for name in job["reports"]}
