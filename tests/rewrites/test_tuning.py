@@ -233,6 +233,7 @@ def test_bad_requests_are_refused_before_any_work(providers, choices, message):
         tune(Request(case("dynamic_batch"), providers), choices=TuneChoices(**choices))
 
 
+@pytest.mark.provider("webgpu")
 @pytest.mark.parametrize(("call_ms", "wait_ms", "first"), [(5.0, 0.1, CAPTURE), (1.0, 5.0, "float16")])
 def test_the_move_that_eases_what_limits_the_run_comes_first(
     tmp_path, clock, gpu, monkeypatch, call_ms, wait_ms, first
