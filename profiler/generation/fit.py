@@ -1,6 +1,7 @@
 """Will it fit? The memory that generating takes as the context grows, foreseen from shapes alone."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -103,11 +104,8 @@ def foresee(
     lengths = {shortest, *(max(shortest, longest * step // _POINTS) for step in range(1, _POINTS + 1))}
     fit.points = [at(context) for context in sorted(lengths)]
     if (room := fit.room_bytes) is not None:
-        low, high = shortest - 1, longest
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (middle, high) if at(middle).total_bytes <= room else (low, middle - 1)
-        fit.longest_context = low if low >= shortest else 0
+        fitting = bisect_right(range(shortest, longest + 1), room, key=lambda context: at(context).total_bytes)
+        fit.longest_context = shortest + fitting - 1 if fitting else 0
     return fit
 
 
