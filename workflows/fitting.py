@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..model.errors import InputError
-from ..model.folders.results import Fit, Phase
+from ..model.folders.results import Fit, MemoryNeeds, Phase
 from ..model.folders.steps import step_for
 from ..model.reader import Model
 from ..model.shapes import with_dimensions
-from ..profiler.generation.fit import Cache, Working, cache_of, foresee, loading_bytes, weight_bytes, working_of
+from ..profiler.generation.fit import cache_of, loading_bytes, points_of, weight_bytes, working_of
 from ..runtime.results import MachineError, ProviderError
 from ..runtime.session import Session
 from ..runtime.targets import Target
@@ -27,53 +27,52 @@ def foresee_memory(
         return
     cache = cache_of(opened, _parts(folder, "decode"))
     info.cache_bytes_per_token = cache.bytes_per_token or cache.fixed_bytes // (cache.fixed_tokens or 1) or None
-    working = working_of(opened, _parts(folder, None) | _parts(folder, "prefill"))
+    needs = MemoryNeeds(0, info.beams * cache.bytes_per_token, info.beams * cache.fixed_bytes, info.shares_cache)
+    needs.live_bytes, needs.output_bytes = working_of(opened, _parts(folder, None) | _parts(folder, "prefill"))
     longest = info.context_length or info.max_length
-    full_prompt = _working_for_a_full_prompt(folder, longest, cache)
+    usual = Fit("", [], lengths.prompt, loading_bytes=loading_bytes(opened.models.values()), beams=info.beams)
+    usual.full_prompt_bytes = _more_for_a_full_prompt(folder, longest, needs)
     sized = {part: folder.workload((part, phase)).model for part, phase in info.stages}
     info.fits = []
     for target in targets or [None]:
         provider = target.provider if target else None
-        fit = Fit(target.spec if target else "", [], lengths.prompt, given_bytes, "the size given" * bool(given_bytes))
-        if target and not given_bytes:
-            fit.room_bytes, fit.room = _room(session_for(target))
-        fit.loading_bytes = loading_bytes(opened.models.values())
-        if full_prompt:
-            fit.full_prompt_bytes = max(0, _total(full_prompt) - _total(working))
-        own = working
+        own = replace(needs, weight_bytes=weight_bytes(sized.values(), provider))
         if provider:
-            own = replace(working, runtime_bytes=provider.runtime_bytes, holds_whole_arenas=provider.has_device_arena)
-        weights, contexts = weight_bytes(sized.values(), provider), (lengths.decoder_prompt + 1, longest)
-        info.fits.append(foresee(fit, weights, cache, own, contexts, info.shares_cache))
+            own.runtime_bytes, own.holds_whole_arenas = provider.runtime_bytes, provider.has_device_arena
+        points = points_of(own, lengths.decoder_prompt + 1, longest)
+        fit = replace(usual, provider=target.spec if target else "", points=points, needs=own)
+        if given_bytes:
+            fit = fit.within(given_bytes)
+        elif target and (room := _room(session_for(target))):
+            fit = fit.within(*room)
+        info.fits.append(fit)
 
 
 def _parts(folder: Stages, phase: Phase | None) -> dict[str, Model]:
     return {name: folder.workload((name, own)).model for name, own in folder.opened.info.stages if own == phase}
 
 
-def _total(working: Working) -> int:
-    return working.arena_bytes + working.output_bytes
-
-
-def _working_for_a_full_prompt(folder: Stages, longest: int | None, cache: Cache) -> Working | None:
+def _more_for_a_full_prompt(folder: Stages, longest: int | None, needs: MemoryNeeds) -> int | None:
     """Only for a decoder that stands alone, whose prompt is what fills its context."""
     stages = [stage for stage in folder.opened.info.stages if stage[1] != "decode"]
-    if not longest or len(stages) != 1 or not cache.bytes_per_token:
+    if not longest or len(stages) != 1 or not needs.cache_bytes_per_token:
         return None
     lengths, name = replace(folder.lengths, decoder_prompt=longest - 1), stages[0][0]
     step = step_for(folder.opened, stages[0], lengths, lambda earlier: folder.workload(earlier).model)
-    return working_of(folder.opened, {name: with_dimensions(replace(folder.opened.models[name], step=step), {})})
+    model = with_dimensions(replace(folder.opened.models[name], step=step), {})
+    full = replace(needs)
+    full.live_bytes, full.output_bytes = working_of(folder.opened, {name: model})
+    return max(0, full.at(0).working_bytes - needs.at(0).working_bytes)
 
 
-def _room(session: Session) -> tuple[int | None, str]:
+def _room(session: Session) -> tuple[int, str] | None:
+    """Its size, and whose it is."""
     try:
         if session.provider.predicts or session.identify()[0] != "hardware":
-            return None, ""
+            return None
         room = session.read_memory().room_bytes
     except (ProviderError, MachineError, InputError) as error:  # Its run tells the user.
         _log.info("The room on %s is not known: %s", session.target.spec, error)
-        return None, ""
-    if session.target.runtime.machine:
-        return room, ("that GPU" if session.provider.device == "gpu" else "that machine") * bool(room)
-    whose = "this GPU" if session.provider.device == "gpu" else "this machine"
-    return room, whose * bool(room)
+        return None
+    which = "that" if session.target.runtime.machine else "this"
+    return (room, f"{which} {'GPU' if session.provider.device == 'gpu' else 'machine'}") if room else None

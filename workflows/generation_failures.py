@@ -36,7 +36,7 @@ def require_worth_trying(folder: Stages, generation: Generation, session: Sessio
         raise ProviderError(Failure("start", f"The part `{broken.name}` is not open. {broken.problem}", blame="file"))
     if generation.engine == PACKAGE and not folder.opened.layout.config.content:
         raise ProviderError(Failure("start", f"{PACKAGE} cannot do without a sound {GENAI_CONFIG}.", blame="file"))
-    cache = (info.cache_bytes_per_token or 0) * length * info.shares_cache
+    cache = (info.cache_bytes_per_token or 0) * length * info.beams * info.shares_cache
     room = session.read_memory().room_bytes if cache > _WORTH_ASKING_BYTES else None
     if room and cache + sum(part.weight_bytes for part in info.parts) > room:
         text = (

@@ -45,11 +45,20 @@ def read_layout(path: Path, is_trusted: bool) -> Layout | None:
     _match_names(model, layout)
     folder.model_type, folder.context_length = model.text("type"), model.count("context_length")
     folder.max_length = search.count("max_length") or folder.context_length
-    folder.shares_cache = search.get("past_present_share_buffer") is True
+    folder.beams, folder.shares_cache = search.count("num_beams") or 1, shares_cache(config)
     decoders = [entry for _, entry, _ in _entries("decoder", model.part("decoder"), model.part("decoder"))]
     providers = (each for entry in (model.part("decoder"), *decoders) for each in providers_of(entry))
     folder.provider, folder.provider_options = next(providers, ("", {}))
     return layout
+
+
+def shares_cache(config: Config) -> bool:
+    """A search with several beams makes onnxruntime-genai ignore the switch, but for Whisper."""
+    return config.part("search").get("past_present_share_buffer") is True and not beams_forbid_sharing(config)
+
+
+def beams_forbid_sharing(config: Config) -> bool:
+    return (config.part("search").count("num_beams") or 1) > 1 and config.part("model").text("type") != "whisper"
 
 
 def named_entries(entries: Any) -> Iterator[tuple[str, Config]]:

@@ -1,9 +1,9 @@
 """A folder of models as plain data that reports hold."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,9 @@ Role = Literal["decoder", "encoder", "embedding", "text-encoder", "denoiser", "i
 Phase = Literal["prefill", "decode"]
 StageName = tuple[str, Phase | None]
 """A part, and its phase if it has any."""
+
+# ONNX Runtime's arena doubles as it grows, and kernels have scratch space that no shape shows.
+_ARENA_PER_LIVE_BYTE = 2
 
 
 def folder_of(path: Path) -> Path | None:
@@ -77,6 +80,41 @@ class MemoryAt:
 
 
 @dataclass(slots=True)
+class MemoryNeeds:
+    """All that the memory at any length of the context is worked out from."""
+
+    weight_bytes: int = 0
+    cache_bytes_per_token: int = 0
+    fixed_cache_bytes: int = 0
+    """Whatever the context's length: an encoder's states, or a cache that was exported at one size."""
+    shares_cache: bool = False
+    live_bytes: int = 0
+    """The tensors that are alive at once in the prefill."""
+    output_bytes: int = 0
+    runtime_bytes: int = 0
+    holds_whole_arenas: bool = False
+    """A device's memory is taken when it is reserved, and the host's only when it is touched."""
+
+    def at(self, context: int) -> MemoryAt:
+        growing = self.cache_bytes_per_token * context
+        # Unless they share a buffer, a step holds the cache and its longer copy. By then the prompt's logits are gone.
+        passing = max(self.output_bytes, 0 if self.shares_cache else growing)
+        cached, used = growing + self.fixed_cache_bytes, _ARENA_PER_LIVE_BYTE * self.live_bytes + passing
+        if self.holds_whole_arenas:  # The session has one, and the cache and the outputs another.
+            used = _reserved(self.weight_bytes + self.live_bytes) + _reserved(cached + passing)
+            used -= self.weight_bytes + cached
+        return MemoryAt(context, self.weight_bytes, cached, used + self.runtime_bytes)
+
+
+def _reserved(needed: int) -> int:
+    """An arena adds regions of 1 MiB, 2 MiB and so on, and from 1 GiB on of that size."""
+    total, region = 0, 2**20
+    while total < needed and region < 2**30:
+        total, region = total + region, 2 * region
+    return total + (max(needed - total, 0) + 2**30 - 1) // 2**30 * 2**30
+
+
+@dataclass(slots=True)
 class Fit:
     """Whether a language model fits one provider's memory, foreseen from the files alone."""
 
@@ -94,16 +132,18 @@ class Fit:
     """How much more working memory a prompt takes that fills the whole context."""
     loading_bytes: int = 0
     """What the host holds besides while the largest part loads, because its weights are inside its file."""
+    needs: MemoryNeeds | None = None
+    beams: int = 1
+    """The cache and the working memory are those of so many texts."""
 
-    def within(self, room_bytes: int) -> "Fit":
-        """For another size, without the files. Between two points it is read off a straight line."""
-        longest = max((each.context for each in self.points if each.total_bytes <= room_bytes), default=0)
-        for low, high in pairwise(self.points):
-            if low.context == longest:
-                spare, rise = room_bytes - low.total_bytes, high.total_bytes - low.total_bytes
-                longest += (high.context - low.context) * spare // max(rise, 1)
-                break
-        return replace(self, room_bytes=room_bytes, room="the size given", longest_context=longest)
+    def within(self, room_bytes: int, room: str = "the size given") -> "Fit":
+        """Held against that much memory. Without its `needs`, only the points are known to fit."""
+        if self.needs and self.points:
+            contexts, at = range(self.points[0].context, self.points[-1].context + 1), self.needs.at
+            fitting = contexts[: bisect_right(contexts, room_bytes, key=lambda each: at(each).total_bytes)]
+        else:
+            fitting = [each.context for each in self.points if each.total_bytes <= room_bytes]
+        return replace(self, room_bytes=room_bytes, room=room, longest_context=fitting[-1] if fitting else 0)
 
 
 @dataclass
@@ -128,8 +168,11 @@ class Folder:
     new_tokens: int | None = None
     """With `prompt_tokens`, what its stages were sized for."""
     shares_cache: bool = False
-    """The config has the cache allocated once, for `max_length` tokens."""
+    """The app has the cache allocated once, for `max_length` tokens."""
+    beams: int = 1
+    """How many texts the config's search follows at once. Each has a cache of its own."""
     cache_bytes_per_token: int | None = None
+    """For one beam."""
     provider: str = ""
     """The one that a genai config names, in its own spelling. With none, the app runs on the CPU."""
     provider_options: dict[str, str] = field(default_factory=dict)

@@ -1,21 +1,17 @@
 """Will it fit? The memory that generating takes as the context grows, foreseen from shapes alone."""
 
-import math
-from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...model.cost import executions
 from ...model.folders.flows import is_of_encoder
 from ...model.folders.reader import OpenFolder
-from ...model.folders.results import Fit, MemoryAt
+from ...model.folders.results import MemoryAt, MemoryNeeds
 from ...model.graph import Graph
 from ...model.reader import Model
 from ...runtime.providers import Provider
 from ..timing.memory import peak_live_bytes
 
-# ONNX Runtime's arena doubles as it grows, and kernels have scratch space that no shape shows.
-_ARENA_PER_LIVE_BYTE = 2
 _POINTS = 16
 _USUAL_CONTEXT = 4096
 _MATRIX_OPS = ("MatMul", "Gemm", "FusedMatMul", "MatMulNBits")
@@ -27,17 +23,6 @@ class Cache:
     fixed_bytes: int = 0
     """Whatever the context's length: an encoder's states, or a cache that was exported at one size."""
     fixed_tokens: int = 0
-
-
-@dataclass
-class Working:
-    """For one prefill."""
-
-    arena_bytes: int = 0
-    output_bytes: int = 0
-    runtime_bytes: int = 0
-    holds_whole_arenas: bool = False
-    """A device's memory is taken when it is reserved, and the host's only when it is touched."""
 
 
 def cache_of(opened: OpenFolder, decode: dict[str, Model]) -> Cache:
@@ -58,9 +43,9 @@ def cache_of(opened: OpenFolder, decode: dict[str, Model]) -> Cache:
     return cache
 
 
-def working_of(opened: OpenFolder, prefill: dict[str, Model]) -> Working:
-    """`prefill` has each part that runs for the first token. Each session keeps an arena of its own."""
-    working = Working()
+def working_of(opened: OpenFolder, prefill: dict[str, Model]) -> tuple[int, int]:
+    """The bytes that are alive at once, and the outputs'. `prefill` has each part that runs for the first token."""
+    live_bytes = output_bytes = 0
     for part, model in prefill.items():
         graph = model.graph
         flows = (flow for flow in opened.info.flows if flow.kind == "cache" and flow.source == part)
@@ -69,9 +54,11 @@ def working_of(opened: OpenFolder, prefill: dict[str, Model]) -> Working:
         constants = _constants(graph)
         nodes = [node for node in graph.nodes if executions(graph, node) and not constants.issuperset(node.outputs)]
         handed_on = {*graph.inputs, *graph.outputs, *(name for body in graph.bodies for name in body.outputs)}
-        working.arena_bytes += _ARENA_PER_LIVE_BYTE * peak_live_bytes(graph, nodes, handed_on)
-        working.output_bytes += sum(each.nbytes or 0 for each in outputs if each.name not in caches)
-    return working
+        # Each session keeps an arena of its own. Beams begin after the encoder.
+        beams = opened.info.beams if (part, "prefill") in opened.info.stages else 1
+        live_bytes += beams * peak_live_bytes(graph, nodes, handed_on)
+        output_bytes += beams * sum(each.nbytes or 0 for each in outputs if each.name not in caches)
+    return live_bytes, output_bytes
 
 
 def weight_bytes(models: Collection[Model], provider: Provider | None) -> int:
@@ -85,36 +72,10 @@ def loading_bytes(models: Collection[Model]) -> int:
     return max(model.info.file_bytes if len(model.stamps) == 1 else 0 for model in models)
 
 
-def foresee(
-    fit: Fit, weights: int, cache: Cache, working: Working, contexts: tuple[int, int | None], is_cache_shared: bool
-) -> Fit:
-    """Gives `fit` its points, between the shortest and the longest of the `contexts`, and what fits its room."""
-    shortest, longest = contexts[0], contexts[1] or max(_USUAL_CONTEXT, contexts[0])
-
-    def at(context: int) -> MemoryAt:
-        growing = cache.bytes_per_token * context
-        # Unless they share a buffer, a step holds the cache and its longer copy. By then the prompt's logits are gone.
-        passing = max(working.output_bytes, 0 if is_cache_shared else growing)
-        cached, used = growing + cache.fixed_bytes, working.arena_bytes + passing
-        if working.holds_whole_arenas:  # The session has one, and the cache and the outputs another.
-            session = _reserved(weights + working.arena_bytes // _ARENA_PER_LIVE_BYTE)
-            used = session - weights + _reserved(cached + passing) - cached
-        return MemoryAt(context, weights, cached, used + working.runtime_bytes)
-
+def points_of(needs: MemoryNeeds, shortest: int, longest: int | None) -> list[MemoryAt]:
+    longest = longest or _USUAL_CONTEXT
     lengths = {shortest, *(max(shortest, longest * step // _POINTS) for step in range(1, _POINTS + 1))}
-    fit.points = [at(context) for context in sorted(lengths)]
-    if (room := fit.room_bytes) is not None:
-        fitting = bisect_right(range(shortest, longest + 1), room, key=lambda context: at(context).total_bytes)
-        fit.longest_context = shortest + fitting - 1 if fitting else 0
-    return fit
-
-
-def _reserved(needed: int) -> int:
-    """An arena adds regions of 1 MiB, 2 MiB and so on, and from 1 GiB on of that size."""
-    total, region = 0, 2**20
-    while total < needed and region < 2**30:
-        total, region = total + region, 2 * region
-    return total + math.ceil(max(needed - total, 0) / 2**30) * 2**30
+    return [needs.at(context) for context in sorted(lengths)]
 
 
 def _constants(graph: Graph) -> set[str]:

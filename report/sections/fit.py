@@ -54,4 +54,5 @@ def fit_note(fit: Fit) -> str:
         "weights as external data."
     )
     prompt = f"Working memory is for a prompt of {counted(fit.prompt_tokens, 'token')}."
-    return prompt + longer * bool(fit.full_prompt_bytes) + loading * bool(fit.loading_bytes)
+    beams = f" Each of the {fit.beams:,} beams that the config asks for has its own, and its own cache."
+    return prompt + beams * (fit.beams > 1) + longer * bool(fit.full_prompt_bytes) + loading * bool(fit.loading_bytes)

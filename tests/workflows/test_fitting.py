@@ -4,10 +4,10 @@ import json
 
 import psutil
 import pytest
-from onnxscope.model.folders.results import Fit
+from folder_support import configured
+from onnxscope.model.folders.results import MemoryNeeds
 from onnxscope.model.units import parse_bytes
-from onnxscope.profiler.generation.fit import Cache, Working, foresee
-from onnxscope.report.sections.fit import fit_headline
+from onnxscope.report.sections.fit import fit_headline, fit_note
 from onnxscope.workflows import api
 from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.request import Request
@@ -57,6 +57,29 @@ def test_the_longest_context_is_the_last_that_fits():
         assert (fit.longest_context, fit_headline(fit).tone) == (longest, tone)
 
 
+def test_a_size_chosen_later_gives_what_it_gives_when_asked_for_at_once():
+    """The curve bends where the cache's copy outgrows the prompt's logits, so no straight line would do."""
+    fit = foreseen("optimum_llama", prompt_tokens=100).fits[0]
+    for context in (102, 195, 201, 207, 255):
+        room = fit.needs.at(context).total_bytes
+        assert fit.within(room) == foreseen("optimum_llama", prompt_tokens=100, memory_bytes=room).fits[0]
+        assert (fit.within(room).longest_context, fit.within(room - 1).longest_context) == (context, context - 1)
+    fit.needs = None
+    assert fit.within(fit.points[3].total_bytes - 1).longest_context == fit.points[2].context
+
+
+def test_each_beam_has_a_cache_of_its_own_which_is_not_shared(tmp_path):
+    one, four = (
+        foreseen(each, prompt_tokens=1) for each in ("genai_cpu", configured(tmp_path, "genai_cpu", num_beams=4))
+    )
+    assert (one.shares_cache, four.shares_cache) == (True, False)
+    alone, (*_, before, last) = one.fits[0].points[-1], four.fits[0].points
+    assert (last.weight_bytes, last.cache_bytes) == (alone.weight_bytes, 4 * alone.cache_bytes)
+    assert last.working_bytes - before.working_bytes == last.cache_bytes - before.cache_bytes
+    assert four.fits[0].full_prompt_bytes == 4 * one.fits[0].full_prompt_bytes
+    assert "4 beams" in fit_note(four.fits[0])
+
+
 def test_only_real_hardware_has_room():
     real, predicted = foreseen("genai_dml", ["cpu", "dml-predicted"]).fits
     assert real.room_bytes == pytest.approx(psutil.virtual_memory().total, rel=0.05)
@@ -80,9 +103,8 @@ def test_a_size_is_given_with_its_unit():
 )
 def test_a_gpu_holds_whole_regions_of_its_arenas(weight_bytes, context, measured):
     """The figures are those of a 1.1 B Llama on CUDA, with a prompt of 128 tokens."""
-    working = Working(13_000_000, 8_192_000, 700_000_000, holds_whole_arenas=True)
-    fit = foresee(Fit("", []), int(weight_bytes), Cache(22_528), working, (129, context), True)
-    assert fit.points[-1].total_bytes == pytest.approx(measured, rel=0.02)
+    needs = MemoryNeeds(int(weight_bytes), 22_528, 0, True, 6_500_000, 8_192_000, 700_000_000, holds_whole_arenas=True)
+    assert needs.at(context).total_bytes == pytest.approx(measured, rel=0.02)
 
 
 def test_weights_inside_the_file_count_once_and_loading_them_is_stated_apart():

@@ -8,7 +8,7 @@ from typing import Any
 from ...compiler.rewrites.results import FixChoices, FixStep
 from ...compiler.rewrites.session_cures import without_capture
 from ...model.configs import Config, parse_config
-from ...model.folders.genai import named_entries
+from ...model.folders.genai import beams_forbid_sharing, named_entries
 from ...model.folders.genai_options import PROVIDERS, SESSION, entries, entry_of, options_of, search_of
 from ...model.folders.results import GENAI_CONFIG, Part
 from ...model.units import format_bytes
@@ -34,7 +34,7 @@ def with_a_working_cache(judge: Judge, choices: FixChoices, start: Candidate) ->
     traps = [each for run in judge.original.runs for each in run.run.findings if each.code == NOT_SHARED]
     if not (analysis.folder and traps and (analysis.request.max_length or any(x.severity == "error" for x in traps))):
         return start
-    has_beams = analysis.folder.opened.info.shares_cache
+    has_beams = beams_forbid_sharing(analysis.folder.opened.layout.config)
     if can_share_cache(start.model) and not has_beams and choices.allows(SHARING_STEP):
         text = f"Keep past and present in one buffer, with `{_SHARING}`"
         return judge.sharing_cache(start, FixStep(SHARING_STEP, text, changes_model=False))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from ...model.configs import Config
+from ...model.folders.genai import shares_cache
 from ...model.folders.genai_options import PartOptions, options_of
 from ...model.folders.results import Part
 from ...runtime.providers import real_provider
@@ -58,10 +59,3 @@ def beneath(asked: SessionSettings, configured: SessionSettings) -> SessionSetti
         level=asked.level or configured.level,
         disabled_passes=list(dict.fromkeys([*configured.disabled_passes, *asked.disabled_passes])),
     )
-
-
-def shares_cache(config: Config) -> bool:
-    """A search with several beams makes onnxruntime-genai ignore the switch, but for Whisper."""
-    search = config.part("search")
-    has_one_beam = (search.count("num_beams") or 1) == 1 or config.part("model").text("type") == "whisper"
-    return search.get("past_present_share_buffer") is True and has_one_beam

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...compiler.causes.generating import FIXED_CACHE_ADVICE
 from ...compiler.results import CACHE_GROWS, CONFIG_ON_CPU, OTHER_PROVIDER, Finding
 from ...model.configs import Config
+from ...model.folders.genai import beams_forbid_sharing
 from ...model.folders.genai_options import options_of
 from ...model.folders.results import GENAI_CONFIG, Folder, Part
 from ...model.graph import Node
@@ -16,7 +17,7 @@ from ...report.document import Run
 from ...runtime.providers import real_provider
 from ...runtime.providers.base import Provider
 from ..runs import LiveRun
-from .settings import name_in, shares_cache
+from .settings import name_in
 
 WHOLE_CONTEXT, NOT_SHARED, THROUGH_HOST = "cache-for-whole-context", "cache-not-shared", "cache-through-host"
 
@@ -92,12 +93,16 @@ class Traps:
             yield _finding(CACHE_GROWS, text, FIXED_CACHE_ADVICE, nodes)
 
     def _unshared(self, run: Run, model: Model, provider: Provider) -> Iterator[Finding]:
-        if shares_cache(self.config):
+        if self.folder.shares_cache:
             return
         may_share, readers = can_share_cache(model), _cache_readers(model)
-        has_beams = self.config.part("search").get("past_present_share_buffer") is True
+        has_beams = beams_forbid_sharing(self.config)
         switch = "`num_beams` is above 1" if has_beams else "`past_present_share_buffer` is off"
-        cure = "Set `num_beams` to 1." if has_beams else "Set it to true: `onnxscope fix` does."
+        cure = (
+            "Set `num_beams` to 1, with `past_present_share_buffer` on."
+            if has_beams
+            else "Set it to true: `onnxscope fix` does."
+        )
         finding = _finding(NOT_SHARED, f"{switch}, so every token allocates the cache anew and copies it.", cure)
         if provider.captures(run.settings.options):
             finding.text = f"The app cannot generate: graph capture needs a shared cache, and {switch}."
@@ -114,12 +119,12 @@ class Traps:
 
     def _whole_context(self) -> Iterator[Finding]:
         folder = self.folder
-        length = self.config.part("search").count("max_length") or folder.context_length
-        if not (shares_cache(self.config) and length and folder.cache_bytes_per_token) or self.is_length_given:
+        length, per_token = folder.max_length, folder.beams * (folder.cache_bytes_per_token or 0)
+        if not (folder.shares_cache and length and per_token) or self.is_length_given:
             return
         if length < (folder.context_length or length):
             return
-        size, shorter = length * folder.cache_bytes_per_token, min(_USUAL_LENGTH, max(1, length // 4))
+        size, shorter = length * per_token, min(_USUAL_LENGTH, max(1, length // 4))
         weights = sum(part.weight_bytes for part in folder.parts)
         text = (
             f"The cache is allocated for the whole context of {length:,} tokens, however short the text: "
@@ -127,7 +132,7 @@ class Traps:
         )
         advice = (
             f"Set `max_length` to what the app needs. `onnxscope fix --max-length {shorter}` does, and it then takes "
-            f"{format_bytes(shorter * folder.cache_bytes_per_token)}."
+            f"{format_bytes(shorter * per_token)}."
         )
         severity = "warning" if size > _LARGE_SHARE * weights else "note"
         yield Finding(WHOLE_CONTEXT, WHOLE_CONTEXT, text, advice, severity, bytes=size)
@@ -139,7 +144,7 @@ class Traps:
         on_cpu = [node for node in readers if places[node.id] == "cpu" and node.op_type not in TENSOR_SHAPE_READERS]
         if not any(places[node.id] == run.device for node in readers) and (not is_genai or provider.compiles):
             return  # It never leaves the host.
-        per_token = self.folder.cache_bytes_per_token or 0
+        per_token = self.folder.beams * (self.folder.cache_bytes_per_token or 0)
         size = f", {format_bytes(per_token * 1000)} for each 1,000 tokens that it has room for" * bool(per_token)
         copies = f"every token copies the cache to the {device} and back{size}"
         key, _, value = provider.genai_device_cache.partition("=")
