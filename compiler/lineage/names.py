@@ -26,6 +26,11 @@ def without_token(name: str) -> str:
     return _TOKEN.sub("", name)
 
 
+def is_numbered_by_chance(name: str) -> bool:
+    """ORT makes these kernels in the order of their tensors' addresses, so each session deals their names anew."""
+    return without_token(name) == "ReorderOutput"
+
+
 def nodes_named_in(text: str, graph: Graph) -> list[str]:
     """The nodes that `text` mentions, or whose outputs it does."""
     named = (graph.node.get(found) or graph.producer.get(found) for found in ids_in(text))

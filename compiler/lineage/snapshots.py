@@ -11,7 +11,7 @@ from ...model.graph import Graph
 from ...model.protos import all_graphs
 from ...model.reader import describe
 from ...model.skeleton import parse_without_weights
-from .names import PRECISION_CAST
+from .names import PRECISION_CAST, is_numbered_by_chance
 
 
 @dataclass
@@ -20,9 +20,19 @@ class Snapshot:
     graph: Graph
 
 
+def parse_saved(path: Path) -> onnx.ModelProto:
+    """Without weights, and with each kernel under the name that it has here in any session."""
+    proto = parse_without_weights(path)[0]
+    for graph in all_graphs(proto.graph):
+        nodes = sorted((node for node in graph.node if is_numbered_by_chance(node.name)), key=lambda n: n.output[0])
+        for node, name in zip(nodes, sorted(node.name for node in nodes), strict=True):
+            node.name = name
+    return proto
+
+
 def read_offered_graph(path: Path, file_graph: Graph) -> Snapshot:
     """The graph that providers are offered, from a CPU session saved after the basic passes."""
-    proto = parse_without_weights(path)[0]
+    proto = parse_saved(path)
     _undo_precision_casts(proto)
     invented = False
     for graph in all_graphs(proto.graph):

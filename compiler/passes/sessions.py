@@ -12,8 +12,8 @@ from ...model.graph import Graph
 from ...model.protos import all_graphs
 from ...model.reader import Model, describe
 from ...model.shapes import sized_like
-from ...model.skeleton import parse_without_weights
 from ...runtime.session import SavedGraph, Session, WorkerFile
+from ..lineage.snapshots import parse_saved
 from .catalogue import CAST_CLEANUP, COPIES, PRECISION_CASTS, UNIQUE_DQ
 
 _ENTRY = re.compile(r"GraphTransformer (\S+) modified: (\d)|Running graph optimizations in loop")
@@ -103,6 +103,6 @@ def replay_session(
 
 def _read(file: WorkerFile | None) -> ModelProto | None:
     try:
-        return parse_without_weights(file.graph_path)[0] if file else None
+        return parse_saved(file.graph_path) if file else None
     except InputError:
         return None

@@ -7,7 +7,7 @@ from types import ModuleType
 import onnx
 
 from ...model.graph import Graph
-from ...model.reader import Model, read_graph
+from ...model.reader import Model, describe
 from ...model.skeleton import parse_without_weights
 from ...runtime.providers import real_provider
 from ...runtime.results import Environment, Evidence, ProviderError
@@ -18,7 +18,7 @@ from ..causes.context import CauseContext, Reason
 from ..causes.ranking import find_reasons
 from ..causes.trials import Prober
 from ..lineage.names import ids_in
-from ..lineage.snapshots import Snapshot, read_offered_graph
+from ..lineage.snapshots import Snapshot, parse_saved, read_offered_graph
 from ..lineage.tracing import Trace, trace
 from ..passes.undoing import ForcedFusion
 from ..results import Finding
@@ -138,7 +138,7 @@ class Placer:
             return None
         file = saved.require()
         self.observe(saved.loaded)
-        self.final_graph = read_graph(file.graph_path)
+        self.final_graph = describe(parse_saved(file.graph_path))
         return self.final_graph
 
     def _ask(self, probe: onnx.ModelProto) -> set[str] | None:

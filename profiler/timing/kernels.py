@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from ...compiler.lineage.names import in_file_names, nodes_named_in
+from ...compiler.lineage.names import in_file_names, is_numbered_by_chance, nodes_named_in
 from ...compiler.results import Device, Kernel
 from ...model.cost import executions, node_bytes, node_flops
 from ...model.graph import Graph, Node
@@ -37,6 +37,21 @@ class Subject:
     """The device works from a queue, so the host's time in a kernel is not the kernel's."""
     batch: int | None = None
     """How many programs the provider gathers before it sends them off, where that is known."""
+
+
+def name_as_saved(runs: Sequence[ProfiledRun], final: Graph, file_graph: Graph) -> None:
+    """Rename the events that their own session numbered by chance. Their results' shapes and their order tell which
+    kernel of `final` each one is."""
+    waiting = [node for node in final.nodes if is_numbered_by_chance(node.name)]
+    shapes = {node.id: known.run_shape for node in waiting if (known := file_graph.tensors.get(node.outputs[0]))}
+    names: dict[str, str] = {}
+    for event in (event for run in runs for event in run.nodes if is_numbered_by_chance(event.name)):
+        if event.name not in names and waiting:
+            made = [shape for _, shape in event.operands("output_type_shape")]
+            node = next((node for node in waiting if shapes.get(node.id) in (None, *made)), waiting[0])
+            waiting.remove(node)
+            names[event.name] = node.id
+        event.name = names.get(event.name, event.name)
 
 
 def observed_operands(graph: Graph, events: Iterable[NodeEvent]) -> dict[str, Operand]:

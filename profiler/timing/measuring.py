@@ -20,7 +20,7 @@ from .activity import add_activity
 from .assembly import fill_in
 from .caches import caches_of
 from .isolation import Isolator, adopt_isolated_times
-from .kernels import KernelTable, Subject, add_cycles, observed_operands, sized
+from .kernels import KernelTable, Subject, add_cycles, name_as_saved, observed_operands, sized
 from .latency import latency_of
 from .ort_profile import ProfiledRun, parse_profile, read_profile_text
 from .rates import device_rates
@@ -136,6 +136,8 @@ class Measurer:
         runs, cycles = parse_profile(text).runs, self.session.provider.read_counters(profiled.counters)
         if profiled.activity:
             add_activity(runs, profiled.activity)
+        if final := self.placer.final_graph:
+            name_as_saved(runs, final, graph)
         return _Trace((runs[1:] or runs)[-_MOST_RUNS_USED:], profiled.empty_ms, cycles, text, profiled.activity_error)
 
     def _subject(self, kernels: list[Kernel], run: ProfiledRun) -> Subject:
