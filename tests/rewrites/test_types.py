@@ -6,6 +6,7 @@ import onnx_ir as ir
 import pytest
 from onnx.reference import ReferenceEvaluator
 from onnxscope.compiler.rewrites.rules.narrow_integers import Narrowing
+from onnxscope.workflows import api
 from rewriting import dims, integers, normal, ops, parse, random_shape, refusal, rewrite, run, same_after, seeded
 
 TO_INT32 = Narrowing(ir.DataType.INT64, ir.DataType.INT32)
@@ -31,6 +32,41 @@ def test_narrowing_is_exact_only_where_the_values_are_bounded(rng, narrowing, so
     result = same_after("narrow-integers", model, {"x": integers(rng, shape, 0, 5)}, narrowing, at=["Add"])
     assert result_types(result) == {narrowing.new}
     assert bool(rewrite("narrow-integers", model, narrowing)[1].caveat) == (source == "int64")
+
+
+MOVES = {
+    "Slice": "Slice(x, start, end)",
+    "Concat": "Concat<axis=0>(x, x)",
+    "Where": "Where(pick, x, x)",
+    "Pad": "Pad(x, pads)",
+    "Equal": "Equal(x, x)",
+}
+
+
+@pytest.mark.parametrize(("dtype", "op"), [*(("bool", op) for op in MOVES if op != "Where"), ("uint8", "Where")])
+@pytest.mark.parametrize("new", [ir.DataType.INT32, ir.DataType.FLOAT], ids=str)
+def test_small_types_are_moved_in_a_wider_one_and_still_wrap_round(dtype, op, new):
+    old = ir.DataType[dtype.upper()]
+    last = "Not(moved)" if dtype == "bool" else "Add(moved, moved)"
+    text = f"""g (int32[4] i, bool[4] pick) => ({dtype}[] y) {{
+        x = Cast<to={int(old)}>(i)  moved = {MOVES[op]}  y = {last} }}"""
+    model = parse(text, start=[1], end=[3], pads=[1, 1])
+    feeds = {"i": np.int32([0, 2, 300, 200]), "pick": [True, False, True, False]}
+    result = same_after("narrow-integers", model, feeds, Narrowing(old, new), at=[op])
+    assert [each for each in ops(result) if each != "Cast"] == [op, last[:3]]
+    assert not rewrite("narrow-integers", model, Narrowing(old, new), at=[op])[1].caveat
+
+
+@pytest.mark.provider("webgpu")
+def test_a_mask_that_webgpu_cannot_slice_is_sliced_as_numbers(tmp_path):
+    text = """g (float[8,8] x) => (float[8,4] y) {
+        e = Exp(x)  mask = Greater(e, one)  part = Slice(mask, start, end, axes)  p = MatMul(e, w)
+        y = Where(part, p, one) }"""
+    model = parse(text, one=np.float32(1), start=[0], end=[4], axes=[1], w=np.ones((8, 4), "f"))
+    onnx.save(model, tmp_path / "m.onnx")
+    outcome = api.fix(api.Request(tmp_path / "m.onnx", "webgpu"), tmp_path / "out.onnx").fix
+    assert [(step.id, step.exact) for step in outcome.steps] == [("narrow-integers:Slice", True)]
+    assert not outcome.remaining
 
 
 def test_narrowing_can_change_the_interface():

@@ -130,7 +130,7 @@ class Retyper:
     def _convert(self, build: Builder, index: int, value: ir.Value) -> ir.Value:
         if value.dtype != self.old:
             return value
-        if self.old.is_integer() and not holds_data(build.anchor, index, self.draft.opset):
+        if not self.old.is_floating_point() and not holds_data(build.anchor, index, self.draft.opset):
             return value
         dtype = ir.DataType.INT32 if _is_index(build.anchor, index) else self.new
         formal = formal_input(build.old.schema, index)

@@ -1,7 +1,8 @@
 """Compute integer arithmetic in int32, or failing that in float32.
 
 Exact where interval arithmetic proves that every value fits, approximate otherwise. Refuses constants that do not fit,
-and in float32 anything that relies on integer division.
+and in float32 anything that relies on integer division. Booleans and integers of 8 or 16 bits always fit, but their
+arithmetic wraps round, so only nodes that move or compare them are changed.
 """
 
 from collections.abc import Sequence
@@ -19,11 +20,14 @@ from ..rewrite import AppliedRewrite, Problem, Rewrite
 
 _INT32, _INT64, _FLOAT = ir.DataType.INT32, ir.DataType.INT64, ir.DataType.FLOAT
 _LARGEST = {_INT32: 2**31 - 1, _FLOAT: 2**24}
-_SAME_IN_FLOAT = SELECTING_OPS | {
-    "Abs", "Add", "ArgMax", "ArgMin", "Cast", "Clip", "Concat", "ConstantOfShape", "CumSum", "Equal", "Greater",
-    "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min", "Mul", "Neg", "Pad", "Range", "ReduceSum", "ScatterElements",
-    "ScatterND", "Sign", "Sub", "Trilu", "Where",
+_SMALL = (ir.DataType.BOOL, ir.DataType.INT8, ir.DataType.UINT8, ir.DataType.INT16, ir.DataType.UINT16)
+# Such a table was made small to save memory.
+_MOST_WIDENED_ELEMENTS = 2**24
+_MOVING = SELECTING_OPS | {
+    "ArgMax", "ArgMin", "Clip", "Concat", "ConstantOfShape", "DepthToSpace", "Equal", "Greater", "GreaterOrEqual",
+    "Less", "LessOrEqual", "Max", "Min", "Pad", "ScatterElements", "ScatterND", "SpaceToDepth", "Trilu", "Where",
 }  # fmt: skip
+_SAME_IN_FLOAT = _MOVING | {"Abs", "Add", "Cast", "CumSum", "Mul", "Neg", "Range", "ReduceSum", "Sign", "Sub"}
 _SAME_IN = {_FLOAT: _SAME_IN_FLOAT, _INT32: _SAME_IN_FLOAT | {"Div", "MatMul", "Mod", "Pow", "ReduceProd", "TopK"}}
 
 
@@ -43,16 +47,21 @@ class NarrowIntegers(Rewrite):
 
     def variants(self, draft: Draft, problem: Problem) -> Sequence[Narrowing]:
         nodes = draft.nodes(problem.nodes)
-        types = {value.dtype for node in nodes for value in tensors_of(node) if constant_tensor(value) is None}
+        types = {value.dtype for node in nodes for value in _data(draft, node) if constant_tensor(value) is None}
+        moved = {_moved_type(draft, node) for node in nodes}
+        ways = [Narrowing(old, new) for old in _SMALL if old in moved for new in (_INT32, _FLOAT)]
         if _INT64 not in types:
-            return [Narrowing(_INT32, _FLOAT)] if _INT32 in types else []
+            return ways + [Narrowing(_INT32, _FLOAT)] * (_INT32 in types)
         at_edge = any(value.dtype == _INT64 for value in (*draft.graph.inputs, *draft.graph.outputs))
-        return [Narrowing(_INT64, new, edge) for edge in (False, True)[: 1 + at_edge] for new in (_INT32, _FLOAT)]
+        edges = (False, True)[: 1 + at_edge]
+        return ways + [Narrowing(_INT64, new, edge) for edge in edges for new in (_INT32, _FLOAT)]
 
     def apply(self, draft: Draft, problem: Problem, variant: Narrowing) -> AppliedRewrite:
         old, new, name = variant.old, variant.new, type_name(variant.new)
 
         def admits(node: ir.Node) -> bool:
+            if old in _SMALL:
+                return _moved_type(draft, node) == old
             return can_retype(draft, node) and node.op_type in _SAME_IN[new]
 
         seeds = draft.nodes(problem.nodes)
@@ -67,7 +76,10 @@ class NarrowIntegers(Rewrite):
         ranges, proved = ValueRanges(draft), True
         for value in (value for node in region for value in _data(draft, node) if value.dtype == old):
             fits = max(map(abs, ranges[value])) <= _LARGEST[new]
-            require(fits or constant_tensor(value) is None, f"the constant `{value.name}` does not fit {name}")
+            if (constant := constant_tensor(value)) is not None:
+                require(fits, f"the constant `{value.name}` does not fit {name}")
+                is_table = old in _SMALL and constant.size > _MOST_WIDENED_ELEMENTS
+                require(not is_table, f"the constant `{value.name}` would take too much memory in {name}")
             proved &= fits
         retyper = Retyper(draft, old, new)
         retyper.retype_with_interface(region, _INT32) if variant.interface else retyper.retype(region)
@@ -77,8 +89,17 @@ class NarrowIntegers(Rewrite):
 
 def _data(draft: Draft, node: ir.Node) -> list[ir.Value]:
     """The tensors of `node` that narrowing would change."""
+    if not can_retype(draft, node):
+        return tensors_of(node)
     inputs = [value for index, value in enumerate(node.inputs) if holds_data(node, index, draft.opset)]
     return [*present(inputs), *node.outputs]
+
+
+def _moved_type(draft: Draft, node: ir.Node) -> ir.DataType | None:
+    """The type of the values that the node moves or compares, if it does no more than that."""
+    if not (can_retype(draft, node) and node.op_type in _MOVING):
+        return None
+    return _data(draft, node)[0].dtype if node.attributes.get_string("reduction", "none") == "none" else None
 
 
 def _shape_arithmetic(draft: Draft) -> set[ir.Node]:
