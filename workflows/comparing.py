@@ -1,6 +1,5 @@
 """Models, providers, devices, runtimes or option sets side by side, on the same inputs."""
 
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,7 +18,7 @@ from .generating import measure_generations
 from .pipelines import add_pipeline_time
 from .placing import measured_runs, place_all
 from .profiling import measure_app_use, time_run
-from .request import Observer, Request
+from .request import Observer, Request, check_max_error
 from .runs import LiveRun
 from .same_inputs import SameInputs
 from .same_text import hold_texts, prompts_for
@@ -44,7 +43,8 @@ def compare(
     paths, observer = [Path(request.model), *map(Path, others)], observer or Observer()
     # A damaged report is refused before anything is measured.
     saved = {path: load_report(path) for path in paths if is_report(path)}
-    _require_valid(data, max_error, no_run, is_first_saved=paths[0] in saved)
+    check_max_error(max_error, observer)
+    _require_valid(data, no_run, is_first_saved=paths[0] in saved)
     if len(paths) == 1 and not saved:
         request = _with_a_rival(request, cpu_first=data is not None)
         if data is None:
@@ -79,9 +79,7 @@ def compare_with_saved(report: Report, path: Path, others: list[Path]) -> Report
     return combine_reports([(path, report), *((other, load_report(other)) for other in others)])
 
 
-def _require_valid(data: Path | None, max_error: float, no_run: bool, is_first_saved: bool) -> None:
-    if not 0 <= max_error < math.inf:
-        raise InputError(f"--max-error takes a share of 0 or more, such as 0.05 for 5%, not {max_error:g}.")
+def _require_valid(data: Path | None, no_run: bool, is_first_saved: bool) -> None:
     if data and no_run:
         raise InputError("--data needs the models to be run. Leave out --no-run or --data.")
     if data and is_first_saved:

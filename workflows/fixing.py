@@ -10,8 +10,7 @@ import onnx
 
 from ..compiler.rewrites.export_advice import export_advice
 from ..compiler.rewrites.results import FixChoices, FixOutcome, Remaining, SideEffect
-from ..compiler.rewrites.rewrite import Problem, all_rewrites
-from ..compiler.rewrites.session_cures import SESSION_CURE_NAMES
+from ..compiler.rewrites.rewrite import Problem
 from ..model.errors import InputError
 from ..model.files import write_atomically
 from ..model.folders.reader import open_folder
@@ -39,6 +38,7 @@ from .search.candidates import Candidate, TargetRun
 from .search.judging import Judge, input_shapes, side_effect, side_effects
 from .search.loop import Search, as_asked
 from .search.repairs import Repairs
+from .search.step_ids import require_known_steps
 
 
 def fix(
@@ -308,13 +308,6 @@ def _frozen_values(analysis: Analysis, names: list[str]) -> dict[str, Any]:
         if inputs[name] not in analysis.workload.supplied:
             raise InputError(f"Freezing {name} needs its value. Supply it with --inputs.")
     return {name: analysis.workload.supplied[inputs[name]] for name in names}
-
-
-def require_known_steps(ids: list[str], *further: str) -> None:
-    names = {*all_rewrites(), *SESSION_CURE_NAMES, *further}
-    for step in ids:
-        if step.partition(":")[0] not in names:
-            raise InputError(f"There is no step called {step}. Choose from {', '.join(sorted(names))}.")
 
 
 def check_model_output(output: Path, sources: Iterable[str | Path]) -> None:

@@ -1,6 +1,7 @@
 """What a user asks of a workflow, and how the workflow answers while it works."""
 
 import logging
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -110,6 +111,16 @@ class Observer:
 
     def publish(self, report: "Report") -> None:
         """All that is known so far. The workflow goes on to change this same object."""
+
+
+def check_max_error(max_error: float, observer: Observer | None) -> None:
+    if not 0 <= max_error < math.inf:
+        raise InputError(f"--max-error takes a share of 0 or more, such as 0.05 for 5%, not {max_error:g}.")
+    if max_error > 1:
+        (observer or Observer()).warn(
+            f"--max-error {max_error:g} allows an error of {100 * max_error:g}%. "
+            f"For {max_error:g}%, write {max_error / 100:g}."
+        )
 
 
 class Unpublished(Observer):

@@ -225,12 +225,31 @@ def test_the_compiled_model_is_saved_and_its_code_is_right(tmp_path, monkeypatch
         (["cpu"], {"max_error": float("nan")}, "--max-error"),
         (["cpu"], {"seconds": 0}, "--time-limit"),
         (["cpu"], {"language": "rust"}, "--code is one of"),
-        (["cpu"], {"skip": ["halve"]}, "no step called"),
+        (["cpu"], {"skip": ["halve"]}, "no step called halve. Choose from"),
+        (["cpu"], {"skip": ["option:thread"]}, "no step called option:thread. Did you mean option:threads?"),
+        (["cpu"], {"skip": ["option:threads=1"]}, "Did you mean option:threads?"),
+        (["cpu"], {"skip": ["option:zzz"]}, "Choose from .*option:enable_cuda_graph"),
+        (["cpu"], {"skip": ["prefer_nhwc"]}, "Did you mean option:prefer_nhwc?"),
+        (["cpu"], {"skip": ["function-body:selu"]}, "Did you mean function-body:Selu?"),
+        (["cpu"], {"skip": ["float16:Softmax"]}, "Did you mean float16?"),
+        (["cpu"], {"skip": ["disable:ConstantFoldng"]}, "Did you mean disable:ConstantFolding"),
+        (["cpu"], {"skip": ["config:provder"]}, "Did you mean config:provider?"),
     ],
 )
 def test_bad_requests_are_refused_before_any_work(providers, choices, message):
     with pytest.raises(InputError, match=message):
         tune(Request(case("dynamic_batch"), providers), choices=TuneChoices(**choices))
+
+
+def test_the_steps_of_any_provider_may_be_skipped_and_an_error_of_0_means_exact(tmp_path):
+    skip = ["option:load_config", "option:io_binding", "keep-on-cpu:MatMulNBits", "disable:NewPass", "level:basic"]
+    tuning = api.tune(Request(saved(tmp_path), ["dml-predicted"]), max_error=0, skip=skip).tuning
+    assert tuning.max_error is None
+
+
+def test_an_error_that_looks_like_a_percentage_is_pointed_out(tmp_path, caplog):
+    assert api.tune(Request(saved(tmp_path), ["dml-predicted"]), max_error=5).tuning.max_error == 5
+    assert "allows an error of 500%. For 5%, write 0.05." in caplog.text
 
 
 @pytest.mark.provider("webgpu")

@@ -23,7 +23,7 @@ from ..search.judging import Judge
 from .settings import LEVEL_KEY, configured_settings, name_in
 from .traps import NOT_SHARED, can_share_cache
 
-PROVIDER_STEP, SHARING_STEP, LENGTH_STEP = "config:provider", "config:share-cache", "config:max-length"
+STEPS = PROVIDER_STEP, SHARING_STEP, LENGTH_STEP = "config:provider", "config:share-cache", "config:max-length"
 _SHARING = "past_present_share_buffer"
 _LEAST_ACCELERATED = 0.5
 

@@ -14,16 +14,11 @@ from ...runtime.results import ProviderError
 from ...runtime.scratch import scratch_folder
 from ..analysis import Analysis
 from ..placing import place_all
-from ..request import Observer, Request
+from ..request import Observer, Request, check_max_error
 from ..same_inputs import SameInputs
 from .exact import exact_cpu, share_meter
 from .samples import MOST_JUDGED, SampleSets
 from .trials import bytes_on_disk
-
-
-def require_budget(max_error: float) -> None:
-    if not 0 < max_error <= 1:
-        raise InputError(f"--max-error is a share above 0 and up to 1, such as 0.05 for 5%, not {max_error:g}.")
 
 
 def measure_quantized(
@@ -35,7 +30,7 @@ def measure_quantized(
     max_error: float = DEFAULT_MAX_ERROR,
 ) -> Report:
     """The request's model is the quantized one, and the report is in its terms. Nothing is written."""
-    require_budget(max_error)
+    check_max_error(max_error, observer)
     inputs = SameInputs(request, [Path(original), Path(request.model)], data)
     exact, rounded = (each.model for each in inputs.workloads)
     if problems := exact.info.problems:

@@ -21,7 +21,7 @@ from ...runtime.scratch import scratch_folder
 from ..analysis import Analysis
 from ..fixing import check_model_output, prepare_judging
 from ..one_stage import unused_inputs
-from ..request import Observer, Request
+from ..request import Observer, Request, check_max_error
 from ..runs import Workload
 from ..same_inputs import SameInputs
 from ..search.judging import Judge, input_shapes
@@ -29,7 +29,6 @@ from ..search.repairs import Repairs
 from ..stages import stages_of
 from .halves import HalfSearch
 from .integers import IntegerSearch
-from .measuring import require_budget
 from .naming import nodes_named
 from .preparation import Preparation
 from .samples import GENERATED, SampleSets
@@ -52,7 +51,7 @@ def quantize(
     budget. A cancel does the same with the best so far. Ranges and sensitivities are cached, so a second call is quick.
     """
     choices = choices or QuantizeChoices()
-    require_budget(choices.max_error)
+    check_max_error(choices.max_error, observer)
     if len(request.providers) != 1:
         raise InputError("Name one provider to quantize the model for with -p.")
     if request.inputs and (unused := unused_inputs(request, stages_of(request))):

@@ -20,16 +20,17 @@ from ...runtime.session_code import LANGUAGES
 from ...runtime.skipping import collecting_skips, skipping
 from ...runtime.worker.values import Values
 from ..analysis import Analysis
-from ..fixing import check_model_output, prepare_judging, require_known_steps, write_model
+from ..fixing import check_model_output, prepare_judging, write_model
 from ..folders.config_steps import with_a_working_cache
 from ..folders.mending import NewFolder, at_every_phase, parts_to_change, pins_for
-from ..request import Observer, Request
+from ..request import Observer, Request, check_max_error
 from ..runs import Workload
 from ..same_inputs import SameInputs
 from ..search.candidates import Candidate, Health
 from ..search.judging import Judge, input_shapes
 from ..search.loop import Search, as_asked
 from ..search.repairs import Repairs
+from ..search.step_ids import require_known_steps
 from . import precompiling
 from .account import Account
 from .folders import NOT_COMPILED, folder_obstacle, joined, unless_prefill_suffers
@@ -57,6 +58,8 @@ def tune(
     choices = choices or TuneChoices()
     deadline, may_edit = time.monotonic() + choices.seconds, bool(output or draft)
     _require_valid(request, choices)
+    check_max_error(choices.max_error or 0, observer)
+    choices = replace(choices, max_error=choices.max_error or None)  # Even exact steps round otherwise.
     request = at_every_phase(request)
     # Where the file may change, pinning is a step like any other. Otherwise the code pins.
     unpinned = replace(request, dims={}, run_dims=request.run_dims | request.dims) if may_edit else request
@@ -208,8 +211,6 @@ def _inputs(request: Request, unpinned: Request, folder: Path) -> tuple[Workload
 def _require_valid(request: Request, choices: TuneChoices) -> None:
     if len(request.providers) != 1:
         raise InputError("Name one provider to tune the model for with -p.")
-    if choices.max_error is not None and not 0 < choices.max_error < math.inf:
-        raise InputError(f"--max-error takes a share above 0, such as 0.01 for 1%, not {choices.max_error:g}.")
     if not 0 < choices.seconds < math.inf:
         raise InputError(f"--time-limit must be a positive number of seconds, not {choices.seconds:g}.")
     if choices.data and folder_of(Path(request.model)):

@@ -68,7 +68,7 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
 
     def _read_controls(self, view: "TuneView", plan: _Plan) -> _Plan:
         controls = view.controls
-        choices = replace(plan.choices, max_error=controls.max_error or None, seconds=controls.seconds.value())
+        choices = replace(plan.choices, max_error=controls.max_error, seconds=controls.seconds.value())
         return replace(plan, choices=choices)
 
     def _steer(self, skip: list[str], keep: list[str]) -> None:
