@@ -10,7 +10,6 @@ import shutil
 import sys
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -25,9 +24,8 @@ from .results import MachineError
 from .runtimes import DEFAULT, Runtime, find_runtime, list_runtimes, record_of, runtimes_folder, save_runtime
 from .scratch import remove_folder
 from .spawning import spawn
-from .survey import cpu_worker, look_into
+from .survey import as_it_is, look_into
 from .transport import Progress
-from .worker.messages import DescribeMachine
 
 _FOLDER = re.compile(r"(?P<name>.+)-(?P<owner>\d{1,9})-[0-9a-f]{4}")
 _DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)([KMG])iB\)")
@@ -205,13 +203,9 @@ def add_machine(name: str, host: str, python: str | None, cache_bytes: int, prog
 
 def register(runtime: Runtime) -> Runtime:
     """A runtime exists from the moment that it has been seen to work."""
-    contents = look_into(runtime)
-    if not contents.ort_version:
-        raise InputError(f"The runtime '{runtime.name}' was not added. {contents.problem}")
-    runtime = replace(runtime, contents=contents)
-    if runtime.machine:
-        with cpu_worker(runtime) as worker:
-            runtime = replace(runtime, machine=replace(runtime.machine, facts=worker.ask(DescribeMachine())))
+    runtime = as_it_is(runtime)
+    if not runtime.contents.ort_version:
+        raise InputError(f"The runtime '{runtime.name}' was not added. {runtime.contents.problem}")
     save_runtime(runtime)
     return runtime
 

@@ -178,7 +178,7 @@ class ProviderError(Exception):
 
 
 class MachineError(Exception):
-    """Another machine is out of reach. It is no `ProviderError`, so that nothing takes it for evidence of one."""
+    """Another machine is out of reach or of room. It is no `ProviderError`, so nothing takes it for evidence of one."""
 
     def __init__(self, runtime: str, failure: Failure) -> None:
         super().__init__(f"{failure.message} {failure.blame_reason}")

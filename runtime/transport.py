@@ -25,6 +25,10 @@ Progress = Callable[[str, float | None], None]
 class Transport(Protocol):
     """A private folder on the runtime's machine, and one process in it. Names are relative to that folder."""
 
+    def take_turn(self) -> None:
+        """Wait until no other onnxscope process has the machine, and keep the others waiting until `close`."""
+        ...
+
     def put(self, name: str, holds_weights: bool = False) -> AbstractContextManager[BinaryIO]:
         """A new file to write to. It is there once the block has ended. One with weights travels only once."""
         ...
@@ -57,7 +61,7 @@ class Transport(Protocol):
     def names(self, pattern: str) -> list[str]: ...
 
     def require_room(self) -> None:
-        """Raises `InputError` if the folder's disk is full, as `put` does."""
+        """Raises if the folder's disk is full, as `put` does: `InputError` here, and `MachineError` elsewhere."""
         ...
 
     def remove(self, name: str) -> None: ...
@@ -89,6 +93,9 @@ class LocalTransport:
         self._runtime, self._workplace = runtime, Workplace()
         self._folder = self._workplace.folder
         self.process: subprocess.Popen[bytes] | None = None
+
+    def take_turn(self) -> None:
+        """What else runs here is the user's to see and to choose, so nothing waits."""
 
     @contextmanager
     def put(self, name: str, holds_weights: bool = False) -> Iterator[BinaryIO]:

@@ -56,6 +56,20 @@ def _sshd(tmp_path_factory):
 
 @pytest.fixture
 def server(_sshd, monkeypatch):
-    """An `SshServer`, which is all that `ssh` reaches during the test."""
+    """An `SshServer`, which is all that `ssh` reaches during the test. No other test has left anything on it."""
     monkeypatch.setenv("PATH", _sshd.path)
-    return _sshd
+    yield _sshd
+    _sshd.reset()
+
+
+@pytest.fixture
+def laptop(server, home):
+    """A runtime on `server` as `add_runtime` leaves it, but with another name than this machine has."""
+    from onnxscope.runtime.results import Contents
+    from onnxscope.runtime.runtimes import Machine, Runtime, save_runtime
+    from onnxscope.runtime.worker.messages import MachineFacts
+
+    machine = Machine("far", "sh", 10**9, MachineFacts("laptop-7", threads=2))
+    contents = Contents("1.24.0", execution_providers=["CPUExecutionProvider"])
+    save_runtime(runtime := Runtime("laptop", (sys.executable,), contents=contents, machine=machine))
+    return runtime

@@ -49,8 +49,6 @@ class SshServer:
         self._closed = socket.socket()
         self._closed.bind(("127.0.0.1", 0))
         self.closed_port = self._closed.getsockname()[1]
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
         (folder / "known_hosts").write_text(f"server {self._key('host')}changed {self._key('other')}")
         self._helpers = []
         self._hosts = [
@@ -59,8 +57,8 @@ class SshServer:
             ("keyless", f'IdentityFile "{folder}/other"'),
             ("off", f"Port {self.closed_port}"),
         ]
+        assert any(self._start() for _ in range(5)), (folder / "sshd.log").read_text()
         self.add_host("far")
-        self._start()
 
     def add_host(self, name, command=None):
         """`command` is a shell command that takes the place of whatever the client asks for."""
@@ -89,7 +87,11 @@ class SshServer:
 
     def sessions(self):
         """The processes of sshd that serve a client."""
-        return [each for each in psutil.Process(self._process.pid).children(True) if each.name().startswith("sshd")]
+        found = []
+        for process in psutil.Process(self._process.pid).children(True):
+            with suppress(psutil.Error):
+                found += [process] * process.name().startswith("sshd")
+        return found
 
     def workers(self):
         found = []
@@ -99,10 +101,22 @@ class SshServer:
                 found += [process] if str(self.folder) in line and line.endswith("start.py") else []
         return found
 
-    def drop_links(self):
+    def drop_links(self, silently=False):
         for process in self.sessions():
             with suppress(psutil.Error):
-                process.kill()
+                process.suspend() if silently else process.kill()
+
+    def wait_until_clean(self):
+        """Until no worker is left, nor a folder of one."""
+        deadline = time.monotonic() + 120
+        while left := [*self.workers(), *self.cache.glob("work/*")]:
+            assert time.monotonic() < deadline, left
+            time.sleep(0.05)
+
+    def reset(self):
+        self.drop_links()
+        self.wait_until_clean()
+        shutil.rmtree(self.cache, ignore_errors=True)
 
     def stop(self):
         self.drop_links()
@@ -114,6 +128,9 @@ class SshServer:
                 helper.stdin.close()
 
     def _start(self):
+        """False if it did not start, as when another program has taken the port meanwhile."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
         variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         variables |= {"HOME": self.home, "ONNXSCOPE_HOME": self.home}
         settings = " ".join(f'"{name}={value}"' for name, value in variables.items())
@@ -125,12 +142,17 @@ class SshServer:
         if os.geteuid() == 0:  # Only the system's service would make it.
             Path("/run/sshd").mkdir(0o755, exist_ok=True)
         log = self.folder / "sshd.log"
-        log.touch()
-        self._process = subprocess.Popen([_tool("sshd"), "-D", "-f", config, "-E", log], stdin=subprocess.DEVNULL)
-        deadline = time.monotonic() + 30
-        while "listening" not in log.read_text():
-            assert self._process.poll() is None and time.monotonic() < deadline, log.read_text()
+        log.write_text("")
+        command = [_tool("sshd"), "-f", config, "-E", log]
+        # From OpenSSH 9.8 on, it shuts out an address for a while after refused keys and killed sessions.
+        lenient = ["-o", "PerSourcePenalties=no"]
+        command += lenient if subprocess.run([*command, *lenient, "-t"], capture_output=True).returncode == 0 else []
+        self._process = subprocess.Popen([*command, "-D"], stdin=subprocess.DEVNULL)
+        while "Server listening" not in log.read_text():
+            if self._process.poll() is not None:
+                return False
             time.sleep(0.02)
+        return True
 
     def _key(self, name):
         subprocess.run([_tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", self.folder / name], check=True)

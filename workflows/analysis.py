@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..model.faults.finder import find_faults
+from ..model.faults.memory import Memory
 from ..model.folders.results import StageName
 from ..model.reader import Model, file_sha256, read_model
 from ..report.document import Report, Stage
@@ -22,6 +23,7 @@ from ..runtime.session import Session
 from ..runtime.targets import Target, resolve_target
 from .blame import assign_blame
 from .destinations import sources_of
+from .machines import cpu_with_room, least_memory, take_turns
 from .promises import Promises, without_promise
 from .request import Observer, Request
 from .runs import LiveRun, Workload, workload_for
@@ -63,6 +65,10 @@ class Analysis:
     @property
     def model(self) -> Model:
         return self.workload.model
+
+    @property
+    def memory(self) -> Memory:
+        return least_memory(self.targets)
 
     @property
     def generates(self) -> bool:
@@ -120,6 +126,7 @@ class Analysis:
             self.worker(self.targets[0])  # It starts up while shapes are inferred.
         self._size(model, make_workload)
         self.publish()
+        take_turns(self.targets, self.worker)
 
     def _enter_folder(self, path: Path) -> None:
         from .stages import Stages  # All that is for folders would slow the start for a single file.
@@ -135,7 +142,8 @@ class Analysis:
             digest = pool.submit(lambda: model.info.sha256 or file_sha256(model.path))
             self.observer.progress("Inferring shapes")
             self.workload = make_workload()
-            self.model.info.faults = find_faults(self.model)
+            self.model.info.faults = find_faults(self.model, self.memory)
+            self._cpu = cpu_with_room(self.model, self.memory)
             for fault in self.model.info.faults if self.model.info.compiled_for else ():
                 fault.advice = without_promise(fault.advice)
             self.model.info.sha256 = model.info.sha256 = digest.result()
@@ -184,7 +192,7 @@ class Analysis:
 
     def cpu_session(self, model: Model | None = None) -> Session:
         """On the CPU, with ONNX Runtime's own defaults."""
-        return self.session(resolve_target("cpu", libraries=self.request.custom_op_libraries), model)
+        return self.session(resolve_target(self._cpu, libraries=self.request.custom_op_libraries), model)
 
     def side_run(self, target: Target, workload: Workload | None = None) -> LiveRun:
         """A run that is not in the report, of the request's model or another. Nothing has been asked of it yet."""

@@ -47,7 +47,7 @@ def profile(
         raise InputError(f"--pause-ms can be at most {LONGEST_PAUSE_MS}, which is a minute.")
     request = request.at_first_sizes(sizes or {})
     with Analysis(request, observer) as analysis:
-        use = AppUse(pause_ms, sizes_to_run(analysis.request, analysis.workload, sizes or {}))
+        use = AppUse(pause_ms, sizes_to_run(analysis.request, analysis.workload, sizes or {}, analysis.memory))
         # The figures that count then come from generating, and the stages only show where the time goes.
         stage_seconds = seconds or (DEFAULT_SECONDS / 2 if analysis.generates else None)
 

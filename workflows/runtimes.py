@@ -34,7 +34,7 @@ def describe_runtimes() -> list[RuntimeStatus]:
 def _described(runtime: Runtime) -> RuntimeStatus:
     status = _status(surveyed(runtime))
     if runtime.machine and status.contents.ort_version:
-        with suppress(MachineError, InputError):  # The size of its cache is then not known.
+        with suppress(MachineError):  # The size of its cache is then not known.
             status.cached_bytes = cached_bytes(runtime)[1]
     return status
 
@@ -69,7 +69,7 @@ def remove_runtime(name: str) -> RuntimeStatus:
     """Another machine's cache is cleared if it can be reached. `cached_bytes` is then what is left there."""
     status = _status(runtime := installation.remove_runtime(name))
     if runtime.machine:
-        with suppress(MachineError, InputError):
+        with suppress(MachineError):
             status.cached_bytes = cached_bytes(runtime, clears=True)[1]
     return status
 

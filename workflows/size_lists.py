@@ -5,6 +5,7 @@ from functools import partial
 
 from ..model.errors import InputError
 from ..model.faults.finder import find_faults
+from ..model.faults.memory import Memory
 from ..model.inputs.generation import make_inputs
 from ..model.shapes import with_dimensions
 from ..profiler.timing.app_use import Size
@@ -13,14 +14,14 @@ from .request import Request, SizeLists
 from .runs import Workload
 
 
-def sizes_to_run(request: Request, workload: Workload, lists: SizeLists) -> list[Size]:
+def sizes_to_run(request: Request, workload: Workload, lists: SizeLists, memory: Memory) -> list[Size]:
     """Empty unless there are several. `workload` is at the first. A repeated size is not new, so it is left out."""
     varied = {name: sizes for name, sizes in lists.items() if len(set(sizes)) > 1}
     for name, sizes in varied.items():
         _require_free(workload, name, sizes)
     steps = dict.fromkeys(zip(*varied.values(), strict=True))
     named = (dict(zip(varied, step, strict=True)) for step in steps)
-    return [Size(sizes, partial(_feeds, request, workload, sizes)) for sizes in named]
+    return [Size(sizes, partial(_feeds, request, workload, sizes, memory)) for sizes in named]
 
 
 def _require_free(workload: Workload, name: str, sizes: Sequence[int]) -> None:
@@ -37,7 +38,7 @@ def _require_free(workload: Workload, name: str, sizes: Sequence[int]) -> None:
         )
 
 
-def _feeds(request: Request, workload: Workload, sizes: dict[str, int]) -> Values:
+def _feeds(request: Request, workload: Workload, sizes: dict[str, int], memory: Memory) -> Values:
     model = with_dimensions(workload.model, request.dims, request.run_dims | sizes, workload.supplied)
-    model.info.faults = find_faults(model)
+    model.info.faults = find_faults(model, memory)
     return make_inputs(model, workload.supplied, workload.seed)

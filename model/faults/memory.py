@@ -1,6 +1,7 @@
 """Tensors that cannot be allocated at the sizes of the run."""
 
 import math
+from typing import NamedTuple
 
 import psutil
 
@@ -17,8 +18,18 @@ _MOST_COUNTED_BYTES = 10**300
 _POWERS = {1: "in step with", 2: "with the square of", 3: "with the cube of"}
 
 
-def too_large(prober: Prober) -> list[ModelFault]:
-    graph, room = prober.graph, psutil.virtual_memory().total
+class Memory(NamedTuple):
+    total_bytes: int
+    runtime: str = ""
+    """Empty for this machine's."""
+
+
+def memory_here() -> Memory:
+    return Memory(psutil.virtual_memory().total)
+
+
+def too_large(prober: Prober, memory: Memory) -> list[ModelFault]:
+    graph, room = prober.graph, memory.total_bytes
     # No element is wider than 16 bytes.
     least = room // (16 * _MOST_OPERANDS)
     large = {name for name, each in graph.tensors.items() if _elements(each) > least}
@@ -30,7 +41,8 @@ def too_large(prober: Prober) -> list[ModelFault]:
     size = f"{format_shape(tensor.run_shape or tensor.partial_run_shape)}, which takes {format_bytes(_bytes(tensor))}"
     if _bytes(tensor) <= room:
         size += f", and {format_bytes(max(_needed_bytes(graph, each) for each in nodes))} with those in use beside it"
-    text = f"{named(graph, node)} makes a tensor of {size}. This machine has {format_bytes(room)} of memory."
+    machine = f"The machine '{memory.runtime}'" if memory.runtime else "This machine"
+    text = f"{named(graph, node)} makes a tensor of {size}. {machine} has {format_bytes(room)} of memory."
     advice = "Export the model with smaller sizes, or have it work on a piece at a time."
     if powers := _growth(prober, tensor):
         ways = [f"{_POWERS.get(power, f'with power {power} of')} `{name}`" for name, power in powers.items()]

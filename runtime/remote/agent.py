@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..spawning import describe_exit, join_job_object, spawn
-from .frames import CHUNK_BYTES, PULSE_S, frame, read_frame
+from .frames import CHUNK_BYTES, PULSE_S, SILENCE_S, GarbledError, frame, read_frame
 from .search import find_python
 from .store import Store, default_root
 
@@ -35,6 +35,11 @@ class Agent:
         self._worker: subprocess.Popen[bytes] | None = None
         self._janitor: subprocess.Popen[bytes] | None = None
         self._hashes: dict[str, Any] = {}
+        self._silence_s, self._has_refused = SILENCE_S, False
+
+    def bear_silence(self, seconds: float) -> None:
+        """How long it may wait for a frame before it leaves."""
+        self._silence_s = seconds
 
     def find_python(self) -> str:
         return find_python()
@@ -44,6 +49,9 @@ class Agent:
         self._folder = self._store.new_work_folder()
         janitor = [sys.executable, "-I", "-S", "-c", self._janitor_code, str(self._folder)]
         self._janitor = spawn(janitor, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def take_turn(self, owner: str) -> bool:
+        return self._store.take_turn(owner)
 
     def write(self, name: str, offset: int, changed_ns: int | None, content: bytes = b"") -> None:
         with self._path(name).open("ab") if offset else self._new(name).open("wb") as file:
@@ -98,7 +106,8 @@ class Agent:
 
     def cache(self, clears: bool) -> list[int]:
         """The bytes that were freed, and those that it still holds."""
-        return [self._store.shrink_to(0) if clears else 0, self._store.held_bytes()]
+        store = Store(default_root(), 0)  # It needs no folder of its own, for which a full disk has no room.
+        return [store.shrink_to(0) if clears else 0, store.held_bytes()]
 
     def spawn(self, script: str, defaults: dict[str, str], number: int) -> None:
         variables = {**defaults, **os.environ, "ORT_DISABLE_TELEMETRY": "1"}
@@ -127,7 +136,7 @@ class Agent:
 
     def _path(self, name: str) -> Path:
         if self._folder is None:
-            raise OSError(errno.EACCES, "Its cache folder cannot be used")
+            raise OSError(errno.EACCES, "It has not been opened")
         path = Path(os.path.normpath(self._folder / name))
         if self._folder not in (path, *path.parents):
             raise OSError(errno.EACCES, "The name leads out of the worker's folder", name)
@@ -136,6 +145,7 @@ class Agent:
     def _new(self, name: str) -> Path:
         """A file that is there may be a second name of one in the cache, so it is never written over."""
         path = self._path(name)
+        self._path(".").stat()  # If someone has deleted the folder, the worker's other files are gone too.
         path.parent.mkdir(parents=True, exist_ok=True)
         self.remove(name)
         return path
@@ -143,7 +153,10 @@ class Agent:
     def _relay(self, output: IO[bytes], number: int) -> None:
         with output:
             for line in output:
-                self._send({"output": number, "free": shutil.disk_usage(self._store.root).free}, line)
+                fields = {"output": number}
+                with suppress(OSError):  # Someone has deleted the cache, which the next request finds out.
+                    fields["free"] = shutil.disk_usage(self._store.root).free
+                self._send(fields, line)
         self._send({"output": number})
 
     def _send(self, fields: dict[str, Any], content: bytes = b"") -> None:
@@ -156,7 +169,8 @@ class Agent:
             result = getattr(self, request["do"])(*request["with"], *([content] if content else []))
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            return {"error": ": ".join(filter(None, (error.strerror, error.filename))), "is_full": is_full}, b""
+            self._has_refused = True
+            return {"error": error.strerror or type(error).__name__, "is_full": is_full}, b""
         return ({}, result) if isinstance(result, bytes) else ({"reply": result}, b"")
 
     def _pulse(self) -> None:
@@ -179,23 +193,23 @@ class Agent:
                 self._send({"gone": True})
             os._exit(0)
 
-    def _serve(self, requests: IO[bytes], silence_s: float) -> None:
+    def _serve(self, requests: IO[bytes]) -> None:
         """A network that fails closes nothing, and sshd may not notice for hours. So silence ends the link too."""
         waits_since: float | None = None
 
         def watch() -> None:
-            while (since := waits_since) is None or time.monotonic() - since < silence_s:
+            while (since := waits_since) is None or time.monotonic() - since < self._silence_s:
                 time.sleep(0.5)
             self._leave(is_heard=False)
 
         for duty in (watch, self._pulse):
             threading.Thread(target=duty, daemon=True).start()
         waits_since = time.monotonic()
-        with suppress(EOFError):
+        with suppress(EOFError, GarbledError):
             while True:
                 request, content = read_frame(requests)
                 waits_since = None
-                answer = self._answer(request, content) if "do" in request else None
+                answer = self._answer(request, content) if "do" in request and not self._has_refused else None
                 waits_since = time.monotonic()
                 if answer:
                     self._send(*answer)
@@ -209,5 +223,5 @@ def _tell(process: subprocess.Popen[bytes] | None, line: bytes) -> None:
             process.stdin.flush()
 
 
-def serve(janitor_code: str, silence_s: float) -> None:
-    Agent(sys.stdout.buffer, janitor_code)._serve(sys.stdin.buffer, silence_s)
+def serve(janitor_code: str) -> None:
+    Agent(sys.stdout.buffer, janitor_code)._serve(sys.stdin.buffer)

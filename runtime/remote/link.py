@@ -14,11 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from ...model.errors import InputError
 from ..processes import Workplace
 from ..results import MachineError
 from . import ssh
-from .frames import PULSE_S, SILENCE_S, frame, read_frame
+from .frames import PULSE_S, SILENCE_S, GarbledError, frame, read_frame
 from .shells import READY, Start
 
 _AGENT_MODULES = (
@@ -37,9 +36,8 @@ class Finder:
     def exec_module(self, module):
         exec(compile(SOURCES.get(module.__name__, ""), module.__name__, "exec"), vars(module))
 sys.meta_path.insert(0, Finder())
-importlib.import_module("sent.runtime.remote.agent").serve(JANITOR, SILENCE_S)
+importlib.import_module("sent.runtime.remote.agent").serve(JANITOR)
 """
-_REFUSED = object()
 _STARTING_S, _CLOSING_S = 90.0, 8.0
 # Waiting in slices lets Ctrl+C through on Windows.
 _WAIT_S = 0.25
@@ -56,11 +54,6 @@ def _sources() -> tuple[dict[str, str], str]:
     return modules, (root / "runtime/janitor.py").read_text("utf-8")
 
 
-def full_disk(name: str) -> InputError:
-    advice = f"Make room there, or run `onnxscope runtimes clear {name}`."
-    return InputError(f"The disk of the machine '{name}' is full. {advice}")
-
-
 class Link:
     """Once it has failed, every request fails with the same `MachineError`."""
 
@@ -75,9 +68,8 @@ class Link:
         # Unlike other queues, this one may be used by a finalizer.
         self._outgoing: queue.SimpleQueue[tuple[bytes, Future[Any]] | None] = queue.SimpleQueue()
         self._unanswered: deque[Future[Any]] = deque()
-        self._refusal: BaseException | None = None
         self._greeted, self._ended = threading.Event(), threading.Event()
-        self._heard, self._said = time.monotonic(), b""
+        self._heard, self._said, self._printed = time.monotonic(), b"", b""
         self.is_up = False
         """The agent has been heard from."""
         self._ssh: subprocess.Popen[bytes] | None = None
@@ -96,7 +88,7 @@ class Link:
         threading.Thread(target=self._read, args=(process, process.stdout), daemon=True).start()
 
     def post(self, request: str, *arguments: object, content: bytes = b"") -> Future[Any]:
-        """`request` is a method of `Agent`. If that fails, the next wait for any answer raises."""
+        """`request` is a method of `Agent`. If that fails, so does the link."""
         answer = Future[Any]()
         if not self.failure:
             self._outgoing.put((frame({"do": request, "with": arguments}, content), answer))
@@ -108,16 +100,13 @@ class Link:
                 raise type(self.failure)(self._name, replace(self.failure.failure))
             on_wait()
             wait([answer], _WAIT_S)
-        if refusal := self._refusal:
-            self._refusal = None
-            raise refusal
         return answer.result()
 
     def has_succeeded(self, answer: Future[Any]) -> bool:
         """Waits for it, and raises nothing."""
         while not (answer.done() or self.failure):
             wait([answer], _WAIT_S)
-        return answer.done() and answer.result() is not _REFUSED
+        return answer.done()
 
     def call(self, request: str, *arguments: object) -> Any:
         return self.result(self.post(request, *arguments))
@@ -141,13 +130,12 @@ class Link:
             # Only then, or the shell could take the program for more of its script.
             if not self._greeted.wait(_STARTING_S):
                 self._kill()
-            modules, janitor = _sources()
-            program = f"SOURCES, JANITOR, SILENCE_S = {(modules, janitor, SILENCE_S)!a}{_LOADER}".encode()
+            program = f"SOURCES, JANITOR = {_sources()!a}{_LOADER}".encode()
             send(b"%d\n%s" % (len(program), program))
             threading.Thread(target=self._watch, daemon=True).start()
             while not self._ended.is_set():
                 try:
-                    if (request := self._outgoing.get(timeout=min(PULSE_S, SILENCE_S / 4))) is None:
+                    if (request := self._outgoing.get(timeout=PULSE_S)) is None:
                         return
                     self._unanswered.append(request[1])
                     send(request[0])
@@ -157,7 +145,7 @@ class Link:
     def _watch(self) -> None:
         """ssh notices a network that has failed, but not an agent that has."""
         while not self._ended.wait(PULSE_S):
-            if time.monotonic() - self._heard > max(SILENCE_S, 3 * PULSE_S):
+            if time.monotonic() - self._heard > SILENCE_S:
                 self._kill()
 
     def _kill(self) -> None:
@@ -165,20 +153,36 @@ class Link:
             self._ssh.kill()
 
     def _read(self, process: "subprocess.Popen[bytes]", pipe: IO[bytes]) -> None:
-        with suppress(EOFError, IndexError), pipe:
-            if any(line.rstrip().endswith(READY) for line in pipe):
+        with suppress(EOFError), pipe:
+            if self._finds_greeting(pipe):
                 self._heard = time.monotonic()
                 self._greeted.set()
                 while True:
-                    self._take(*read_frame(pipe))
+                    try:
+                        self._take(*read_frame(pipe))
+                    except GarbledError:
+                        self._give_up(ssh.garbled(self._name, self._host))
         self._greeted.set()
         with suppress(subprocess.TimeoutExpired):
-            process.wait(3)
+            process.wait(_CLOSING_S)
         self._kill()
-        self._complaints.join(1)
-        self.failure = self._why_ended(process.wait())
+        if not self.is_up:
+            self._complaints.join(_CLOSING_S)
+        self.failure = self.failure or self._why_ended(process.wait())
         self._ended.set()
         self.on_end()
+
+    def _finds_greeting(self, pipe: IO[bytes]) -> bool:
+        for line in pipe:
+            if line.rstrip().endswith(READY):
+                return True
+            self._printed = line.strip() or self._printed
+        return False
+
+    def _give_up(self, failure: MachineError) -> None:
+        """The connection is left to close by itself, so that the agent tidies up."""
+        self.failure = self.failure or failure
+        self._outgoing.put(None)
 
     def _take(self, fields: dict[str, Any], content: bytes) -> None:
         self._heard, self.is_up = time.monotonic(), True
@@ -186,11 +190,10 @@ class Link:
             self.on_output(fields, content)
         elif "gone" in fields:  # ssh would also wait for anything else there that holds its output open.
             self._kill()
-        elif "pulse" not in fields:
-            if "error" in fields:
-                refusal = InputError(f"The machine '{self._name}' refused a file. {fields['error']}.")
-                self._refusal = self._refusal or (full_disk(self._name) if fields["is_full"] else refusal)
-            self._unanswered.popleft().set_result(_REFUSED if "error" in fields else fields.get("reply", content))
+        elif "error" in fields:
+            self._give_up(ssh.full_disk(self._name) if fields["is_full"] else ssh.refused(self._name, fields["error"]))
+        elif "pulse" not in fields and not self.failure:
+            self._unanswered.popleft().set_result(fields.get("reply", content))
 
     def _keep_complaints(self, pipe: IO[bytes]) -> None:
         with pipe:
@@ -198,7 +201,8 @@ class Link:
                 self._said = (self._said + line)[-8000:]
 
     def _why_ended(self, status: int) -> MachineError:
-        said = re.sub(r"\x1b\[[\d;]*m", "", self._said.decode(errors="replace"))  # PowerShell colours its errors.
+        said = (self._said.strip() or self._printed).decode(errors="replace")  # nologin explains on its output.
+        said = re.sub(r"\x1b\[[\d;]*m", "", said)  # PowerShell colours its errors.
         if self.is_up:
             return ssh.dropped(self._name, self._host)
         if status == ssh.OWN_FAILURE:

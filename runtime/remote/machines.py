@@ -1,5 +1,6 @@
 """Making another machine a runtime, and looking after the cache there."""
 
+import re
 import subprocess
 from contextlib import closing, suppress
 
@@ -26,7 +27,6 @@ def cached_bytes(runtime: Runtime, clears: bool = False) -> tuple[int, int]:
     machine = runtime.machine
     assert machine is not None
     with closing(Link(runtime.name, machine.host, start_of(machine.shell, runtime.command))) as link:
-        link.post("open", machine.cache_bytes)
         freed, held = link.call("cache", clears)
         return freed, held
 
@@ -61,5 +61,7 @@ def _working(name: str, machine: Machine, command: str) -> tuple[str, ...]:
                 link.call("stamp", "")
                 return python
             except NoPythonError as error:
-                words = error.failure.detail
-    raise InputError(f"The command {command} does not start a Python there. {words}".strip())
+                words = words or error.failure.detail
+    may_lack_quotes = re.match(r"[^\"']+ [^\"']+ -", command)
+    advice = "A path with spaces needs quotes if other words go with it. " if may_lack_quotes else ""
+    raise InputError(f"The command {command} does not start a Python there. {advice}{words}".strip())

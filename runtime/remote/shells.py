@@ -54,7 +54,7 @@ def usual_starts(shell: Shell) -> list[Start]:
 
 
 def readings_of(shell: Shell, command: str) -> list[tuple[str, ...]]:
-    """What the user may mean: a command line or, if it begins like one, a path with spaces."""
+    """What the user may mean: a command line or, if it begins like one, the path of a Python or an environment."""
     command = command.strip()
     is_path = re.match(r"[/~]|[A-Za-z]:[\\/]", command) and '"' not in command
     readings: list[tuple[str, ...]] = [(command,)] if is_path else []
@@ -69,6 +69,9 @@ def readings_of(shell: Shell, command: str) -> list[tuple[str, ...]]:
             raise InputError(f"Cannot read the command {command}: {str(error).lower()}.") from error
     if not all(readings):
         raise InputError("The command that starts Python is empty.")
+    if is_path:
+        inside = ("/bin/python",) if shell == "sh" else (r"\Scripts\python.exe", r"\python.exe")
+        readings += [(command.rstrip("/\\") + each,) for each in inside]
     return list(dict.fromkeys(readings))
 
 

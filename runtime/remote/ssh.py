@@ -101,5 +101,20 @@ def not_connected(name: str, host: str, said: str) -> MachineError:
     return machine_error(name, what, advice.format(host=host))
 
 
+def full_disk(name: str) -> MachineError:
+    return machine_error(name, "has a full disk.", f"Make room there, or run `onnxscope runtimes clear {name}`.")
+
+
+def refused(name: str, reason: str) -> MachineError:
+    """The folder is not named, since its path has the user's name in it."""
+    advice = "Delete onnxscope's cache there, or give it another folder by setting ONNXSCOPE_HOME there."
+    return machine_error(name, f"cannot keep files in its cache ({reason}).", advice)
+
+
+def garbled(name: str, host: str) -> MachineError:
+    advice = f"Something that starts with `ssh {host}` keeps printing. Have it print only in interactive shells."
+    return machine_error(name, "mixed other output into an answer.", advice)
+
+
 def dropped(name: str, host: str) -> MachineError:
     return machine_error(name, "went out of reach: the link to it dropped.", _IS_IT_ON.format(host=host))

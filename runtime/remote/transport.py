@@ -5,6 +5,7 @@ import io
 import itertools
 import logging
 import queue
+import secrets
 import threading
 import time
 from collections import defaultdict, deque
@@ -21,8 +22,9 @@ from ..runtimes import Machine, Runtime
 from ..transport import LEAST_FREE_BYTES, Progress
 from .digests import digest_of
 from .frames import CHUNK_BYTES
-from .link import Link, full_disk
+from .link import Link
 from .shells import start_of
+from .ssh import full_disk
 
 _log = logging.getLogger(__name__)
 
@@ -30,8 +32,9 @@ _CHUNKS_UNDER_WAY = 8
 _LEAST_KEPT_BYTES = 2**20
 """A model that is made here, and is smaller than this, is not worth a place in the cache."""
 _BETWEEN_REPORTS_S = 0.2
+_OWNER = secrets.token_hex(8)
 # Two workers on one machine would otherwise both send what it lacks.
-_turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+_sending: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 class SshTransport:
@@ -40,6 +43,8 @@ class SshTransport:
     def __init__(self, runtime: Runtime, machine: Machine, progress: Progress) -> None:
         """`progress` gets an empty stage while there is nothing to tell, and may raise to cancel."""
         self._name, self._machine, self._progress = runtime.name, machine, progress
+        self._title = f"the machine '{runtime.name}'"
+        """In the words that a bundle takes the name out of."""
         self._numbers, self._last_report = itertools.count(), 0.0
         self._outputs: dict[int, queue.SimpleQueue[bytes]] = {}
         self._free_bytes = LEAST_FREE_BYTES
@@ -49,6 +54,15 @@ class SshTransport:
         self._link = Link(runtime.name, machine.host, start_of(machine.shell, runtime.command))
         self._link.on_output, self._link.on_end = self._take_output, self._end_outputs
         self._link.post("open", machine.cache_bytes)
+
+    def take_turn(self) -> None:
+        has_waited = False
+        while not self._call("take_turn", _OWNER):
+            has_waited = True
+            self._progress(f"Waiting for another job on {self._title}", None)
+            time.sleep(_BETWEEN_REPORTS_S)
+        if has_waited:
+            self._progress(f"Working on {self._title}", None)
 
     @contextmanager
     def put(self, name: str, holds_weights: bool = False) -> Iterator[BinaryIO]:
@@ -152,8 +166,8 @@ class SshTransport:
             self._progress(stage, fraction)
 
     def _send_once(self, name: str, content: BinaryIO, digest: str, size: int, title: str) -> None:
-        turn = _turns[self._machine.identity]
-        while not turn.acquire(timeout=_BETWEEN_REPORTS_S):
+        lock = _sending[self._machine.identity]
+        while not lock.acquire(timeout=_BETWEEN_REPORTS_S):
             self._progress("", None)
         try:
             if not self._call("lend", name, digest, size):
@@ -162,7 +176,7 @@ class SshTransport:
                     raise InputError(f"{title} changed while it was being copied. Open the model again.")
                 _log.info("Sent %d bytes of weights", size)
         finally:
-            turn.release()
+            lock.release()
 
     def _send(self, name: str, content: BinaryIO, size: int, title: str, changed_ns: int | None = None) -> None:
         """A small file is not waited for. A large one is, so that its journey does not count against a timeout."""
@@ -171,12 +185,12 @@ class SshTransport:
             return
         offsets = range(0, size, CHUNK_BYTES)
         writes = (self._link.post("write", name, at, changed_ns, content=content.read(CHUNK_BYTES)) for at in offsets)
-        for _ in self._in_order(writes, size, f"Copying {title} ({format_bytes(size)}) to {self._name}"):
+        for _ in self._in_order(writes, size, f"Copying {title} ({format_bytes(size)}) to {self._title}"):
             pass
 
     def _chunks(self, name: str, start: int, size: int) -> Iterator[bytes]:
         reads = (self._link.post("read", name, at) for at in range(start, size, CHUNK_BYTES))
-        return self._in_order(reads, size - start, f"Fetching {format_bytes(max(size - start, 0))} from {self._name}")
+        return self._in_order(reads, size - start, f"Fetching {format_bytes(max(size - start, 0))} from {self._title}")
 
     def _in_order(self, requests: Iterator[Future[Any]], size: int, stage: str) -> Iterator[Any]:
         """Their answers. Several are under way at once, so that a distant machine does not slow them."""
@@ -191,7 +205,7 @@ class SshTransport:
             if is_long:
                 self._report(stage, min(done / size, 1))
         if is_long:
-            self._progress(f"Working on {self._name}", None)
+            self._progress(f"Working on {self._title}", None)
 
     def _mirror(self, name: str) -> Path:
         """The other machine chooses some names, so they do not decide the folder."""

@@ -613,6 +613,7 @@ class MachineFacts:
     is_windows: bool = False
     is_arm: bool = False
     threads: int = 1
+    memory_bytes: int | None = None
 
 
 @dataclass(eq=False, repr=False)

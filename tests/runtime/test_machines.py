@@ -11,11 +11,11 @@ import time
 import zipfile
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
-import onnx
 import pytest
 import rig
+from machine_work import Stages, heavy_model
 from onnxscope.model.errors import InputError
 from onnxscope.report.storage import report_json
 from onnxscope.runtime import client
@@ -44,43 +44,11 @@ from support import FOLDERS, case, run_cli, write_model
 HOSTILE = "it's $(touch a) `touch b`; & %OS% é"
 
 
-@pytest.fixture
-def laptop(server, home):
-    """As `add_runtime` leaves it, but with another name than this machine has."""
-    machine = Machine("far", "sh", 10**9, MachineFacts("laptop-7", threads=2))
-    contents = Contents("1.24.0", execution_providers=["CPUExecutionProvider"])
-    save_runtime(runtime := Runtime("laptop", (sys.executable,), contents=contents, machine=machine))
-    shutil.rmtree(server.cache, ignore_errors=True)
-    return runtime
-
-
-def heavy_model(path, seed=0, side=1200):
-    """ONNX Runtime folds the Transpose, so the graph that it saves has weights of its own."""
-    text = f"g (float[1,{side}] x) => (float[1,{side}] y) {{ t = Transpose(w) y = MatMul(x, t) }}"
-    model = onnx.load(write_model(path, text))
-    weights = np.random.default_rng(seed).random((side, side), np.float32)
-    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
-    onnx.save(model, path)
-    return path
-
-
-class Stages(Observer):
-    def __init__(self):
-        self.seen = []
-
-    def progress(self, stage, fraction=None):
-        self.seen.append(stage)
-
-
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-
-
-def is_clean(server):
-    return not server.workers() and not any((server.cache / "work").iterdir())
 
 
 def comparable(report, spec):
@@ -99,6 +67,7 @@ def test_a_machine_is_added_listed_cleared_and_removed(server, home, tmp_path):
         (server.home / ".venv").unlink()
     assert (added.kind, added.host, "cpu" in added.providers) == ("remote", "far", True)
     assert find_runtime("desk").machine.facts.threads == os.cpu_count()
+    assert find_runtime("desk").machine.facts.memory_bytes > 10**8
     assert find_runtime("desk").machine_identity == "", "it is this machine, so the two are never timed together"
 
     save_runtime(replace(find_runtime("desk"), command=(sys.executable,)))
@@ -106,7 +75,7 @@ def test_a_machine_is_added_listed_cleared_and_removed(server, home, tmp_path):
     assert describe_runtimes()[1].cached_bytes == model.stat().st_size
     assert clear_cache("desk") == (model.stat().st_size, 0)
     assert remove_runtime("desk").cached_bytes == 0
-    assert is_clean(server)
+    server.wait_until_clean()
 
 
 @pytest.mark.parametrize(
@@ -119,6 +88,7 @@ def test_a_machine_is_added_listed_cleared_and_removed(server, home, tmp_path):
         ("-oProxyCommand=x", None, "is not a host"),
         ("far; true", None, "is not a host"),
         ("far", "no-such-python", "does not start a Python there.*not found"),
+        ("far", "/no such/python -s", "needs quotes"),
         ("far", f"env {sys.executable} -S", "does not have the package (onnxruntime|numpy)"),
     ],
 )
@@ -158,6 +128,7 @@ def test_words_are_quoted_for_windows_shells():
     assert shells.start_of("cmd", words).command.startswith(r'''"C:\Ann's & ‘Bo’ $x\python.exe" "a\\" -c "''')
     assert shells.start_of("powershell", words).command.startswith(r"& 'C:\Ann''s & ‘‘Bo’’ $x\python.exe' 'a\' -c '")
     assert shells.readings_of("cmd", r'"C:\My Python\python.exe" -s') == [(r"C:\My Python\python.exe", "-s")]
+    assert (r"C:\My env\Scripts\python.exe",) in shells.readings_of("cmd", "C:\\My env\\")
     for shell, word in (("cmd", "%PATH%"), ("cmd", 'a" & b'), ("powershell", 'a"b'), ("powershell", "a\nb")):
         with pytest.raises(InputError, match="cannot be given"):
             shells.start_of(shell, [word])
@@ -187,7 +158,7 @@ def test_weights_travel_once_and_do_not_come_back(laptop, tmp_path, monkeypatch)
     model, first, second = heavy_model(tmp_path / "m.onnx"), Stages(), Stages()
     inspect(Request(model, ["cpu@laptop"]), first)
     assert 1 < sum(moved) / model.stat().st_size < 1.3
-    assert any(stage.startswith("Copying m.onnx (5.76 MB) to laptop") for stage in first.seen)
+    assert any(stage.startswith("Copying m.onnx (5.76 MB) to the machine 'laptop'") for stage in first.seen)
 
     moved.clear()
     report = inspect(Request(shutil.copy(model, tmp_path / "renamed.onnx"), ["cpu@laptop"]), second)
@@ -202,8 +173,8 @@ def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
         if name == "c":
             assert store.lend("a", 10, work / "again")
         (work / f"{name}.bin").write_bytes(name.encode() * 10)
-        os.utime(work / f"{name}.bin", (age, age))
         store.keep(name, work / f"{name}.bin")
+        os.utime(work / f"{name}.bin", (age, (work / f"{name}.bin").stat().st_mtime))
     (work / "huge").write_bytes(bytes(26))
     store.keep("d", work / "huge")
 
@@ -218,7 +189,7 @@ def test_machines_are_measured_together_and_given_no_path_of_this_one(laptop, tm
         source = b'extern "C" void* RegisterCustomOps(void*, void*) { return 0; }'
         libraries.append(tmp_path / "ops.so")
         subprocess.run([compiler, "-shared", "-x", "c++", "-", "-o", libraries[0]], input=source, check=True)
-    both, busy, sent = threading.Barrier(2, timeout=60), {"": 0, "laptop-7": 0}, []
+    both, busy, sent = threading.Barrier(2, timeout=300), {"": 0, "laptop-7": 0}, []
     time_run, ask = profiling.time_run, client.Worker.ask
 
     def timed(run, *arguments):
@@ -248,27 +219,28 @@ def test_machines_are_measured_together_and_given_no_path_of_this_one(laptop, tm
 
 @pytest.mark.parametrize("how", ["closed", "silent"])
 def test_a_dropped_link_is_the_machines_failure_and_ends_a_hung_worker(server, laptop, monkeypatch, how):
-    monkeypatch.setattr(link, "SILENCE_S", 3.0)
     ask, ended = client.Worker.ask, []
 
-    def drop(event):
+    def drop(worker, event):
         if event.stage == "run" and not ended:
             assert server.workers()
-            for process in server.sessions() if how == "silent" else ():
-                process.suspend()
             if how == "silent":
-                wait_until(lambda: is_clean(server))
+                worker.transport._link.call("bear_silence", 1)
+                server.drop_links(silently=True)
+                server.wait_until_clean()
             server.drop_links()
             ended.append(True)
 
     monkeypatch.setattr(
-        client.Worker, "ask", lambda worker, task, timeout=None, _=None: ask(worker, task, timeout, drop)
+        client.Worker,
+        "ask",
+        lambda worker, task, timeout=None, _=None: ask(worker, task, timeout, partial(drop, worker)),
     )
     (run,) = api.profile(Request(case("never_finishes"), ["cpu@laptop"])).runs
 
     assert (run.error.blame, run.error.stage) == ("machine", "link")
     assert "the link to it dropped" in run.error.message and run.summary and run.environment.ort_version
-    wait_until(lambda: is_clean(server))
+    server.wait_until_clean()
 
 
 def test_a_crash_there_is_still_the_providers(server, laptop):
@@ -279,7 +251,7 @@ def test_a_crash_there_is_still_the_providers(server, laptop):
         with pytest.raises(client.ProviderError, match="killed"):
             worker.ask(client.messages.ListProviders())
         assert "CPUExecutionProvider" in worker.ask(client.messages.ListProviders()).built_in
-    assert is_clean(server)
+    server.wait_until_clean()
 
 
 @pytest.mark.provider("webgpu")

@@ -12,6 +12,7 @@ from ...model.errors import InputError
 from ...model.faults import BAKED_SIZE, REUSED_DIMENSION, STALE_SHAPE, STALE_TYPE
 from ...model.faults.baked import find_holds
 from ...model.faults.finder import find_faults
+from ...model.faults.memory import Memory
 from ...model.faults.probing import Prober, Sizes, scaled, stated
 from ...model.operators import DYNAMIC_QUANTIZERS, is_random
 from ...model.reader import Model
@@ -35,14 +36,14 @@ class RepairCheck:
 
 
 def check_repair(
-    fidelity: Fidelity, asked: Workload, repaired: Model, mended: Collection[str], drifts: bool
+    fidelity: Fidelity, asked: Workload, repaired: Model, mended: Collection[str], drifts: bool, memory: Memory
 ) -> RepairCheck:
     """Raises `Refusal` if the repaired model fails, or differs from the original where that works."""
     original, held = asked.model, dict[str, int]()
     if BAKED_SIZE in mended:
         working, holds = find_holds(Prober(original))
         held = {name: working[name] for hold in holds for name in hold.names}
-    trials = [asked, *_other_workloads(asked, repaired, held, mended)]
+    trials = [asked, *_other_workloads(asked, repaired, held, mended, memory)]
     ran: list[Workload] = []
     agreements: dict[Workload, Agreement] = {}
     has_separate_rows = False
@@ -76,7 +77,9 @@ def check_repair(
     return RepairCheck(" ".join(filter(None, text)), error, asked in agreements and STALE_TYPE not in mended)
 
 
-def _other_workloads(asked: Workload, repaired: Model, held: Sizes, mended: Collection[str]) -> Iterator[Workload]:
+def _other_workloads(
+    asked: Workload, repaired: Model, held: Sizes, mended: Collection[str], memory: Memory
+) -> Iterator[Workload]:
     """With generated inputs: at the sizes that the original was made for, and at larger ones."""
     sizes = Prober(asked.model).sizes | dict(held)
     wanted: list[Sizes] = [sizes]
@@ -88,7 +91,7 @@ def _other_workloads(asked: Workload, repaired: Model, held: Sizes, mended: Coll
     for each in wanted:
         try:
             model = with_dimensions(repaired, {}, each)
-            model.info.faults = find_faults(model)
+            model.info.faults = find_faults(model, memory)
             workload = Workload(model, {}, asked.seed + 1)
             if not model.info.warnings and workload.feeds is not None:
                 yield workload

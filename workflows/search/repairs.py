@@ -36,7 +36,7 @@ class Repairs:
     def __init__(self, judge: Judge, choices: FixChoices) -> None:
         self._judge, self._choices, self._original = judge, choices, judge.original.model
         self._attempts: dict[str, list[Attempt]] = defaultdict(list)
-        self._faults = self._original.info.faults
+        self._faults, self._memory = self._original.info.faults, judge.analysis.memory
         self.offers: list[Offer] = []
         """Repairs that move the outputs, and wait for consent."""
         self.result = judge.original
@@ -57,7 +57,8 @@ class Repairs:
 
     def remaining(self, result: Candidate) -> list[Remaining]:
         """Pinning a dimension ends the faults that only other sizes show."""
-        codes = {each.code for each in (find_faults(result.model) if self._faults and result.proto else self._faults)}
+        left = find_faults(result.model, self._memory) if self._faults and result.proto else self._faults
+        codes = {each.code for each in left}
         return [
             Remaining(fault.code, fault.text, without_promise(fault.advice), self._attempts[fault.code])
             for fault in self._faults
@@ -103,7 +104,7 @@ class Repairs:
             changes.append(change)
             model = read_proto(proto, self._original)
             model = with_dimensions(model, {}, supplied=self._judge.fidelity.feeds(model))
-            model.info.faults = find_faults(model)
+            model.info.faults = find_faults(model, self._memory)
             if not (left := _faults_for(repair, model)):
                 text = changes[0].text + (", and more that this uncovered" if changes[1:] else "")
                 codes = [fault.code for fault in _faults_for(repair, start)]
@@ -116,7 +117,8 @@ class Repairs:
         self._judge.analysis.observer.progress("Checking the repaired model on the CPU")
         mended = {code for each in versions for code in each.mended}
         drifts = any(each.change.drifts for each in versions)
-        return check_repair(self._judge.fidelity, self._judge.analysis.workload, versions[-1].model, mended, drifts)
+        asked = self._judge.analysis.workload
+        return check_repair(self._judge.fidelity, asked, versions[-1].model, mended, drifts, self._memory)
 
     def _keep(self, versions: list[_Version], check: RepairCheck) -> None:
         result = self._judge.original

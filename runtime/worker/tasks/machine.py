@@ -25,7 +25,10 @@ def _find_files(task: messages.FindFiles, host: Host) -> bool:
 
 @perform.register
 def _describe_machine(task: messages.DescribeMachine, host: Host) -> messages.MachineFacts:
-    return messages.MachineFacts(platform.node(), sys.platform == "win32", is_arm(), os.cpu_count() or 1)
+    from ..counters.meter import Meter  # Most workers start without the counters.
+
+    memory = Meter(messages.Metered("cpu", "")).room()
+    return messages.MachineFacts(platform.node(), sys.platform == "win32", is_arm(), os.cpu_count() or 1, memory)
 
 
 @perform.register
