@@ -83,6 +83,10 @@ class Worker:
         """From another thread: the task in hand, and any later one, ends in `KeyboardInterrupt`."""
         self._is_cancelled = True
 
+    def take_turn(self) -> None:
+        """On another machine, wait until no other process has a job there. The turn lasts as long as this worker."""
+        self.transport.take_turn()
+
     def describe(self) -> Description:
         """Wait until the provider has started, and return the worker's account of it."""
         if self._description is not None:

@@ -57,6 +57,8 @@ class _Trials:
         if failure.stage == "start":
             if run.target.adapter:
                 return "settings", "Choose a device that `onnxscope providers` lists."
+            if (runtime := run.target.runtime).machine and not run.target.provider.is_in(runtime.contents):
+                return "machine", "Install it on that machine, then add the Python that has it with --ssh and --python."
             return "machine", "`onnxscope providers` says what this provider needs."
         if info.problems:
             return "file", ""

@@ -34,4 +34,4 @@ def take_turns(targets: Sequence[Target], worker_for: Callable[[Target], Worker]
     first = {facts.name: target for target in reversed(targets) if (facts := target.runtime.facts)}
     for worker in [worker_for(first[name]) for name in sorted(first)]:  # They all connect at once.
         with suppress(MachineError):  # Its run says so.
-            worker.transport.take_turn()
+            worker.take_turn()

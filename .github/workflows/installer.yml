@@ -59,18 +59,33 @@ jobs:
       - shell: pwsh
         env:
           ARCH: ${{ matrix.arch }}
+          ONNXSCOPE_HOME: ${{ github.workspace }}\home
         run: |
           $PSNativeCommandUseErrorActionPreference = $true
           $folder = "$env:RUNNER_TEMP\Mes outils é"
           $model = "$folder\python\Lib\site-packages\onnxscope\resources\samples\frame_warp.onnx"
-          $setup = Start-Process (Get-Item "onnxscope-*-$env:ARCH.exe").FullName "/S /D=$folder" -Wait -PassThru
-          if ($setup.ExitCode) { throw "The installer ended with status $($setup.ExitCode)." }
+          function Install($arguments) {
+            $setup = Start-Process (Get-Item "onnxscope-*-$env:ARCH.exe").FullName $arguments -Wait -PassThru
+            if ($setup.ExitCode) { throw "The installer ended with status $($setup.ExitCode)." }
+          }
+          Install "/S /D=$folder"
           & "$folder\bin\onnxscope.exe" providers
           & "$folder\bin\onnxscope.exe" $model -p dml-predicted --screenshot window.png
           & "$folder\bin\onnxscope.exe" runtimes add ort
+          Install /S # An upgrade, which must find the folder and keep the runtime.
           & "$folder\bin\onnxscope.exe" inspect $model -p cpu@ort
+          & "$folder\bin\onnxscope.exe" providers --check -p cpu -o provider-check.md
           Start-Process "$folder\uninstall.exe" /S -Wait
           if (Test-Path $folder) { throw "The uninstaller left $folder." }
+      - name: Keep what it showed and logged
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: tried-${{ matrix.arch }}
+          path: |
+            window.png
+            provider-check.md
+            home/*.log
 
   release:
     name: Draft the release

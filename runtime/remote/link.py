@@ -62,6 +62,8 @@ class Link:
         self.on_output: Callable[[dict[str, Any], bytes], None] = lambda fields, line: None
         self.on_end: Callable[[], None] = lambda: None
         self.failure: MachineError | None = None
+        self.last_words = ""
+        """The shell's, after a `NoPythonError`. They may name the machine or its user, so no report gets them."""
         self._workplace = Workplace()
         self.folder = self._workplace.folder
         """A temporary one on this machine."""
@@ -207,8 +209,7 @@ class Link:
             return ssh.dropped(self._name, self._host)
         if status == ssh.OWN_FAILURE:
             return ssh.not_connected(self._name, self._host, said)
-        words = " ".join(" ".join(said.strip().splitlines()[-2:]).split())[:300]
-        advice = "Add it again, and name a Python that has ONNX Runtime with --python."
-        error = ssh.machine_error(self._name, "did not start the runtime's Python.", advice)
-        error.failure.detail = words
-        return NoPythonError(self._name, error.failure)
+        advice = "Remove it and add it again, and name a Python that has ONNX Runtime with --python."
+        failure = ssh.machine_error(self._name, "did not start the runtime's Python.", advice).failure
+        self.last_words = " ".join(" ".join(said.strip().splitlines()[-2:]).split())[:300]
+        return NoPythonError(self._name, failure)

@@ -60,8 +60,8 @@ def _working(name: str, machine: Machine, command: str) -> tuple[str, ...]:
             try:
                 link.call("stamp", "")
                 return python
-            except NoPythonError as error:
-                words = words or error.failure.detail
+            except NoPythonError:
+                words = words or link.last_words
     may_lack_quotes = re.match(r"[^\"']+ [^\"']+ -", command)
     advice = "A path with spaces needs quotes if other words go with it. " if may_lack_quotes else ""
     raise InputError(f"The command {command} does not start a Python there. {advice}{words}".strip())

@@ -20,6 +20,7 @@
 !define ONNX_KEY "Software\Classes\.onnx"
 
 ; Exit statuses, as docs/installing.md lists them. NSIS itself gives 1 for Cancel and 2 for a file it cannot write.
+!define CANCELLED 1
 !define FAILED 2
 !define STILL_RUNNING 3
 !define BAD_FOLDER 4
@@ -201,6 +202,7 @@ Function .onInit
         ${If} ${IsNativeARM64}
         ${AndIf} ${Cmd} `MessageBox MB_YESNO|MB_ICONEXCLAMATION "This is an ARM64 PC, which runs this x64 version \
             slowly. The installer whose name ends in arm64 suits it better.$\n$\nInstall this one anyway?" /SD IDYES IDNO`
+            SetErrorLevel ${CANCELLED}
             Quit
         ${EndIf}
     !endif
