@@ -131,8 +131,9 @@ def _call(job: dict[str, Any], reports: dict[int | str, Report], channel: Channe
     return function(*call.args, **call.kwargs)
 
 
-def _run(job: dict[str, Any], reports: dict[int | str, Report], channel: Channel) -> None:
+def _run(job: dict[str, Any], reports: dict[int | str, Report], channel: Channel, watcher: threading.Thread) -> None:
     try:
+        watcher.start()  # A cancel may be waiting already, and interrupts this very line.
         result = _call(job, reports, channel)
         if isinstance(result, Report):
             channel.send("last report", list(channel.encoder.lines(result, Report)))
@@ -178,8 +179,7 @@ def main() -> None:
     _use_folder(folder)
     try:
         signal.signal(signal.SIGINT, channel.interrupt)
-        threading.Thread(target=_watch, args=(orders, folder), daemon=True).start()
-        _run(job, reports, channel)
+        _run(job, reports, channel, threading.Thread(target=_watch, args=(orders, folder), daemon=True))
     except Exception:
         _log.exception("The job process failed.")
     finally:
