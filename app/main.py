@@ -1,5 +1,6 @@
 """The `onnxscope` command: picks the subcommand, and turns every failure into a message and an exit status."""
 
+import gc
 import importlib
 import io
 import logging
@@ -10,6 +11,7 @@ from typing import NoReturn
 
 import typer
 
+from ..model.collector import collector_paused
 from ..model.discovery import module_names, modules_in
 from ..model.errors import InputError
 from ..model.units import printable
@@ -94,7 +96,10 @@ def main() -> None:
         arguments.insert(0, "open")
     _log.info("Command: %s", arguments[0])
     try:
-        build_cli(None if arguments[0] in _ROOT_FLAGS else arguments[0])(arguments, prog_name="onnxscope")
+        with collector_paused():  # Typer imports pydantic here.
+            command = typer.main.get_command(build_cli(None if arguments[0] in _ROOT_FLAGS else arguments[0]))
+            gc.freeze()
+        command(arguments, prog_name="onnxscope")
     except InputError as error:
         _log.info("Refused: %s", error)
         _stop(str(error), Status.BAD_INPUT)

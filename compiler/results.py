@@ -1,7 +1,9 @@
 """What placement yields, as plain data that reports hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from ..model.records import record
 
 Device = Literal["cpu", "gpu", "npu"]
 NodePath = Literal["fast", "slow", "fallback", "host", "removed"]
@@ -17,7 +19,7 @@ CONFIG_ON_CPU, OTHER_PROVIDER = "config-on-cpu", "built-for-another-provider"
 CACHE_GROWS = "cache-must-be-fixed"
 
 
-@dataclass(slots=True)
+@record
 class PlacedNode:
     id: str
     name: str
@@ -31,7 +33,7 @@ class PlacedNode:
     """The id of the kernel that does this node's work."""
 
 
-@dataclass(slots=True)
+@record
 class Kernel:
     """One unit that ONNX Runtime executes: an operator, a fusion of several, or a compiled partition."""
 
@@ -45,7 +47,7 @@ class Kernel:
     """A partition or fused graph that the provider compiled as a whole."""
 
 
-@dataclass(slots=True)
+@record
 class Partition:
     """Nodes on one device that can run together, with no copy between them."""
 
@@ -55,7 +57,7 @@ class Partition:
     flops: int = 0
 
 
-@dataclass(slots=True)
+@record
 class Crossing:
     """A tensor of the file that is made on one device and read on another. Model inputs and outputs are not listed."""
 
@@ -69,7 +71,7 @@ class Crossing:
     """Copies per run: more than one inside a loop."""
 
 
-@dataclass(slots=True)
+@record
 class Cause:
     """One root cause of nodes being off the fast path."""
 
@@ -92,7 +94,7 @@ class Cause:
     """Stays the same in another run, or another version of the model, that has the same problem. `id` does not."""
 
 
-@dataclass(slots=True)
+@record
 class Finding:
     """Something worth the user's attention that is not a placement cause."""
 
@@ -109,7 +111,7 @@ class Finding:
     """The analysis that found it. When that is done again, its findings are replaced."""
 
 
-@dataclass(slots=True)
+@record
 class PlacementSummary:
     accelerated_share: float = 0.0
     """Of the model's operations, the part that runs on the provider's device."""

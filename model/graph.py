@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from .records import record
+
 Dimension = int | str | None
 Attribute = int | float | str | list[int] | list[float] | list[str]
 
@@ -29,7 +31,7 @@ def element_bits(dtype: str | None) -> int:
     return _BITS.get(dtype or "", 8)
 
 
-@dataclass(slots=True)
+@record
 class Tensor:
     id: str
     name: str
@@ -68,7 +70,7 @@ class Tensor:
         return None if elements is None else (elements * element_bits(self.dtype) + 7) // 8
 
 
-@dataclass(slots=True)
+@record
 class Node:
     id: str
     name: str
@@ -89,7 +91,7 @@ class Node:
     """A call of a model-local function. The nodes of its body follow it, and do its work."""
 
 
-@dataclass(slots=True)
+@record
 class Body:
     """A subgraph of If, Loop or Scan, or one call's copy of a local function."""
 
@@ -152,7 +154,7 @@ class Graph:
         return node.name or f"{node.op_type} #{node.id.removeprefix('n')}"
 
 
-@dataclass(slots=True)
+@record
 class FreeDimension:
     name: str
     """Its name in the file; an unnamed or -1 dimension is called '<input name>:<axis>'."""
@@ -170,7 +172,7 @@ class FreeDimension:
     """It counts tokens in a part of a folder, so that the part could not generate if it were pinned."""
 
 
-@dataclass(slots=True)
+@record
 class ModelFault:
     """Something that is wrong with the file itself, on any provider."""
 
@@ -182,7 +184,7 @@ class ModelFault:
     """At this report's sizes it makes a run fail or go wrong, on some providers at least."""
 
 
-@dataclass(slots=True)
+@record
 class CompiledFor:
     """What a compiled model says of itself. Any part may be empty."""
 
@@ -193,7 +195,7 @@ class CompiledFor:
     """Those that hold its programs, where the model does not."""
 
 
-@dataclass(slots=True)
+@record
 class ModelInfo:
     name: str
     sha256: str = ""

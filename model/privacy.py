@@ -4,6 +4,9 @@ import math
 
 from .graph import Attribute, Node
 
+HIDDEN = "<n>"
+"""Stands in a text for a number that may not be shown."""
+
 # Those of GELU, HardSwish and the like, by which a runtime recognises a pattern, and the limits of types.
 _WELL_KNOWN = (2**0.5, 0.5**0.5, (2 / math.pi) ** 0.5, 0.044715, 1.702, 1 / 6, math.pi, 127, 128, 255, 256, 65504)
 _HOLDERS_OF_DATA = frozenset({"Constant", "EPContext", "ImageScaler", "StringNormalizer", "TfIdfVectorizer"})

@@ -1,15 +1,13 @@
 """Opening a model: its graph as plain data, and the working copy that ONNX Runtime is given."""
 
-import gc
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from onnx import ModelProto
 
 from .builder import GraphBuilder
+from .collector import collector_paused
 from .compiled import compiled_for
 from .errors import InputError
 from .files import file_stamp, reading
@@ -70,18 +68,6 @@ class Model:
                 f"{self.info.name} cannot be {done}: it is already compiled (EPContext), which hides its nodes. "
                 "Use the model that it was compiled from."
             )
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Python's cycle collector would otherwise take a third of the time that a large graph needs."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_model(path: Path) -> Model:

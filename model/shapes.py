@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto
 
+from .collector import collector_paused
 from .configs import configured_sizes
 from .cost import total_flops
 from .deriving import Derivation
@@ -17,7 +18,7 @@ from .inference.engine import Engine, Pass
 from .inference.facts import MOST_VALUES, Fact
 from .inference.folding import FOLLOWED_TYPES
 from .protos import copy_of, element_type
-from .reader import Model, collector_paused, describe, read_proto
+from .reader import Model, describe, read_proto
 from .sizing import working_sizes
 from .summaries import static_shape
 from .units import format_shape, listed

@@ -10,6 +10,7 @@ from .files import reading
 from .units import format_bytes, listed
 
 _HEAD_BYTES = 4096
+_IR_VERSION_TAG = b"\x08"
 _EXPORT_TORCH = "Export it with torch.onnx.export and open the .onnx file that this writes."
 _TORCH_SUFFIXES = (".safetensors", ".pt", ".pth", ".ckpt")
 _SIGNATURES = (
@@ -74,6 +75,8 @@ def text_form(path: Path) -> str | None:
             head = file.read(_HEAD_BYTES)
     except (OSError, ValueError) as error:  # Whoever opens it next tells the user.
         logging.getLogger(__name__).debug("%s cannot be read: %r", path.name, error)
+        return None
+    if head.startswith(_IR_VERSION_TAG):  # The usual case, which need not wait for the patterns to be compiled.
         return None
     return next((form for form, pattern in _TEXT_FORMS.items() if re.match(pattern, head)), None)
 

@@ -6,11 +6,11 @@ from itertools import takewhile
 
 from ..compiler.results import WILL_NOT_LOAD, Cause, Finding
 from ..model.graph import Graph
+from ..model.privacy import HIDDEN
 from ..model.units import listed
 from ..runtime.results import Failure
 from .document import Report, Run
 from .reduction import FaultKind, Reduction
-from .scrubbing import HIDDEN
 
 _DOING = {"start": "starting", "load": "loading", "placement": "loading"}
 _WRONG = {

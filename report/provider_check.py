@@ -1,8 +1,9 @@
 """What `providers --check` finds, as plain data."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from ..model.records import record
 from ..runtime.results import Chip, Environment, Evidence, Failure
 
 Outcome = Literal["passed", "doubtful", "failed", "not-run"]
@@ -10,7 +11,7 @@ Outcome = Literal["passed", "doubtful", "failed", "not-run"]
 PRIVACY = "The report has no user name, machine name, folder or serial number in it, and is sent nowhere."
 
 
-@dataclass
+@record
 class Step:
     outcome: Outcome = "not-run"
     summary: str = "not run"
@@ -18,7 +19,7 @@ class Step:
     problem: str = ""
 
 
-@dataclass
+@record
 class CheckedProvider:
     id: str
     title: str
@@ -40,7 +41,7 @@ class CheckedProvider:
         return self.error is not None or any(step.outcome == "failed" for step in self.steps)
 
 
-@dataclass
+@record
 class ProviderCheck:
     version: str
     system: str
@@ -50,7 +51,7 @@ class ProviderCheck:
     is_cancelled: bool = False
 
 
-@dataclass
+@record
 class CheckResult:
     found: ProviderCheck
     """With the user's own names for runtimes, so it is for the screen only."""

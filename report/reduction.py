@@ -1,10 +1,11 @@
 """What reducing a model yields, as plain data that reports hold."""
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from ..model.errors import InputError
+from ..model.records import record
 
 FaultKind = Literal["failure", "wrong-answer", "fallback"]
 OwnValues = Literal["nothing", "inputs", "weights"]
@@ -15,7 +16,7 @@ MOST_PASTED_BYTES = 12_000
 """Of a model and its inputs, once compressed, inside a script."""
 
 
-@dataclass(slots=True)
+@record
 class Element:
     index: list[int]
     expected: str
@@ -23,7 +24,7 @@ class Element:
     actual: str
 
 
-@dataclass(slots=True)
+@record
 class WrongOutput:
     """An output of the reduced model on the provider, against the CPU without optimizations."""
 
@@ -38,7 +39,7 @@ class WrongOutput:
     """The worst few, then the first few."""
 
 
-@dataclass(slots=True)
+@record
 class Reduction:
     provider: str
     fault: FaultKind | None

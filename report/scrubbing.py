@@ -8,10 +8,8 @@ import socket
 from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 
-from ..model.privacy import is_round
+from ..model.privacy import HIDDEN, is_round
 from ..runtime.runtimes import list_runtimes
-
-HIDDEN = "<n>"
 
 # A folder's name may hold spaces and apostrophes, but a quotation mark or the end of a phrase ends a path.
 _FOLDER = r"""(?:[^…\\/:*?"'`<>|\r\n]|(?<=\w)'(?=\w))+(?<! )"""

@@ -1,9 +1,11 @@
 """What splitting a model yields, as plain data that reports hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from ..model.records import record
 
 
-@dataclass(slots=True)
+@record
 class Part:
     file: str
     nodes: int
@@ -16,7 +18,7 @@ class Part:
     """For a branch, in words: when the original takes it."""
 
 
-@dataclass(slots=True)
+@record
 class Splitting:
     text: str
     parts: list[Part] = field(default_factory=list)

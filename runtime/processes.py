@@ -59,6 +59,8 @@ class Workplace:
         if self.folder.exists() and self._janitor.stdin:
             self._janitor.stdin.close()
             self._janitor.wait()
+        self._janitor.kill()  # It starts nothing, which saves a search through all of the machine's processes.
+        self._janitor.wait()
         end_tree(self._janitor)
 
     def _tell_janitor(self, process_id: int) -> None:

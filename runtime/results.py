@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..model.records import record
+
 Evidence = Literal["hardware", "emulated", "compiled", "predicted"]
 Blame = Literal["file", "inputs", "guess", "settings", "machine", "provider", "unknown"]
 OptimizationLevel = Literal["none", "basic", "extended", "layout", "all"]
@@ -20,7 +22,7 @@ _INCIDENTAL = re.compile(
 )
 
 
-@dataclass(slots=True)
+@record
 class Environment:
     """The device really bound, and the software around it."""
 
@@ -40,7 +42,7 @@ class Environment:
     """The runtime is on another machine."""
 
 
-@dataclass(slots=True)
+@record
 class SessionSettings:
     """What a user can change about how ONNX Runtime builds a session."""
 
@@ -53,7 +55,7 @@ class SessionSettings:
     """Node ids, for providers that can be told to leave nodes alone."""
 
 
-@dataclass(slots=True)
+@record
 class Failure:
     stage: str
     """`start`, `load`, `run`, the name of a later analysis, or `link` where another machine is out of reach."""
@@ -73,7 +75,7 @@ class Failure:
         return f"{self.stage} {self.kind} {_INCIDENTAL.sub('', self.detail if self.kind == 'error' else self.message)}"
 
 
-@dataclass(slots=True)
+@record
 class Skipped:
     """An analysis that was left out because something failed."""
 
@@ -91,7 +93,7 @@ class Option:
     """(value, label) pairs, the default first; empty for free text."""
 
 
-@dataclass
+@record
 class CatalogEntry:
     """A provider that Windows ML offers for this machine."""
 
@@ -100,7 +102,7 @@ class CatalogEntry:
     version: str = ""
 
 
-@dataclass
+@record
 class Contents:
     """What a runtime held when it was last looked into."""
 
@@ -115,7 +117,7 @@ class Contents:
     problem: str = ""
 
 
-@dataclass
+@record
 class ProviderStatus:
     id: str
     """What to write after `-p`."""
@@ -143,7 +145,7 @@ class ProviderStatus:
     """Its own words, if it did not start."""
 
 
-@dataclass
+@record
 class Chip:
     """A processor of this machine."""
 
@@ -191,7 +193,7 @@ def is_out_of_reach(failure: Failure | None) -> bool:
     return failure is not None and failure.stage == LINK
 
 
-@dataclass
+@record
 class RuntimeStatus:
     name: str
     kind: Literal["default", "managed", "adopted", "remote"]
@@ -205,7 +207,7 @@ class RuntimeStatus:
     """What that machine keeps of the files that were sent to it."""
 
 
-@dataclass
+@record
 class CatalogRow:
     id: str
     title: str
@@ -216,7 +218,7 @@ class CatalogRow:
     note: str = ""
 
 
-@dataclass
+@record
 class PolicyPick:
     policy: str
     provider: str = ""
@@ -225,7 +227,7 @@ class PolicyPick:
     problem: str = ""
 
 
-@dataclass
+@record
 class Catalog:
     runtime: str = ""
     """Empty if no runtime has Windows ML."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from typer import Argument, Option
 
+from ...model.collector import collector_paused
 from ...model.defaults import DEFAULT_NEW_TOKENS, DEFAULT_PROMPT_TOKENS, DEFAULT_STEPS
 from ...model.errors import InputError
 from ...model.folders.results import Phase
@@ -222,11 +223,9 @@ def _first_worker_starting(request: Request) -> AbstractContextManager[None]:
 
 
 def _job(request: Request, as_json: bool, report_path: Path | None, share_values: bool) -> "ModelJob":
-    # Importing makes many objects and no garbage, and looking for garbage among them took a tenth of the time.
-    gc.disable()
-    from ...workflows import analysis  # noqa: F401 - every model command needs it
-    from ._job import ModelJob
+    with collector_paused():
+        from ...workflows import analysis  # noqa: F401 - every model command needs it
+        from ._job import ModelJob
 
-    gc.freeze()
-    gc.enable()
+        gc.freeze()
     return ModelJob(request, as_json, report_path, share_values)

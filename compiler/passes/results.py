@@ -1,9 +1,10 @@
 """What replaying passes yields, as plain data that reports hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from ...model.graph import Body, Node, Tensor
+from ...model.records import record
 from ...model.units import counted, format_ms
 
 ChangeKind = Literal["merged", "replaced", "split", "added", "removed", "folded", "duplicate", "renamed"]
@@ -11,7 +12,7 @@ ISLAND = "costly-island"
 """The code of the finding about partitions that are not worth their copies."""
 
 
-@dataclass(slots=True)
+@record
 class NodeChange:
     """One thing that a step did. `before` holds ids of the graph before the step, `after` one of the graph after it."""
 
@@ -23,21 +24,21 @@ class NodeChange:
     """For `added`: the nodes of the file that needed it."""
 
 
-@dataclass(slots=True)
+@record
 class Wiring:
     node: str
     inputs: list[str]
     outputs: list[str]
 
 
-@dataclass(slots=True)
+@record
 class NewNode:
     node: Node
     follows: str
     """Its place in the list: after this node of the graph before, or first if empty."""
 
 
-@dataclass(slots=True)
+@record
 class GraphEdit:
     """What turns the graph before a step into the graph after it."""
 
@@ -49,7 +50,7 @@ class GraphEdit:
     """None where they stay as they are."""
 
 
-@dataclass(slots=True)
+@record
 class PassStep:
     name: str
     """As in ONNX Runtime's log, but for the work that it does not log, such as `Loading` and `Partitioning`."""
@@ -68,7 +69,7 @@ class PassStep:
     edit: GraphEdit = field(default_factory=GraphEdit)
 
 
-@dataclass(slots=True)
+@record
 class KernelOrigin:
     kernel: str
     op_type: str
@@ -78,13 +79,13 @@ class KernelOrigin:
     because: list[str] = field(default_factory=list)
 
 
-@dataclass(slots=True)
+@record
 class Removal:
     removed_by: str
     nodes: list[str]
 
 
-@dataclass(slots=True)
+@record
 class Chain:
     """Kernels that hand a tensor straight on, so that one kernel could do them all and never write it."""
 
@@ -95,7 +96,7 @@ class Chain:
     repeats: int = 1
 
 
-@dataclass(slots=True)
+@record
 class Headroom:
     """Bytes read and written in one run. All are estimates from shapes, and ignore caches."""
 
@@ -107,7 +108,7 @@ class Headroom:
     """Largest saving first."""
 
 
-@dataclass(slots=True)
+@record
 class Island:
     """Connected nodes on the device that would finish sooner on the CPU, copies included."""
 
@@ -116,7 +117,7 @@ class Island:
     copies_ms: float
 
 
-@dataclass(slots=True)
+@record
 class PartitionQuality:
     current_ms: float
     best_ms: float
@@ -149,7 +150,7 @@ class PartitionQuality:
         )
 
 
-@dataclass(slots=True)
+@record
 class PassAnalysis:
     kernels: list[KernelOrigin] = field(default_factory=list)
     removed: list[Removal] = field(default_factory=list)

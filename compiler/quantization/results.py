@@ -3,11 +3,12 @@
 Node and tensor ids are those of the report's graph. An `error` is a share: 0.05 is 5%.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Literal
 
 from ...model.defaults import DEFAULT_MAX_ERROR
+from ...model.records import record
 from ...runtime.results import NumberForm
 from ..rewrites.results import FixStep, Standing
 
@@ -15,7 +16,7 @@ Part = Literal["weights", "activations"]
 Width = Literal["8 bits", "16 bits", "float"]
 
 
-@dataclass(slots=True)
+@record
 class QuantizeChoices:
     to: NumberForm | None = None
     """By default, what the provider wants."""
@@ -32,7 +33,7 @@ class QuantizeChoices:
     """Write the best that was found, even if its error is above `max_error`."""
 
 
-@dataclass(slots=True)
+@record
 class Sensitivity:
     node: str
     error: float
@@ -49,7 +50,7 @@ class Sensitivity:
     """In a large model, neighbours that cost little are measured together, and each gets an even part."""
 
 
-@dataclass(slots=True)
+@record
 class Promotion:
     node: str
     weights: Width | None = None
@@ -59,7 +60,7 @@ class Promotion:
     """`provider` is for a node that the provider takes only in this form, and `overflow` for values beyond float16."""
 
 
-@dataclass(slots=True)
+@record
 class Tried:
     """One quantized model that was built: a point of error against size and time."""
 
@@ -75,7 +76,7 @@ class Tried:
     is_chosen: bool = False
 
 
-@dataclass(slots=True)
+@record
 class Obstacle:
     """Something that keeps the error above the budget, or nodes off the device."""
 
@@ -84,7 +85,7 @@ class Obstacle:
     advice: str = ""
 
 
-@dataclass(slots=True)
+@record
 class OutputLoss:
     tensor: str
     error: float
@@ -94,7 +95,7 @@ class OutputLoss:
     """Which those are, such as '4 to 83 of axis 1'."""
 
 
-@dataclass(slots=True)
+@record
 class Quantization:
     text: str = ""
     """The result in one sentence."""

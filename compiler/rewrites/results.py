@@ -1,14 +1,15 @@
 """What fixing a model is asked to do and what it yields, as plain data that reports hold."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ...model.folders.results import Phase
+from ...model.records import record
 from ...runtime.results import Evidence, SessionSettings, labelled
 from ..results import PlacementSummary
 
 
-@dataclass(slots=True)
+@record
 class FixChoices:
     allow_approximate: bool = False
     approved: list[str] = field(default_factory=list)
@@ -31,7 +32,7 @@ class FixChoices:
         return not is_skipped and (self.only is None or step_id in self.only)
 
 
-@dataclass(slots=True)
+@record
 class Standing:
     """How one version of the model does on one provider."""
 
@@ -64,7 +65,7 @@ class Standing:
         return 2 if self.failure else int(self.accuracy == "differs" or self.foreseen_faults > 0)
 
 
-@dataclass(slots=True)
+@record
 class OutputError:
     """A changed model's outputs against those before the change, both on the CPU: the worst of all that were tried."""
 
@@ -75,7 +76,7 @@ class OutputError:
     """The largest difference in one element."""
 
 
-@dataclass(slots=True)
+@record
 class FixStep:
     id: str
     """The rewrite's name, with ':' and an operator where it may be used more than once."""
@@ -99,7 +100,7 @@ class FixStep:
     """In a folder, the one that it is for. Empty for a step that is about the config as a whole."""
 
 
-@dataclass(slots=True)
+@record
 class SideEffect:
     """What a change does on one provider."""
 
@@ -127,7 +128,7 @@ def gain_of(effects: Iterable[SideEffect]) -> tuple[int, float]:
     return mended, saved_ms
 
 
-@dataclass(slots=True)
+@record
 class Offer:
     """Steps that were tried and help, but wait for the user's consent."""
 
@@ -142,7 +143,7 @@ class Offer:
     part: str = ""
 
 
-@dataclass(slots=True)
+@record
 class Attempt:
     """A rewrite that did not apply, or was tried and not kept."""
 
@@ -151,7 +152,7 @@ class Attempt:
     part: str = ""
 
 
-@dataclass(slots=True)
+@record
 class Remaining:
     """A problem that the result still has."""
 
@@ -165,7 +166,7 @@ class Remaining:
     part: str = ""
 
 
-@dataclass(slots=True)
+@record
 class FixOutcome:
     text: str
     """The result in one sentence."""

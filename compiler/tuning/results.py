@@ -4,15 +4,16 @@ An `error` is a share, so 0.01 is 1%: that of the worst output against the origi
 Times are measured, and None where there is no hardware.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from ...model.defaults import DEFAULT_TUNING_S
+from ...model.records import record
 from ...runtime.results import Evidence, SessionSettings
 from ..rewrites.results import Attempt, FixStep, Offer
 
 
-@dataclass(slots=True)
+@record
 class TuneChoices:
     max_error: float | None = None
     """None allows only changes that are exact up to rounding."""
@@ -28,7 +29,7 @@ class TuneChoices:
     """Ids of steps to use even if they gain no time, provided that the outputs stay near enough."""
 
 
-@dataclass(slots=True)
+@record
 class TuneStep(FixStep):
     with_ms: float | None = None
     without_ms: float | None = None
@@ -37,7 +38,7 @@ class TuneStep(FixStep):
     """The ids of other steps that are in `with_ms` and not in `without_ms`, so that the gain is theirs together."""
 
 
-@dataclass(slots=True)
+@record
 class Choice:
     """A way to run the model that no other beats in time, error and size at once."""
 
@@ -60,14 +61,14 @@ class Choice:
         return bool(self.skip or self.keep)
 
 
-@dataclass(slots=True)
+@record
 class Untested:
     id: str
     text: str
     reason: str
 
 
-@dataclass(slots=True)
+@record
 class PartTuning:
     """What was found for one part of a folder."""
 
@@ -79,7 +80,7 @@ class PartTuning:
     """Empty where nothing changed, and in a genai folder."""
 
 
-@dataclass(slots=True)
+@record
 class Tuning:
     text: str = ""
     """The result in one sentence."""

@@ -1,7 +1,8 @@
 """Running every check on a model."""
 
+from ..collector import collector_paused
 from ..graph import ModelFault
-from ..reader import Model, collector_paused
+from ..reader import Model
 from .baked import baked_sizes
 from .element_types import stale_types
 from .formats import format_too_new

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from ..records import record
+
 GENAI_CONFIG = "genai_config.json"
 PIPELINE_INDEX = "model_index.json"
 
@@ -37,7 +39,7 @@ def stage_title(part: str, phase: Phase | None) -> str:
     return f"{part}, {phase}" if phase else part
 
 
-@dataclass(slots=True)
+@record
 class Part:
     """One model of a folder."""
 
@@ -53,7 +55,7 @@ class Part:
     """Why it could not be opened."""
 
 
-@dataclass(slots=True)
+@record
 class Flow:
     """What one part hands to another, or to its own next step."""
 
@@ -65,7 +67,7 @@ class Flow:
     """The name of each output, with that of the input which takes it."""
 
 
-@dataclass(slots=True)
+@record
 class MemoryAt:
     """What generating is foreseen to hold once the context has this many tokens."""
 
@@ -79,7 +81,7 @@ class MemoryAt:
         return self.weight_bytes + self.cache_bytes + self.working_bytes
 
 
-@dataclass(slots=True)
+@record
 class MemoryNeeds:
     """All that the memory at any length of the context is worked out from."""
 
@@ -114,7 +116,7 @@ def _reserved(needed: int) -> int:
     return total + (max(needed - total, 0) + 2**30 - 1) // 2**30 * 2**30
 
 
-@dataclass(slots=True)
+@record
 class Fit:
     """Whether a language model fits one provider's memory, foreseen from the files alone."""
 

@@ -1,5 +1,7 @@
 """Seeded values for the inputs that the user did not supply."""
 
+from __future__ import annotations  # Naming `np.random` would import it.
+
 import re
 import zlib
 from collections.abc import Mapping

@@ -3,15 +3,17 @@
 An `error` is the root mean square of the differences as a share of that of the expected values: 0.01 is 1%.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from ...model.records import record
 
 AccuracyVerdict = Literal["match", "differs", "not-comparable"]
 WORST_FIRST: tuple[AccuracyVerdict, ...] = ("differs", "not-comparable", "match")
 Fault = Literal["wrong-kernel", "fusion", "overflow", "underflow", "truncation", "rounding", "cache-binding", "unknown"]
 
 
-@dataclass(slots=True)
+@record
 class ChannelError:
     index: int
     scale: float
@@ -21,7 +23,7 @@ class ChannelError:
     is_lost: bool = False
 
 
-@dataclass(slots=True)
+@record
 class OutputError:
     tensor: str
     verdict: AccuracyVerdict
@@ -40,7 +42,7 @@ class OutputError:
     same_top_classes: int = 0
 
 
-@dataclass(slots=True)
+@record
 class NodeError:
     node: str
     error: float
@@ -49,7 +51,7 @@ class NodeError:
     """Against the CPU given the very inputs that the provider gave this node."""
 
 
-@dataclass(slots=True)
+@record
 class Accuracy:
     verdict: AccuracyVerdict
     first_divergent_node: str | None = None

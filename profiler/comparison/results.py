@@ -1,10 +1,11 @@
 """What comparing runs yields, as plain data that reports hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ...compiler.results import Crossing, Device, NodePath
 from ...model.defaults import DEFAULT_MAX_ERROR
 from ...model.graph import Graph, ModelInfo
+from ...model.records import record
 from ...runtime.results import Evidence
 from ..accuracy.results import AccuracyVerdict, OutputError
 from ..generation.results import Generation, PipelineTime
@@ -12,7 +13,7 @@ from ..generation.results import Generation, PipelineTime
 NOT_RUN = "The two models were not run on the same inputs."
 
 
-@dataclass(slots=True)
+@record
 class Layer:
     """A result that both models compute. Ids are in the entry's own graph, and the `first_` ones in the report's."""
 
@@ -28,7 +29,7 @@ class Layer:
     """That of its worst lost channel. It is looked for only if an output has lost one."""
 
 
-@dataclass(slots=True)
+@record
 class AgainstFirst:
     """An entry's outputs, with those of the first entry as the expected values."""
 
@@ -60,7 +61,7 @@ class AgainstFirst:
     """For two language models: both were forced through so many tokens of the first one's text, for each prompt."""
 
 
-@dataclass(slots=True)
+@record
 class OtherModel:
     """An entry's model, where that is not the first one, with what is known in the ids of its graph."""
 
@@ -69,7 +70,7 @@ class OtherModel:
     crossings: list[Crossing] = field(default_factory=list)
 
 
-@dataclass(slots=True)
+@record
 class Entry:
     """One run's line of the summary. Entries are in the order of the report's runs; None is 'not known'."""
 
@@ -111,7 +112,7 @@ class Entry:
         return bool(self.against_first and self.against_first.text != NOT_RUN)
 
 
-@dataclass(slots=True)
+@record
 class Cell:
     node: str
     """Its id in that entry's own graph."""
@@ -127,7 +128,7 @@ class Cell:
     """The run's wrong answer starts here."""
 
 
-@dataclass(slots=True)
+@record
 class Row:
     """One node of the file, however each provider fused it."""
 
@@ -139,7 +140,7 @@ class Row:
     """In its path or cause, in being wrong or in being there at all. Another device or fusion alone does not count."""
 
 
-@dataclass(slots=True)
+@record
 class Comparison:
     text: str = ""
     """Which is fastest, or why that cannot be said."""

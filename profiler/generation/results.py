@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...model.folders.results import Phase
+from ...model.records import record
 from ...runtime.results import Evidence, Failure
 
 
-@dataclass(slots=True)
+@record
 class PhaseMemory:
     """Measured, above what the process held before it loaded anything."""
 
@@ -16,7 +17,7 @@ class PhaseMemory:
     device_bytes: int | None = None
 
 
-@dataclass(slots=True)
+@record
 class TokenAgreement:
     """A provider against the CPU, both forced through the same tokens."""
 
@@ -90,7 +91,7 @@ class Generation:
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass(slots=True)
+@record
 class PartTime:
     part: str
     median_ms: float

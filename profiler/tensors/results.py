@@ -1,13 +1,15 @@
 """What looking at a tensor yields, as plain data. The values themselves stay in files."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Literal
+
+from ...model.records import record
 
 Role = Literal["values", "expected", "actual", "difference"]
 
 
-@dataclass(slots=True)
+@record
 class Statistics:
     """Complex values count by magnitude. A place is an index into the flattened tensor."""
 
@@ -38,7 +40,7 @@ class Statistics:
         return next((place for place in places if place is not None), None)
 
 
-@dataclass(slots=True)
+@record
 class Layer:
     title: str
     role: Role
@@ -46,7 +48,7 @@ class Layer:
     statistics: Statistics
 
 
-@dataclass(slots=True)
+@record
 class Part:
     """Arrays of one shape, to be seen side by side. A sequence has a part for each item."""
 
@@ -61,7 +63,7 @@ class Part:
         return self.layers[-1].role == "difference"
 
 
-@dataclass(slots=True)
+@record
 class TensorValues:
     name: str
     kind: str
@@ -73,7 +75,7 @@ class TensorValues:
     """The files that were read, which no saved array may replace."""
 
 
-@dataclass(slots=True)
+@record
 class KeptArray:
     title: str
     role: Role
@@ -81,7 +83,7 @@ class KeptArray:
     """The contents of a .npy file, in base64."""
 
 
-@dataclass(slots=True)
+@record
 class KeptTensor:
     """Values that the user asked to have in the report."""
 

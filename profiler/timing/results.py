@@ -1,9 +1,10 @@
 """What profiling yields, as plain data that reports hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from ...compiler.results import Device
+from ...model.records import record
 
 PhaseName = Literal["started", "loaded", "first_run", "steady"]
 Bound = Literal["compute", "memory", "launch", "transfer", "size", "neither"]
@@ -57,7 +58,7 @@ def _measured() -> Any:
     return field(default=None, metadata={"exclude_if": lambda value: value is None})
 
 
-@dataclass(slots=True)
+@record
 class Latency:
     """Steady-state runs of a session that is not being profiled."""
 
@@ -73,7 +74,7 @@ class Latency:
     """False where times were still falling when the warm-up had to end."""
 
 
-@dataclass(slots=True)
+@record
 class KernelTime:
     """A kernel or a transfer. Times, operations and bytes are totals for one run."""
 
@@ -114,7 +115,7 @@ class KernelTime:
         return self.source not in ("dispatch", "upper-bound")
 
 
-@dataclass(slots=True)
+@record
 class Lane:
     """Events in columns, in order of their start. Only those of `control` can overlap."""
 
@@ -133,7 +134,7 @@ class Lane:
         return f"Idle: {self.cause[event]}" if event < len(self.cause) else "Waiting"
 
 
-@dataclass(slots=True)
+@record
 class Track:
     """A step function: each value holds from its time to the next."""
 
@@ -144,7 +145,7 @@ class Track:
     values: list[float] = field(default_factory=list)
 
 
-@dataclass(slots=True)
+@record
 class Iteration:
     """One profiled run, on a clock that starts with it. Profiling makes it longer, unless its gaps were scaled."""
 
@@ -157,7 +158,7 @@ class Iteration:
     """How long it really took, if the device's idle gaps were shortened to those of a plain run."""
 
 
-@dataclass(slots=True)
+@record
 class LiveTensor:
     name: str
     bytes: int
@@ -165,7 +166,7 @@ class LiveTensor:
     """Its id, unless ONNX Runtime invented it."""
 
 
-@dataclass(slots=True)
+@record
 class MemoryPhase:
     """What the process held at the end of a phase of its life, and the most that it held during it."""
 
@@ -178,7 +179,7 @@ class MemoryPhase:
     device_peak_bytes: int | None = _measured()
 
 
-@dataclass(slots=True)
+@record
 class Memory:
     peak_bytes: int
     """The most that inputs, outputs and intermediate tensors take at once, from shapes. Weights are not included."""
@@ -205,7 +206,7 @@ class Memory:
     """Measured, from just before the model was loaded."""
 
 
-@dataclass(slots=True)
+@record
 class ColdStart:
     """From a new process to its first result. The system had the files in its cache."""
 
@@ -216,7 +217,7 @@ class ColdStart:
     first_run_ms: float
 
 
-@dataclass(slots=True)
+@record
 class Energy:
     """The mean powers behind `Timing.energy_mj`."""
 
@@ -226,7 +227,7 @@ class Energy:
     running_watts: float
 
 
-@dataclass(slots=True)
+@record
 class Paused:
     pause_ms: float
     latency: Latency
@@ -234,7 +235,7 @@ class Paused:
     """The same session's median in a tight loop, just before and after."""
 
 
-@dataclass(slots=True)
+@record
 class SizeTime:
     """One of the sizes that a single session was run at, in turn."""
 
@@ -248,7 +249,7 @@ class SizeTime:
     failure: str = ""
 
 
-@dataclass(slots=True)
+@record
 class DeviceRates:
     """What the device reaches through this provider, per second."""
 
@@ -267,7 +268,7 @@ class DeviceRates:
         return self.flops.get(dtype.removeprefix("u")) or self.flops.get("float32") or max(self.flops.values())
 
 
-@dataclass(slots=True)
+@record
 class Diagnosis:
     """What limits the whole run. Names from the model stand between backticks."""
 
@@ -278,7 +279,7 @@ class Diagnosis:
     """Ids in `Timing.kernels` of those to blame."""
 
 
-@dataclass(slots=True)
+@record
 class Promise:
     """The time that an advertised rate promises, and where the rest of the measured time goes."""
 
@@ -288,7 +289,7 @@ class Promise:
     """By cause, in words. With `promised_ms` it adds up to the median."""
 
 
-@dataclass(slots=True)
+@record
 class Timing:
     median_ms: float
     """With inputs and outputs on the host."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import os
 import queue
 import sys
@@ -15,6 +16,9 @@ from typing import Any
 
 from .builds import import_onnxruntime
 from .messages import BINDING_NAME, EVENT_PREFIX, LOG_NAME, Event, decode, encode
+
+_LATER_HANDLERS = ("timing", "app_use", "generation", "own_loop", "quantizing")
+"""The files of `tasks/` that a worker imports only once a task has no handler, since placing needs none of them."""
 
 
 class Channel:
@@ -64,11 +68,12 @@ def _take(name: str) -> Any:
 
 
 def _perform(host: Any, name: str) -> object:
-    from .tasks import machine, models, perform, timing  # noqa: F401 - importing them registers their handlers
+    from .tasks import perform
 
     task = _take(name)
-    if type(task) not in perform.registry:  # Most workers never need the counters, so they start without them.
-        from .tasks import app_use, generation, own_loop, quantizing  # noqa: F401
+    for handlers in _LATER_HANDLERS:
+        if type(task) not in perform.registry:
+            importlib.import_module(f"{__package__}.tasks.{handlers}")
     return perform(task, host)
 
 
@@ -97,6 +102,8 @@ def serve(folder: str) -> None:
 
         hosts.append(Host(_take(BINDING_NAME), channel.emit))
         start_ms = (time.perf_counter() - started) * 1000
+        from .tasks import machine, models  # noqa: F401 - importing them registers their handlers
+
         return replace(describe(hosts[0]), start_ms=start_ms)
 
     if not channel.answer("description.json", start):

@@ -70,12 +70,21 @@ def test_help_imports_nothing_heavy():
 
 
 def test_inspect_leaves_what_it_does_not_need_unloaded():
-    command = [sys.executable, "-X", "importtime", "-m", "onnxscope.app", "inspect", case("clean_cnn"), "-p", "cpu"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    loaded = re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE)
+    """Importing is most of its time on a small model. `benchmarks/startup.py` shows what a change here costs."""
+    script = "import atexit, sys; from onnxscope.app import main; atexit.register(lambda: print(*sys.modules))"
+    command = [sys.executable, "-c", f"{script}; main.main()", "inspect", case("clean_cnn"), "-p", "cpu"]
+    loaded = subprocess.check_output(command).splitlines()[-1].decode().split()
+    ours = [name.removeprefix("onnxscope.") for name in loaded if name.startswith("onnxscope.")]
+    for_other_commands = (
+        "workflows.stages", "workflows.folders", "workflows.search", "workflows.profiling", "workflows.accuracy",
+        "model.folders.", "compiler.rewrites.", "compiler.quantization.", "compiler.vendors.", "profiler.generation.",
+        "runtime.remote", "diagram",
+    )  # fmt: skip
 
-    assert not {"sympy", "networkx", "onnx_ir", "jinja2", "PIL", "PySide6", "onnxruntime"} & set(loaded)
     assert "onnx" in loaded
+    assert not {"sympy", "networkx", "onnx_ir", "jinja2", "PIL", "PySide6", "onnxruntime", "rich"} & set(loaded)
+    assert not [name for name in ours if name.startswith(for_other_commands) and not name.endswith(".results")]
+    assert len(ours) <= 235, "Each takes most of a millisecond. Import from the workflow that needs it."
 
 
 def test_the_worker_that_was_started_early_does_the_work():

@@ -14,8 +14,9 @@ from ...compiler.rewrites.editing.masks import clamp_masks
 from ...compiler.rewrites.results import FixChoices
 from ...compiler.rewrites.rewrite import AppliedRewrite, Problem, all_rewrites
 from ...compiler.rewrites.session_cures import SESSION_CURE_NAMES
+from ...model.collector import collector_paused
 from ...model.errors import InputError
-from ...model.reader import Model, collector_paused, read_proto
+from ...model.reader import Model, read_proto
 from ...model.units import counted
 from ...profiler.sensitivity.yardstick import Yardstick
 from ...runtime.results import ProviderError

@@ -8,10 +8,11 @@ import onnx
 
 from ...compiler.reduction.parts import ModelPart, as_model
 from ...model.errors import InputError
+from ...model.privacy import HIDDEN
 from ...profiler.accuracy.results import Accuracy
 from ...report.document import Run
 from ...report.reduction import FaultKind
-from ...report.scrubbing import HIDDEN, without_numbers
+from ...report.scrubbing import without_numbers
 from ...runtime.results import Failure, ProviderError
 from ...runtime.session import Session
 from ...runtime.targets import Target

@@ -14,8 +14,9 @@ from ...compiler.rewrites.editing.checks import Refusal, constant_tensor, presen
 from ...compiler.rewrites.editing.draft import Draft
 from ...compiler.rewrites.rewrite import FAILS, WRONG, AppliedRewrite, NodeRewrite, Problem, Rewrite, rewrites_for
 from ...compiler.rewrites.session_cures import SessionCure
+from ...model.collector import collector_paused
 from ...model.graph import Graph
-from ...model.reader import Model, collector_paused
+from ...model.reader import Model
 from .candidates import Candidate, lookalikes
 
 
