@@ -81,6 +81,9 @@ class Question(QDialog):
 
     def ask(self, if_agreed: Callable[[], object]) -> None:
         self.accepted.connect(lambda: if_agreed())
+        if self.lines:  # The buttons were made first, and would have the focus.
+            self.lines[0].setFocus()
+            self.agree.setDefault(True)
         self.open()
 
     def _check(self) -> None:

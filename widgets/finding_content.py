@@ -77,8 +77,12 @@ class CardContent:
         return f"{counted(len(names), 'node')}: {listed(names, _MOST_COPIED_NODES)}" if names else ""
 
 
+def title_of_code(code: str) -> str:
+    return _TITLES.get(code) or code.replace("-", " ").capitalize()
+
+
 def title_of(item: Item) -> str:
-    title = _TITLES.get(item.code) or item.code.replace("-", " ").capitalize()
+    title = title_of_code(item.code)
     if isinstance(item, Finding):
         return title
     if isinstance(subject := item.details.get("op_type"), str):

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, QSize, Qt, QTimer
-from PySide6.QtGui import QAction, QFont, QPainter, QPaintEvent, QShowEvent
-from PySide6.QtWidgets import QLabel, QLayout, QMenu, QPushButton, QSizePolicy, QToolButton, QWidget
+from PySide6.QtGui import QAction, QFont, QKeyEvent, QPainter, QPaintEvent, QShowEvent
+from PySide6.QtWidgets import QAbstractButton, QLabel, QLayout, QMenu, QPushButton, QSizePolicy, QToolButton, QWidget
 
 from .icons import set_icon
 from .layouts import vbox
@@ -21,6 +21,7 @@ _TERMS = [
     (re.compile(pattern), words)
     for pattern, words in (
         (r"\bwith --dim\b( NAME=N)?", "under Model › Dimensions"),
+        (r"\bunder Model › Dimensions or --inputs\b", "under Model › Dimensions or Input files"),
         (r"\bwith --inputs\b( \S+=FILE\.npy, or in an \.npz file)?", "under Model › Input files"),
         (r"\bwith --data\b", "as a folder of samples"),
         (r"\bwith --custom-ops\b", "under Model › Custom operator library"),
@@ -28,12 +29,18 @@ _TERMS = [
         (r": --disable \S+,", " under Passes › Switch off,"),
         (r"`onnxscope fix --max-length (\w+)`", r"With a max length of \1 under Model › Tokens, `Fix`"),
         (r" For another stage, add --part or --phase\.", ""),
-        (r"\bwith --option (\S+=\w+)", r"with \1 under Model › Provider options"),
+        (r"`?--option (\S+=\w+)`?", r"\1 under Model › Provider options"),
         (r"`onnxscope fix( --[\w -]+)?`", "`Fix`"),
         (r"`onnxscope reduce`", "`Reduce`"),
         (r"`onnxscope tune( [^`]*)?`", "`Tune`"),
         (r"`onnxscope quantize( [^`]*)?`", "`Quantize`"),
         (r"`onnxscope check`", "`Run`"),
+        (r"`onnxscope compare`", "`Compare with…`"),
+        (r"`onnxscope providers`", "Model › Providers"),
+        (r"`-p ([\w@-]+)`", r"The provider `\1`"),
+        (r"\b(has ONNX Runtime(?: [\d.]+ or later)?) with --python\b", r"\1"),
+        (r"\bTo weigh them all, use --for-all\b", "To weigh them all, press `Fix for all` under Targets"),
+        (r"\bon --inputs\b", "on the input files"),
         (r"`onnxscope split`", "`Split here`"),
         (r"--to (?=fp16|w8a)", "the form "),
         (r"\badd --skip [\w:-]+", "leave that step out"),
@@ -158,6 +165,22 @@ class ElidedLabel(QLabel):
         with QPainter(self) as painter:
             painter.setPen(self.palette().color(self.foregroundRole()))
             painter.drawText(area, self.alignment(), text)
+
+
+class PaintedButton(QAbstractButton):
+    """For a card or a line that paints itself. Enter presses it, as Space does."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def keyPressEvent(self, e: QKeyEvent) -> None:
+        if e.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(e)
 
 
 def sentence_label(text: str = "", *, muted: bool = False) -> QLabel:

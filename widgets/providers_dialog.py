@@ -119,6 +119,7 @@ class ProvidersDialog(QDialog):
             page.table.currentItemChanged.connect(self._update)
         self.message, self.progress = sentence_label(), ProgressLine()
         self.message.hide()
+        self.tabs.currentChanged.connect(lambda _: self.show_message(""))
         self.progress.show_idle()
         refresh = command_button(Command("Look again", self.refresh_requested.emit))
         close = command_button(Command("Close", self.reject))

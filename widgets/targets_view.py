@@ -201,7 +201,9 @@ class TargetsView(QScrollArea):
         self._targets.set_rows(rows)
         self.table.horizontalHeader().setSectionResizeMode(_SHARE, QHeaderView.ResizeMode.Fixed)
         self.table.setColumnWidth(_SHARE, _SHARE_TEXT_WIDTH + _BAR_WIDTH + 14)
-        self._causes.targets = placed = [row for row in rows if row.share is not None]
+        # One that would refuse the model has no share, and has causes all the same.
+        placed = [row for row in rows if row.share is not None or any(each.on(row.provider) for each in causes)]
+        self._causes.targets = placed
         self._causes.set_rows(causes[:MOST_ROWS], (*_CAUSE_COLUMNS, *(row.title for row in placed)))
 
     def show_commands(self, commands: Sequence[Command], choices: Sequence[Choice]) -> None:

@@ -103,17 +103,20 @@ def _style_sheet(c: Palette) -> str:
     QToolButton::menu-indicator {{ subcontrol-origin: padding; subcontrol-position: right center; right: 3px; }}
     QToolButton:hover, QPushButton:hover {{ background: {hover}; }}
     QToolButton:pressed, QToolButton:checked, QPushButton:pressed, QPushButton:checked {{ background: {pressed}; }}
+    QToolButton:focus {{ background: {mix(c.window, c.accent, 0.2)}; }}
     QToolButton[segment] {{ background: {c.raised}; border: 1px solid {c.border}; padding: 5px 9px; }}
     QToolButton[segment="left"] {{ border-top-right-radius: 0; border-bottom-right-radius: 0; }}
     QToolButton[segment="right"] {{ border-top-left-radius: 0; border-bottom-left-radius: 0; }}
     QToolButton[segment]:hover {{ background: {hover}; }}
     QToolButton[segment]:checked {{ background: {mix(c.raised, c.accent, 0.16)}; border-color: {c.accent}; }}
+    QToolButton[segment]:focus {{ border-color: {c.text}; }}
     QPushButton {{ background: {c.raised}; border: 1px solid {c.border}; border-radius: 4px; padding: 4px 12px; }}
     QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
     QPushButton:focus {{ border-color: {c.accent}; }}
     *[primary="true"] {{ background: {c.accent}; border-color: {c.accent}; color: {text_on(c.accent)}; }}
     *[primary="true"]:hover {{ background: {mix(c.accent, c.text, 0.15)}; }}
     QPushButton[primary="true"] {{ background: {c.accent}; }}
+    QPushButton[primary="true"]:focus {{ border-color: {c.text}; }}
     QPushButton:disabled {{ background: {c.window}; border-color: {c.border}; color: {disabled}; }}
     QLabel[muted="true"] {{ color: {c.muted}; }}
     QFrame[card="true"] {{ background: {c.panel}; border: 1px solid {c.border}; border-radius: 6px; }}

@@ -5,16 +5,27 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QResizeEvent
-from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QGridLayout, QLabel, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QBoxLayout, QLabel, QScrollArea, QSizePolicy, QWidget
 
 from ..diagram.palette import mix
 from .icons import icon
 from .layouts import hbox, vbox
-from .parts import Command, clear_layout, command_button, plain_label, plain_tip, sentence_label, tool_button
+from .parts import (
+    Command,
+    PaintedButton,
+    clear_layout,
+    command_button,
+    plain_label,
+    plain_tip,
+    sentence_label,
+    tool_button,
+)
 from .theme import theme
 
-_WIDTH = 980
-_SAMPLE_COLUMNS = 3
+_WIDTH = 1080
+_SAMPLE_COLUMNS = 4
+_TALL = 700
+"""In less height than this, the drop target makes room for the chips."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +39,12 @@ class Entry:
     remedy: Command | None = None
 
 
-class _EntryButton(QAbstractButton):
+class _EntryButton(PaintedButton):
     def __init__(self, entry: Entry, tip: str) -> None:
         super().__init__()
         self.entry = entry
         self.setText(entry.command.text)
         self.setToolTip(plain_tip(tip))
-        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
-        self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.clicked.connect(lambda: entry.command.run())
 
 
@@ -44,6 +52,7 @@ class _SampleTile(_EntryButton):
     def __init__(self, entry: Entry) -> None:
         super().__init__(entry, entry.command.tip)
         title, note = plain_label(entry.command.text, bold=True), plain_label(entry.note, muted=True, wrap=True)
+        title.setWordWrap(True)
         vbox(title, note, None, on=self, margins=(14, 11, 14, 12), spacing=3)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
@@ -87,16 +96,22 @@ class _Line(_EntryButton):
 
 
 class _DropTarget(QWidget):
-    def __init__(self, open_file: Command) -> None:
+    def __init__(self, openers: Sequence[Command]) -> None:
         super().__init__()
         self.is_lit = False
-        logo = QLabel()
+        logo = self._logo = QLabel()
         logo.setPixmap(icon("app").pixmap(QSize(52, 52), self.devicePixelRatioF()))
         heading = plain_label("Drop an ONNX model or folder here", scale=1.7, bold=True)
         promise = plain_label("See where each node runs on your GPU or NPU, why, and what to change.", muted=True)
-        layout = vbox(on=self, margins=(24, 28, 24, 28), spacing=9)
-        for widget in (logo, heading, promise, command_button(open_file, primary=True)):
-            layout.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)
+        self._layout = vbox(on=self, spacing=9)
+        for widget in (logo, heading, promise):
+            self._layout.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)
+        self._layout.addLayout(hbox(None, *(command_button(each, each is openers[0]) for each in openers), None))
+
+    def set_tall(self, is_tall: bool) -> None:
+        margin = 28 if is_tall else 14
+        self._layout.setContentsMargins(24, margin, 24, margin)
+        self._logo.setVisible(is_tall)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         palette = theme().palette
@@ -108,15 +123,12 @@ class _DropTarget(QWidget):
 
 
 class Welcome(QScrollArea):
-    def __init__(self, open_file: Command, samples: Sequence[Entry], about_machine: Sequence[Command]) -> None:
+    def __init__(self, openers: Sequence[Command], samples: Sequence[Entry], about_machine: Sequence[Command]) -> None:
         super().__init__(widgetResizable=True)
-        self._target = _DropTarget(open_file)
-        self._samples, self._recent, self._devices = QGridLayout(), vbox(spacing=0), vbox(spacing=0)
-        self._samples.setSpacing(10)
-        for place in range(_SAMPLE_COLUMNS):
-            self._samples.setColumnStretch(place, 1)
-        for index, entry in enumerate(samples):
-            self._samples.addWidget(_SampleTile(entry), *divmod(index, _SAMPLE_COLUMNS))
+        self._target = _DropTarget(openers)
+        self._samples, self._recent, self._devices = vbox(spacing=10), vbox(spacing=0), vbox(spacing=0)
+        for first in range(0, len(samples), _SAMPLE_COLUMNS):
+            self._samples.addLayout(hbox(*map(_SampleTile, samples[first : first + _SAMPLE_COLUMNS]), spacing=10))
         lists = hbox(spacing=24)
         links = [tool_button(each.text, each.run) for each in about_machine]
         for link, command in zip(links, about_machine, strict=True):
@@ -136,7 +148,8 @@ class Welcome(QScrollArea):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         side = max(20, (self.width() - _WIDTH) // 2)
-        self._column.setContentsMargins(side, 20, side, 20)
+        self._column.setContentsMargins(side, 14, side, 14)
+        self._target.set_tall(self.height() >= _TALL)
         super().resizeEvent(event)
 
     def shows_first_device(self) -> bool:

@@ -2,9 +2,9 @@
 
 import copy
 import importlib.metadata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 
 from ..model.faults.finder import find_faults
 from ..model.faults.memory import Memory
-from ..model.folders.results import StageName
+from ..model.folders.results import StageName, stage_title
 from ..model.reader import Model, file_sha256, read_model
 from ..report.document import Report, Stage
 from ..report.verdict import verdict_for
@@ -25,7 +25,7 @@ from .blame import assign_blame
 from .destinations import sources_of
 from .machines import cpu_with_room, least_memory, take_turns
 from .promises import Promises, without_promise
-from .request import Observer, Request
+from .request import Naming, Observer, Request
 from .runs import LiveRun, Workload, workload_for
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Analysis:
     def __init__(self, request: Request, observer: Observer | None = None, prepared: Workload | None = None) -> None:
         """`prepared` is the request's model where it has been read and given its sizes and inputs already."""
         self.request, self._prepared = request, prepared
-        self.observer = observer or Observer()
+        self.observer = Naming(observer or Observer())
         self.folder: Stages | None = None
         """For a folder, this analysis is of the main stage, and its report is of the whole."""
         self.targets = self._resolve_targets()
@@ -172,6 +172,18 @@ class Analysis:
         stage._size(folder.opened.models[name[0]], lambda: folder.workload(name))
         self.report.stages = [*(self.report.stages or ()), Stage(*name, stage.model.info, stage.model.graph)]
         return stage
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Meanwhile, progress says which of a folder's stages this is."""
+        stages = self._whole.stages()
+        if stages[1:]:
+            title = stage_title(self.request.part, self.request.phase)
+            self.observer.subject = f"{title} ({stages.index(self) + 1} of {len(stages)})"
+        try:
+            yield
+        finally:
+            self.observer.subject = ""
 
     def publish(self) -> None:
         self.observer.publish(self._whole.report)

@@ -29,6 +29,7 @@ from .folders.settings import configured_settings
 from .generation_failures import explain, require_worth_trying
 from .own_loop import own_loop
 from .placing import measure_on_each_machine, spans_machines
+from .request import Naming
 from .runs import LiveRun
 from .stages import Stages
 from .token_check import check_tokens
@@ -64,7 +65,7 @@ def measure_generations(analysis: Analysis, seconds: float | None = None) -> Non
 
     def attempt(run: LiveRun) -> None:
         apart = copy.copy(analysis)
-        apart.observer = run.observer
+        apart.observer = Naming(run.observer)
         attempts[id(run)] = _attempt(apart, run.target, seconds)
         run.session.worker.stop()
 

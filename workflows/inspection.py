@@ -9,5 +9,6 @@ from .request import Observer, Request
 def inspect(request: Request, observer: Observer | None = None) -> Report:
     with Analysis(request, observer) as analysis:
         for stage in analysis.stages():
-            place_all([stage.add_run(target) for target in analysis.targets])
+            with stage.at_work():
+                place_all([stage.add_run(target) for target in analysis.targets])
         return analysis.report

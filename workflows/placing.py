@@ -56,8 +56,9 @@ def measured_runs(stages: Sequence[Analysis], measure: Step) -> Iterator[tuple[A
     pairs = list(product(stages[0].targets, stages))
     if not spans_machines(stages[0].targets):
         for target, stage in pairs:
-            measure(run := stage.add_run(target).place())
-            yield stage, run
+            with stage.at_work():
+                measure(run := stage.add_run(target).place())
+                yield stage, run
         return
 
     def measure_and_stop(run: LiveRun) -> None:

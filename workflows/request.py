@@ -123,6 +123,22 @@ def check_max_error(max_error: float, observer: Observer | None) -> None:
         )
 
 
+class Naming(Observer):
+    """Puts what is being worked on before each phrase of progress."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer, self.subject = observer, ""
+
+    def progress(self, stage: str, fraction: float | None = None) -> None:
+        self._observer.progress(f"{self.subject}: {stage}" if self.subject else stage, fraction)
+
+    def warn(self, text: str) -> None:
+        self._observer.warn(text)
+
+    def publish(self, report: "Report") -> None:
+        self._observer.publish(report)
+
+
 class Unpublished(Observer):
     """For work whose report nobody is to see."""
 

@@ -82,6 +82,9 @@ class Controller:
     def running_jobs(self, document: Document) -> list[Job[Any]]:
         return [job for job, version in self._jobs.items() if version.document is document and not job.is_over]
 
+    def document_of(self, job: Job[Any]) -> Document | None:
+        return version.document if (version := self._jobs.get(job)) else None
+
     def open(self, path: Path, request: Request | None = None) -> Job[Report]:
         """In a tab. A file that was open before has its versions and results and, without a `request`, its choices."""
         document = self.add_tab(path)

@@ -5,6 +5,7 @@ from onnxscope.app.jobs.job import Job
 from onnxscope.app.window.features import provider_check
 from onnxscope.runtime.results import Chip, ProviderStatus
 from onnxscope.widgets.check_dialog import CheckDialog
+from onnxscope.widgets.dialogs import Question
 from onnxscope.widgets.welcome import Welcome
 from PySide6.QtWidgets import QApplication, QLabel
 from support import case
@@ -29,6 +30,23 @@ def test_an_idle_npu_is_told_of_once_wherever_the_user_is(qtbot, window):
 
     open_model(qtbot, window, case("clean_cnn"))
     assert "Boost`, cannot be used yet. It has no driver." in notices(window)
+
+
+def test_a_laptops_screen_shows_the_chips_without_scrolling(window):
+    window.resize(1280, 650)
+    QApplication.processEvents()
+    window.devices.show(MACHINE)
+    QApplication.processEvents()
+    assert window.findChild(Welcome).shows_first_device() and notices(window) == ""
+
+
+def test_a_question_can_be_answered_by_keyboard(qtbot, window):
+    agreed = []
+    question = Question(window, "Add another machine", "", "Add")
+    name = question.add_line("Name", "laptop")
+    question.ask(lambda: agreed.append(name.text()))
+    qtbot.keyClicks(question.focusWidget(), "desk\r")
+    assert agreed == ["desk"]
 
 
 def test_the_check_is_a_click_away_and_its_report_can_be_copied(qtbot, window, monkeypatch):

@@ -119,7 +119,7 @@ def test_a_cancel_no_samples_and_a_failed_try_are_each_explained(qtbot, window, 
     view.controls.forms.setCurrentText("w8a8")
     button(view, "Quantize").click()
     press(qtbot, window, view.banner, "Cancel")
-    assert version_names(window) == ["As opened"]
+    assert version_names(window) == ["As opened"] and not window.notices.banners
 
     press(qtbot, window, view.empty, "Try again")
     outcome = window.state.report.quantization

@@ -14,10 +14,11 @@ from onnxscope.app.workspace.stages import at_stage, for_every_stage
 from onnxscope.profiler.generation.results import TokenAgreement
 from onnxscope.report.stages import stage_report
 from onnxscope.report.storage import load_report
-from onnxscope.runtime.results import SessionSettings
+from onnxscope.runtime.results import ProviderStatus, SessionSettings
 from onnxscope.widgets.dialogs import Question
 from onnxscope.widgets.folder.lengths import LengthsEditor
 from onnxscope.widgets.folder.stage_bar import StageBar
+from onnxscope.widgets.status import ProgressLine
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
 from PySide6.QtCore import Qt
@@ -51,7 +52,7 @@ def test_every_stage_is_shown_at_once_and_keeps_what_is_found_of_it(qtbot, windo
 
     click(qtbot, bar.phases["prefill"])
     assert (state.run.part, state.run.phase) == PREFILL and bar.phases["prefill"].isChecked()
-    click(qtbot, bar.map.cards["encoder"])
+    qtbot.keyClick(bar.map.cards["encoder"], Qt.Key.Key_Return)
     assert not window.runner.jobs and state.report.model.name == "encoder_model.onnx"
     assert window.graph.view.graph is state.graph and not any(each.isChecked() for each in bar.phases.values())
 
@@ -162,15 +163,24 @@ def test_a_file_is_as_it_was_and_offers_its_folder(qtbot, window):
 def test_run_generates_and_a_token_that_differs_leads_to_its_node(qtbot, window):
     state = window.state
     open_model(qtbot, window, FOLDERS / "optimum_llama", prompt_tokens=8, new_tokens=6)
-    window.controller.analyse("Running", tasks.profile, for_every_stage(state.request), seconds=0.05, isolate=False)
+    request, said = for_every_stage(state.request), []
+    assert button(window.verdict, "Run")
+    job = window.controller.analyse("Running", tasks.profile, request, seconds=0.05, isolate=False)
+    job.progressed.connect(lambda: said.append(job.stage))
+    assert not button(window.verdict, "Run")
     panel = window.show_page("performance")
     settle(qtbot, window)
+    named = [each.partition(": ")[0] for each in said if ": " in each]
+    assert list(dict.fromkeys(named))[:2] == ["decoder, prefill (1 of 2)", "decoder, decode (2 of 2)"]
+    assert "of 2)" not in said[-1]
     (generation,) = state.whole.generations
     assert window.page == "generation" and panel.headline.text().startswith("The first token takes")
     contexts, times = panel.tokens.listDataItems()[0].getData()
     assert list(contexts) == [9, 10, 11, 12, 13] and list(times) == generation.token_ms
     click(qtbot, button(panel, "Prefill timeline"))
     assert state.stage == PREFILL and window.pages.content().timing is state.run.timing is not None
+    click(qtbot, button(window.show_page("memory"), "Measured while generating"))
+    assert window.page == "generation"
 
     node = state.graph.nodes[5].id
     wrong = TokenAgreement(6, 2, 0.9, "differs", 2, "decoder", node, "decode", "It parts from the CPU at step 2.")
@@ -195,7 +205,26 @@ def test_fix_makes_a_version_that_is_a_folder_and_saves_it(qtbot, window, tmp_pa
     assert (saved / "genai_config.json").is_file()
     assert "GatherBlockQuantized" not in {node.op_type for node in onnx.load(saved / "model.onnx").graph.node}
     window.show_page("quantize")
-    assert window.pages.is_empty and button(window.pages, "Open decoder as a file")
+    assert window.pages.is_empty and button(window.pages, "Open model.onnx")
+
+
+def test_the_status_bar_names_another_tab_whose_job_it_shows(qtbot, window):
+    open_model(qtbot, window, FOLDERS / "optimum_llama")
+    line, first = window.statusBar().findChild(ProgressLine), window.state.version
+    open_model(qtbot, window, FOLDERS / "genai_cpu")
+    window.controller.reload()
+    assert line.stage and not line.stage.startswith("genai_cpu")
+    window.controller.tabs.show(first)
+    assert line.stage.startswith("genai_cpu: ")
+
+
+def test_a_target_that_would_refuse_the_model_has_a_column_for_its_causes(qtbot, window):
+    window.devices.show(([ProviderStatus("dml-predicted", "DirectML", "gpu", True, "predicted")], "dml-predicted"))
+    open_model(qtbot, window, FOLDERS / "genai_dml", "dml-predicted")
+    view = window.show_page("targets")
+    settle(qtbot, window)
+    assert [row.worst for row in view.rows] == ["Would refuse the model"]
+    assert [view.causes.model().index(0, column).data() for column in (1, 2)] == ["1 of 1", "~1 node"]
 
 
 def test_a_pin_is_for_the_part_on_screen(qtbot, window):

@@ -15,6 +15,9 @@ def test_a_low_window_keeps_its_views_readable(qtbot, window):
     qtbot.waitUntil(table.isVisible)
     assert table.columnWidth(0) > table.fontMetrics().horizontalAdvance("/features/Conv")
 
+    panel = window.show_page("timeline")
+    qtbot.waitUntil(lambda: panel.plot.height() <= panel.plot.wanted_height)
+
     window.show_page("graph")
     findings = window.findChild(FindingsPanel)
     findings.show_run(window.state.report, window.state.run)

@@ -3,7 +3,7 @@
 import pytest
 from onnxscope.app.settings import Settings
 from onnxscope.runtime.results import NO_RUNTIME, ProviderStatus
-from onnxscope.widgets.parts import in_window_terms
+from onnxscope.widgets.parts import AdviceTerms, in_window_terms
 from onnxscope.workflows import api
 from PySide6.QtWidgets import QCheckBox
 from support import case
@@ -55,6 +55,21 @@ def test_targets_are_asked_chosen_opened_and_fixed(qtbot, window):
     settle(qtbot, window)
     assert [each.after.provider for each in window.state.report.fix.targets] == ["webgpu", "dml-predicted"]
     assert button(window.show_page("fix").banner, "Choose sizes").property("primary")
+
+
+@pytest.mark.parametrize(
+    ("advice", "in_window"),
+    [
+        ("`-p dml-predicted` predicts it.", "The provider `dml-predicted` predicts it."),
+        ("`onnxscope providers` says what it needs.", "Model › Providers says what it needs."),
+        ("Add `--option a.b=burst`, or not.", "Add a.b=burst under Model › Provider options, or not."),
+        ("Load it with --option a=0.", "Load it with a=0 under Model › Provider options."),
+        ("Give them with --dim or --inputs.", "Give them under Model › Dimensions or Input files."),
+    ],
+)
+def test_advice_names_what_the_window_has(monkeypatch, advice, in_window):
+    monkeypatch.setattr(AdviceTerms, "names_buttons", True)
+    assert in_window_terms(advice) == in_window
 
 
 def test_a_saved_report_shows_its_own_targets_and_advises_no_disabled_button(qtbot, window, tmp_path):

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QPoint, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QMouseEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QAbstractButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ...diagram.palette import mix
 from ...model.folders.results import Part, Phase
 from ...model.units import counted, format_bytes
 from ...report.sections.folder import ROLE_TITLES
 from ..icons import icon
-from ..parts import in_window_terms, plain_tip
+from ..parts import PaintedButton, in_window_terms, plain_tip
 from ..share_bar import paint_share
 from ..theme import theme
 from .standing import Standing
@@ -21,7 +21,7 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-class PartCard(QAbstractButton):
+class PartCard(PaintedButton):
     """A small one tells of one phase. A large one has a row for each, and a click on a row chooses that phase."""
 
     chosen = Signal(str, object)
@@ -35,9 +35,6 @@ class PartCard(QAbstractButton):
         self._phase: Phase | None = None
         self._pressed_phase: Phase | None = None
         self.setAccessibleName(part.name)
-        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.clicked.connect(self._choose)
 
     @property
@@ -66,7 +63,7 @@ class PartCard(QAbstractButton):
             f"{name.capitalize() + ': ' if name else ''}{each.verdict or each.words} {each.known}"
             for name, each in standings.items()
         ]
-        about = [self.part.file, in_window_terms(self.part.problem), *accounts]
+        about = [self.part.file, *map(in_window_terms, (self.part.problem, *accounts))]
         self.setToolTip(plain_tip("\n".join(filter(None, about))))
         self.setAccessibleDescription(" ".join(about))
         self.update()

@@ -15,7 +15,7 @@ from ..banner import Banner
 from ..layouts import hbox, vbox
 from ..parts import ElidedLabel, plain_label, sentence_html, sentence_label
 from ..theme import theme
-from ..timing.plots import UnitAxis, make_plot, restyle
+from ..timing.plots import UnitAxis, make_plot, restyle, show_legend
 
 _HEADROOM = 1.22
 _NEAR = 3
@@ -43,7 +43,6 @@ class FitPanel(QWidget):
         self.plot.setMinimumHeight(150)
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.plot.setAntialiasing(True)
-        self._legend = self.plot.addLegend(offset=(8, 2), colCount=3)
         scene: Any = self.plot.scene()
         scene.sigMouseMoved.connect(self._read_off)
         (bar := QWidget()).setProperty("bar", True)
@@ -82,15 +81,14 @@ class FitPanel(QWidget):
         plot.clear()
         restyle(plot)
         plot.setLabel("bottom", "tokens in the context", color=palette.muted)
-        self._legend.setLabelTextColor(palette.text)
+        hues = palette.edge, palette.transfer, palette.accent
+        show_legend(plot, dict(zip(_LAYERS, hues, strict=True)))
         contexts = [float(each.context) for each in fit.points]
         sizes = ([float(getattr(each, name)) for each in fit.points] for name in _LAYERS.values())
         tops = list(accumulate(sizes, lambda below, own: [a + b for a, b in zip(below, own, strict=True)]))
-        for depth, (name, top, hue) in enumerate(
-            zip(_LAYERS, tops, (palette.edge, palette.transfer, palette.accent), strict=True)
-        ):
+        for depth, (top, hue) in enumerate(zip(tops, hues, strict=True)):
             fill = mix(palette.canvas, hue, 0.35)
-            layer = pg.PlotDataItem(pen=pg.mkPen(hue, width=2), fillLevel=0, brush=fill, name=name)
+            layer = pg.PlotDataItem(pen=pg.mkPen(hue, width=2), fillLevel=0, brush=fill)
             layer.setData(contexts, top, antialias=True)
             layer.setZValue(-depth - 1)
             plot.addItem(layer)

@@ -19,7 +19,7 @@ from ..parts import Command, ElidedLabel, clear_layout, command_button, plain_la
 from ..section_view import SectionView
 from ..theme import theme
 from ..timing.panel import SideColumn
-from ..timing.plots import TimeAxis, TimeBars, UnitAxis, make_plot, restyle
+from ..timing.plots import TimeAxis, TimeBars, UnitAxis, make_plot, restyle, show_legend
 
 _HEADROOM = 1.3
 _MOST_DOTS = 200
@@ -73,7 +73,6 @@ class GenerationPanel(_Panel):
             plot.getAxis("left").setWidth(84)
             plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             column.addWidget(plot, share)
-        self._legend = self.memory.addLegend(offset=(8, 1), colCount=2)
         self._body.addWidget(self._plots, 6)
         theme().changed.connect(self._draw)
 
@@ -130,22 +129,20 @@ class GenerationPanel(_Panel):
         if not sides:
             return False
         restyle(plot)
-        plot.setLabel("left", "Memory, measured", color=palette.text)
+        plot.setLabel("left", "Memory", color=palette.text)
         plot.getAxis("bottom").setTicks([[(at, PHASE_TITLES[each.phase]) for at, each in enumerate(phases)]])
-        self._legend.setLabelTextColor(palette.text)
+        show_legend(plot, {f"{title}, measured": hue for title, (_, hue) in sides.items()})
         width, highest = 0.3, 1
-        for order, (title, (sizes, hue)) in enumerate(sides.items()):
+        for order, (sizes, hue) in enumerate(sides.values()):
             bars = {at + (order - (len(sides) - 1) / 2) * width: size for at, size in enumerate(sizes) if size}
             fill = mix(palette.canvas, hue, 0.45)
             heights = [float(each) for each in bars.values()]
-            plot.addItem(
-                pg.BarGraphItem(x=list(bars), height=heights, width=width * 0.9, brush=fill, pen=hue, name=title)
-            )
+            plot.addItem(pg.BarGraphItem(x=list(bars), height=heights, width=width * 0.9, brush=fill, pen=hue))
             for place, size in bars.items():
                 plot.addItem(text := pg.TextItem(format_bytes(size), palette.text, anchor=(0.5, 1)))
                 text.setPos(place, float(size))
                 highest = max(highest, size)
-        plot.getViewBox().setRange(xRange=(-0.5, len(phases) - 0.5), yRange=(0, highest * 1.6), padding=0)
+        plot.getViewBox().setRange(xRange=(-0.5, len(phases) - 0.5), yRange=(0, highest * 1.45), padding=0)
         return True
 
 

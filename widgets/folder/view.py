@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from ...model.folders.results import Fit, Folder, StageName
 from ...report.sections.blocks import Section
 from ..layouts import hbox, vbox
+from ..parts import plain_label
 from ..section_view import SectionView
 from ..timing.panel import SideColumn
 from .fit_panel import FitPanel
@@ -31,8 +32,10 @@ class FolderView(QScrollArea):
             LengthsButton(),
         )
         self._beside_fit = _rule(is_upright=True)
-        hbox(self.lengths, None, on=(row := QWidget()))
-        words = SideColumn(self.about, row, is_panel=True)
+        (bar := QWidget()).setProperty("bar", True)
+        hbox(plain_label("About", bold=True), None, self.lengths, on=bar, margins=(12, 3, 8, 4))
+        column = SideColumn(self.about, is_panel=True)
+        vbox(bar, column, on=(words := QWidget()), grow=column, spacing=0)
         below = hbox(spacing=0)
         for widget, share in ((words, 2), (self._beside_fit, 0), (self.fit, 3)):
             below.addWidget(widget, share)

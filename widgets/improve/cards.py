@@ -11,6 +11,7 @@ from ...compiler.rewrites.results import Offer
 from ...report.sections.blocks import Block, Code, Facts, Item, Items, Section, Sentence, Table, lines, sentences
 from ...report.sections.fix import step_item
 from ..dimension_editor import pin_title
+from ..finding_content import title_of_code
 from ..layouts import hbox, vbox
 from ..parts import Command, clear_layout, command_button, plain_label, sentence_label, shortened
 from ..section_table import SectionTable
@@ -51,7 +52,7 @@ class CardColumn(QScrollArea):
 
     def add_items(self, section: Section) -> None:
         """With a card for each item."""
-        self.add(section.title, [card([item]) for item in items_of(section)])
+        self.add(section.title, [card([replace(item, code=title_of_code(item.code))]) for item in items_of(section)])
 
 
 def heading_of(section: Section) -> str:

@@ -87,9 +87,10 @@ class _KernelModel(RowModel[KernelGroup]):
 
 
 def _alignment(column: _Column) -> Qt.AlignmentFlag:
-    return (
-        Qt.AlignmentFlag.AlignRight if column.describe else Qt.AlignmentFlag.AlignLeft
-    ) | Qt.AlignmentFlag.AlignVCenter
+    if column.value is _bound:  # At the left it would read as the unit of the figure before it.
+        return Qt.AlignmentFlag.AlignCenter
+    side = Qt.AlignmentFlag.AlignRight if column.describe else Qt.AlignmentFlag.AlignLeft
+    return side | Qt.AlignmentFlag.AlignVCenter
 
 
 class _KernelTable(RowTable):

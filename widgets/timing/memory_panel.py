@@ -3,11 +3,13 @@
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QPushButton
 
 from ...model.units import format_bytes
 from ...profiler.timing.results import Memory, Timing, Track
 from ...report.sections.memory import PHASE_TITLES, memory_section, peaks
 from ..layouts import vbox
+from ..parts import sentence_html
 from ..section_view import SectionView
 from ..theme import theme
 from .panel import SideColumn, TimingPanel
@@ -29,15 +31,18 @@ class MemoryPanel(TimingPanel):
             plot.setMouseEnabled(x=True, y=False)
             plot.getAxis("left").setWidth(80)
         self.plots["device"].setXLink(self.plots["host"])
+        self.of_the_whole = QPushButton("Measured while generating", autoDefault=False)
+        self.bar.addWidget(self.of_the_whole)
         self.body.addWidget(SideColumn(self.section), 2)
         self.body.addLayout(vbox(*self.plots.values()), 3)
         theme().changed.connect(self.redraw)
 
+    def set_generated(self, has_memory: bool) -> None:
+        self.of_the_whole.setVisible(has_memory)
+
     def show_timing(self, timing: Timing) -> None:
         memory, device = timing.memory or Memory(0), main_device(timing.kernels)
-        self.set_headline(
-            " · ".join(f"{each.label} {each.text}" for each in peaks(memory)) or "Memory was not measured"
-        )
+        self.set_headline(" · ".join(f"{each.label} {each.text}" for each in peaks(memory)) or "Memory, from shapes")
         self.section.show_section(memory_section(timing, device))
         tracks = {track.kind: track for track in memory.tracks if track.values}
         for kind, plot in self.plots.items():
@@ -52,7 +57,7 @@ class MemoryPanel(TimingPanel):
 def _draw(plot: pg.PlotWidget, track: Track, memory: Memory, colour: str) -> None:
     palette, is_device = theme().palette, track.kind == "device"
     restyle(plot)
-    plot.setLabel("left", track.title, color=palette.text)
+    plot.setLabel("left", sentence_html(track.title), color=palette.text)
     pen, fill = pg.mkPen(colour, width=2), QColor(f"#38{colour[1:]}")
     plot.addItem(pg.PlotCurveItem(track.time_ms, track.values, stepMode="right", pen=pen, fillLevel=0, brush=fill))
     peak = (memory.device_peak_bytes if is_device else memory.host_peak_bytes) or max(track.values)
@@ -65,7 +70,8 @@ def _draw(plot: pg.PlotWidget, track: Track, memory: Memory, colour: str) -> Non
     if is_device and (budget := memory.device_budget_bytes) and budget < _NEAR_BUDGET * peak:
         levels.append((f"budget {format_bytes(budget)}", budget, palette.bad, 0.15))
     for text, level, tint, place in levels:
-        label = {"color": tint, "position": place, "anchors": [(0.5, 1), (0.5, 1)]}
+        # The other lines are often just above that of the weights.
+        label = {"color": tint, "position": place, "anchors": [(0.5, int(level != weights))] * 2}
         plot.addItem(pg.InfiniteLine(level, 0, pg.mkPen(tint, style=Qt.PenStyle.DashLine), label=text, labelOpts=label))
     for number, phase in enumerate(memory.phases[1:]):
         label = {"color": palette.muted, "position": 0.97 - 0.06 * (number % 2), "anchors": [(1, 0.5), (1, 0.5)]}

@@ -11,7 +11,7 @@ from ..layouts import hbox, vbox
 from ..parts import ElidedLabel, plain_label, plain_tip
 from .plots import EMULATED
 
-_BODY_HEIGHT = 350
+_MOST_FOR_BODY = 0.68
 
 
 class TimingPanel(QWidget):
@@ -36,13 +36,20 @@ class TimingPanel(QWidget):
         self._parts = QSplitter(Qt.Orientation.Vertical)
         self._parts.addWidget(body)
         self._parts.setCollapsible(0, False)
+        self._is_divided_by_user = False
+        self._parts.splitterMoved.connect(lambda: setattr(self, "_is_divided_by_user", True))
         vbox(bar, self._parts, on=self, grow=self._parts, spacing=0)
 
     def add_below(self, widget: QWidget) -> None:
         """The body keeps its height, and `widget` takes what a taller window adds."""
         self._parts.addWidget(widget)
         self._parts.setStretchFactor(1, 1)
-        self._parts.setSizes([_BODY_HEIGHT, _BODY_HEIGHT])
+
+    def fit_body(self, height: int) -> None:
+        """What is below gets the rest, and never too little, until the user moves the divider."""
+        if not self._is_divided_by_user:
+            height = min(height, round(self._parts.height() * _MOST_FOR_BODY))
+            self._parts.setSizes([height, self._parts.height() - height])
 
     def set_timing(self, timing: Timing | None) -> None:
         self.timing = timing
@@ -73,6 +80,9 @@ class TimingPanel(QWidget):
 
     def set_budget(self, budget_ms: float | None) -> None:
         """For panels that draw a time budget."""
+
+    def set_generated(self, has_memory: bool) -> None:
+        """For panels of which the Generation page has a part: it measures the memory of all stages together."""
 
     def reveal_selection(self) -> None:
         """For panels that scroll."""

@@ -1,6 +1,7 @@
 """What the charts share: their look, axes in the units that people read, and bars of named times."""
 
-from collections.abc import Callable, Sequence
+import html
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pyqtgraph as pg
@@ -9,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ...compiler.results import Device
-from ...model.units import format_ms
+from ...model.units import format_ms, format_share
 from ...profiler.timing.results import KernelTime
 from ..theme import theme
 
@@ -38,6 +39,8 @@ class TimeAxis(pg.AxisItem):
 
     def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
         factor, unit = (1000, "µs") if max(map(abs, values), default=0) < 1 and spacing < 0.1 else (1, "ms")
+        if abs(self.range[1] - self.range[0]) >= 2000:
+            factor, unit = 0.001, "s"
         return [f"{round(value * factor, 9):.10g} {unit}" if abs(value) > spacing / 2 else "0" for value in values]
 
 
@@ -59,11 +62,13 @@ def restyle(plot: pg.PlotWidget) -> None:
         axis.setTextPen(palette.muted)
 
 
-def add_legend(plot: pg.PlotWidget) -> None:
-    """At the top left, in the theme's colours."""
-    legend, palette = plot.addLegend(offset=(8, 2), colCount=2), theme().palette
-    legend.setLabelTextColor(palette.text)
-    legend.setBrush(palette.canvas)
+def show_legend(plot: pg.PlotWidget, colours: Mapping[str, str]) -> None:
+    """In a row above the plot, where it covers nothing. `colours` has one for each title."""
+    entries = (f'<span style="color:{colour}">■</span> {html.escape(title)}' for title, colour in colours.items())
+    size = f"{plot.font().pointSizeF()}pt"
+    item: Any = plot.getPlotItem()
+    item.setTitle("&emsp;".join(entries), justify="left", color=theme().palette.text, size=size)
+    item.layout.setRowFixedHeight(0, plot.fontMetrics().height() + 8)
 
 
 def kernel_colour(kernel: KernelTime) -> str:
@@ -97,7 +102,7 @@ class TimeBars(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         palette, metrics, height = theme().palette, self.fontMetrics(), self._row_height()
-        figures = metrics.horizontalAdvance("−000.0 ms  −100%")
+        figures = metrics.horizontalAdvance("−000.0 ms  under 1%")
         titles = max((metrics.horizontalAdvance(title) for title, _, _ in self.parts), default=0) + 10
         titles = min(titles, max(self.width() - figures - 50, 60))
         room = self.width() - titles - figures - 6
@@ -116,7 +121,9 @@ class TimeBars(QWidget):
                 )
                 right = middle | Qt.AlignmentFlag.AlignRight
                 painter.drawText(
-                    QRectF(0, top, self.width() - metrics.horizontalAdvance("  −100%"), height), right, format_ms(time)
+                    QRectF(0, top, self.width() - metrics.horizontalAdvance("  under 1%"), height),
+                    right,
+                    format_ms(time),
                 )
                 painter.setPen(QColor(palette.muted))
-                painter.drawText(QRectF(0, top, self.width(), height), right, f"{round(share * 100)}%")
+                painter.drawText(QRectF(0, top, self.width(), height), right, format_share(share))

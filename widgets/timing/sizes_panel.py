@@ -15,7 +15,7 @@ from ..parts import Command, command_button, plain_label, sentence_html, sentenc
 from ..section_view import SectionView
 from ..theme import theme
 from .panel import SideColumn, TimingPanel
-from .plots import DecadeAxis, UnitAxis, add_legend, main_device, make_plot, restyle
+from .plots import DecadeAxis, UnitAxis, main_device, make_plot, restyle, show_legend
 
 _HINT = "Give a dimension several sizes, such as 1, 2, 4, 8. Several lists change together."
 _NONE_FREE = "This model has no free dimension, other than those that are pinned or that its inputs fix."
@@ -105,14 +105,15 @@ def _draw(plot: pg.PlotWidget, sizes: list[SizeTime], series: list[Series]) -> l
     """Returns the values that it drew."""
     plot.clear()
     restyle(plot)
-    add_legend(plot)
-    drawn = []
+    drawn, colours = [], {}
     for title, colour, value_of in series:
         if points := [(_size(each), value) for each in sizes if (value := value_of(each)) is not None]:
             across, up = zip(*points, strict=True)
             marks = {"symbol": "o", "symbolSize": 7, "symbolBrush": colour, "symbolPen": None}
-            plot.plot(list(across), list(up), pen=pg.mkPen(colour, width=2), name=title, antialias=True, **marks)
+            plot.plot(list(across), list(up), pen=pg.mkPen(colour, width=2), antialias=True, **marks)
             drawn += up
+            colours[title] = colour
+    show_legend(plot, colours)
     axis = plot.getAxis("bottom")
     axis.setTicks([[(_size(each), str(_size(each))) for each in sizes]])
     # An axis takes its label as rich text.

@@ -3,6 +3,7 @@
 import math
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QComboBox
 
 from ...model.units import format_ms
@@ -48,6 +49,10 @@ class TimelinePanel(TimingPanel):
         self.budget.setVisible(not timing.emulated)
         self.set_budget(timing.budget_ms or self.budget.budget_ms)
         self.plot.set_timing(timing)
+        self.fit_body(self.plot.wanted_height)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.fit_body(self.plot.wanted_height)
 
     def show_selection(self, nodes: tuple[str, ...], kernel: str | None) -> None:
         self.plot.set_selection(nodes, kernel)

@@ -48,6 +48,8 @@ class TimelinePlot(QWidget):
     def __init__(self, with_tracks: bool = True) -> None:
         super().__init__()
         self._with_tracks = with_tracks
+        self.wanted_height = 0
+        """With more, the rows would leave a gap."""
         self._timing: Timing | None = None
         self._iteration = Iteration(0)
         self._selected: set[int] = set()
@@ -85,6 +87,7 @@ class TimelinePlot(QWidget):
         rows = rows_of(self._iteration, self._with_tracks)
         self._rows.show_rows(rows, timing)
         self.plot.getAxis("left").setTicks([[(row.top + row.height / 2, row.title) for row in rows]])
+        self.wanted_height = round((sum(row.height for row in rows) + 1) * _TALLEST_LANE_PX)
         if self._with_tracks:  # Any lower, and the rows' titles would run into each other.
             self.plot.setMinimumHeight(round((sum(row.height for row in rows) + 2) * self.fontMetrics().ascent()))
         self._peak.setPos(self._iteration.peak_at_ms or 0)

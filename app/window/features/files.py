@@ -12,6 +12,7 @@ from ....widgets.dialogs import choose_files, choose_folder
 from ....widgets.parts import Command, make_timer, menu_text
 from ..main_window import MainWindow
 
+FOLDER_TIP = "A language model, a speech model or a diffusion pipeline"
 _WATCH_MS = 1000
 _NOTICE = "file changed"
 _NO_COPY = "The store has no copy of this version, so its results can be read, but it cannot be run."
@@ -22,7 +23,7 @@ def choose_and_open(window: MainWindow) -> None:
     choose_files(window, "Open", _KINDS, _last_place(window), window.open_files)
 
 
-def _open_folder(window: MainWindow) -> None:
+def choose_and_open_folder(window: MainWindow) -> None:
     choose_folder(window, "Open folder", _last_place(window), lambda folder: window.open_files([folder]))
 
 
@@ -33,8 +34,7 @@ def _last_place(window: MainWindow) -> Path:
 def install(window: MainWindow) -> None:
     add, keys = partial(window.commands.add, menu="File"), QKeySequence.StandardKey
     add("&Open…", partial(choose_and_open, window), order=10, toolbar=10, icon="open", shortcut=keys.Open)
-    tip = "A language model, a speech model or a diffusion pipeline"
-    add("Open &folder…", partial(_open_folder, window), order=15, shortcut="Ctrl+Shift+O", tip=tip)
+    add("Open &folder…", partial(choose_and_open_folder, window), order=15, shortcut="Ctrl+Shift+O", tip=FOLDER_TIP)
     recent = QMenu("Open &recent", window)
     recent.aboutToShow.connect(partial(_list_recent_files, window, recent))
     window.commands.place(recent, menu="File", order=20)

@@ -27,9 +27,10 @@ def install(window: MainWindow) -> None:
         job = foremost()
         action.setEnabled(job is not None)
         if job:
-            line.show_progress(
-                "Cancelling" if job.is_cancelling else job.stage, job.fraction, len(window.runner.jobs) - 1
-            )
+            stage, document = "Cancelling" if job.is_cancelling else job.stage, window.controller.document_of(job)
+            # Cancel must not seem to be about the tab on screen.
+            whose = f"{document.name}: " if document and document is not window.state.document else ""
+            line.show_progress(whose + stage, job.fraction, len(window.runner.jobs) - 1)
         else:
             line.show_idle()
 
@@ -38,5 +39,6 @@ def install(window: MainWindow) -> None:
     )
     line.cancel_clicked.connect(cancel)
     window.runner.changed.connect(update)
+    window.state.opened.connect(update)
     window.state.changed.connect(lambda: device.show_run(window.state.run))
     update()

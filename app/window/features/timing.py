@@ -18,6 +18,7 @@ from ....widgets.parts import Command, Section
 from ...jobs import tasks
 from ..hooks import ColourMode
 from ..main_window import MainWindow
+from ..pages import GENERATION_PAGE
 from ..run_choices import covers_the_folder, free_sizes, run_at_sizes, run_every_stage, run_profile
 from ..state import Selection
 from .idle_chores import import_then
@@ -45,6 +46,7 @@ def install(window: MainWindow) -> None:
     def verdict_buttons(shown: Run) -> list[Command]:
         is_ready = state.has_model and shown.summary and not shown.error and shown.evidence not in _UNRUNNABLE
         is_next = is_ready and not shown.timing and shown.verdict and shown.verdict.level == "good"
+        is_next = is_next and not any(job.function is tasks.profile for job in window.controller.own_analyses())
         return [Command("Run", run, "Time it, and check its answers against the CPU")] if is_next else []
 
     def show_view(page: str) -> None:
@@ -200,7 +202,11 @@ class Panels:
             panel = sizes_panel.SizesPanel()
             panel.sizes_chosen.connect(partial(run_at_sizes, self._window, panel))
             return panel
-        return memory_panel.MemoryPanel() if name == "memory" else kernel_panel.KernelPanel()
+        if name == "memory":
+            panel = memory_panel.MemoryPanel()
+            panel.of_the_whole.clicked.connect(lambda: self._window.show_page(GENERATION_PAGE))
+            return panel
+        return kernel_panel.KernelPanel()
 
     def _set_budget(self, budget_ms: float | None) -> None:
         if document := self._window.state.document:
@@ -216,9 +222,11 @@ class Panels:
 
     def _show_run(self) -> None:
         state = self._window.state
+        generations = (state.whole and state.whole.generations) or ()
         for panel in self._built.values():
             panel.set_timing(state.run.timing if state.run else None)
             panel.offer(free_sizes(state), state.has_model)
+            panel.set_generated(any(each.provider == state.shown_provider and each.memory for each in generations))
 
     def _show_selection(self, source: object) -> None:
         selection = self._window.state.selection

@@ -11,7 +11,7 @@ from ....runtime.results import Chip, ProviderStatus, labelled
 from ....widgets.parts import Command, add_to_menu
 from ....widgets.welcome import Entry, Welcome
 from ..main_window import MainWindow
-from .files import choose_and_open
+from .files import FOLDER_TIP, choose_and_open, choose_and_open_folder
 
 _MOST_LINES = 7
 
@@ -22,7 +22,11 @@ def install(window: MainWindow) -> None:
         Command("Check…", lambda: window.hooks.check_providers(), "Run a small known model on each provider"),
         Command("Providers…", lambda: window.hooks.views["providers"](), "What is installed, and how to get more"),
     ]
-    page = Welcome(Command("Open a model or report…", partial(choose_and_open, window)), entries, about_machine)
+    openers = [
+        Command("Open a model or report…", partial(choose_and_open, window)),
+        Command("Open a folder…", partial(choose_and_open_folder, window), FOLDER_TIP),
+    ]
+    page = Welcome(openers, entries, about_machine)
     window.set_welcome(page)
     window.dragging_changed.connect(page.set_dragging)
 

@@ -20,7 +20,7 @@ from .....widgets.empty_state import Invitation
 from .....widgets.parts import Command
 from .....workflows.request import Request
 from ....jobs import tasks
-from ....jobs.job import Job
+from ....jobs.job import Job, JobFailure
 from ....workspace.documents import Result, Version
 from ....workspace.stages import at_stage, nearest_stage
 from ...main_window import MainWindow
@@ -229,13 +229,17 @@ class Goal(ABC, Generic[OutcomeT, PlanT, ViewT]):
             elif getattr(result.report, self.section, None):
                 del self._searches[result]
 
+        def say_it_once(failure: JobFailure) -> None:
+            if failure.kind == "cancelled" and self._search is search and window.page == self._page:
+                window.notices.dismiss("failure")
+
         job.reported.connect(take)
         job.released.connect(finish)
         for event in (job.progressed, job.ended):
             event.connect(self._update)
         job.published.connect(lambda _: self._update())
         window.notices.dismiss("failure")
-        window.controller.start(job, in_turn=True)
+        window.controller.start(job, in_turn=True).failed.connect(say_it_once)
         window.show_page(self._page)
         self._update()
 

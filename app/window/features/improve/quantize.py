@@ -102,7 +102,7 @@ class Quantizing(SampledGoal[Quantization, _Plan, "QuantizeView"]):
         if not (state.has_model and state.folder and (part := state.folder.part(state.stage[0]))):
             return super()._stand_in()
         text = "Open a part as a file, quantize that, and put the result in a copy of the folder."
-        open_part = Command(f"Open {part.name} as a file", partial(self._open_part, state.request.model / part.file))
+        open_part = Command(f"Open {part.file}", partial(self._open_part, state.request.model / part.file))
         return Invitation("Quantize takes one file", text, open_part)
 
     def _open_part(self, file: Path) -> None:

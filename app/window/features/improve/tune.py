@@ -90,7 +90,7 @@ class Tuner(SampledGoal[Tuning, _Plan, "TuneView"]):
         return for_new_folder(made, asked, bool(outcome.config_changes)) if outcome.parts else made
 
     def _best_so_far(self, outcome: Tuning, report: Report) -> str:
-        return outcome.text if outcome.steps else ""
+        return outcome.text if outcome.steps else "Nothing has been worth keeping so far."
 
     def _show(self, view: "TuneView", outcome: Tuning, editable: bool) -> None:
         view.show_outcome(outcome, editable)
