@@ -171,7 +171,9 @@ class Job(Generic[T]):
                 self._fail(message["kind"], message["message"], str(message.get("detail", "")))
 
     def _on_process_ended(self) -> None:
-        if self.process and not self.is_over:
+        if self.is_cancelling:  # A cancel that comes before the workflow has begun ends the process without a word.
+            self._fail("cancelled", "Cancelled.")
+        elif self.process and not self.is_over:
             detail = self.process.error_output.decode(errors="replace")
             self._fail("crash", f"The analysis process {self.process.describe_end()}.", detail)
 
