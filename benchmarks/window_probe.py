@@ -129,18 +129,24 @@ class Probe:
         return stalls
 
     def leaks(self, model: str, count: str) -> dict[str, float]:
-        """Open and cancel, at every stage in turn. The first ten rounds fill caches and are not counted."""
-        window, me, before = self.window, psutil.Process(), {}
-        for round_number in range(int(count) + 10):
-            job = window.controller.open(Path(model), Request(Path(), ["cpu"]))
-            stages: set[str] = set()
-            job.progressed.connect(lambda job=job, stages=stages: stages.add(job.stage))
-            self.wait(lambda job=job, stages=stages, most=round_number % 5: job.is_over or len(stages) >= most)
-            job.cancel()
-            self.wait(self.is_idle)
-            if round_number == 9:
-                before = self._holdings(me)
-        return {name: value - before[name] for name, value in self._holdings(me).items()}
+        """Open and cancel, at every stage in turn, after two sets of ten that are not counted.
+
+        In its first pause the window imports its views, into the memory that the opens before have freed. So only the
+        second set shows how much the allocator keeps at hand for this model.
+        """
+        me, holdings = psutil.Process(), []
+        for rounds in (10, 10, int(count)):
+            for number in range(rounds):
+                self._open_and_cancel(Path(model), after_stages=number % 5)
+            holdings.append(self._holdings(me))
+        return {name: value - holdings[-2][name] for name, value in holdings[-1].items()}
+
+    def _open_and_cancel(self, model: Path, after_stages: int) -> None:
+        job, stages = self.window.controller.open(model, Request(Path(), ["cpu"])), set[str]()
+        job.progressed.connect(lambda: stages.add(job.stage))
+        self.wait(lambda: job.is_over or len(stages) >= after_stages)
+        job.cancel()
+        self.wait(self.is_idle)
 
     def _holdings(self, me: psutil.Process) -> dict[str, float]:
         self.window.controller.close()
@@ -151,6 +157,7 @@ class Probe:
             "processes": len(me.children(recursive=True)),
             "open_files": me.num_handles() if sys.platform == "win32" else me.num_fds(),
             "temporary_files": len(os.listdir(tempfile.gettempdir())),
+            "threads": me.num_threads(),
             "python_objects": len(gc.get_objects()),
             "megabytes": me.memory_info().rss / 1e6,
         }

@@ -131,9 +131,10 @@ def _call(job: dict[str, Any], reports: dict[int | str, Report], channel: Channe
     return function(*call.args, **call.kwargs)
 
 
-def _run(job: dict[str, Any], reports: dict[int | str, Report], channel: Channel, watcher: threading.Thread) -> None:
+def _run(job: dict[str, Any], reports: dict[int | str, Report], channel: Channel, orders: Iterator[bytes]) -> None:
     try:
-        watcher.start()  # A cancel may be waiting already, and interrupts this very line.
+        # A cancel may be waiting already. It would interrupt a `Thread` while that holds a lock to start.
+        _thread.start_new_thread(_watch, (orders, Path(job["folder"])))
         result = _call(job, reports, channel)
         if isinstance(result, Report):
             channel.send("last report", list(channel.encoder.lines(result, Report)))
@@ -179,7 +180,7 @@ def main() -> None:
     _use_folder(folder)
     try:
         signal.signal(signal.SIGINT, channel.interrupt)
-        _run(job, reports, channel, threading.Thread(target=_watch, args=(orders, folder), daemon=True))
+        _run(job, reports, channel, orders)
     except Exception:
         _log.exception("The job process failed.")
     finally:
