@@ -48,7 +48,8 @@ class Config:
         return next(filter(None, (_as_size(self.get(key)) for key in keys)), None)
 
     def count(self, *keys: str) -> int | None:
-        return next((value for key in keys if type(value := self.get(key)) is int and 0 < value < 2**40), None)
+        numbers = (value for key in keys if type(value := self.get(key)) in (int, float))
+        return next((int(value) for value in numbers if 0 < value < 2**40 and value == int(value)), None)
 
     def text(self, key: str) -> str:
         return value if isinstance(value := self.get(key), str) else ""

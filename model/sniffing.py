@@ -1,14 +1,17 @@
 """Saying what a file is when it is not an ONNX model in the usual, binary form."""
 
 import logging
+import os
 import re
 import stat
+from itertools import islice
 from pathlib import Path
 
 from .errors import InputError
 from .files import reading
 from .units import format_bytes, listed
 
+_MOST_FOLDERS = 2000
 _HEAD_BYTES = 4096
 _IR_VERSION_TAG = b"\x08"
 _EXPORT_TORCH = "Export it with torch.onnx.export and open the .onnx file that this writes."
@@ -57,13 +60,22 @@ def require_file(path: Path) -> None:
         if stat.S_ISDIR(status.st_mode):
             models = sorted(entry.name for entry in path.iterdir() if entry.suffix.lower() == ".onnx")
             advice = f"Open a model in it: {listed(models)}." if models else "It holds no .onnx file."
-            if not models and any(entry.suffix.lower() in _TORCH_SUFFIXES for entry in path.iterdir()):
+            if not models and (inner := _folders_with_models(path)):
+                advice = f"Open a folder in it: {listed(inner)}."
+            elif not models and any(entry.suffix.lower() in _TORCH_SUFFIXES for entry in path.iterdir()):
                 advice += " Export its PyTorch weights first, for example with optimum-cli export onnx."
             raise InputError(f"{path} is a folder. {advice}")
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is a pipe or a device. Save the model to a file and open that.")
     if not status.st_size:
         raise InputError(f"{path.name} is empty. Download or export it again.")
+
+
+def _folders_with_models(path: Path) -> list[str]:
+    """A download often has one for each device and precision."""
+    near = islice(os.walk(path), _MOST_FOLDERS)
+    found = (place for place, _, files in near if any(each.lower().endswith(".onnx") for each in files))
+    return sorted(Path(place).relative_to(path).as_posix() for place in found)
 
 
 def text_form(path: Path) -> str | None:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import onnx
 from support import FOLDERS
 
 CAPTURE = "ep.dml.enable_graph_capture"
@@ -29,6 +30,35 @@ def configured(tmp_path, name, session=None, **search):
     config["model"]["decoder"]["session_options"].update(session or {})
     config["search"].update(search)
     (folder / "genai_config.json").write_text(json.dumps(config))
+    return folder
+
+
+def with_fixed_cache(folder, length):
+    model = onnx.load(folder / "model.onnx", load_external_data=False)
+    for each in (*model.graph.input, *model.graph.output):
+        if each.name.startswith(("past", "present")):
+            each.type.tensor_type.shape.dim[2].dim_value = length
+    del model.graph.value_info[:]
+    onnx.save(model, folder / "model.onnx")
+    return folder
+
+
+def with_window(folder, size, slides):
+    """The first layer sees only so many tokens. If its cache `slides`, it is as the builder makes Gemma's."""
+    model = onnx.load(folder / "model.onnx", load_external_data=False)
+    attention = next(node for node in model.graph.node if node.op_type == "GroupQueryAttention")
+    next(each for each in attention.attribute if each.name == "local_window_size").i = size
+    if slides:
+        attention.attribute.append(onnx.helper.make_attribute("sliding_window_cache", 1))
+        for each in (*model.graph.input, *model.graph.output):
+            if each.name in (*attention.input[3:5], *attention.output[1:]):
+                each.type.tensor_type.shape.dim[2].dim_param = each.name[:4] + "_sliding_length"
+        config = json.loads((folder / "genai_config.json").read_text())
+        window = {"window_size": size, "slide_key_value_cache": False, "slide_inputs": False, "layers": [0]}
+        config["model"]["decoder"]["sliding_window"] = window
+        (folder / "genai_config.json").write_text(json.dumps(config))
+    del model.graph.value_info[:]
+    onnx.save(model, folder / "model.onnx")
     return folder
 
 

@@ -17,6 +17,8 @@ from .stages import Stages
 
 _log = logging.getLogger(__name__)
 
+_USUAL_CONTEXT = 4096
+
 
 def foresee_memory(
     folder: Stages, targets: Sequence[Target], given_bytes: int | None, session_for: Callable[[Target], Session]
@@ -29,9 +31,15 @@ def foresee_memory(
     info.cache_bytes_per_token = cache.bytes_per_token or cache.fixed_bytes // (cache.fixed_tokens or 1) or None
     needs = MemoryNeeds(0, info.beams * cache.bytes_per_token, info.beams * cache.fixed_bytes, info.shares_cache)
     needs.live_bytes, needs.output_bytes = working_of(opened, _parts(folder, None) | _parts(folder, "prefill"))
-    longest = info.context_length or info.max_length
+    is_known = bool(info.context_length or info.max_length)
+    longest = info.context_length or info.max_length or _USUAL_CONTEXT
     usual = Fit("", [], lengths.prompt, loading_bytes=loading_bytes(opened.models.values()), beams=info.beams)
-    usual.full_prompt_bytes = _more_for_a_full_prompt(folder, longest, needs)
+    if not any(opened.growing_caches(part) for part, _ in info.stages):
+        tokens = max(1, longest - 1 - lengths.decoder_prompt)
+        needs.prompt_tokens = lengths.decoder_prompt
+        needs.reread_bytes_per_token = _more_for_a_full_prompt(folder, longest, needs) // tokens
+    elif is_known and needs.cache_bytes_per_token and sum(phase != "decode" for _, phase in info.stages) == 1:
+        usual.full_prompt_bytes = _more_for_a_full_prompt(folder, longest, needs)
     sized = {part: folder.workload((part, phase)).model for part, phase in info.stages}
     info.fits = []
     for target in targets or [None]:
@@ -52,16 +60,13 @@ def _parts(folder: Stages, phase: Phase | None) -> dict[str, Model]:
     return {name: folder.workload((name, own)).model for name, own in folder.opened.info.stages if own == phase}
 
 
-def _more_for_a_full_prompt(folder: Stages, longest: int | None, needs: MemoryNeeds) -> int | None:
-    """Only for a decoder that stands alone, whose prompt is what fills its context."""
-    stages = [stage for stage in folder.opened.info.stages if stage[1] != "decode"]
-    if not longest or len(stages) != 1 or not needs.cache_bytes_per_token:
-        return None
-    lengths, name = replace(folder.lengths, decoder_prompt=longest - 1), stages[0][0]
-    step = step_for(folder.opened, stages[0], lengths, lambda earlier: folder.workload(earlier).model)
-    model = with_dimensions(replace(folder.opened.models[name], step=step), {})
+def _more_for_a_full_prompt(folder: Stages, longest: int, needs: MemoryNeeds) -> int:
+    opened, lengths, parts = folder.opened, replace(folder.lengths, decoder_prompt=longest - 1), _parts(folder, None)
+    for name in _parts(folder, "prefill"):
+        step = step_for(opened, (name, "prefill"), lengths, lambda earlier: folder.workload(earlier).model)
+        parts[name] = with_dimensions(replace(opened.models[name], step=step), {})
     full = replace(needs)
-    full.live_bytes, full.output_bytes = working_of(folder.opened, {name: model})
+    full.live_bytes, full.output_bytes = working_of(opened, parts)
     return max(0, full.at(0).working_bytes - needs.at(0).working_bytes)
 
 

@@ -44,17 +44,13 @@ def supplied_prompt(opened: OpenFolder, stage: StageName, request: Request) -> l
     return prompt.tolist()
 
 
-def usual_prompt(
-    opened: OpenFolder, request: Request, lengths: Lengths, workload: Callable[[StageName], Workload]
-) -> list[int]:
+def usual_prompt(opened: OpenFolder, lengths: Lengths, workload: Callable[[StageName], Workload]) -> list[int]:
     """Seeded tokens. A decoder that follows an encoder of sound or images begins as its config says."""
     if not (stage := _prompted_stage(opened)):
         return [0] * lengths.prompt
     seeded = np.ravel(workload(stage).feeds[_input(workload(stage).model.graph, "input_ids")]).tolist()
     takers = (taker for flow in opened.info.flows if flow.target == stage[0] for _, taker in flow.tensors)
     start = special_tokens(opened).start if any(map(is_of_encoder, takers)) else []
-    if start and not request.prompt_tokens:
-        return start
     return np.resize(start + seeded, lengths.prompt).tolist()
 
 

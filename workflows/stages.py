@@ -70,7 +70,7 @@ class Stages:
 
     def prompt(self) -> list[int]:
         """The tokens that generating starts from. They belong in no report."""
-        return self.given_prompt or usual_prompt(self.opened, self._request, self.lengths, self.workload)
+        return self.given_prompt or usual_prompt(self.opened, self.lengths, self.workload)
 
     def model(self, stage: StageName) -> Model:
         """As it was read, with what the folder says of its inputs."""

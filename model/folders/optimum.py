@@ -3,8 +3,10 @@
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+from ..sniffing import lfs_advice
 from .layout import Layout, config_or_problem, models_in
 from .results import Folder, Part, Phase, Role
 
@@ -52,15 +54,25 @@ def read_layout(path: Path, is_trusted: bool) -> Layout | None:
         if kind in chosen or kind in wanted:
             file = chosen.get(kind) or files[0].with_name(f"{kind}.onnx")
             folder.parts.append(Part(name, role, file.relative_to(path).as_posix(), [*phases]))
-    config, text = layout.config, layout.config.part("text_config")
+    config = layout.config
     folder.model_type = config.text("model_type")
     lengths = ("max_target_positions", "max_position_embeddings", "n_positions")
-    folder.context_length = config.count(*lengths) or text.count(*lengths)
+    inner = (config, config.part("text_config"), config.part("decoder"))
+    folder.context_length = next(filter(None, (each.count(*lengths) for each in inner)), None)
     return layout
 
 
 def _one_precision(named: dict[tuple[str, str], Path]) -> dict[str, Path]:
-    """For each part, the file with no suffix, or else with the suffix that most parts have."""
+    """For each part, the file with no suffix, or else with the suffix that most parts have.
+
+    A clone often has only one precision downloaded, and Git LFS pointers for the others.
+    """
     counts = Counter(suffix for _, suffix in named)
-    worst_first = sorted(named, key=lambda key: (not key[1], counts[key[1]], key[1]))
+    worst_first = sorted(named, key=lambda key: (not _is_pointer(named[key]), not key[1], counts[key[1]], key[1]))
     return {kind: named[kind, suffix] for kind, suffix in worst_first}
+
+
+def _is_pointer(file: Path) -> bool:
+    with suppress(OSError):  # Whoever opens it tells the user.
+        return 0 < file.stat().st_size < 1024 and bool(lfs_advice(file.read_bytes()))
+    return False

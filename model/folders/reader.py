@@ -1,11 +1,13 @@
 """Opening a folder: each of its parts that can be read, and what flows between them."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
 from ..files import reading
+from ..graph import Node
 from ..reader import Model, read_model
 from ..sniffing import require_file
 from ..units import listed
@@ -18,6 +20,7 @@ _LAYOUTS = (genai, diffusion, optimum)
 _MAIN_ROLES = ("decoder", "denoiser")
 _CAUSAL_ARCHITECTURES = ("ForCausalLM", "LMHeadModel")
 _BOTH_PHASES: list[Phase] = ["prefill", "decode"]
+_WINDOW_SLACK = 16  # What onnxruntime-genai adds on the CPU.
 
 
 @dataclass
@@ -49,6 +52,10 @@ class OpenFolder:
         """The names of the part's inputs that hold the tokens so far."""
         flows = (flow for flow in self.info.flows if flow.kind == "cache" and flow.target == part)
         return list(dict.fromkeys(taker for flow in flows for _, taker in flow.tensors if not is_of_encoder(taker)))
+
+    def buffers(self, part: str) -> dict[str, int]:
+        """Those of its caches that attention fills in place, and that keep one length, with that length."""
+        return {name: length for name, length, _ in _buffers(self, part)}
 
     def choose(self, part: str = "", phase: Phase | None = None) -> list[StageName]:
         """The stages that fit, in the order in which they run."""
@@ -89,12 +96,30 @@ def open_folder(path: Path, is_trusted: bool = False) -> OpenFolder:
     opened = OpenFolder(path, layout, models)
     for part in (part for part in folder.parts if part.name in models and not part.phases):
         _settle_role(part, opened)
+    if limits := [length for part in models for _, length, slides in _buffers(opened, part) if not slides]:
+        folder.context_length = min(*limits, folder.context_length or limits[0])
     with reading(path):
         used = {model.path for model in models.values()} | {path / part.file for part in folder.parts}
         places = dict.fromkeys(each.parent for each in used if each.parent.is_dir() and path in each.parents)
         unused = (each for place in places for each in models_in(place) if each not in used)
         folder.unused = sorted(each.relative_to(path).as_posix() for each in unused)
     return opened
+
+
+def _buffers(opened: OpenFolder, part: str) -> Iterator[tuple[str, int, bool]]:
+    """Each with its length, and whether it is a window that slides over a longer text."""
+    graph, caches = opened.models[part].graph, set(opened.growing_caches(part))
+    for tensor in (each for each in map(graph.tensors.__getitem__, graph.inputs) if each.name in caches):
+        readers = graph.consumers.get(tensor.id, ())
+        if {node.op_type for node in readers} == {"GroupQueryAttention"} and len(shape := tensor.shape or ()) == 4:
+            window = _window(readers[0])
+            if length := (shape[2] if isinstance(shape[2], int) else window and window + _WINDOW_SLACK):
+                yield tensor.name, length, bool(window)
+
+
+def _window(attention: Node) -> int:
+    size = attention.attributes.get("sliding_window_cache") and attention.attributes.get("local_window_size")
+    return max(size, 0) if isinstance(size, int) else 0
 
 
 def _read_part(path: Path, part: Part) -> Model | None:

@@ -93,6 +93,9 @@ class MemoryNeeds:
     live_bytes: int = 0
     """The tensors that are alive at once in the prefill."""
     output_bytes: int = 0
+    reread_bytes_per_token: int = 0
+    """With no cache, each step reads the whole text, so the working memory grows from `prompt_tokens` on."""
+    prompt_tokens: int = 0
     runtime_bytes: int = 0
     holds_whole_arenas: bool = False
     """A device's memory is taken when it is reserved, and the host's only when it is touched."""
@@ -101,6 +104,7 @@ class MemoryNeeds:
         growing = self.cache_bytes_per_token * context
         # Unless they share a buffer, a step holds the cache and its longer copy. By then the prompt's logits are gone.
         passing = max(self.output_bytes, 0 if self.shares_cache else growing)
+        passing += self.reread_bytes_per_token * max(0, context - 1 - self.prompt_tokens)
         cached, used = growing + self.fixed_cache_bytes, _ARENA_PER_LIVE_BYTE * self.live_bytes + passing
         if self.holds_whole_arenas:  # The session has one, and the cache and the outputs another.
             used = _reserved(self.weight_bytes + self.live_bytes) + _reserved(cached + passing)
@@ -161,6 +165,8 @@ class Folder:
     """Other models in the folder, such as the same part in another precision."""
     withheld: list[str] = field(default_factory=list)
     """Libraries, and paths outside the folder, that a config names. They wait for the user's word."""
+    refusals: list[str] = field(default_factory=list)
+    """What onnxruntime-genai refuses in the config, and onnxscope works around. Each says what to change."""
     model_type: str = ""
     context_length: int | None = None
     """The most tokens that the model takes."""

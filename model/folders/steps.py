@@ -9,15 +9,16 @@ from ..dimensions import axis_name
 from ..errors import InputError
 from ..graph import Graph, Tensor
 from ..reader import Model, Step
+from ..units import counted
 from .flows import is_of_encoder, names
 from .reader import OpenFolder
 from .results import StageName
+from .tokens import special_tokens
 
 CACHE_SWITCH = "use_cache_branch"
 _TOKENS = re.compile(r"(?i)(input|position)_ids$|inputs?_embeds$|^cache_position$")
 _MASK = re.compile(r"(?i)mask")
-# Whisper is prompted with its start, a language, a task and 'no timestamps'.
-_SPEECH_PROMPT_TOKENS = 4
+_NO_LIMIT = 2**62
 
 Sized = Callable[[StageName], Model]
 """Gives an earlier stage with its sizes."""
@@ -45,21 +46,28 @@ def lengths_for(opened: OpenFolder, prompt: int | None, new: int | None, max_len
         raise InputError(
             f"--max-length is {max_length:,}, but this model takes {info.context_length:,} tokens at most."
         )
-    limit = max_length or info.max_length or info.context_length
-    is_prompted_briefly = not has_text_encoder and any(
-        is_of_encoder(taker) for flow in info.flows for _, taker in flow.tensors
-    )
-    usual = _SPEECH_PROMPT_TOKENS if is_prompted_briefly else DEFAULT_PROMPT_TOKENS
-    room = limit or 2**62
-    prompt = prompt or max(1, min(usual, room - new if new else room // 2))
-    start = 1 if has_text_encoder else prompt
+    limit = max_length or min(filter(None, (info.max_length, info.context_length)), default=None)
+    room = limit or _NO_LIMIT
+    if has_text_encoder:
+        prompt, start = _encoder_prompt(opened, prompt), 1
+    else:
+        follows_encoder = any(is_of_encoder(taker) for flow in info.flows for _, taker in flow.tensors)
+        usual = len(special_tokens(opened).start) or 1 if follows_encoder else DEFAULT_PROMPT_TOKENS
+        prompt = start = prompt or max(1, min(usual, room - new if new else room // 2))
     new = new or max(1, min(DEFAULT_NEW_TOKENS, room - start))
     if info.generates_text and start + new > room:
-        cure = "Raise --max-length, or ask" if room < (info.context_length or 0) else "Ask"
-        raise InputError(
-            f"A prompt of {start:,} and {new:,} new tokens are more than the {room:,} that fit. {cure} for fewer."
-        )
+        cure = "Raise --max-length, or ask" if room < (info.context_length or _NO_LIMIT) else "Ask"
+        asked = f"A prompt of {start:,} and {counted(new, 'new token')}"
+        raise InputError(f"{asked} are more than the {room:,} that fit. {cure} for fewer.")
     return Lengths(prompt, new, start, limit or start + new)
+
+
+def _encoder_prompt(opened: OpenFolder, prompt: int | None) -> int:
+    """Only a table of positions is a limit. T5 has none."""
+    most = opened.layout.config.count("max_position_embeddings") or _NO_LIMIT
+    if prompt and prompt > most:
+        raise InputError(f"The prompt has {prompt:,} tokens, but the encoder takes {most:,} at most. Ask for fewer.")
+    return prompt or min(DEFAULT_PROMPT_TOKENS, most)
 
 
 def step_for(opened: OpenFolder, stage: StageName, lengths: Lengths, sized: Sized) -> Step:
@@ -79,9 +87,12 @@ def step_for(opened: OpenFolder, stage: StageName, lengths: Lengths, sized: Size
         return step
     past, new = (0, lengths.decoder_prompt) if phase == "prefill" else (lengths.decoder_prompt, 1)
     caches, states = set(opened.growing_caches(name)), _encoder_length(opened, sized)
+    buffers = opened.buffers(name)
     for each, tensor in inputs.items():
         if each in caches:
-            step.sizes[each] = {-2: past}
+            step.sizes[each] = {-2: buffers.get(each, past)}
+        elif buffers and _MASK.search(each) and not is_of_encoder(each):  # A buffer's length is not that of the past.
+            step.sizes[each] = {-1: past + new}
         elif _TOKENS.search(each):
             step.sizes[each] = step.sizes.get(each, {}) | {-2 if each.endswith("embeds") else -1: new}
         elif states and is_of_encoder(each):

@@ -86,6 +86,7 @@ def _group_query_attention(call: Call) -> list[Fact]:
     past = known(call.inputs[3].shape)[2] if call.has(3) else 0
     stated = call.input(6).numbers
     total = max(stated[0], past) if stated and isinstance(past, int) else plus(past, length)
+    total = past if call.attribute("sliding_window_cache") else total
     present = Fact(call.input(3).dtype or dtype, (batch, kv_heads, total, head_size))
     return [Fact(dtype, (batch, length, product((heads, head_size)))), present, present]
 

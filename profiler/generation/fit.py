@@ -13,7 +13,6 @@ from ...runtime.providers import Provider
 from ..timing.memory import peak_live_bytes
 
 _POINTS = 16
-_USUAL_CONTEXT = 4096
 _MATRIX_OPS = ("MatMul", "Gemm", "FusedMatMul", "MatMulNBits")
 
 
@@ -32,10 +31,11 @@ def cache_of(opened: OpenFolder, decode: dict[str, Model]) -> Cache:
         graph, declared = decode[flow.target].graph, opened.models[flow.target].graph
         takers = {taker for _, taker in flow.tensors} - counted
         counted |= takers
+        buffers = opened.buffers(flow.target)
         for tensor in (each for each in map(graph.tensors.__getitem__, graph.inputs) if each.name in takers):
             sizes, stated = tensor.run_shape or [], declared.tensors[tensor.id].fixed_sizes or []
             length = sizes[-2] if len(sizes) > 2 and not is_of_encoder(tensor.name) else 0
-            if length and not (stated and stated[-2]):
+            if length and tensor.name not in buffers and not (stated and stated[-2]):
                 cache.bytes_per_token += (tensor.nbytes or 0) // length
             else:
                 cache.fixed_bytes += tensor.nbytes or 0
@@ -72,8 +72,7 @@ def loading_bytes(models: Collection[Model]) -> int:
     return max(model.info.file_bytes if len(model.stamps) == 1 else 0 for model in models)
 
 
-def points_of(needs: MemoryNeeds, shortest: int, longest: int | None) -> list[MemoryAt]:
-    longest = longest or _USUAL_CONTEXT
+def points_of(needs: MemoryNeeds, shortest: int, longest: int) -> list[MemoryAt]:
     lengths = {shortest, *(max(shortest, longest * step // _POINTS) for step in range(1, _POINTS + 1))}
     return [needs.at(context) for context in sorted(lengths)]
 

@@ -102,6 +102,10 @@ class OwnLoop:
     def _stage(self, stage: Wired, prompt: list[int]) -> LoopStage:
         feeds = self._feeds(stage.name)
         fixed = {name: feeds[name] for name in stage.fixed}
+        caches = self._opened.growing_caches(stage.part)
+        # The text starts from nothing, whatever sizes or values the stage is timed with.
+        for name in (each for each in fixed if stage.model.graph.tensors[each].name in caches):
+            fixed[name] = np.zeros_like(fixed[name][..., :0, :] if name in stage.growing else fixed[name])
         for name in fixed if self._encodes_text else ():
             called = stage.model.graph.tensors[name].name
             if np.ndim(fixed[name]) == 2 and (called == "input_ids" or "mask" in called):

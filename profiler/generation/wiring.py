@@ -18,6 +18,7 @@ _POSITIONS = re.compile(r"(?i)position_?ids$|^cache_position$")
 _PAST_LENGTH = re.compile(r"(?i)past\w*len")
 _TOTAL_LENGTH = re.compile(r"(?i)(total|current)\w*len")
 _LENGTHS_OF_ATTENTION = {("GroupQueryAttention", 5): "last", ("GroupQueryAttention", 6): "total"}
+_STATE = re.compile(r"(?i)conv|ssm|recurrent")
 _PER_TOKEN = ("tokens", "positions", "zeros", "mask")
 
 
@@ -40,6 +41,8 @@ class Wired:
     fixed: list[str] = field(default_factory=list)
     """Inputs that nothing in the loop makes."""
     logits: str = ""
+    growing: list[str] = field(default_factory=list)
+    """The caches that start with no length. Other caches start as zeros."""
 
     @property
     def part(self) -> str:
@@ -83,7 +86,8 @@ def wire(opened: OpenFolder, sized: Callable[[StageName], Model]) -> Wiring:
         stage.fixed = [each.id for each in own if each.id not in stage.counted]
         stage.gives = list(_handovers(opened, wiring, stage))
         handed.update((part, taker) for _, part, taker in stage.gives)
-        _require_free_lengths(stage, opened.growing_caches(stage.part))
+        stage.growing = _growing(opened, stage)
+        _require_free_lengths(opened, stage)
     for step in filter(None, (wiring.first, wiring.later)):
         if not any(each.role == "tokens" for stage in step for each in stage.counted.values()):
             raise CannotLoopError("No part takes `input_ids`, so there is no way to give the decoder its tokens.")
@@ -131,17 +135,32 @@ def _role(graph: Graph, tensor: Tensor) -> str | None:
     return by_use or next((role for role, fits in by_name if fits), None)
 
 
-def _require_free_lengths(stage: Wired, caches: list[str]) -> None:
+def _growing(opened: OpenFolder, stage: Wired) -> list[str]:
+    """A buffer that attention fills in place keeps its length, and so does the state of a recurrent layer."""
+    ids, buffers = _ids(stage.model.graph, stage.model.graph.inputs), opened.buffers(stage.part)
+    growing = (ids[name] for name in opened.growing_caches(stage.part) if not (name in buffers or _STATE.search(name)))
+    return [each for each in growing if len(stage.model.graph.tensors[each].run_shape or ()) > 1]
+
+
+def _require_free_lengths(opened: OpenFolder, stage: Wired) -> None:
     """A step that has a cache takes one token. Everything else that counts tokens changes its size."""
     graph, is_later = stage.model.graph, stage.name[1] == "decode"
     for tensor in (graph.tensors[name] for name in graph.inputs):
         role = stage.counted[tensor.id].role if tensor.id in stage.counted else None
-        axis = -2 if tensor.name in caches else -1 if role == "mask" or (role == "tokens" and not is_later) else 0
-        if axis and len(shape := tensor.shape or []) >= -axis and isinstance(size := shape[axis], int):
+        axis = -2 if tensor.id in stage.growing else -1 if role == "mask" or (role == "tokens" and not is_later) else 0
+        if not (axis and len(shape := tensor.shape or []) >= -axis and isinstance(size := shape[axis], int)):
+            continue
+        declared = opened.models[stage.part].graph.tensors[tensor.id].shape
+        if not (declared and isinstance(declared[axis], int)):
             raise CannotLoopError(
-                f"`{tensor.name}` has a fixed length of {size:,}, so the text cannot grow. Leave that dimension "
-                "free: do not pin it with --dim, or export the model with dynamic axes."
+                f"--dim pins the length of `{tensor.name}` to {size:,}, so the text cannot grow. Leave that out, and "
+                "set the lengths with --prompt-tokens and --new-tokens."
             )
+        cure = "use onnxruntime-genai" if opened.info.kind == "genai" else "export the model with dynamic axes"
+        raise CannotLoopError(
+            f"`{tensor.name}` was exported with a fixed length of {size:,}, which onnxscope's own loop cannot pad and "
+            f"mask. `onnxscope profile` still times each stage alone. To generate, {cure}."
+        )
 
 
 def _logits(stage: Wired) -> str:

@@ -21,7 +21,7 @@ def caches_of(model: Model, provider: Provider) -> Caches | None:
     shared = {outputs[new]: inputs[old] for new, old in step.caches.items() if new in outputs and old in inputs}
     readers = {node.op_type for each in shared.values() for node in graph.consumers.get(each, ())}
     if readers == {_SHARING_OP} and (step.shares_cache or _SHARING_OP in provider.in_place_caches):
-        lengths = {(graph.tensors[each].run_shape or [0, 0])[-2] for each in shared}
-        if len(lengths) == 1 and all(lengths):
-            caches.shared, caches.length = shared, lengths.pop()
+        lengths = {past: (graph.tensors[each].run_shape or [0, 0])[-2] for each, past in shared.items()}
+        if all(lengths.values()):
+            caches.shared, caches.lengths = shared, lengths
     return caches

@@ -54,5 +54,7 @@ def fit_note(fit: Fit) -> str:
         "weights as external data."
     )
     prompt = f"Working memory is for a prompt of {counted(fit.prompt_tokens, 'token')}."
+    if fit.needs and fit.needs.reread_bytes_per_token:
+        prompt = "It has no cache, so each step reads the whole text, and the working memory grows with that."
     beams = f" Each of the {fit.beams:,} beams that the config asks for has its own, and its own cache."
     return prompt + beams * (fit.beams > 1) + longer * bool(fit.full_prompt_bytes) + loading * bool(fit.loading_bytes)

@@ -52,9 +52,14 @@ def folder_section(folder: Folder) -> Section:
         *sentences("bad", *folder.problems),
         *sentences("warning", withheld_text(folder)),
         Table([row[: len(columns)] for row in rows], columns, figures=(2, 3)),
-        *sentences("note", f"Not used: {listed(folder.unused)}." * bool(folder.unused)),
+        *sentences("note", unused_text(folder)),
     ]
     return Section(folder.name, blocks)
+
+
+def unused_text(folder: Folder) -> str:
+    cure = " To use one, put it in a folder of its own with the configs." * (folder.kind == "optimum")
+    return f"Not used: {listed(folder.unused)}.{cure}" * bool(folder.unused)
 
 
 def withheld_text(folder: Folder) -> str:

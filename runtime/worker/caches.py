@@ -18,9 +18,9 @@ from .values import Values
 def with_room(feeds: Values, caches: Caches) -> Values:
     """A buffer that past and present share is long enough for the new tokens too."""
     padded = dict(feeds)
-    for name in caches.shared.values():
+    for name, length in caches.lengths.items():
         past = np.asarray(feeds[name])
-        padded[name] = np.pad(past, [*[(0, 0)] * (past.ndim - 2), (0, max(0, caches.length - past.shape[-2])), (0, 0)])
+        padded[name] = np.pad(past, [*[(0, 0)] * (past.ndim - 2), (0, max(0, length - past.shape[-2])), (0, 0)])
     return padded
 
 

@@ -246,8 +246,8 @@ class Caches:
     outputs: list[str]
     shared: dict[str, str]
     """By output, the input whose buffer it is written into."""
-    length: int = 0
-    """The tokens that such a buffer holds after the step."""
+    lengths: dict[str, int] = field(default_factory=dict)
+    """By such an input, the tokens that its buffer holds after the step."""
 
 
 @dataclass

@@ -103,7 +103,8 @@ def test_a_size_is_given_with_its_unit():
 )
 def test_a_gpu_holds_whole_regions_of_its_arenas(weight_bytes, context, measured):
     """The figures are those of a 1.1 B Llama on CUDA, with a prompt of 128 tokens."""
-    needs = MemoryNeeds(int(weight_bytes), 22_528, 0, True, 6_500_000, 8_192_000, 700_000_000, holds_whole_arenas=True)
+    needs = MemoryNeeds(int(weight_bytes), 22_528, 0, True, 6_500_000, 8_192_000)
+    needs.runtime_bytes, needs.holds_whole_arenas = 700_000_000, True
     assert needs.at(context).total_bytes == pytest.approx(measured, rel=0.02)
 
 

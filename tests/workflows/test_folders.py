@@ -63,7 +63,7 @@ def test_a_merged_decoder_takes_the_encoders_states_and_one_branch_in_each_phase
 def test_separate_decoders_each_have_one_phase(copy):
     folder = copy("optimum_whisper")
     (folder / "decoder_model_merged.onnx").unlink()
-    feeds = feeds_by_stage(folder)
+    feeds = feeds_by_stage(folder, prompt_tokens=4)
     assert list(feeds) == [("encoder", None), ("decoder", "prefill"), ("decoder_with_past", "decode")]
     later = feeds["decoder_with_past", "decode"]
     assert [later[f"past_key_values.0.{side}.key"].shape[2] for side in ("decoder", "encoder")] == [4, 50]
@@ -120,7 +120,9 @@ def test_a_damaged_config_is_named_and_the_models_open(copy, name, config, text)
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_as_windows_saves_it_is_the_same(copy, encoding):
     edit_config(folder := copy("genai_dml"), lambda _: None, encoding)
-    assert open_folder(folder).info == open_folder(FOLDERS / "genai_dml").info
+    info = open_folder(folder).info
+    assert "plain UTF-8" in info.refusals.pop()
+    assert info == open_folder(FOLDERS / "genai_dml").info
 
 
 def test_what_a_config_names_outside_its_folder_waits_for_the_users_word(copy, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import rig
+from folder_support import with_fixed_cache, with_window
 from onnxscope.model.errors import InputError
 from onnxscope.runtime.results import ProviderError
 from onnxscope.workflows.analysis import Analysis
@@ -98,10 +99,51 @@ def test_a_steps_inputs_are_those_of_the_forced_text():
     assert named["past_key_values.1.key"].shape == (1, 2, 3, 8)
 
 
-def test_a_cache_of_fixed_length_is_refused_in_words():
-    with loop_on(FOLDERS / "optimum_llama", dims={"past_sequence_length": 16}) as loop:  # noqa: SIM117
-        with pytest.raises(ProviderError, match="fixed length of 16, so the text cannot grow"):
+def test_a_cache_that_cannot_grow_is_refused_with_what_to_do(tmp_path):
+    for folder, dims, cure in [
+        (FOLDERS / "optimum_llama", {"past_sequence_length": 16}, "--dim pins .* to 16, .* Leave that out"),
+        (with_fixed_cache(copied(tmp_path, "optimum_llama"), 16), {}, "exported with .* 16, .* with dynamic axes"),
+    ]:
+        with loop_on(folder, dims=dims) as loop, pytest.raises(ProviderError, match=cure):
             loop.load()
+
+
+def logits_of(folder, provider="cpu"):
+    with loop_on(folder, provider) as loop:
+        loop.generate([3, 4], 2)
+        return loop.generate(list(range(5, 35)), 6, [900, 31, 7, 64, 8, 2]).logits
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_cache_of_fixed_length_that_attention_fills_gives_the_same(tmp_path, provider):
+    fixed = with_fixed_cache(copied(tmp_path, "genai_dml"), 40)
+    expected = logits_of(FOLDERS / "genai_dml", provider)
+    assert np.abs(logits_of(fixed, provider) - expected).max() < 0.03 * np.abs(expected).max()
+
+
+def test_a_cache_that_slides_gives_what_the_whole_cache_gives(tmp_path):
+    whole, sliding = (with_window(copied(tmp_path / str(each), "genai_cpu"), 8, each) for each in (False, True))
+    expected = logits_of(whole)
+    assert np.abs(logits_of(sliding) - expected).max() < 0.03 * np.abs(expected).max()
+
+
+def test_the_text_starts_from_an_empty_cache_whatever_size_a_stage_is_timed_at():
+    expected = json.loads((FOLDERS / "optimum_llama" / "expected.json").read_text())
+    with loop_on(FOLDERS / "optimum_llama", run_dims={"past_sequence_length": 50}) as loop:
+        assert loop.generate(expected["prompt"], 8).tokens == expected["tokens"]
+
+
+def test_a_recurrent_layers_state_starts_as_zeros_and_is_handed_on(tmp_path):
+    folder = copied(tmp_path, "optimum_llama")
+    model = onnx.load(folder / "model.onnx")
+    model.graph.input.append(onnx.helper.make_tensor_value_info("past_conv.0", 1, ["batch_size", 4, 3]))
+    model.graph.output.append(onnx.helper.make_tensor_value_info("present_conv.0", 1, ["batch_size", 4, 3]))
+    model.graph.node.append(onnx.helper.make_node("Cos", ["past_conv.0"], ["present_conv.0"]))
+    onnx.save(model, folder / "model.onnx")
+    with loop_on(folder) as loop:
+        feeds = loop.inputs_at([5, 17], [9, 8, 7], 2)["decoder", "decode"]
+        state = feeds[loop.wiring.later[0].model.graph.inputs[-1]]
+    np.testing.assert_allclose(state, np.full((1, 4, 3), np.cos(1)), rtol=1e-4)
 
 
 def test_speech_starts_as_its_config_says_and_never_chooses_a_suppressed_token(tmp_path):

@@ -20,6 +20,7 @@ from ..runs import LiveRun
 from .settings import name_in
 
 WHOLE_CONTEXT, NOT_SHARED, THROUGH_HOST = "cache-for-whole-context", "cache-not-shared", "cache-through-host"
+REFUSED = "config-refused"
 
 _USUAL_LENGTH = 2048
 _IN_PLACE_OPS = ("GroupQueryAttention", "SparseAttention", "PagedAttention")
@@ -51,6 +52,9 @@ class Traps:
         run, model, provider = live.result, live.model, real_provider(live.target.provider)
         is_genai = self.folder.kind == "genai" and bool(self.config.content)
         found = [*self._provider(run, model, provider)] if is_genai else []
+        if self.folder.refusals and (run.part, run.phase) == self.folder.stages[-1]:
+            text = f"onnxruntime-genai refuses {GENAI_CONFIG} as it is saved, so an app could not generate."
+            found.append(_finding(REFUSED, text, " ".join(self.folder.refusals)))
         if model.step.caches and any(each.grows and not each.pinned for each in model.info.dimensions):
             found += self._growing(run, model, provider)
             found += self._unshared(run, model, provider) if is_genai else ()

@@ -61,15 +61,25 @@ class _Loop:
         task = self._task
         self.encode()
         for stage in task.first:
-            fixed, length = self._fixed[stage.inputs], task.shared_length
+            fixed = self._fixed[stage.inputs]
             for name in (each.input for each in stage.gives if each.handle == stage.handle):
-                fixed[name] = np.zeros((*fixed[name].shape[:-2], length, fixed[name].shape[-1]), fixed[name].dtype)
+                fixed[name] = np.zeros(self._buffer_shape(stage, name), fixed[name].dtype)
             outputs = self._run(stage, task.start[:1] * (len(task.start) + task.steps - 1), 0)
             held_on_device(stage.handle).update((name, outputs[name]) for name in _kept(stage))
 
     def has_caches(self) -> bool:
-        buffers = (held_on_device(stage.handle).get(name) for stage in self._task.first for name in _kept(stage))
-        return all(each and each.shape()[-2] == self._task.shared_length for each in buffers)
+        return all(
+            (held := held_on_device(stage.handle).get(each.output))
+            and held.shape() == self._buffer_shape(stage, each.input)
+            for stage in self._task.first
+            for each in stage.gives
+            if each.output in _kept(stage)
+        )
+
+    def _buffer_shape(self, stage: LoopStage, name: str) -> list[int]:
+        """A cache that starts with a length keeps it."""
+        *outer, length, width = self._fixed[stage.inputs][name].shape
+        return [*outer, length or self._task.shared_length, width]
 
     def _run(self, stage: LoopStage, tokens: list[int], past: int, shares: bool = False) -> Values:
         part = self.parts[stage.handle]
