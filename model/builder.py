@@ -1,9 +1,10 @@
 """One walk over a model that builds its `Graph` and, for a user's file, turns the proto into the working copy."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
 
+from .compiled import names_in_programs
 from .functions import Functions
 from .graph import MAIN_GRAPH, Body, Graph, Node, Tensor
 from .limits import MAX_NESTING, MAX_NODES, MAX_TENSORS, TooLargeError
@@ -40,6 +41,7 @@ class GraphBuilder:
         self._versions: dict[tuple[str, str], int | None] = {}
         self._node_names, self._tensor_names = UniqueNames(), UniqueNames()
         self.graph = Graph([], {}, [], [], opsets=opset_versions(proto))
+        self._kept = names_in_programs(proto) if rename else set[str]()
         self.undefined: list[str] = []
         """Names that are read but never written."""
         self.redefined: list[str] = []
@@ -59,11 +61,18 @@ class GraphBuilder:
             proto.ClearField("functions")
         return graph
 
+    def _id(self, name: str, usual: str, taken: Container[str]) -> str:
+        if name in self._kept and name not in taken:
+            return name
+        while usual in self._kept:
+            usual += "_"
+        return usual
+
     def _new_tensor(self, name: str) -> Tensor:
         tensors = self.graph.tensors
         if name.__class__ is not str:
             name = text(name)
-        tensor_id = f"t{len(tensors)}" if self._rename else self._tensor_names.claim(name)
+        tensor_id = self._id(name, f"t{len(tensors)}", tensors) if self._rename else self._tensor_names.claim(name)
         tensor = tensors[tensor_id] = Tensor(tensor_id, name)
         return tensor
 
@@ -166,7 +175,8 @@ class GraphBuilder:
         if scope.module and not module.startswith(scope.module):
             module = f"{scope.module}/{module}" if module else scope.module
         if self._rename:
-            proto.name = node_id = f"n{len(nodes)}"
+            taken = [each.id for each in nodes] if name in self._kept else ()
+            proto.name = node_id = self._id(name, f"n{len(nodes)}", taken)
             proto.input[:], proto.output[:] = inputs, outputs
         else:
             node_id = self._node_names.claim(name or f"{op_type}_{len(nodes)}")

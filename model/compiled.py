@@ -1,5 +1,6 @@
 """Models that a provider has compiled. Each part is an EPContext node, which holds a program or names its file."""
 
+import re
 from collections.abc import Iterator
 
 from onnx import AttributeProto, ModelProto, NodeProto
@@ -12,6 +13,7 @@ COMPATIBILITY_KEY = "ep_compatibility_info."
 """With a provider's name after it, the key of the metadata by which that provider judges the model."""
 
 _MOST_CHARACTERS = 100
+_FIT_FOR_AN_ID = re.compile(r"[\w./:-]{1,200}")
 
 
 def context_nodes(proto: ModelProto) -> list[NodeProto]:
@@ -19,6 +21,13 @@ def context_nodes(proto: ModelProto) -> list[NodeProto]:
     roots = [proto.graph, *(graph for node in in_functions for graph in subgraphs(node))]
     nodes = (*in_functions, *(node for root in roots for graph in all_graphs(root) for node in graph.node))
     return [node for node in nodes if node.op_type == CONTEXT]
+
+
+def names_in_programs(proto: ModelProto) -> set[str]:
+    """A provider finds a part's program by the node's name, and its inputs and outputs by theirs, so those stay."""
+    nodes = context_nodes(proto) if any(each.domain == "com.microsoft" for each in proto.opset_import) else []
+    names = (text(name) for node in nodes for name in (node.name, *node.input, *node.output))
+    return set(filter(_FIT_FOR_AN_ID.fullmatch, names))
 
 
 def side_file_attributes(proto: ModelProto) -> Iterator[AttributeProto]:

@@ -2,7 +2,8 @@
 
 In the graph of a user's file, node ids are `n0`, `n1`… in the file's order and tensor ids are `t0`, `t1`…, unique
 across subgraphs and function calls. ONNX Runtime is given a copy that uses these ids as its names, so a graph that it
-saves has the same ids wherever a node or tensor survived, and ORT's own names elsewhere.
+saves has the same ids wherever a node or tensor survived, and ORT's own names elsewhere. A compiled part and its
+tensors have their names as ids, since its program refers to them.
 """
 
 import math

@@ -55,6 +55,19 @@ def test_a_compiled_model_stands_alone_or_with_its_side_file_and_gives_the_same_
         np.testing.assert_allclose(*outputs.values(), np.cosh(X), atol=0.01)
 
 
+@pytest.mark.provider("qnn")
+def test_a_model_in_several_compiled_parts_keeps_its_outputs_apart(compiled, tmp_path):
+    text = """g (float[1,4] x, float[1,4] t0) => (float[1,4] z, float[1,4] "/y:0", float[1,4] t2) {
+        z = Sub(x, t0)  t2 = Abs(x)  [n0] c = Cosh(t2)  "/y:0" = Neg(c) }"""
+    proto, session = onnx.load(write_model(tmp_path / "m.onnx", text)), compiled[1]
+    model = read_model(save_compiled(session, proto, tmp_path / "out.onnx", []).files[0])
+    assert [node.op_type for node in model.graph.nodes].count("EPContext") == len(model.graph.node) - 1 == 2
+    ids = {tensor.name: tensor.id for tensor in model.graph.tensors.values()}
+    outputs = session.with_model(model.proto).run({ids["x"]: X, ids["t0"]: 3 * X})
+    for name, expected in {"z": -2 * X, "/y:0": -np.cosh(X), "t2": abs(X)}.items():
+        np.testing.assert_allclose(outputs[ids[name]], expected, atol=0.01)
+
+
 def edited(source, path, **attributes):
     proto = onnx.load(source)
     for attribute in (each for node in proto.graph.node for each in node.attribute if each.name in attributes):

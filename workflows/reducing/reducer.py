@@ -164,6 +164,7 @@ class _Reducer:
 
     def finish(self, output: Path | None, keep_names: bool, embed_own_values: bool) -> Reduction:
         result, best, model = self._result, self._best, self._analysis.model
+        keep_names = keep_names or bool(model.info.compiled_for)  # Its programs hold them, and need them.
         result.nodes, result.names_replaced = self._with_bodies(best.nodes), not keep_names
         proto = copy_of(best.proto) if keep_names else without_text(best.proto)
         fed = [value.name for value in proto.graph.input]
