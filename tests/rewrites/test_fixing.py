@@ -178,3 +178,17 @@ def test_on_hardware_only_the_clock_decides(monkeypatch, gain, is_kept):
     assert bool(outcome.steps) == is_kept
     assert outcome.after.median_ms == (5.0 if is_kept else 10.0)
     assert is_kept or "no faster" in outcome.remaining[0].attempts[0].reason
+
+
+@pytest.mark.provider("qnn")
+def test_a_step_is_refused_if_the_device_is_then_wrong_in_the_branch_that_a_flag_does_not_take(tmp_path):
+    text = """g (float[4,64] x, bool flag) => (float[4,64] y) {
+        p = MatMul(x, w)
+        c = If(flag) <then_branch = tame () => (float[4,64] a) { a = MatMul(p, w) },
+                      else_branch = wild () => (float[4,64] b) { l = Mul(p, k)  m = MatMul(l, w)  b = Div(m, k) }>
+        y = MatMul(c, w) }"""
+    weight = np.random.default_rng(0).normal(0, 0.2, (64, 64)).astype("f")
+    onnx.save(parse(text, w=weight, k=np.float32(3e5)), tmp_path / "m.onnx")
+    outcome = fix(Request(tmp_path / "m.onnx", ["qnn"]), output=tmp_path / "out.onnx").fix
+    reasons = {each.id: each.reason for problem in outcome.remaining for each in problem.attempts}
+    assert not outcome.steps and "wrong in the other branch" in reasons["select-branches:If"]

@@ -9,6 +9,7 @@ from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.request import Request
 from onnxscope.workflows.search.halving import Halver
 from onnxscope.workflows.search.judging import Judge
+from rewriting import parse
 
 
 def between_products(middle, path):
@@ -51,6 +52,17 @@ def test_a_tame_model_is_halved_whole_and_its_size_is_known(tmp_path):
 def test_nodes_that_overflow_stay_in_float32(tmp_path):
     halved, kept = halve(between_products(overflowing, tmp_path / "m.onnx"))
     assert kept == {"Pow": "overflow", "Div": "overflow"} and not halved.distance.objection
+
+
+def test_an_overflow_in_the_branch_that_a_flag_does_not_take_by_default_is_found(tmp_path):
+    text = """g (float[4,32] x, bool flag) => (float[4,32] y) {
+        p = MatMul(x, w)
+        y = If(flag) <then_branch = tame () => (float[4,32] a) { a = Tanh(p) },
+                      else_branch = wild () => (float[4,32] b) { l = Mul(p, k)  s = Mul(l, l)  b = Sqrt(s) }> }"""
+    weight = np.random.default_rng(0).normal(size=(32, 32)).astype("f")
+    onnx.save(parse(text, w=weight, k=np.float32(1000)), tmp_path / "m.onnx")
+    halved, kept = halve(tmp_path / "m.onnx")
+    assert kept.keys() == {"Mul", "Sqrt"} and not halved.distance.objection
 
 
 def test_nodes_that_lose_most_stay_in_float32(tmp_path):

@@ -56,6 +56,8 @@ class Fidelity:
         self._other_phases = [each for each in workloads if each is not analysis.workload]
         self._outputs: dict[int, list[Named]] = {}
         """By the identity of the model, which candidates with other settings share and the analysis keeps alive."""
+        self._turned: Named | None = None
+        """The sample that takes the other branches, if there is one."""
         self.held_to: list[Named] = []
         """Outputs for `distance` to expect in place of the CPU's, where the provider's differ from those anyway."""
 
@@ -78,6 +80,24 @@ class Fidelity:
             self.samples = given
             self._outputs_of(reference)
             note_skip("Checking changes on further, generated inputs", error)
+        if not data:
+            self._add_other_branches(reference)
+
+    def _add_other_branches(self, reference: Candidate) -> None:
+        """A flag is always generated as true, and what a change does in the other branch of its If would go unseen."""
+        model, last = reference.model, self.samples[-1]
+        inputs = (model.graph.tensors[each] for each in model.graph.inputs)
+        flags = {each.name for each in inputs if each.dtype == "bool" and each.shape in ([], [1])}
+        flags -= {*self._frozen, *model.step.values}
+        if not flags or all(node.op_type != "If" for node in model.graph.nodes):
+            return
+        turned = last | {name: np.asarray(~last[name]) for name in flags if name in last}
+        try:
+            self._outputs_of(reference).append(self.run(model, turned))
+            self.samples.append(turned)
+            self._turned = turned
+        except ProviderError as error:
+            note_skip("Checking changes in the other branch of an If", error)
 
     def feeds(self, model: Model, phase: Workload | None = None) -> dict[str, Any]:
         """The first set of inputs, as `model` takes it. `phase` is one of the original's workloads."""
@@ -128,6 +148,18 @@ class Fidelity:
         if error > max_error:
             return Distance(error, f"its error is {format_error(error)}, over the limit of {format_error(max_error)}")
         return Distance(error, f"it changes `{names[wrong.tensor]}`: {wrong.note or 'some of its channels are lost'}")
+
+    def is_right_in_other_branches(self, subject: TargetRun) -> bool | None:
+        """On its provider. None if there are none, or it is not known to be right in the first."""
+        if self._turned is None or not (subject.run.accuracy and subject.run.accuracy.verdict == "match"):
+            return None
+        model = subject.model
+        try:
+            actual = by_name(model, subject.live.session.run(_by_id(model, self._turned)))
+        except ProviderError:
+            return False
+        precision = coarsest([FLOAT16, shared_precision(model)])
+        return compare_outputs(self.run(model, self._turned), actual, precision).agrees
 
     def objection(self, candidate: Candidate) -> str:
         """Why the candidate cannot stand in for the original; empty if it can."""

@@ -17,7 +17,7 @@ from ...compiler.rewrites.editing.draft import Draft
 from ...compiler.rewrites.rewrite import Problem
 from ...compiler.rewrites.rules.float16 import Float16, narrowed_nodes, with_small_masks
 from ...model.graph import Graph
-from ...model.operators import REDUCTIONS, SOFTMAXES
+from ...model.operators import CONTROL_FLOW, REDUCTIONS, SOFTMAXES
 from ...model.reader import Model, read_proto
 from ...profiler.accuracy.agreement import compare_outputs
 from ...profiler.accuracy.baseline import random_nodes
@@ -144,9 +144,12 @@ class Halver:
 
     def _losses(self, rounder: "_Rounder", nodes: list[str]) -> dict[str, float]:
         """The stretch of nodes that loses most is halved again and again. Roundings add in squares."""
-        errors, feeds = {tuple(nodes): 1.0} if nodes else {}, self._fidelity.feed_sets(rounder.model)[0]
+        errors, samples = {tuple(nodes): 1.0} if nodes else {}, self._fidelity.feed_sets(rounder.model)
         # Only a session that is loaded afresh draws the same random numbers again.
         with nullcontext() if random_nodes(rounder.model.graph) else rounder.session:
+            # With control flow, each sample may run other nodes.
+            has_control_flow = any(node.op_type in CONTROL_FLOW for node in rounder.model.graph.nodes)
+            feeds = max(samples, key=rounder.whole_error) if has_control_flow else samples[0]
             exact = rounder.outputs((), feeds)
             for split in range(_MOST_SPLITS):
                 self._progress("Finding the nodes that lose most in float16", split / _MOST_SPLITS)
@@ -195,6 +198,9 @@ class _Rounder:
         model = self.model
         cpu = self._judge.analysis.cpu_session(model).with_settings(SessionSettings(level="none")).in_written_order()
         return cpu.with_model(with_switches(seeded(model), model.graph, self.nodes))
+
+    def whole_error(self, feeds: Values) -> float:
+        return compare_outputs(self.outputs((), feeds), self.outputs(self.nodes, feeds), FLOAT16).error
 
     def outputs(self, rounding: Collection[str], feeds: Values) -> Named:
         return by_name(self.model, self.session.run(feeds | switches(self.nodes, set(rounding))))

@@ -237,6 +237,9 @@ class Judge:
             return reasons.get(candidate.runs[index], NO_CHEAPER)
         for old, new in changes:
             self._examine(old, new)
+            is_right = self.fidelity.is_right_in_other_branches
+            if is_right(new) is False and is_right(old):
+                return f"{new.run.title} is then wrong in the other branch of an If"
         return why_not_worth_it(changes)
 
     def _examine(self, old: TargetRun, new: TargetRun) -> None:

@@ -148,6 +148,8 @@ class Account:
         dimensions = judge.original.model.info.dimensions
         guessed = [f"`{each.name}` = {each.value}" for each in dimensions if each.source == "guess"]
         is_generated = not (self._choices.data or judge.analysis.workload.supplied)
+        is_approximate = not all(step.exact for step in tuning.steps)
+        has_branches = any(node.op_type == "If" for node in self.best.model.graph.nodes)
         return [
             *(speed.cautions if speed else ()),
             *sorted(move.caution for move in (speed.trials[self.best].mix if speed else ())),
@@ -155,7 +157,8 @@ class Account:
             f"It was timed at sizes that are guessed: {listed(guessed, 8)}. Give yours with --run-dim."
             * bool(guessed and speed),
             "The error is that on generated inputs, and real ones may give more. Give some with --data."
-            * (is_generated and not all(step.exact for step in tuning.steps)),
+            * (is_generated and is_approximate),
+            "A branch of an If was checked only if a sample took it." * (has_branches and is_approximate),
             _COMPILED * bool(self.compiled),
             *judge.unchecked.values(),
         ]

@@ -8,7 +8,7 @@ from ..context import OPS, CauseContext, Reason
 
 ORDER = 30
 
-_STAND_INS = dict.fromkeys(("bool", "int8", "uint8", "int16", "uint16", "int32", "int64"), ("int32", "float32"))
+_REPLACEABLE, _STAND_INS = ("bool", "int8", "uint8", "int16", "uint16", "int32", "int64"), ("int32", "float32")
 
 
 def explain(context: CauseContext, node: Node) -> Reason | None:
@@ -44,7 +44,7 @@ def _advice(node: Node, dtype: str, taken: Collection[str]) -> str:
                 f"{command.format(' --to w8a8')}. With `--to fp16` it makes float16 instead."
             )
         return f"Use the float model, or make the form that fits from it with {command.format('')}."
-    if stand_in := next((each for each in _STAND_INS.get(dtype, ()) if each in taken), None):
+    if dtype in _REPLACEABLE and (stand_in := next((each for each in _STAND_INS if each in taken), None)):
         return f"Compute in {stand_in} where the values allow it: `onnxscope fix` tries that."
     if dtype == "float64" and "float32" in taken:
         return "Compute in float32: `onnxscope fix --allow-approximate` tries that."
