@@ -108,6 +108,8 @@ class SessionDescription:
     config_prefix: str = ""
     """See `Binding.config_prefix`."""
     bound_io: BoundIo | None = None
+    unread_inputs: list[str] = field(default_factory=list)
+    """They stay on the host, but a new value needs no new capture."""
     capture_option: str = ""
     """The provider option, if it is one, that turns graph capture on."""
     remarks: list[str] = field(default_factory=list)
@@ -157,6 +159,7 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
     forced = [graph.node[node].name for node in target.settings.force_cpu if node in graph.node]
     nameable = [name for name in forced if name and names[name] == 1]
     spec = target.with_settings(replace(target.settings, force_cpu=nameable)).session_spec()
+    read = {*graph.consumers, *graph.outputs, *(each for body in graph.bodies for each in body.outputs)}
     pinned = [each for each in model.dimensions if each.pinned]
     remarks = [
         f"{each.name!a} has no name to pin it by: `onnxscope fix` writes its size, {each.value:d}, into the file."
@@ -198,6 +201,7 @@ def describe_session(target: Target, model: ModelInfo, graph: Graph) -> SessionD
         custom_op_libraries=spec.libraries,
         config_prefix=binding.config_prefix,
         bound_io=spec.bound_io,
+        unread_inputs=[graph.tensors[each].name for each in graph.inputs if each not in read],
         capture_option=provider.capture_key if provider.capture_key in options else "",
         remarks=remarks,
     )

@@ -4,7 +4,7 @@ The rest of this file is also part of the generated Python, so that an app runs 
 import nothing of ours.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,12 +17,15 @@ class BoundModel:
     """A function from a dict of arrays to a list of new arrays. It is for one thread at a time.
 
     A graph is captured at the first call with each set of sizes, in a session of its own: one session's graphs share
-    their scratch memory, and TensorRT keeps only one. `upload` is described at `Buffers`.
+    their scratch memory, and TensorRT keeps only one. `upload` is described at `Buffers`, and `unread` has the inputs
+    that no node reads.
     """
 
     MOST_SIZES = 4
 
-    def __init__(self, open_session: Callable[[], Any], upload: str, captures: bool, pinned: bool) -> None:
+    def __init__(
+        self, open_session: Callable[[], Any], upload: str, captures: bool, pinned: bool, unread: Collection[str] = ()
+    ) -> None:
         self._open_session, self._way = open_session, (upload, captures, pinned)
         self._captures, self._is_used = captures, False
         self._buffers: dict[Any, Buffers] = {}
@@ -30,7 +33,7 @@ class BoundModel:
         for each in (*self.session.get_inputs(), *self.session.get_outputs()):
             if not each.type.startswith("tensor(") or "string" in each.type:
                 raise ValueError(f"{each.name!r} is a {each.type}, and only tensors of numbers can be bound.")
-        self._on_device = set(device_inputs(self.session))
+        self._may_change = {*device_inputs(self.session), *unread}
 
     def __call__(self, inputs: dict[str, Any]) -> list[Any]:
         buffers = self.buffers_for(inputs)
@@ -41,7 +44,7 @@ class BoundModel:
     def buffers_for(self, inputs: dict[str, Any]) -> "Buffers":
         # A replay does not read the inputs that stay on the host, such as a shape, so their values count too.
         key = frozenset(
-            (name, each.dtype, each.shape, each.tobytes() if self._captures and name not in self._on_device else b"")
+            (name, each.dtype, each.shape, each.tobytes() if self._captures and name not in self._may_change else b"")
             for name, each in inputs.items()
         )
         if key not in self._buffers:
@@ -90,7 +93,10 @@ class Buffers:
             array, memory = np.asarray(each, order="C"), self._device_inputs.get(name)
             if memory is None:
                 if name not in self._inputs:
-                    self._bind(name, ort.OrtValue.ortvalue_from_numpy(array.copy()))
+                    # The public call refuses these in a WebGPU capture, as a replay misses new values. `BoundModel`
+                    # captures again for those.
+                    self._inputs[name] = ort.OrtValue.ortvalue_from_numpy(array.copy())
+                    self._binding._iobinding.bind_ortvalue_input(name, self._inputs[name]._ortvalue)
                 self._inputs[name].update_inplace(array)
             elif self._upload == "rebinding":
                 self._binding.bind_cpu_input(name, np.empty(0, array.dtype))

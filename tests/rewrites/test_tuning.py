@@ -169,6 +169,19 @@ def test_pins_that_let_the_graph_be_captured_are_only_offered(tmp_path, clock, g
     assert "4 ms instead of 10 ms" in tuning.offers[0].steps[0].effect
 
 
+@pytest.mark.provider("webgpu")
+def test_an_input_that_decides_a_size_is_named_beside_a_captured_graph(tmp_path, clock, gpu):
+    clock(lambda has: 4.0 if "enableGraphCapture" in has else 10.0)
+    text = "g (float[3,32] x, int64[1] k) => (float[3,n] y) { p = MatMul(x, w)\n y, i = TopK(p, k) }"
+    tuning = api.tune(Request(saved(tmp_path, text), ["webgpu"])).tuning
+    assert ids(tuning.steps) == [CAPTURE] and "At other values of `k` the Python" in tuning.cautions[0]
+    (tmp_path / "data").mkdir()
+    for k in (2, 3):
+        np.savez(tmp_path / "data" / f"{k}.npz", x=X, k=np.int64([k]))
+    tuning = api.tune(Request(tmp_path / "m.onnx", ["webgpu"]), data=tmp_path / "data").tuning
+    assert not tuning.steps and "does not read `k`" in tuning.untested[0].reason
+
+
 def test_a_random_model_is_held_to_its_own_outputs(tmp_path, clock, options):
     (key,) = options("faster")
     clock(lambda has: 5.0 if key in has else 10.0)

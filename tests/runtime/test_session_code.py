@@ -152,6 +152,25 @@ def test_the_cpp_compiles_for_each_way_to_a_provider_and_runs_on_the_cpu(tmp_pat
     assert sorted(nodes.split()) == ["Abs", "Exp", "Identity", "refused"]
 
 
+SPARE = "g (float[n] x, float[n] spare) => (float[n] y) { a = Exp(x)\n y = Abs(a) }"
+ON_THE_HOST = """
+run, sessions = load('m.onnx'), []
+for x, shape in (([0, 1], [1, 2]), ([2, 0], [1, 2]), ([1, 1], [2, 1])):
+    (y,) = run({'x': np.float32(x), 'spare': np.float32(x), 'shape': np.int64(shape)})
+    sessions.append(run.session)
+    print(y.astype(int).tolist(), len(set(sessions)))
+"""
+
+
+@pytest.mark.provider("webgpu")
+def test_the_python_captures_again_for_a_new_shape_but_not_for_an_input_that_nothing_reads(tmp_path):
+    text = "g (float[2] x, float[2] spare, int64[2] shape) => (float[a,b] y) { r = Reshape(x, shape)\n y = Exp(r) }"
+    model = read_model(write_model(tmp_path / "m.onnx", text))
+    code = session_code(describe_session(resolve_target("webgpu,enableGraphCapture=1"), model.info, model.graph))
+    done = subprocess.run([sys.executable, "-c", code + ON_THE_HOST], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["[[1, 2]] 1", "[[7, 1]] 1", "[[2], [2]] 2"], done.stderr
+
+
 BOUND_MAIN = r"""
 #include <iostream>
 template <typename Model> void Show(Model&& model) {
@@ -160,8 +179,8 @@ template <typename Model> void Show(Model&& model) {
     const int64_t size = x.size();
     std::vector<Ort::Value> inputs;
     const auto host = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeCPU);
-    inputs.push_back(Ort::Value::CreateTensor(host, x.data(), x.size(), &size, 1));
-    try { results.push_back(model.Run({"x"}, inputs)); }
+    for (int i = 0; i < 2; ++i) inputs.push_back(Ort::Value::CreateTensor(host, x.data(), x.size(), &size, 1));
+    try { results.push_back(model.Run({"x", "spare"}, inputs)); }
     catch (const std::invalid_argument& e) { std::cout << e.what() << " "; }
   }
   for (const auto& each : results) std::cout << int(each.at(0).template GetTensorData<float>()[0]) << " ";
@@ -178,7 +197,7 @@ int main(int, char** arguments) {
 
 @pytest.mark.provider("webgpu")
 def test_the_cpp_replays_a_captured_graph_on_new_inputs_and_refuses_other_sizes(tmp_path, compile_cpp):
-    path = write_model(tmp_path / "free.onnx", "g (float[n] x) => (float[n] y) { a = Exp(x)\n y = Abs(a) }")
+    path = write_model(tmp_path / "free.onnx", SPARE)
     model = read_model(path)
     specs = {
         "cpu": "cpu,io_binding=1",
@@ -194,7 +213,7 @@ def test_the_cpp_replays_a_captured_graph_on_new_inputs_and_refuses_other_sizes(
     sources = {name: session_code(each, None, "cpp") for name, each in sessions.items()}
     command = [compile_cpp(sources, BOUND_MAIN, tmp_path), path, next(plugin.glob("*webgpu*.so"))]
     done = subprocess.run(command, capture_output=True, text=True)
-    refusal = "The graph was captured for inputs of other sizes. Make a Model for each set of sizes."
+    refusal = "The graph was captured for other sizes, or other values of an input on the host. Make a Model for each."
     assert done.stdout.splitlines() == ["1 7 2 2 ", f"{refusal} 1 7 2 "], done.stderr
     for each in sessions.values():
         code = session_code(each, None, "csharp")
