@@ -41,6 +41,8 @@ class Analysis:
     workload: Workload
     """The model at the request's sizes, with its inputs."""
     report: Report
+    waited_s: float
+    """For its turn on other machines. That counts against no time limit."""
 
     def __init__(self, request: Request, observer: Observer | None = None, prepared: Workload | None = None) -> None:
         """`prepared` is the request's model where it has been read and given its sizes and inputs already."""
@@ -126,7 +128,7 @@ class Analysis:
             self.worker(self.targets[0])  # It starts up while shapes are inferred.
         self._size(model, make_workload)
         self.publish()
-        take_turns(self.targets, self.worker)
+        self.waited_s = take_turns(self.targets, self.worker)
 
     def _enter_folder(self, path: Path) -> None:
         from .stages import Stages  # All that is for folders would slow the start for a single file.

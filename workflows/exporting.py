@@ -11,6 +11,7 @@ from ..report.exports import format_for
 from ..report.privacy import BundleItem, BundleOffer, own_values_needed, promise
 from ..report.stages import join_stages, leading_stage, stage_reports
 from ..runtime.logs import read_log_about
+from ..runtime.results import MachineError, is_out_of_reach
 from ..runtime.skipping import collecting_skips, skipping
 from .destinations import check_destination
 from .request import Observer, Request
@@ -94,7 +95,7 @@ def _completed(report: Report, request: Request, observer: Observer, seconds: fl
     report = report.model_copy(update={"runs": [each.model_copy() for each in report.runs]})
     stage = leading_stage(report)
     run = stage.main_run
-    if run is None or stage.model.problems:
+    if run is None or stage.model.problems or is_out_of_reach(run.error):
         return report
     request = replace(request, providers=[run.provider], settings=run.settings, part=run.part or "", phase=run.phase)
     # A reduced model is about the report's own stage.
@@ -103,7 +104,7 @@ def _completed(report: Report, request: Request, observer: Observer, seconds: fl
     again: Report | None = None
     run.skipped = [*run.skipped]  # The caller's report shares the list.
     # A report with no reduced model is still worth filing.
-    with collecting_skips(run.skipped), skipping("Gathering evidence for the bug report", InputError):
+    with collecting_skips(run.skipped), skipping("Gathering evidence for the bug report", InputError, MachineError):
         if bug and bug.can_be_reduced and not (reduction and reduction.model):
             again = reduce(request, observer, fault=bug.kind, seconds=seconds, embed_own_values=for_bundle)
             report.reduction = again.reduction

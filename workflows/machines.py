@@ -1,5 +1,6 @@
 """What an analysis must mind when its targets are on other machines: their memory, and other jobs there."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -29,9 +30,14 @@ def cpu_with_room(model: Model, memory: Memory) -> str:
     return f"cpu@{memory.runtime}" if is_too_small else "cpu"
 
 
-def take_turns(targets: Sequence[Target], worker_for: Callable[[Target], Worker]) -> None:
-    """Wait until no other job has their machines. Every job takes them in one order, so no two wait for each other."""
+def take_turns(targets: Sequence[Target], worker_for: Callable[[Target], Worker]) -> float:
+    """Wait until no other job has their machines, and return the seconds that it took.
+
+    Every job takes them in one order, so no two wait for each other.
+    """
+    started = time.monotonic()
     first = {facts.name: target for target in reversed(targets) if (facts := target.runtime.facts)}
     for worker in [worker_for(first[name]) for name in sorted(first)]:  # They all connect at once.
         with suppress(MachineError):  # Its run says so.
             worker.take_turn()
+    return time.monotonic() - started

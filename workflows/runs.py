@@ -29,7 +29,7 @@ from ..profiler.accuracy.baseline import Baseline
 from ..report.document import Run
 from ..report.verdict import verdict_for
 from ..runtime.providers import real_provider
-from ..runtime.results import Environment, Failure, MachineError, ProviderError
+from ..runtime.results import Environment, Failure, MachineError, ProviderError, is_out_of_reach
 from ..runtime.session import Session
 from ..runtime.skipping import collecting_skips, skipping
 from ..runtime.worker.values import Values
@@ -115,6 +115,12 @@ class LiveRun:
 
     def _foreseen_blocks(self) -> list[Finding]:
         return [each for each in self.result.findings if each.id.startswith(f"{WILL_NOT_LOAD}-capture")]
+
+    def require_machine(self) -> "LiveRun":
+        """For work that could only draw wrong conclusions from a run whose machine is lost."""
+        if (error := self.result.error) and is_out_of_reach(error):
+            raise MachineError(self.target.runtime.name, error)
+        return self
 
     def publish(self) -> None:
         """Bring the verdict up to date and, if the run is in a report, show that."""

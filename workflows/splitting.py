@@ -22,7 +22,7 @@ from ..profiler.accuracy.baseline import random_nodes
 from ..profiler.accuracy.precision import FLOAT16, FLOAT32
 from ..report.document import Report
 from ..report.splitting import Part, Splitting
-from ..runtime.results import ProviderError
+from ..runtime.results import MachineError, ProviderError
 from ..runtime.worker.values import Values
 from .analysis import Analysis
 from .destinations import check_destination
@@ -142,8 +142,11 @@ def _write(analysis: Analysis, protos: list[ModelProto], paths: list[Path]) -> l
     for proto, part in zip(protos, parts, strict=True):
         workload = Workload(with_dimensions(read_proto(proto, model), {}), {}, analysis.request.seed)
         for target in analysis.targets:
-            verdict = analysis.side_run(target, workload).place().result.verdict
-            part.verdicts[target.spec] = verdict.text if verdict else ""
+            try:
+                verdict = analysis.side_run(target, workload).place().result.verdict
+                part.verdicts[target.spec] = verdict.text if verdict else ""
+            except MachineError as error:  # The parts are written, and the report must say so.
+                analysis.note_stop(error)
     return parts
 
 

@@ -18,9 +18,10 @@ from onnxscope.runtime.remote import frames, store, transport
 from onnxscope.runtime.remote.store import Store
 from onnxscope.runtime.runtimes import find_runtime, save_runtime
 from onnxscope.runtime.survey import surveyed
+from onnxscope.workflows import api
 from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.checking import check
-from onnxscope.workflows.exporting import export
+from onnxscope.workflows.exporting import export, gather_evidence
 from onnxscope.workflows.inspection import inspect
 from onnxscope.workflows.request import Request
 from onnxscope.workflows.runtimes import add_runtime, describe_runtimes
@@ -79,6 +80,27 @@ def test_a_job_waits_for_another_process_on_that_machine_and_not_for_itself(lapt
 
     assert run.summary and not run.error and waiting not in own.seen
     assert waiting in patient.seen and waiting not in patient.seen[patient.seen.index("Loading on CPU") :]
+
+
+def test_nothing_is_concluded_from_a_machine_that_is_off(laptop, tmp_path):
+    save_runtime(replace(laptop, machine=replace(laptop.machine, host="off")))
+    request, output = Request(case("ping_pong"), ["cpu@laptop"]), tmp_path / "out.onnx"
+
+    for report in (api.tune(request), api.reduce(request, output), api.quantize(request, output)):
+        assert [run.error.blame for run in report.runs] == ["machine"]
+        assert not (report.tuning or report.reduction or report.quantization)
+    report = api.split(request, tmp_path / "parts", at=["act1"])
+    assert report.runs[0].error.blame == "machine" and len(report.splitting.parts) == 2, "it says what it wrote"
+
+
+def test_a_bundle_is_written_although_its_machine_has_gone_since(laptop, tmp_path):
+    report = inspect(request := Request(case("custom_op"), ["cpu@laptop"]))
+    save_runtime(replace(laptop, machine=replace(laptop.machine, host="off")))
+    export(gather_evidence(report, request, Stages())[0], tmp_path / "b.zip")
+
+    with zipfile.ZipFile(tmp_path / "b.zip") as bundle:
+        text = bundle.read("report.json")
+    assert b"'machine1' refused the connection" in text and b"laptop" not in text and b"ssh off" not in text
 
 
 def test_what_the_login_shell_prints_is_passed_over(server, home):

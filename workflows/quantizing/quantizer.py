@@ -69,7 +69,7 @@ def quantize(
         report.sources.paths += (str(file.absolute()) for file in samples.files)
         if output:
             check_model_output(output, report.sources.paths)
-        run = analysis.add_run(analysis.targets[0]).place()
+        run = analysis.add_run(analysis.targets[0]).place().require_machine()
         if unpinned.info.problems:
             return report
         provider = run.session.provider

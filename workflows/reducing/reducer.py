@@ -77,15 +77,19 @@ def reduce(
         if output:
             check_output(Path(output), analysis.report.sources.paths)
         (target,) = analysis.targets
-        live = analysis.add_run(target).place()
+        live = analysis.add_run(target).place().require_machine()
         run = live.result
         if analysis.model.info.problems:
             return analysis.report
         found = find_fault(analysis, live, fault)
+        live.require_machine()
         if found is None:
             sought = {"failure": "failure", "wrong-answer": "wrong answer", "fallback": "fallback"}
             what = sought[fault] if fault else "failure, wrong answer or fallback"
-            analysis.report.reduction = Reduction(run.provider, None, f"There is no {what} to reduce on {run.title}.")
+            text = f"There is no {what} to reduce on {run.title}."
+            if run.error and run.error.stage == "start":
+                text = f"{run.title} did not start, so the model was not tried."
+            analysis.report.reduction = Reduction(run.provider, None, text)
         else:
             reducer = _Reducer(analysis, target, run, found)
             try:

@@ -65,6 +65,7 @@ def tune(
     unpinned = replace(request, dims={}, run_dims=request.run_dims | request.dims) if may_edit else request
     workload, data = _inputs(request, unpinned, choices.data) if choices.data else (None, [])
     with Analysis(unpinned, observer, workload) as analysis:
+        deadline += analysis.waited_s
         folder = analysis.folder and NewFolder(analysis, FixChoices(skip=choices.skip), output, draft)
         parts = [(phases, pins_for(phases[0], request)) for phases in parts_to_change(analysis, "tuned")]
         analysis.report.sources.paths += [str(choices.data.absolute())] if choices.data else []
@@ -88,7 +89,8 @@ def tune(
 
         try:
             for index, (phases, pins) in enumerate(parts):
-                judge = Judge(phases[0], [each.add_run(each.targets[0]).place() for each in phases], [])
+                runs = [each.add_run(each.targets[0]).place().require_machine() for each in phases]
+                judge = Judge(phases[0], runs, [])
                 if judge.analysis.model.info.problems:
                     return analysis.report
                 # The main part gets half of the time that is left, as does each later one but the last.
