@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from ..compiler.passes.history import History
+from ..model.folders.results import stage_of
 from ..model.graph import MAIN_GRAPH, Graph, ModelInfo
 from ..model.limits import MAX_NESTING, MAX_NODES, MAX_RANK
 from ..profiler.comparison.results import Comparison
@@ -20,7 +21,7 @@ def find_damage(report: Report) -> str | None:
 
 def _folder_damage(report: Report) -> Iterator[str]:
     graphs = {(stage.part, stage.phase): stage.graph for stage in report.stages or ()}
-    graphs[report.part or "", report.phase] = report.graph
+    graphs[stage_of(report)] = report.graph
     if not (folder := report.folder):
         yield from ["it has stages but no folder"] * bool(report.stages)
         return

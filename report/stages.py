@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..model.folders.results import StageName
+from ..model.folders.results import StageName, stage_of
 from .document import Report, Stage
 
 _OF_THE_FIRST_STAGE = ("comparison", "fix", "tuning", "quantization", "reduction", "splitting", "tensors")
@@ -18,7 +18,7 @@ def stage_reports(report: Report) -> list[Report]:
     for view in views:
         view.runs = [run for run in report.runs if (run.part, run.phase) == (view.part, view.phase)]
     order = {name: place for place, name in enumerate(report.folder.stages)}
-    return sorted(views, key=lambda view: order.get((view.part or "", view.phase), len(order)))
+    return sorted(views, key=lambda view: order.get(stage_of(view), len(order)))
 
 
 def stage_report(report: Report, name: StageName) -> Report | None:
@@ -27,7 +27,7 @@ def stage_report(report: Report, name: StageName) -> Report | None:
 
 def own_stage(report: Report) -> Report:
     """The one that its `model` and `graph` describe."""
-    return stage_report(report, (report.part or "", report.phase)) or report
+    return stage_report(report, stage_of(report)) or report
 
 
 def join_stages(reports: Sequence[Report]) -> Report:
@@ -42,4 +42,4 @@ def leading_stage(report: Report) -> Report:
     # What was found out besides the runs is about the report's own stage.
     is_open = not any(getattr(report, name) for name in _OF_THE_FIRST_STAGE)
     about = report.main_run if is_open and report.runs else report
-    return (about and stage_report(report, (about.part or "", about.phase))) or report
+    return (about and stage_report(report, stage_of(about))) or report

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..compiler.placement.failures import explain_failure
-from ..model.folders.results import stage_title
+from ..model.folders.results import stage_of, stage_title
 from ..model.inputs.pairing import MismatchError, Pairing
 from ..model.reader import Model
 from ..model.units import format_error, format_shape, listed
@@ -45,7 +45,7 @@ def hold_other_stages(first: Contender, other: Contender, every: Sequence[Conten
         own = (
             each for each in every if each[0].folder is main[0].folder and each[1].target.spec == main[1].target.spec
         )
-        return {stage_title(x[0].report.part or "", x[0].report.phase): x for x in own if x[0] is not main[0]}
+        return {stage_title(*stage_of(x[0].report)): x for x in own if x[0] is not main[0]}
 
     if not (first[0].folder and other[0].folder) or first[0] is other[0]:
         return

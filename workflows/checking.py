@@ -8,6 +8,7 @@ from pathlib import Path
 from ..compiler.results import WILL_NOT_LOAD, Finding, NodePath
 from ..model.errors import InputError
 from ..model.faults import FATAL_EVERYWHERE
+from ..model.folders.results import stage_of
 from ..model.graph import ModelFault
 from ..model.units import counted, format_bytes, format_error, format_ms, listed
 from ..profiler.accuracy.precision import FLOAT32, PRECISIONS
@@ -109,7 +110,7 @@ def _same_stage(baseline: Report, stage: Analysis) -> Report | None:
     """A single file stands for a folder's main stage."""
     own = stage.report
     if baseline.folder and own.folder:
-        return stage_report(baseline, (own.part or "", own.phase))
+        return stage_report(baseline, stage_of(own))
     if stage.folder and stage.folder.main != (own.part, own.phase):
         return None
     return own_stage(baseline)

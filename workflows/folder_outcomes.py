@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..model.folders.results import stage_title
+from ..model.folders.results import stage_of, stage_title
 from ..profiler.accuracy.results import WORST_FIRST
 from ..profiler.comparison.results import Entry
 from ..profiler.comparison.speed import Pace, pace_of, pace_of_tokens
@@ -77,7 +77,7 @@ def _without_node(generation: Generation) -> Generation:
 
 
 def _title(run: Run) -> str:
-    return stage_title(run.part or "", run.phase)
+    return stage_title(*stage_of(run))
 
 
 def race_of(outcomes: Sequence[FolderOutcome]) -> Race | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..compiler.results import PlacedNode
 from ..model.errors import InputError
-from ..model.folders.results import folder_of
+from ..model.folders.results import folder_of, stage_of
 from ..model.graph import Graph
 from ..model.units import counted
 from ..profiler.comparison.alignment import Column, make_cells, make_rows, translation
@@ -86,7 +86,7 @@ def have_same_sizes(reports: Iterable[Report]) -> bool:
 
 def _stage_like(report: Report, base: Report) -> Report:
     """The stage that stands for the first report's: the same one, or else the report's own."""
-    same = stage_report(report, (base.part or "", base.phase))
+    same = stage_report(report, stage_of(base))
     return same if same and same.runs else own_stage(report)
 
 

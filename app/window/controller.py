@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ...model.dimensions import InputDimensions
-from ...model.folders.results import StageName, folder_of
+from ...model.folders.results import StageName, folder_of, stage_of
 from ...report.document import Report
 from ...report.storage import is_report
 from ...runtime.results import SessionSettings
@@ -23,7 +23,7 @@ from ..jobs.runner import JobRunner
 from ..settings import Settings
 from ..workspace.documents import Document, Result, Version, first_provider
 from ..workspace.keeper import Keeper
-from ..workspace.stages import at_stage, for_every_stage, is_tied_to_stage, stage_of
+from ..workspace.stages import at_stage, for_every_stage, is_tied_to_stage
 from ..workspace.wording import describe_step
 from .history import History
 from .state import State

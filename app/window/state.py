@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...model.folders.results import Folder, StageName, sizes_of_part
+from ...model.folders.results import Folder, StageName, sizes_of_part, stage_of
 from ...model.graph import Graph
 from ...report.document import Report, Run
 from ...report.stages import stage_report
@@ -13,7 +13,7 @@ from ...runtime.results import SessionSettings
 from ...workflows.request import Request
 from ..events import Event
 from ..workspace.documents import Document, Result, Version, first_provider
-from ..workspace.stages import at_stage, nearest_stage, stage_of, with_other_stages, would_push_out
+from ..workspace.stages import at_stage, nearest_stage, with_other_stages, would_push_out
 
 
 @dataclass(frozen=True)

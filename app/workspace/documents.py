@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ...model.files import file_stamp, key_of
-from ...model.folders.results import GENAI_CONFIG, PIPELINE_INDEX, StageName
+from ...model.folders.results import GENAI_CONFIG, PIPELINE_INDEX, StageName, stage_of
 from ...report.document import Report, Run
 from ...report.runs import is_same_run, join_runs
 from ...report.stages import stage_reports
 from ...runtime.home import home
 from ...runtime.results import SessionSettings
 from ...workflows.request import Request
-from .stages import is_tied_to_stage, stage_of, with_other_providers, with_other_stages, would_push_out
+from .stages import is_tied_to_stage, with_other_providers, with_other_stages, would_push_out
 from .wording import describe_comparison, describe_contents, describe_runs
 
 FORMAT = 1

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from ...model.folders.results import Folder, Phase, StageName
-from ...report.document import Report, Run
+from ...model.folders.results import Folder, Phase, StageName, stage_of
+from ...report.document import Report
 from ...report.stages import join_stages, stage_reports
 from ...workflows.request import Request
 
@@ -18,10 +18,6 @@ class _OfProvider(Protocol):
 
 
 T = TypeVar("T", bound=_OfProvider)
-
-
-def stage_of(about: Report | Run | Request) -> StageName:
-    return about.part or "", about.phase
 
 
 def at_stage(request: Request, stage: StageName) -> Request:

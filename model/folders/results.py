@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from ..records import record
 
@@ -33,6 +33,18 @@ def sizes_of_part(sizes: Mapping[str, int], part: str, parts: Collection[str]) -
     """A size that is named `PART/NAME` is for that part alone, and comes before one for every part."""
     shared = {name: size for name, size in sizes.items() if not any(name.startswith(f"{each}/") for each in parts)}
     return shared | {name[len(part) + 1 :]: size for name, size in sizes.items() if name.startswith(f"{part}/")}
+
+
+class _OfStage(Protocol):
+    @property
+    def part(self) -> str | None: ...
+    @property
+    def phase(self) -> Phase | None: ...
+
+
+def stage_of(about: _OfStage) -> StageName:
+    """Of a report, a run or a request."""
+    return about.part or "", about.phase
 
 
 def stage_title(part: str, phase: Phase | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from ...model.folders.results import Flow, Folder, FolderKind, Role, StageName, stage_title
+from ...model.folders.results import Flow, Folder, FolderKind, Role, StageName, stage_of, stage_title
 from ...model.units import counted, format_bytes, format_ms, listed
 from ..document import Report
 from ..stages import stage_reports
@@ -88,7 +88,7 @@ def _stages(report: Report) -> Section:
     is_timed = any(run.timing for run in report.runs)
     by_provider: dict[str, dict[StageName, tuple[str, ...]]] = {}
     for run in (run for stage in stage_reports(report) for run in stage.runs):
-        by_provider.setdefault(run.provider, {})[run.part or "", run.phase] = (
+        by_provider.setdefault(run.provider, {})[stage_of(run)] = (
             marked(run.provider, run.evidence),
             *[format_ms(run.timing.median_ms) if run.timing else UNKNOWN] * is_timed,
             (run.verdict.text if run.verdict else "").replace("`", ""),

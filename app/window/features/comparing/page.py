@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from .....model.folders.results import stage_of
 from .....profiler.comparison.results import Entry
 from .....report.document import Report, Run
 from .....widgets.popovers import ComparisonChooser
 from ....jobs import tasks
 from ....jobs.job import Job
-from ....workspace.stages import for_every_stage, stage_of
+from ....workspace.stages import for_every_stage
 from ...main_window import MainWindow
 from ...state import Selection
 from ..provider_choice import provider_entry

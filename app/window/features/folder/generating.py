@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .....model.folders.results import Phase, StageName
+from .....model.folders.results import Phase, StageName, stage_of
 from .....profiler.generation.results import Generation, PipelineTime, TokenAgreement
 from .....widgets.empty_state import Invitation
 from .....widgets.parts import Command
-from ....workspace.stages import is_tied_to_stage, nearest_stage, stage_of
+from ....workspace.stages import is_tied_to_stage, nearest_stage
 from ...main_window import MainWindow
 from ...pages import GENERATION_PAGE, PIPELINE_PAGE
 from ...run_choices import covers_the_folder, run_every_stage, run_profile, shown_pause

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from .....model.folders.results import Folder, Phase, StageName, stage_title
+from .....model.folders.results import Folder, Phase, StageName, stage_of, stage_title
 from .....report.sections.blocks import Section, Table, facts
 from .....widgets.parts import Command
-from ....workspace.stages import nearest_stage, stage_of
+from ....workspace.stages import nearest_stage
 from ...main_window import MainWindow
 from ...pages import FOLDER_PAGE, GRAPH_PAGE, PAGES_OF_THE_WHOLE
 
