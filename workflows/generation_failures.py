@@ -24,7 +24,6 @@ _NOT_BUILT = re.compile(
     r"(?i)not been built with|not (enabled|supported) in this build|cuda interface not available|"
     r"onnxruntime-genai-cuda\.(so|dll)|unknown provider name"
 )
-_BELOW_THE_WINDOW = re.compile(r"capacity \(\d+\) must be at least local_window_size \((\d+)\)")
 _OWN_FOLDER = re.compile(r"[^\s'\"]*genai-\w{8}[\\/]")
 _WORTH_ASKING_BYTES = 2**28
 _SHORTER = "The cache is allocated for max_length tokens: lower that with --max-length, and in the app."
@@ -84,9 +83,6 @@ def _refusal(failure: Failure, engine: str, target: Target) -> Failure | None:
     if "Could not allocate the key-value cache" in failure.detail:
         text = f"{target.provider.title} has no room for the cache."
         return replace(failure, message=text, blame="settings", blame_reason=_SHORTER)
-    if found := _BELOW_THE_WINDOW.search(failure.detail):
-        text = f"{engine} needs a cache at least as long as the model's sliding window of {int(found[1]):,} tokens."
-        return replace(failure, message=text, blame="settings", blame_reason="Raise --max-length, and max_length.")
     if _NOT_BUILT.search(failure.detail):
         text = f"This build of {engine} cannot use {target.provider.title}."
         return replace(failure, message=text, blame="machine", blame_reason=target.provider.how_to_get())

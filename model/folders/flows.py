@@ -12,7 +12,7 @@ _PRESENT = re.compile(r"(?i)^present(_key_values)?")
 _PAST_NAMES = ("past_key_values", "past")
 _CROSS_ATTENTION = re.compile(r"(?i)encoder|cross")
 _LATENTS = ("sample", "hidden_states", "latent_sample")
-_TEXT_STATES = "encoder_hidden_states"
+_TEXT_STATES, _POOLED_TEXT = "encoder_hidden_states", "text_embeds"
 
 
 def is_of_encoder(name: str) -> bool:
@@ -67,6 +67,8 @@ def _pipeline_flows(layout: Layout, parts: list[Part], graphs: Mapping[str, Grap
         outputs = sorted(given.outputs, key=lambda each: len(given.tensors[each].shape or "any") < 3)
         inputs = [name for name in names(taken, taken.inputs) if name in takers]
         tensors = list(zip(names(given, outputs[:1]), inputs, strict=False))
+        if all(_POOLED_TEXT in each for each in (names(given, given.outputs), names(taken, taken.inputs))):
+            tensors += [(_POOLED_TEXT, _POOLED_TEXT)]
         return Flow(source.name, target.name, "values" if is_direct else "steps", tensors)
 
     encoders = [part for part in parts if part.role == "text-encoder"]

@@ -46,18 +46,12 @@ def read_layout(path: Path, is_trusted: bool) -> Layout | None:
     folder.model_type, folder.context_length = model.text("type"), model.count("context_length")
     folder.max_length = search.count("max_length") or folder.context_length
     folder.beams, folder.shares_cache = search.count("num_beams") or 1, shares_cache(config)
-    folder.refusals = list(_refusals(path / GENAI_CONFIG, folder)) if stated.content else []
+    if stated.content and json.detect_encoding((path / GENAI_CONFIG).read_bytes()) != "utf-8":
+        folder.refusals.append("It has a byte order mark, or is not UTF-8. Save it as plain UTF-8.")
     decoders = [entry for _, entry, _ in _entries("decoder", model.part("decoder"), model.part("decoder"))]
     providers = (each for entry in (model.part("decoder"), *decoders) for each in providers_of(entry))
     folder.provider, folder.provider_options = next(providers, ("", {}))
     return layout
-
-
-def _refusals(file: Path, folder: Folder) -> Iterator[str]:
-    if json.detect_encoding(file.read_bytes()) != "utf-8":
-        yield "It has a byte order mark, or is not UTF-8. Save it as plain UTF-8."
-    if folder.context_length and (folder.max_length or 0) > folder.context_length:
-        yield f"Its `max_length` is {folder.max_length:,}. Lower that to the context's {folder.context_length:,}."
 
 
 def shares_cache(config: Config) -> bool:

@@ -96,8 +96,7 @@ def open_folder(path: Path, is_trusted: bool = False) -> OpenFolder:
     opened = OpenFolder(path, layout, models)
     for part in (part for part in folder.parts if part.name in models and not part.phases):
         _settle_role(part, opened)
-    if limits := [length for part in models for _, length, slides in _buffers(opened, part) if not slides]:
-        folder.context_length = min(*limits, folder.context_length or limits[0])
+    _settle_lengths(opened)
     with reading(path):
         used = {model.path for model in models.values()} | {path / part.file for part in folder.parts}
         places = dict.fromkeys(each.parent for each in used if each.parent.is_dir() and path in each.parents)
@@ -106,15 +105,27 @@ def open_folder(path: Path, is_trusted: bool = False) -> OpenFolder:
     return opened
 
 
-def _buffers(opened: OpenFolder, part: str) -> Iterator[tuple[str, int, bool]]:
-    """Each with its length, and whether it is a window that slides over a longer text."""
+def _settle_lengths(opened: OpenFolder) -> None:
+    folder, buffers = opened.info, [each for part in opened.models for each in _buffers(opened, part)]
+    if folder.kind == "genai":
+        folder.least_length = max((window for _, _, window in buffers), default=0)
+        least, most, length = folder.least_length, folder.context_length, folder.max_length
+        if length and not least <= length <= (most or length):
+            cure = f"Raise that to the sliding window's {least:,}" if length < least else f"Lower that to {most:,}"
+            folder.refusals.append(f"Its `max_length` is {length:,}. {cure}.")
+    if limits := [length for _, length, window in buffers if not window]:
+        folder.context_length = min(*limits, folder.context_length or limits[0])
+
+
+def _buffers(opened: OpenFolder, part: str) -> Iterator[tuple[str, int, int]]:
+    """Each with its length, and the tokens that it keeps if it is a window that slides over a longer text."""
     graph, caches = opened.models[part].graph, set(opened.growing_caches(part))
     for tensor in (each for each in map(graph.tensors.__getitem__, graph.inputs) if each.name in caches):
         readers = graph.consumers.get(tensor.id, ())
         if {node.op_type for node in readers} == {"GroupQueryAttention"} and len(shape := tensor.shape or ()) == 4:
             window = _window(readers[0])
             if length := (shape[2] if isinstance(shape[2], int) else window and window + _WINDOW_SLACK):
-                yield tensor.name, length, bool(window)
+                yield tensor.name, length, window
 
 
 def _window(attention: Node) -> int:

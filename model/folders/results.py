@@ -184,6 +184,8 @@ class Folder:
     """The most tokens that the model takes."""
     max_length: int | None = None
     """The most that the config lets one generation reach."""
+    least_length: int = 0
+    """onnxruntime-genai takes no `max_length` below this, the window of a cache that slides."""
     prompt_tokens: int | None = None
     new_tokens: int | None = None
     """With `prompt_tokens`, what its stages were sized for."""

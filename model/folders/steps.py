@@ -46,6 +46,11 @@ def lengths_for(opened: OpenFolder, prompt: int | None, new: int | None, max_len
         raise InputError(
             f"--max-length is {max_length:,}, but this model takes {info.context_length:,} tokens at most."
         )
+    if max_length and max_length < info.least_length:
+        raise InputError(
+            f"--max-length is {max_length:,}, but onnxruntime-genai needs at least the {info.least_length:,} tokens "
+            "of this model's sliding window."
+        )
     limit = max_length or min(filter(None, (info.max_length, info.context_length)), default=None)
     room = limit or _NO_LIMIT
     if has_text_encoder:
@@ -59,7 +64,7 @@ def lengths_for(opened: OpenFolder, prompt: int | None, new: int | None, max_len
         cure = "Raise --max-length, or ask" if room < (info.context_length or _NO_LIMIT) else "Ask"
         asked = f"A prompt of {start:,} and {counted(new, 'new token')}"
         raise InputError(f"{asked} are more than the {room:,} that fit. {cure} for fewer.")
-    return Lengths(prompt, new, start, limit or start + new)
+    return Lengths(prompt, new, start, max(limit or start + new, info.least_length))
 
 
 def _encoder_prompt(opened: OpenFolder, prompt: int | None) -> int:

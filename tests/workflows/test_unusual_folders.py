@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import onnx
 import pytest
 from folder_support import configured, with_fixed_cache, with_window
 from onnxscope.model.errors import InputError
@@ -34,6 +35,29 @@ def test_a_sliding_cache_runs_in_both_phases_and_does_not_grow(tmp_path):
     layer = 2 * 2 * 16 * 4
     assert report.generations[0].cache_bytes_per_token == layer
     assert report.folder.fits[0].points[-1].cache_bytes == layer * (256 + 8 + 16)
+
+
+def test_no_max_length_below_a_sliding_window_is_advised_or_taken(tmp_path):
+    folder = with_window(copied(tmp_path, "genai_cpu"), 100, slides=True)
+    advice = {each.code: each.advice for each in api.inspect(Request(folder, ["cpu"], phase="decode")).runs[0].findings}
+    assert "--max-length 100`" in advice["cache-for-whole-context"]
+    with pytest.raises(InputError, match="needs at least the 100 tokens"):
+        stages_of(Request(folder, max_length=99))
+    stages = stages_of(Request(with_window(configured(tmp_path / "short", "genai_cpu", max_length=50), 100, True)))
+    assert stages.lengths.max_length == 100 and "Raise that" in stages.opened.info.refusals[0]
+
+
+def test_a_text_encoder_hands_on_its_pooled_output_too(tmp_path):
+    folder = copied(tmp_path, "diffusion")
+    encoder, unet = (onnx.load(folder / each / "model.onnx") for each in ("text_encoder", "unet"))
+    encoder.graph.node.append(onnx.helper.make_node("Identity", ["pooler_output"], ["text_embeds"]))
+    for values in (encoder.graph.output, unet.graph.input):
+        values.append(onnx.helper.make_tensor_value_info("text_embeds", 1, ["batch_size", 8]))
+    onnx.save(encoder, folder / "text_encoder" / "model.onnx")
+    onnx.save(unet, folder / "unet" / "model.onnx")
+    stages = stages_of(Request(folder))
+    assert [taker for _, taker in stages.opened.info.flows[0].tensors] == ["encoder_hidden_states", "text_embeds"]
+    assert list(stages.workload(stages.main).feeds.values())[-1].shape == (2, 8)
 
 
 def test_a_cache_of_fixed_length_is_the_context(tmp_path):

@@ -128,7 +128,9 @@ class Traps:
             return
         if length < (folder.context_length or length):
             return
-        size, shorter = length * per_token, min(_USUAL_LENGTH, max(1, length // 4))
+        size, shorter = length * per_token, max(min(_USUAL_LENGTH, length // 4), folder.least_length, 1)
+        if shorter >= length:
+            return
         weights = sum(part.weight_bytes for part in folder.parts)
         text = (
             f"The cache is allocated for the whole context of {length:,} tokens, however short the text: "
