@@ -9,6 +9,10 @@ SOFTMAXES = frozenset({"Hardmax", "LogSoftmax", "Softmax"})
 REDUCTIONS = frozenset(
     f"Reduce{kind}" for kind in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
 )
+SKIP_NORMS = frozenset({"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"})
+RMS_NORMS = frozenset({"RMSNormalization", "SimplifiedLayerNormalization", "SkipSimplifiedLayerNormalization"})
+# These divide by the root of a mean square, which they take from their input.
+NORMS = SKIP_NORMS | RMS_NORMS | {"InstanceNormalization", "LayerNormalization"}
 
 TO_HOST, FROM_HOST = "MemcpyToHost", "MemcpyFromHost"
 COPY_OPS = frozenset({TO_HOST, FROM_HOST})
@@ -37,9 +41,9 @@ QUANTIZE_PAIR = ("QuantizeLinear", "DequantizeLinear")
 QUANTIZE_STEPS = frozenset(QUANTIZE_PAIR)
 # These choose their scale from the values, on every run.
 DYNAMIC_QUANTIZERS = frozenset({"DynamicQuantizeLSTM", "DynamicQuantizeLinear", "DynamicQuantizeMatMul"})
-_QUANTIZING_OPS = DYNAMIC_QUANTIZERS | {
-    "MatMulNBits", "QAttention", "QEmbedLayerNormalization", "QGemm", "QuantizeLinear",
-}  # fmt: skip
+_QUANTIZING_OPS = DYNAMIC_QUANTIZERS | {"QAttention", "QEmbedLayerNormalization", "QGemm", "QuantizeLinear"}
+# By `accuracy_level`, the coarsest type to which MatMulNBits may round its float input. By default it rounds nothing.
+_ACCURACY_LEVELS: dict[object, str] = {2: "float16", 3: "bfloat16", 4: "int8"}
 
 BOUNDED_ACTIVATIONS = frozenset({"Clip", "HardSigmoid", "Sigmoid", "Tanh"})
 # The activations that ONNX Runtime makes an attribute of the convolution before them.
@@ -81,15 +85,20 @@ def is_random(graph: Graph, node: Node) -> bool:
     return node.op_type in RANDOM_OPS
 
 
+def rounds_input_to(node: Node) -> str | None:
+    """For a product with quantized weights, the type in which it may compute instead of its input's."""
+    return _ACCURACY_LEVELS.get(node.attributes.get("accuracy_level")) if node.op_type == "MatMulNBits" else None
+
+
 def quantizes(node: Node) -> bool:
-    """Whether the node rounds floats to a few bits."""
-    return node.op_type in _QUANTIZING_OPS or node.op_type.startswith("QLinear")
+    """Whether the node rounds floats to a few bits as it runs. Quantized weights are the same on every provider."""
+    return node.op_type in _QUANTIZING_OPS or node.op_type.startswith("QLinear") or rounds_input_to(node) == "int8"
 
 
 def quantizing_node(graph: Graph) -> Node | None:
     """The first node that shows the model to be quantized. Dequantizing an input, such as a picture, does not."""
     for node in graph.nodes:
         has_weight = node.op_type == "DequantizeLinear" and graph.tensors[node.inputs[0]].role == "constant"
-        if has_weight or quantizes(node) or node.op_type in INTEGER_PRODUCTS:
+        if has_weight or quantizes(node) or node.op_type in (*INTEGER_PRODUCTS, "MatMulNBits"):
             return node
     return None

@@ -2,19 +2,24 @@
 
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from ..compiler.placement.failures import explain_failure
-from ..profiler.accuracy.baseline import make_baseline
-from ..profiler.accuracy.caches import IN_ONE_BUFFER, run_with_shared_caches
+from ..model.errors import InputError
+from ..profiler.accuracy.baseline import Baseline, make_baseline
+from ..profiler.accuracy.caches import IN_ONE_BUFFER, affordable
+from ..profiler.accuracy.norms import foreseen_findings, half_norms
 from ..profiler.accuracy.precision import FLOAT16, Arithmetic, float32_on_device
 from ..profiler.accuracy.reference import Reference
 from ..profiler.accuracy.results import Accuracy
 from ..profiler.accuracy.trial import Trial
 from ..profiler.accuracy.verdicts import judge
 from ..report.document import Report
+from ..runtime.providers import real_provider
 from ..runtime.results import ProviderError
+from ..runtime.skipping import skipping
 from ..runtime.worker.values import Values
 from .analysis import Analysis
 from .request import Observer, Request
@@ -41,41 +46,70 @@ def check_accuracy(
     once `seconds` or the request's timeout have passed.
     """
     if not run.can_run:
+        _foresee_overflows(analysis, run)
         return
-    result, workload, model, progress = run.result, run.workload, run.model, analysis.observer.progress
+    result, model, progress = run.result, run.model, analysis.observer.progress
     run.set_findings("accuracy", [])
-    reference, feeds = Reference(analysis.cpu_session(model)), workload.feeds
+    reference = Reference(analysis.cpu_session(model))
     with run.step():
-        progress("Running on the CPU for reference")
         try:
-            baseline = workload.baseline = workload.baseline or make_baseline(model, feeds, reference)
+            baseline = _baseline(analysis, run)
         except ProviderError as error:
-            run.session.with_model(model.proto).run(feeds)
+            run.session.with_model(model.proto).run(run.workload.feeds)
             why = explain_failure(error, model.graph, reference.cpu.provider).message
             result.accuracy = Accuracy("not-comparable", text=f"There is nothing to compare with. {why}")
             return
         progress(f"Checking the outputs of {result.title}")
-        actual = run.session.with_model(baseline.proto).run(baseline.feeds)
-        is_narrowed = _came_from_float16(baseline.expected, actual)
-        arithmetic = Arithmetic(
-            model.graph, result.nodes, FLOAT16 if is_narrowed else float32_on_device(run.session.provider)
-        )
+        arithmetic = Arithmetic(model.graph, result.nodes, float32_on_device(run.session.provider))
         outputs = [name for name in model.graph.outputs if name not in baseline.unrepeatable]
+        session = affordable(run.session) if model.step.shares_cache else run.session
         trial = Trial(
-            baseline.proto, model.graph, baseline.feeds, outputs, baseline.expected, run.session, reference,
-            arithmetic, progress, time.monotonic() + min(seconds, analysis.request.timeout),
+            baseline.proto, model.graph, baseline.feeds, outputs, baseline.expected, session, reference, arithmetic,
+            progress,
         )  # fmt: skip
-        probing = "always" if every_node else "in doubt" if diagnose else "never"
-        # An app that follows such a config binds its caches in this way. Probes cannot, so they would mislead.
-        if model.step.shares_cache and (in_place := run_with_shared_caches(trial)) and trial.compare(in_place).agrees:
-            actual, probing = in_place, "never"
-        elif model.step.shares_cache and any(each.analysis == IN_ONE_BUFFER for each in result.skipped):
+        # An app that follows such a config binds its caches in this way.
+        trial = trial.sharing_caches() if model.step.shares_cache else trial
+        if (actual := run.undiagnosed or _outputs(trial)) is None:
             why = "It could not be run with its cache in one buffer, as the app does, and only then is it right."
             result.accuracy = Accuracy("not-comparable", text=why)
             return
+        run.undiagnosed = None if diagnose else actual
+        if _came_from_float16(baseline.expected, actual):
+            trial.arithmetic = Arithmetic(model.graph, result.nodes, FLOAT16)
+        trial.deadline = time.monotonic() + min(seconds, analysis.request.timeout)
+        probing = "always" if every_node else "in doubt" if diagnose else "never"
         file_fault = next((each for each in model.info.faults if each.breaks_run), None)
         result.accuracy, findings = judge(trial, baseline, actual, run.placer.log.passes, probing, file_fault)
+        if session is not run.session:
+            result.accuracy.text += " Graph capture was off for this, since it is too slow on a software adapter."
         run.set_findings("accuracy", findings)
+
+
+def _baseline(analysis: Analysis, run: LiveRun) -> Baseline:
+    if (workload := run.workload).baseline is None:
+        analysis.observer.progress("Running on the CPU for reference")
+        workload.baseline = make_baseline(run.model, workload.feeds, Reference(analysis.cpu_session(run.model)))
+    return workload.baseline
+
+
+def _outputs(trial: Trial) -> Values | None:
+    """None if the model runs, but not with its caches shared."""
+    if not trial.caches:
+        return trial.run()
+    with skipping(IN_ONE_BUFFER):
+        return trial.run()
+    replace(trial, caches=[]).run()
+    return None
+
+
+def _foresee_overflows(analysis: Analysis, run: LiveRun) -> None:
+    """A prediction runs nothing, but the CPU can measure the values that the real provider is known to fail on."""
+    result, graph, provider = run.result, run.model.graph, real_provider(run.target.provider)
+    on_device = {node.id for node in result.nodes if node.device == result.device} & half_norms(graph).keys()
+    if result.evidence == "predicted" and provider.has_narrow_norms and on_device and not result.error:
+        with run.step(), skipping("Measuring the values in float16 norms", InputError):
+            found = foreseen_findings(graph, _baseline(analysis, run).mean_squares, on_device, provider.title)
+            run.set_findings("accuracy", found)
 
 
 def _came_from_float16(expected: Values, actual: Values) -> bool:

@@ -84,6 +84,8 @@ class LiveRun:
         self.is_reported = False
         """If it is not in the report, the loss of its machine ends the work that it is part of."""
         self.find_traps: Callable[[LiveRun], list[Finding]] = lambda _: []
+        self.undiagnosed: Values | None = None
+        """The provider's outputs, between a quick check of them and a diagnosis."""
         self._fatal: list[str] = []
         """The nodes that stop the graph capture which was asked for."""
         target, provider = self.target, session.provider

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..compiler.results import Finding
 from ..model.folders.results import StageName, stage_title
-from ..model.folders.steps import encodes_text
 from ..model.reader import Model
 from ..model.shapes import with_dimensions
 from ..profiler.accuracy.precision import FLOAT32, PRECISIONS, Arithmetic, Precision, coarsest, float32_on_device
@@ -120,26 +119,36 @@ def _runs_on(analysis: Analysis, target: Target) -> list[Run]:
 
 
 def _precision(analysis: Analysis, target: Target) -> Precision:
-    seen = [PRECISIONS.get(run.accuracy.precision, FLOAT32) for run in _runs_on(analysis, target) if run.accuracy]
-    declared = [Arithmetic(model.graph, [], FLOAT32).overall for model in _folder(analysis).opened.models.values()]
-    return coarsest(seen or [*declared, float32_on_device(target.provider)])
+    runs, on_device = _runs_on(analysis, target), float32_on_device(target.provider)
+    declared = [Arithmetic(model.graph, [], FLOAT32) for model in _folder(analysis).opened.models.values()]
+    # Once a node is known to be wrong, quantization must not excuse what it does to the tokens.
+    if any(run.accuracy.fault in ("wrong-kernel", "fusion", "overflow") for run in runs if run.accuracy):
+        return coarsest([on_device, *(each.floats for each in declared)])
+    seen = [PRECISIONS.get(run.accuracy.precision, FLOAT32) for run in runs if run.accuracy]
+    return coarsest(seen or [on_device, *(each.overall for each in declared)])
 
 
 def _lead_to_its_node(
     analysis: Analysis, target: Target, agreement: TokenAgreement, text: list[int]
 ) -> Workload | None:
+    folder, step = _folder(analysis), agreement.first_divergent_step or 0
+    # The stages that make the first token may have been checked on the same prompt already.
+    for run in _runs_on(analysis, target) if step == 0 else ():
+        if run.part and run.phase != "decode" and _blames_a_node(run):
+            _adopt(agreement, (run.part, run.phase), run)
+            return folder.workload((run.part, run.phase))
     try:
-        for stage, feeds in _suspects(analysis, target, text, agreement.first_divergent_step or 0):
-            live = analysis.side_run(target, real_workload(_folder(analysis), stage, feeds)).place()
+        for stage, feeds in _suspects(analysis, text, step):
+            workload = real_workload(folder, stage, feeds)
+            # Where the provider needs that, our loop shares the cache whatever the config says.
+            workload.model = replace(workload.model, step=replace(workload.model.step, shares_cache=True))
+            live = analysis.side_run(target, workload).place()
             check_accuracy(analysis, live)
-            run = live.result
-            if (accuracy := run.accuracy) and accuracy.verdict == "differs" and accuracy.fault != "cache-binding":
-                (agreement.part, agreement.phase), agreement.node = stage, accuracy.first_divergent_node
-                agreement.text += f" In `{stage_title(*stage)}`, {accuracy.explanation}"
-                advice = next((each.advice for each in run.findings if each.code == "wrong-answer"), "")
+            if (run := live.result).accuracy and run.accuracy.verdict == "differs":
+                _adopt(agreement, stage, run)
                 # `fix` judges a stage on its usual inputs, on which this fault may not show.
-                agreement.advice = without_promise(advice)
-                return live.workload
+                agreement.advice = without_promise(agreement.advice)
+                return workload
             if run.error:
                 raise ProviderError(run.error)
     except ProviderError as error:
@@ -149,20 +158,23 @@ def _lead_to_its_node(
     return None
 
 
-def _suspects(analysis: Analysis, target: Target, text: list[int], step: int) -> Iterator[tuple[StageName, Values]]:
+def _blames_a_node(run: Run) -> bool:
+    return bool(run.accuracy and run.accuracy.verdict == "differs" and run.accuracy.first_divergent_node)
+
+
+def _adopt(agreement: TokenAgreement, stage: StageName, run: Run) -> None:
+    assert run.accuracy is not None
+    (agreement.part, agreement.phase), agreement.node = stage, run.accuracy.first_divergent_node
+    agreement.text += f" In `{stage_title(*stage)}`, {run.accuracy.explanation}"
+    agreement.advice = next((each.advice for each in run.findings if each.code == "wrong-answer"), "")
+
+
+def _suspects(analysis: Analysis, text: list[int], step: int) -> Iterator[tuple[StageName, Values]]:
     """The encoders and that step's stages. Then the step before and the first, which may have spoilt the cache."""
-    folder = _folder(analysis)
-    prompt, graphs = folder.prompt(), (model.graph for model in folder.opened.models.values())
-    is_in_place = any(node.op_type in target.provider.in_place_caches for graph in graphs for node in graph.nodes)
-    # Probes cannot share a cache's buffer. With the whole text for a prompt, the same step needs no cache.
-    if is_in_place and not encodes_text(folder.opened):
-        moments = [(prompt + text[:step], 0)]
-    else:
-        moments = [(prompt, each) for each in dict.fromkeys((step, max(step - 1, 0), 0))]
-    for number, (given, index) in enumerate(moments):
+    for number, index in enumerate(dict.fromkeys((step, max(step - 1, 0), 0))):
         analysis.observer.progress("Reading the inputs of the step that goes wrong")
         with exact_loop(analysis) as loop:
-            inputs = loop.inputs_at(given, text, index)
+            inputs = loop.inputs_at(_folder(analysis).prompt(), text, index)
         yield from ((stage, feeds) for stage, feeds in inputs.items() if stage[1] or not number)
 
 

@@ -15,6 +15,7 @@ from ...model.reader import Model
 from ...runtime.results import ProviderError
 from ...runtime.skipping import note_skip
 from ...runtime.worker.values import Values
+from .norms import take_mean_squares, with_mean_squares
 from .ranges import take_peaks, with_peaks
 from .reference import Reference
 
@@ -28,6 +29,8 @@ class Baseline:
     """In the types that the model declares."""
     peaks: dict[str, float] = field(default_factory=dict)
     """The largest magnitude in each tensor."""
+    mean_squares: dict[str, float] = field(default_factory=dict)
+    """The largest in each float16 norm."""
     random: list[Node] = field(default_factory=list)
     noisy: set[str] = field(default_factory=set)
     """The tensors that depend on a random node."""
@@ -57,13 +60,15 @@ def make_baseline(model: Model, feeds: Values, reference: Reference) -> Baseline
     """Raises `ProviderError` where neither the CPU nor `onnx.reference` can run the model."""
     baseline = with_fixed_draws(model, feeds, reference)
     try:
-        results = reference.run(with_peaks(baseline.proto, model.graph), baseline.feeds)
+        watched = with_mean_squares(with_peaks(baseline.proto, model.graph), model.graph)
+        results = reference.run(watched, baseline.feeds)
     except ProviderError as error:
         if error.failure.kind == "timeout":
             raise
         results = _without_peaks(baseline, reference)
         note_skip("Checking the range of intermediate values", error)
     baseline.peaks = take_peaks(results, baseline.proto, model.graph)
+    baseline.mean_squares = take_mean_squares(results, model.graph)
     baseline.expected = {name: _as_declared(model, name, value) for name, value in results.items()}
     return baseline
 

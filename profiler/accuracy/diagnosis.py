@@ -18,6 +18,8 @@ from .results import Fault, NodeError
 from .trial import Trial
 
 _MOST_SUSPECTS_TRIED = 24
+# On a slow device one probe can use up the time. These need only the CPU, and without them that probe is wasted.
+_MOST_SUSPECTS_TRIED_LATE = 3
 _LEAST_SHARE_OF_ERROR = 0.1
 _MOST_TIES = 0.05
 _MOST_OTHER_PICKS = 0.25
@@ -103,7 +105,7 @@ class Diagnostician:
 
     def _try(self, suspects: list[Suspect]) -> None:
         for suspect in suspects:
-            if self._harmless >= _MOST_SUSPECTS_TRIED or not self.trial.has_time:
+            if self._harmless >= (_MOST_SUSPECTS_TRIED if self.trial.has_time else _MOST_SUSPECTS_TRIED_LATE):
                 self._has_given_up = True
                 return
             self.trial.progress("Finding the node that goes wrong", None)
@@ -291,7 +293,8 @@ def _trial_of_body(trial: Trial, suspect: Suspect) -> Trial | None:
     for declared in proto.graph.input:
         if isinstance(value := feeds.get(declared.name), np.ndarray):
             declared.CopyFrom(value_info_like(declared.name, value, fixed=True))
-    return replace(trial, proto=proto, feeds=feeds, outputs=outputs, expected=trial.reference.run(proto, feeds))
+    expected = trial.reference.run(proto, feeds)
+    return replace(trial, proto=proto, feeds=feeds, outputs=outputs, expected=expected, caches=[])
 
 
 def _first_pass(node: NodeProto, values: Values) -> tuple[GraphProto, Values]:

@@ -14,7 +14,7 @@ from onnx import ModelProto
 
 from ...model.cost import node_flops
 from ...model.cutting import cut_for, own
-from ...model.operators import quantizes
+from ...model.operators import SKIP_NORMS, quantizes
 from ...model.protos import constant_tensor
 from ...model.weights import read_array
 from ...runtime.results import ProviderError
@@ -189,7 +189,8 @@ def _fault(trial: Trial, unit: Unit, expected: np.ndarray, strays: np.ndarray, i
     sizes = [_largest(each) for each in (missed, *floats) if each.dtype.kind == "f"]
     if any(size > FLOAT16_MAX for size in sizes):
         return "overflow"
-    if floats and _largest_sum(unit.main_node.op_type, floats[0], expected) > FLOAT16_MAX:
+    op_type = unit.main_node.op_type
+    if any(_largest_sum(op_type, each, expected) > FLOAT16_MAX for each in floats[: 1 + (op_type in SKIP_NORMS)]):
         return "overflow"
     return "underflow" if any(0 < size < FLOAT16_LEAST_NORMAL for size in sizes) else "wrong-kernel"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...compiler.results import PlacedNode
 from ...model.graph import Graph, Node
-from ...model.operators import CONTROL_FLOW, quantizes
+from ...model.operators import CONTROL_FLOW, quantizes, rounds_input_to
 from ...runtime.providers.base import Provider
 
 
@@ -65,6 +65,7 @@ class Arithmetic:
 
     def _floats_of(self, node: Node) -> Precision | None:
         types = {self._graph.tensors[name].dtype for name in (*node.inputs, *node.outputs) if name}
+        types.update(filter(None, [rounds_input_to(node)]))
         found = [PRECISIONS[name] for name in types if name in PRECISIONS and name != "int8"]
         if node.id in self.accelerated and (found or None in types):
             found.append(self._on_device)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from onnx import ModelProto
@@ -13,6 +13,7 @@ from ...model.ordering import tensors_read
 from ...runtime.session import Session
 from ...runtime.worker.values import Values
 from .agreement import Agreement, compare_outputs
+from .caches import Cache, caches_to_share, run_in_place
 from .precision import Arithmetic
 from .reference import Reference
 
@@ -31,6 +32,8 @@ class Trial:
     progress: Callable[[str, float | None], None]
     deadline: float = math.inf
     """On the monotonic clock: after it, a search starts no further step and makes do with what it has."""
+    caches: list[Cache] = field(default_factory=list)
+    """In every run on the provider, each of these has its past and present in one buffer."""
 
     @property
     def has_time(self) -> bool:
@@ -38,7 +41,15 @@ class Trial:
 
     def run(self, proto: ModelProto | None = None) -> Values:
         """The provider's results for the trial's model, or for a variant of it."""
-        return self.provider.with_model(self.proto if proto is None else proto).run(self.feeds)
+        proto = self.proto if proto is None else proto
+        if self.caches:
+            return run_in_place(self.provider, proto, self.feeds, self.caches)
+        return self.provider.with_model(proto).run(self.feeds)
+
+    def sharing_caches(self) -> "Trial":
+        """With the caches bound as the provider needs them, if it updates any of this model's in place."""
+        on_device = (node for node in self.graph.nodes if node.id in self.arithmetic.accelerated)
+        return replace(self, caches=caches_to_share(self.provider, on_device, self.feeds, self.expected))
 
     def compare(self, actual: Values, expected: Values | None = None) -> Agreement:
         return compare_outputs(expected or self.expected, actual, self.arithmetic.overall, self.outputs)

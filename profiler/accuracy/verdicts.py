@@ -6,13 +6,15 @@ import numpy as np
 
 from ...compiler.results import Finding
 from ...model.graph import Graph, ModelFault
+from ...model.operators import NORMS
 from ...model.units import format_error, listed
 from ...runtime.skipping import skipping
 from ...runtime.worker.values import Values
 from .agreement import Agreement, Difference
 from .baseline import Baseline
-from .caches import with_shared_caches
+from .caches import IN_ONE_BUFFER
 from .diagnosis import Diagnosis, Diagnostician, find_culprit_pass
+from .norms import overflow_findings
 from .ranges import range_findings
 from .results import Accuracy, AccuracyVerdict, Fault, OutputError
 from .rounding_noise import instability_like
@@ -32,6 +34,7 @@ _ADVICE: dict[Fault, str] = {
     "onnxruntime-genai, set past_present_share_buffer. The model needs no change.",
     "unknown": "`onnxscope reduce` shrinks the model to the nodes that show the fault.",
 }
+_ON_AN_EMULATOR = "This device is emulated, and the fault may lie in that software, so try real hardware first."
 _EXACT_INTEGERS_ADVICE = "Set the session option `session.x64quantprecision=1` wherever the CPU runs this model."
 
 
@@ -64,6 +67,10 @@ def judge(
     if diagnosis.fault in ("wrong-kernel", "fusion", "unknown") and probing != "never" and not diagnosis.file_fault:
         accuracy.culprit_pass = find_culprit_pass(trial, observed, passes)
     findings = _conclude(accuracy, diagnosis, graph, baseline)
+    if accuracy.fault == "wrong-kernel" and trial.provider.identify()[0] == "emulated":
+        findings[0].advice += f" {_ON_AN_EMULATOR}"
+    if accuracy.fault == "overflow":
+        findings += overflow_findings(graph, baseline.mean_squares, trial.arithmetic.accelerated)
     findings += _about_the_cpu(trial, accuracy, saturating, as_it_comes)
     if diagnosis.tie_node:
         text = (
@@ -78,7 +85,7 @@ def judge(
 
 def _diagnose(trial: Trial, actual: Values, observed: Agreement, baseline: Baseline, probing: Probing) -> Diagnosis:
     is_in_doubt = not (observed.agrees if baseline.noisy.issuperset(trial.outputs) else trial.is_close(observed))
-    if not observed.agrees and (found := with_shared_caches(trial)):
+    if not observed.agrees and (found := _needs_shared_caches(trial)):
         return found
     if not observed.agrees and probing != "always" and (instability := instability_like(trial, observed)):
         return Diagnosis(instability=instability)
@@ -86,6 +93,15 @@ def _diagnose(trial: Trial, actual: Values, observed: Agreement, baseline: Basel
         with skipping("Finding the node at which the outputs go wrong"):
             return Diagnostician(trial, actual).diagnose(every_node=probing == "always")
     return Diagnosis(None if observed.agrees else "unknown")
+
+
+def _needs_shared_caches(trial: Trial) -> Diagnosis | None:
+    """A diagnosis, if the outputs are right once each cache's past and present share a buffer of full length."""
+    if not trial.caches and (sharing := trial.sharing_caches()).caches:
+        with skipping(IN_ONE_BUFFER):
+            if (now := trial.compare(sharing.run())).agrees:
+                return Diagnosis("cache-binding", sharing.caches[0].node, Difference(now.error))
+    return None
 
 
 def _output(trial: Trial, name: str, found: Difference | None, diagnosis: Diagnosis, baseline: Baseline) -> OutputError:
@@ -207,12 +223,13 @@ def _explain_fault(accuracy: Accuracy, graph: Graph, diagnosis: Diagnosis) -> st
     if diagnosis.file_fault:
         return f"it is first seen at {node}, but a fault in the file may be the cause. {diagnosis.file_fault.text}"
     partners = listed([_name_node(graph, each) for each in diagnosis.fused_with])
+    what = "The squares that it adds up" if graph.node[accuracy.first_divergent_node].op_type in NORMS else "Its values"
     reasons: dict[Fault, str] = {
         "wrong-kernel": f"the kernel of {node} is wrong. Given the same inputs as the CPU, it is off by "
         f"{format_error(diagnosis.own.error if diagnosis.own else 0)}, which rounding does not explain.",
         "fusion": f"{node} goes wrong only when it is fused with {partners or 'its neighbours'}. Probing changed the "
         "result: with the tensor between them exposed, the outputs are right.",
-        "overflow": f"{node} overflows. Its values pass 65,504, the most that float16 holds.",
+        "overflow": f"{node} overflows. {what} pass 65,504, the most that float16 holds.",
         "underflow": f"{node} underflows. Its values are too small for float16.",
         "truncation": f"{node} truncates int64 values to 32 bits.",
         "rounding": f"no kernel is wrong, but rounding at {accuracy.precision} builds up past the limit at {node}.",

@@ -137,6 +137,8 @@ class Provider:
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {}
     """Operators that are right only if a cache's output is bound to its input's buffer: the input's position by the
     output's."""
+    has_narrow_norms: bool = False
+    """Its float16 norms hold their mean square in float16 too, whatever `stash_type` says."""
     pattern_only_ops: tuple[str, ...] = ()
     """Operators that it takes only as part of a pattern that it fuses, and reports as unsupported otherwise."""
     driver_title: str = "driver"

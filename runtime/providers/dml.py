@@ -55,6 +55,7 @@ class DirectMl(Provider):
     vendor = "directml"
     upload = "rebinding"  # A buffer from anywhere but the session may be on another Direct3D device.
     in_place_caches: ClassVar[dict[str, dict[int, int]]] = {"GroupQueryAttention": {1: 3, 2: 4}}
+    has_narrow_norms = True
     machine_errors = ("8007000E", "887A0004", "887A0005")
     graph_capture = f"{_CAPTURE}=1"
     speed_options = (

@@ -1,4 +1,4 @@
-"""block-gather, split-norms, spell-out-norms and plain-attention."""
+"""block-gather, split-norms, spell-out-norms, widen-norms and plain-attention."""
 
 import numpy as np
 import onnx
@@ -109,3 +109,23 @@ def test_attention_gets_plain_inputs_at_every_phase(rng, batch, past, new, input
     feeds |= {"x": normal(rng, [batch, new, 64]), "last": [past + new - 1] * batch, "total": past + new}
     after = same_after("plain-attention", model, feeds, tolerance=1e-4)
     assert list(after.graph.node[-1].input[3:]) == ["keys", "values", "last", "total"]
+
+
+@seeded(1)
+@pytest.mark.parametrize(
+    "call",
+    [
+        "a, , , b = com.microsoft.SkipSimplifiedLayerNormalization (x, x, scale)",
+        "a, , , b = com.microsoft.SkipLayerNormalization (x, x, scale, scale)",
+        "a = SimplifiedLayerNormalization (x, scale) b = Identity (x)",
+        "a = LayerNormalization (x, scale) b = InstanceNormalization (x, scale, scale)",
+    ],
+)
+def test_widened_norms_read_float32_and_the_rest_stays_float16(rng, call):
+    text = f"g (float16[1, 8, 8] x) => (float16[1, 8, 8] y) <float16[] a, float16[] b> {{ {call} y = Max (a, b) }}"
+    model, feeds = parse(text, scale=normal(rng, [8], np.float16)), {"x": normal(rng, [1, 8, 8], scale=2000)}
+    after, _ = rewrite("widen-norms", model)
+    np.testing.assert_allclose(run(after, feeds)[0], run(model, feeds)[0], rtol=1e-2, atol=1e-2)
+    casts = {node.output[0]: node.attribute[0].i for node in after.graph.node if node.op_type == "Cast"}
+    assert {casts[node.input[0]] for node in after.graph.node if "Norm" in node.op_type} == {TensorProto.FLOAT}
+    assert casts[after.graph.node[-1].input[0]] == TensorProto.FLOAT16

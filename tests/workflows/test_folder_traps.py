@@ -3,9 +3,8 @@
 import pytest
 import rig
 from folder_support import CAPTURE, configured
-from onnxscope.profiler.accuracy import caches
+from onnxscope.profiler.accuracy import trial
 from onnxscope.report.stages import stage_reports
-from onnxscope.runtime.providers import known_providers
 from onnxscope.runtime.results import Failure, ProviderError, SessionSettings
 from onnxscope.workflows.accuracy import check_accuracy
 from onnxscope.workflows.analysis import Analysis
@@ -79,9 +78,8 @@ def test_outputs_are_unknown_where_the_cache_cannot_be_bound_as_the_app_does(mon
     def fail(*_):
         raise ProviderError(Failure("run", "Out of memory."))
 
-    monkeypatch.setattr(type(known_providers()["cpu"]), "in_place_caches", known_providers()["dml"].in_place_caches)
-    monkeypatch.setattr(caches, "_in_place_nodes", lambda trial: [n for n in trial.graph.nodes if "Query" in n.op_type])
-    monkeypatch.setattr(caches, "_run_in_place", fail)
+    monkeypatch.setattr(trial, "caches_to_share", lambda *_: ["a cache"])
+    monkeypatch.setattr(trial, "run_in_place", fail)
     with Analysis(Request(FOLDERS / "genai_cpu", ["cpu"])) as analysis:
         check_accuracy(analysis, run := analysis.add_run(analysis.targets[0]).place())
     assert run.result.accuracy.verdict == "not-comparable"

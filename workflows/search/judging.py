@@ -198,7 +198,8 @@ class Judge:
         started = time.monotonic()
         check_accuracy(self.analysis, subject.live, diagnose=diagnose, seconds=limit)
         subject.was_run, subject.was_diagnosed = True, diagnose
-        if diagnose and time.monotonic() - started > limit:
+        is_settled = subject.run.accuracy and subject.run.accuracy.fault not in (None, "unknown")
+        if diagnose and not is_settled and time.monotonic() - started > limit:
             self.unchecked[provider, "probe"] = (
                 f"Checking single kernels on {title} was stopped after {limit:.0f} s, since its emulator is slow. "
                 "`onnxscope check` goes on for longer."
