@@ -8,6 +8,7 @@ import numpy as np
 
 from ..compiler.placement.failures import explain_failure
 from ..model.errors import InputError
+from ..model.inputs.generation import filled_caches
 from ..profiler.accuracy.baseline import Baseline, make_baseline
 from ..profiler.accuracy.caches import IN_ONE_BUFFER, affordable
 from ..profiler.accuracy.norms import foreseen_findings, half_norms
@@ -76,6 +77,8 @@ def check_accuracy(
         run.undiagnosed = None if diagnose else actual
         if _came_from_float16(baseline.expected, actual):
             trial.arithmetic = Arithmetic(model.graph, result.nodes, FLOAT16)
+        if filled_caches(model.graph) - {analysis.model.graph.tensors[x].name for x in analysis.workload.supplied}:
+            trial.arithmetic.allow_for_random_cache()
         trial.deadline = time.monotonic() + min(seconds, analysis.request.timeout)
         probing = "always" if every_node else "in doubt" if diagnose else "never"
         file_fault = next((each for each in model.info.faults if each.breaks_run), None)

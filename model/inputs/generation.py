@@ -186,6 +186,12 @@ def _free_sizes(model: Model, tensor: Tensor) -> list[int]:
     return [size for stated, size in sizes if not isinstance(stated, int)]
 
 
+def filled_caches(graph: Graph) -> set[str]:
+    """The names of the inputs that hold what earlier steps of a decoder computed, unless they are empty."""
+    inputs = (graph.tensors[name] for name in graph.inputs)
+    return {each.name for each in inputs if _CACHE.search(each.name) and "float" in str(each.dtype) and each.elements}
+
+
 def _past_length(model: Model) -> int:
     """The size of a head can be free too, so a length that is known to grow comes first."""
     inputs = (model.graph.tensors[name] for name in model.graph.inputs)

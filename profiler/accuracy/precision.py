@@ -1,7 +1,7 @@
 """Kinds of arithmetic, how far each may stray, and which of them a run really uses."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...compiler.results import PlacedNode
 from ...model.graph import Graph, Node
@@ -56,6 +56,14 @@ class Arithmetic:
         self.floats = coarsest(filter(None, map(self._floats_of, working)))
         """The coarsest floating-point arithmetic in the model."""
         self.overall = INT8 if any(map(self._quantizes_data, working)) else self.floats
+
+    def allow_for_random_cache(self) -> None:
+        """On a cache of random values, a language model amplifies 16-bit rounding far more than on text.
+
+        Each kernel is held as tightly as ever, and so are the tokens, which come from a real cache.
+        """
+        if self.overall in (TENSORFLOAT32, FLOAT16, BFLOAT16):
+            self.overall = replace(self.overall, limit=INT8.limit)
 
     def of(self, node: Node) -> Precision:
         """The floating-point arithmetic of a node."""

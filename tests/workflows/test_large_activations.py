@@ -11,7 +11,8 @@ from folder_support import CAPTURE
 from onnxscope.model.reader import read_model
 from onnxscope.profiler.accuracy.precision import FLOAT32, Arithmetic
 from onnxscope.workflows import api
-from onnxscope.workflows.accuracy import check_outputs
+from onnxscope.workflows.accuracy import check_accuracy, check_outputs
+from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.fixing import fix
 from onnxscope.workflows.request import Request
 from rewriting import int4_product, parse
@@ -92,3 +93,16 @@ def test_int4_weights_are_held_to_the_type_that_the_product_may_compute_in(tmp_p
     proto.graph.node[0].attribute.append(onnx.helper.make_attribute("accuracy_level", level))
     onnx.save(proto, tmp_path / "m.onnx")
     assert Arithmetic(read_model(tmp_path / "m.onnx").graph, [], FLOAT32).overall.name == precision
+
+
+@pytest.mark.parametrize(
+    ("name", "is_given", "verdict"), [("past", False, "match"), ("past", True, "differs"), ("x", False, "differs")]
+)
+def test_the_whole_error_may_be_larger_only_on_a_random_cache(tmp_path, name, is_given, verdict):
+    onnx.save(parse(f"g (float16[4, 8] {name}) => (float16[4, 8] y) {{ y = Neg ({name}) }}"), tmp_path / "m.onnx")
+    np.savez(tmp_path / "in.npz", past=np.ones((4, 8), np.float16))
+    with Analysis(Request(tmp_path / "m.onnx", ["cpu"], inputs=[str(tmp_path / "in.npz")] * is_given)) as analysis:
+        check_accuracy(analysis, run := analysis.add_run(analysis.targets[0]).place(), diagnose=False)
+        run.undiagnosed = {each: value * np.float16(1.1) for each, value in run.undiagnosed.items()}
+        check_accuracy(analysis, run, diagnose=False)
+    assert run.result.accuracy.verdict == verdict

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...compiler.rewrites.results import FixChoices, FixStep, Remaining
 from ...model.errors import InputError
+from ...model.folders.genai import shares_cache
 from ...model.folders.results import Part, folder_of, sizes_of_part
 from ...model.folders.writing import FolderChanges, check_folder_destination, require_whole, write_draft, write_folder
 from ...model.pinning import varying
@@ -88,8 +89,9 @@ class NewFolder:
 
     def traps_left(self) -> list[Remaining]:
         config, found = self._config.config if self._config else self._opened.layout.config, {}
+        info = replace(self._opened.info, shares_cache=shares_cache(config))
         for part, result in self._results.values():
-            traps = Traps(self._opened.info, config, part, bool(self._analysis.request.max_length))
+            traps = Traps(info, config, part, bool(self._analysis.request.max_length))
             own = (each.live for each in result.runs if each.run.provider == result.runs[0].run.provider)
             for trap in (trap for live in own for trap in traps.find(live) if trap.severity != "note"):
                 found.setdefault(trap.text, Remaining(trap.code, trap.text, without_promise(trap.advice)))
