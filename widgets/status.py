@@ -71,7 +71,8 @@ class DeviceLabel(QWidget):
         if run and run.evidence:
             environment = run.environment
             runtime = environment.ort_version and f"ONNX Runtime {environment.ort_version}"
-            parts = (shortened(environment.adapter or run.title, 60), shortened(runtime, 40))
+            machine = f" on {shortened(environment.runtime, 30)}" * environment.is_remote
+            parts = (shortened(environment.adapter or run.title, 60) + machine, shortened(runtime, 40))
             self.label.setText(" ".join(" · ".join(filter(None, parts)).split()) + " ·")
             self.evidence.setText(run.evidence)
             self.setToolTip(plain_tip("\n".join([EVIDENCE[run.evidence], *environment.notes])))

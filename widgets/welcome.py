@@ -166,7 +166,8 @@ class Welcome(QScrollArea):
     def show_recent_files(self, entries: Sequence[Entry]) -> None:
         _fill(self._recent, entries, "Files that you open appear here.")
 
-    def show_devices(self, entries: Sequence[Entry]) -> None:
+    def show_devices(self, entries: Sequence[Entry], has_other_machines: bool) -> None:
+        self._last_heading.setText("This machine" + " and others" * has_other_machines)
         _fill(self._devices, entries, "Looking for devices…")
 
 

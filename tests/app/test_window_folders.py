@@ -227,6 +227,18 @@ def test_a_target_that_would_refuse_the_model_has_a_column_for_its_causes(qtbot,
     assert [view.causes.model().index(0, column).data() for column in (1, 2)] == ["1 of 1", "~1 node"]
 
 
+def test_a_cache_for_the_whole_context_has_a_button_that_shortens_it(qtbot, window):
+    open_model(qtbot, window, FOLDERS / "genai_cpu", prompt_tokens=8, new_tokens=4)
+    click(qtbot, button(window.docks.panels["findings"], "Fix with a max length"))
+    editor = window.findChild(LengthsEditor)
+    advised = editor.fields["max_length"].value()
+    assert advised == window.state.folder.max_length // 4
+    editor.accept()
+    qtbot.waitUntil(lambda: len(window.state.document.versions) == 2, timeout=PATIENCE_MS)
+    config = json.loads((window.state.document.versions[-1].file / "genai_config.json").read_text())
+    assert window.page == "fix" and config["search"]["max_length"] == advised
+
+
 def test_a_pin_is_for_the_part_on_screen(qtbot, window):
     state = window.state
     open_model(qtbot, window, FOLDERS / "diffusion", "dml-predicted")

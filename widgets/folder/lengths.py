@@ -57,9 +57,14 @@ class LengthsEditor(Popover):
         self.form.addWidget(plain_label(_ABOUT_STEPS if is_pipeline else _ABOUT_TOKENS + limit, muted=True, wrap=True))
         self.form.addLayout(form)
         self.buttons.insertWidget(0, command_button(Command("Use the usual", self._reset)))
-        first = next(iter(self.fields.values()))
-        first.setFocus()
-        first.selectAll()
+        self.propose(next(iter(self.fields)), None)
+
+    def propose(self, name: str, value: int | None) -> None:
+        """Typing replaces it."""
+        field = self.fields[name]
+        field.setValue(value or field.value())
+        field.setFocus()
+        field.selectAll()
 
     def chosen(self) -> dict[str, int | None]:
         """As fields of a request. One that the user left alone goes on following the others."""

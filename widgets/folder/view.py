@@ -33,7 +33,7 @@ class FolderView(QScrollArea):
         )
         self._beside_fit = _rule(is_upright=True)
         (bar := QWidget()).setProperty("bar", True)
-        hbox(plain_label("About", bold=True), None, self.lengths, on=bar, margins=(12, 3, 8, 4))
+        hbox(plain_label("About", bold=True), None, self.lengths, on=bar, margins=(12, 2, 8, 3))
         column = SideColumn(self.about, is_panel=True)
         vbox(bar, column, on=(words := QWidget()), grow=column, spacing=0)
         below = hbox(spacing=0)

@@ -67,7 +67,7 @@ def show_legend(plot: pg.PlotWidget, colours: Mapping[str, str]) -> None:
     entries = (f'<span style="color:{colour}">■</span> {html.escape(title)}' for title, colour in colours.items())
     size = f"{plot.font().pointSizeF()}pt"
     item: Any = plot.getPlotItem()
-    item.setTitle("&emsp;".join(entries), justify="left", color=theme().palette.text, size=size)
+    item.setTitle(("&nbsp;" * 4).join(entries), justify="left", color=theme().palette.text, size=size)
     item.layout.setRowFixedHeight(0, plot.fontMetrics().height() + 8)
 
 

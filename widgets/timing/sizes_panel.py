@@ -70,7 +70,7 @@ class SizesPanel(TimingPanel):
         ran = sorted((each for each in timing.sizes if each.sizes and each.median_ms), key=_size)
         device = palette.device(main_device(timing.kernels))
         times: list[Series] = [
-            ("First run", palette.warning, lambda each: _decades(each.first_run_ms)),
+            ("First run", palette.muted, lambda each: _decades(each.first_run_ms)),
             ("Median", device, lambda each: _decades(each.median_ms)),
         ]
         memories: list[Series] = [

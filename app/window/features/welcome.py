@@ -39,7 +39,8 @@ def install(window: MainWindow) -> None:
         if window.state.path is None:
             recent = map(Path, window.settings.recent_files[:_MOST_LINES])
             page.show_recent_files([_recent_entry(window, path) for path in recent])
-            page.show_devices(_device_entries(window))
+            has_others = any(each.available and each.environment.is_remote for each in window.devices.statuses)
+            page.show_devices(_device_entries(window), has_others)
 
     for event in (window.state.opened, window.devices.changed, window.refresh_requested):
         event.connect(update)

@@ -1,5 +1,7 @@
 """Going from stage to stage of a folder, by the bar above the views or by the map in the Folder view."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from ...main_window import MainWindow
 from ...pages import FOLDER_PAGE, GRAPH_PAGE, PAGES_OF_THE_WHOLE
 
 if TYPE_CHECKING:
+    from .....widgets.folder.lengths import LengthsEditor
     from .....widgets.folder.stage_bar import StageBar
     from .....widgets.folder.standing import Standing
     from .....widgets.folder.view import FolderView
@@ -31,6 +34,7 @@ class Stages:
         window.hooks.offered[FOLDER_PAGE] = lambda: self._state.folder is not None
         window.hooks.views[FOLDER_PAGE] = lambda: self._state.folder and window.show_page(FOLDER_PAGE)
         window.hooks.remedies.append(self._remedies)
+        window.hooks.advised["fix"] = self._advised_length
         add = partial(window.commands.add, menu="View")
         self._actions = [
             add("Folder", window.hooks.views[FOLDER_PAGE], order=10, shortcut="Ctrl+7", tip="The map of its parts"),
@@ -140,17 +144,28 @@ class Stages:
     def _choose_room(self, size: int | None) -> None:
         self._state.set_request(replace(self._state.request, memory_bytes=size))
 
-    def _edit_lengths(self, anchor: QWidget | None = None) -> None:
+    def _edit_lengths(self, anchor: QWidget | None = None) -> "LengthsEditor | None":
         from .....widgets.folder.lengths import LengthsEditor
 
         window, request = self._window, self._state.request
         if (folder := self._state.folder) is None:
-            return
+            return None
         editor = LengthsEditor(window, folder, request)
         editor.accepted.connect(lambda: window.controller.change_request(**editor.chosen()))
         editor.show_below(
             anchor or (self._bar.lengths if self._bar and self._bar.isVisible() else window.commands.toolbar)
         )
+        return editor
+
+    def _advised_length(self, flags: str, _nodes: Sequence[str]) -> Command | None:
+        """Other advice to fix has the Fix page's own button."""
+        named = re.search(r"--max-length (\w+)", flags)
+        return Command("Fix with a max length…", partial(self._fix_with_length, named[1])) if named else None
+
+    def _fix_with_length(self, advised: str) -> None:
+        if editor := self._edit_lengths():
+            editor.propose("max_length", int(advised) if advised.isdecimal() else None)
+            editor.accepted.connect(self._window.hooks.views["improve"])
 
     def _remedies(self, message: str) -> list[Command]:
         is_about_lengths = any(flag in message for flag in ("--max-length", "--prompt-tokens", "new tokens are more"))

@@ -91,6 +91,8 @@ class Fixing(Goal[FixOutcome, _Plan, "FixView"]):
             yield Command("Fix", partial(self.fix, []), "Repair the file, on a copy")
         elif isinstance(item, Finding) and item.severity == "error" and item.code != TOO_LARGE:
             yield Command("Fix", partial(self.fix, []), "Try workarounds, on a copy")
+        elif isinstance(item, Finding) and "`onnxscope fix`" in item.advice:
+            yield Command("Fix", self.fix, _TIP)
 
     def _verdict_buttons(self, run: Run) -> Iterator[Command]:
         if not (self._state.has_model and run.evidence and run.verdict):
