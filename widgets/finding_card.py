@@ -80,7 +80,6 @@ class NodeFold(QWidget):
     def _make_table(self) -> QTableView:
         table = RowTable(_NodeList(self._graph, self._nodes), in_graph=True)
         table.setShowGrid(False)
-        table.setTabKeyNavigation(False)
         table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         table.horizontalHeader().hide()
         table.setTextElideMode(Qt.TextElideMode.ElideLeft)

@@ -43,7 +43,7 @@ class RowTable(QTableView):
 
     def __init__(self, model: RowModel[Any], in_graph: bool = False) -> None:
         """`in_graph` offers “Show in the graph”, for rows that become the window's selection when they are chosen."""
-        super().__init__(wordWrap=False)
+        super().__init__(wordWrap=False, tabKeyNavigation=False)
         self._model, self._is_marking = model, False
         self.setModel(model)
         self.copying = TableCopying(self, in_graph)
@@ -54,6 +54,18 @@ class RowTable(QTableView):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setHighlightSections(False)
         self.selectionModel().selectionChanged.connect(self.announce)
+        self._rows_height: int | None = None
+        self.horizontalScrollBar().rangeChanged.connect(self._fit_height)
+
+    def fit_rows(self, height: int) -> None:
+        """Be as tall as this, with the titles and, while there is one, the scroll bar."""
+        self._rows_height = height
+        self._fit_height()
+
+    def _fit_height(self) -> None:
+        if self._rows_height is not None:
+            bar, titles = self.horizontalScrollBar(), self.horizontalHeader().sizeHint().height()
+            self.setFixedHeight(titles + self._rows_height + bar.sizeHint().height() * bool(bar.maximum()))
 
     def mark(self, places: Sequence[int]) -> None:
         """Select these rows, given in rising order, without announcing it."""

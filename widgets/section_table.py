@@ -51,8 +51,8 @@ class SectionTable(RowTable):
         self.setAccessibleName(name)
         self.setShowGrid(False)
         self.setStyleSheet("QTableView::item, QHeaderView::section { padding-left: 9px; padding-right: 9px }")
-        self.setTabKeyNavigation(False)
         self.horizontalHeader().setResizeContentsPrecision(_SAMPLED_ROWS)
+        self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
 
     def show_table(self, table: Table) -> None:
         self.rows.table = table
@@ -63,4 +63,4 @@ class SectionTable(RowTable):
 
     def fit_height(self, most_rows: int) -> None:
         rows = min(len(self.rows.table.rows), most_rows) * self.verticalHeader().defaultSectionSize()
-        self.setFixedHeight(self.horizontalHeader().sizeHint().height() + rows + 4)
+        self.fit_rows(rows + 4)

@@ -42,7 +42,10 @@ class SectionView(QWidget):
                 self._layout.addWidget(title)
             for block in section.blocks:
                 if isinstance(block, Table):
-                    self._layout.addWidget(table := SectionTable(section.title, 0))
+                    # Where room is short, notes at the end give way, and not the names.
+                    ends_in_words = len(block.columns) - 1 not in block.figures
+                    self._layout.addWidget(table := SectionTable(section.title, -1 if ends_in_words else 0))
+                    table.setTextElideMode(Qt.TextElideMode.ElideRight)
                     table.show_table(block)
                     table.fit_height(_MOST_TABLE_ROWS)
                 elif isinstance(block, Facts):

@@ -124,7 +124,6 @@ class _Table(RowTable):
         self.activated.connect(self.opened)
         self.copying.show_in_graph = lambda: self.opened.emit(self.currentIndex())
         model.modelReset.connect(self._fit)
-        self.horizontalScrollBar().rangeChanged.connect(self._fit_height)
 
     def _open_if_plain(self, index: QModelIndex) -> None:
         """With Ctrl or Shift, a click only selects rows to copy."""
@@ -138,12 +137,7 @@ class _Table(RowTable):
         header.setStretchLastSection(self._stretching is None)
         if self._stretching is not None:
             header.setSectionResizeMode(self._stretching, QHeaderView.ResizeMode.Stretch)
-        self._fit_height()
-
-    def _fit_height(self) -> None:
-        bar = self.horizontalScrollBar()
-        rows = self.horizontalHeader().sizeHint().height() + self.verticalHeader().length()
-        self.setFixedHeight(rows + 2 + bar.sizeHint().height() * bool(bar.maximum()))
+        self.fit_rows(self.verticalHeader().length() + 2)
 
 
 class TargetsView(QScrollArea):

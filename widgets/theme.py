@@ -135,6 +135,7 @@ def _style_sheet(c: Palette) -> str:
     QTabBar::tab {{ color: {c.muted}; border: 0; border-bottom: 2px solid transparent; padding: 5px 12px; }}
     QTabBar::tab:hover {{ color: {c.text}; }}
     QTabBar::tab:selected {{ color: {c.text}; border-bottom-color: {c.accent}; }}
+    QTabBar::tab:selected:focus {{ color: {c.accent}; }}
     QTabBar#views::tab {{ padding: 7px 12px; font-weight: 600; }}
     QTabBar#pages::tab {{ border: 0; border-radius: 4px; padding: 3px 10px; margin-right: 2px; }}
     QTabBar#pages::tab:hover {{ background: {hover}; }}

@@ -12,7 +12,7 @@ from ...model.discovery import modules_in
 from ...widgets.banner import BannerSlot
 from ...widgets.graph.view import GraphView
 from ...widgets.icons import icon
-from ...widgets.layouts import hbox, vbox
+from ...widgets.layouts import hbox, order_tab_stops, vbox
 from ...widgets.parts import Command
 from ...widgets.theme import theme
 from ...workflows.request import Request
@@ -92,7 +92,7 @@ class MainWindow(QMainWindow):
         self._view_row = QWidget()
         self._view_row.setProperty("bar", True)
         self._view_tools = hbox(spacing=2)
-        hbox(self.pages.tabs, None, self._view_tools, on=self._view_row, margins=(4, 0, 6, 0))
+        hbox(self.pages.tabs, self._view_tools, on=self._view_row, grow=self.pages.tabs, margins=(4, 0, 6, 0))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.docks)
         document = QWidget()
@@ -194,6 +194,10 @@ class MainWindow(QMainWindow):
         self.pages.start_over(self.page if is_kept else GRAPH_PAGE)
         self._stack.setCurrentIndex(0 if path else self._stack.count() - 1)
         self._view_row.setVisible(path is not None)
+
+    def focusNextPrevChild(self, next: bool) -> bool:
+        order_tab_stops(self)
+        return super().focusNextPrevChild(next)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if event.mimeData().hasUrls():

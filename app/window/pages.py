@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from ...widgets.empty_state import EmptyState, Invitation
 from ...widgets.layouts import hbox, vbox
@@ -25,6 +26,7 @@ VIEWS = {
 }
 """The permanent views, in their order, and what each answers. Any other view comes and goes."""
 _LEAST_SIZE = (320, 180)
+_BETWEEN_TABS = 20
 
 
 def shortcut_of(view: str) -> str:
@@ -37,6 +39,30 @@ class _Page:
     view: str
     order: int
     widget: LazyWidget
+
+
+class _TabRows(QWidget):
+    """The pages' tabs follow those of the views, or stand below them where both do not fit."""
+
+    def __init__(self, views: QTabBar, pages: QTabBar) -> None:
+        super().__init__()
+        self._views, self._pages = views, pages
+        self.page_row, self._rule = QWidget(), QWidget()
+        self._rule.setProperty("rule", True)
+        self._rule.setFixedSize(1, 16)
+        self._row = hbox(self._rule, pages, None, on=self.page_row, spacing=12)
+        self._layout = hbox(views, self.page_row, None, on=self, spacing=6)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def arrange(self) -> None:
+        needed = self._views.sizeHint().width() + self._pages.sizeHint().width() + _BETWEEN_TABS
+        wraps = not self.page_row.isHidden() and needed > self.width()
+        self._layout.setDirection(QBoxLayout.Direction.TopToBottom if wraps else QBoxLayout.Direction.LeftToRight)
+        self._rule.setVisible(not wraps)
+        self._row.setContentsMargins(2 * wraps, 0, 0, 5 * wraps)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.arrange()
 
 
 class Pages(QWidget):
@@ -61,11 +87,7 @@ class Pages(QWidget):
         self._stack.setMinimumSize(*_LEAST_SIZE)
         self._stack.addWidget(self.empty)
         vbox(self._stack, on=self)
-        self._page_row, rule = QWidget(), QWidget()
-        rule.setProperty("rule", True)
-        rule.setFixedSize(1, 16)
-        hbox(rule, self.page_tabs, on=self._page_row, spacing=12)
-        self.tabs = hbox(self.view_tabs, self._page_row, spacing=6)
+        self.tabs = _TabRows(self.view_tabs, self.page_tabs)
         """The window places them."""
         for tabs, kind in ((self.view_tabs, "views"), (self.page_tabs, "pages")):
             tabs.setObjectName(kind)
@@ -128,10 +150,11 @@ class Pages(QWidget):
         if invitation := for_view or self._invitation(self.current):
             self.empty.invite(invitation, view if view in VIEWS else "note")
         self._stack.setCurrentWidget(self.empty if invitation else self._pages[self.current].widget)
-        self._page_row.setVisible(len(pages) > 1 and not for_view)
+        self.tabs.page_row.setVisible(len(pages) > 1 and not for_view)
         views = {each: each.capitalize() for each in self.lasting_views}
         self._fill(self.view_tabs, views | {each: self._pages[each].title for each in self._visiting}, view)
         self._fill(self.page_tabs, {each: self._pages[each].title for each in pages}, self.current)
+        self.tabs.arrange()
 
     def _invitation(self, name: str) -> Invitation | None:
         return self._invitations[name]() if name in self._invitations else None

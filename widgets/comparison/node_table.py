@@ -64,7 +64,6 @@ class NodeTable(QWidget):
         self._count = plain_label(muted=True)
         self.table = table = RowTable(self.model, in_graph=True)
         table.setAccessibleName("Nodes by run")
-        table.setTabKeyNavigation(False)
         table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         bar = hbox(self.search, self.only_differences, None, self._count, margins=(8, 6, 8, 6))
         vbox(bar, table, on=self, spacing=0)

@@ -72,7 +72,6 @@ def short_table(name: str, table: Table, stretching: int = 0) -> SectionTable:
     view = SectionTable(name, stretching)
     view.show_table(table)
     view.fit_height(_MOST_VISIBLE_ROWS)
-    view.setFixedHeight(view.height() + view.horizontalScrollBar().sizeHint().height())
     return view
 
 

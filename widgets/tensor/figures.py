@@ -127,7 +127,6 @@ class StatisticsTable(RowTable):
         self.setAccessibleName("Statistics")
         self.setShowGrid(False)
         self.setStyleSheet("QTableView::item { padding: 0 3px 0 12px } QHeaderView::section { padding-left: 15px }")
-        self.setTabKeyNavigation(False)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

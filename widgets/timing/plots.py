@@ -37,6 +37,10 @@ class DecadeAxis(UnitAxis):
 class TimeAxis(pg.AxisItem):
     """Milliseconds, with as many digits as the zoom needs."""
 
+    def __init__(self, orientation: str) -> None:
+        super().__init__(orientation)
+        self.enableAutoSIPrefix(False)
+
     def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
         factor, unit = (1000, "µs") if max(map(abs, values), default=0) < 1 and spacing < 0.1 else (1, "ms")
         if abs(self.range[1] - self.range[0]) >= 2000:
@@ -47,6 +51,7 @@ class TimeAxis(pg.AxisItem):
 def make_plot(parent: QWidget | None = None, view_box: Any = None, **axes: pg.AxisItem) -> pg.PlotWidget:
     plot = pg.PlotWidget(parent, viewBox=view_box, axisItems=axes, enableMenu=False)
     plot.hideButtons()
+    plot.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
     item: Any = plot.getPlotItem()
     item.setContentsMargins(0, 6, 0, 0)  # For the upper half of the topmost tick's label.
     plot.setFrameShape(plot.Shape.NoFrame)
