@@ -20,7 +20,7 @@ def for_report(report: Report) -> Iterator[Section]:
     yield from (steps(tuning), *(offer_section(offer, OFFERS) for offer in tuning.offers), rejected(tuning))
     yield untested(tuning)
     yield config_section(tuning.config_changes)
-    codes = {each.part: each.code for each in tuning.parts} or {"it": tuning.code if tuning.steps else {}}
+    codes = {each.part: each.code for each in tuning.parts} or {"it": {} if tuning.failure else tuning.code}
     for name, code in codes.items():
         yield Section(f"Run {name} like this", [Code(code.get(tuning.language, ""), tuning.language)])
     cure = " Add -o NEW_FOLDER for one with this config." * bool(tuning.config_changes and not tuning.output)
@@ -97,6 +97,8 @@ def _result(tuning: Tuning) -> str:
         is_hardware = tuning.evidence == "hardware"
         why = "It has not been timed" if is_hardware else "There is no hardware here to time it on"
         return f"{applied} {why}, so no run is claimed to be faster."
+    if not (tuning.steps or tuning.rejected):
+        return f"No other way to run it was tried on {where}, where it takes {format_ms(after)}."
     if not tuning.steps or before == after:
         return f"Nothing that was tried makes it faster on {where}, where it takes {format_ms(after)}."
     is_exact = all(step.exact for step in tuning.steps)

@@ -130,6 +130,7 @@ def test_a_cancel_keeps_the_best_so_far_and_the_time_limit_lists_the_rest(tmp_pa
     assert ids(tuning.steps) == [f"option:{keys[0]}"] and tuning.after_ms == 5.0 and not tuning.is_complete
     tuning = api.tune(request, time_limit=1e-3).tuning
     assert not tuning.steps and [each.reason.endswith("--time-limit") for each in tuning.untested] == [True, True]
+    assert tuning.text.startswith("No other way to run it was tried")
 
 
 @pytest.mark.provider("webgpu")
@@ -218,6 +219,11 @@ def test_a_prediction_lists_the_rest_and_claims_no_time(tmp_path):
     assert tuning["before_ms"] is tuning["after_ms"] is None and "no run is claimed to be faster" in tuning["text"]
     assert {"float16", "option:ep.dml.enable_graph_capture"} <= {each["id"] for each in tuning["untested"]}
     assert "DmlExecutionProvider" in tuning["code"]["csharp"] and (tmp_path / "out.onnx").exists()
+
+
+def test_the_code_is_shown_even_if_no_step_was_kept(tmp_path):
+    done = run_cli("tune", saved(tmp_path), "-p", "dml-predicted", "--dim", "batch=2", "--code", "csharp")
+    assert done.returncode == 1 and 'AddFreeDimensionOverrideByName("batch", 2)' in done.stdout
 
 
 @pytest.mark.provider("qnn")
