@@ -13,6 +13,7 @@ from .operators import CONTROL_FLOW, SELECTING_OPS, SHAPE_READERS, is_random
 from .ordering import tensors_read
 from .protos import copy_of
 from .reader import Model
+from .summaries import static_shape
 from .units import listed
 
 
@@ -188,7 +189,10 @@ def _needed_for(model: Model, source: ModelProto, nodes: list[NodeProto], output
     declared = {value.name: value for value in (*source.graph.output, *source.graph.input)}
 
     def described(name: str) -> ValueInfoProto:
-        return declared.get(name) or value_info(model.graph.tensors[name], at_run_shape=False)
+        tensor = model.graph.tensors[name]
+        # An output is declared with the dimensions free, even where they have been pinned.
+        is_fixed = name in model.graph.producer and tensor.container == "tensor" and static_shape(tensor.shape)
+        return declared[name] if name in declared and not is_fixed else value_info(tensor, at_run_shape=False)
 
     given = [value.name for value in source.graph.input if value.name in needed]
     at_hand = {*given, *(name for node in kept for name in node.output)}

@@ -1,6 +1,7 @@
 """Write a model as several, check them against it on the CPU, and place each."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from ..model.reader import read_proto
 from ..model.saving import save_model
 from ..model.shapes import with_dimensions
 from ..model.splitting import chooser, find_cuts, in_sequence, with_one_branch
-from ..model.units import counted, format_error
+from ..model.units import counted, format_error, listed
 from ..profiler.accuracy.agreement import Agreement, compare_outputs
 from ..profiler.accuracy.baseline import random_nodes
 from ..profiler.accuracy.precision import FLOAT16, FLOAT32
@@ -29,6 +30,7 @@ from .destinations import check_destination
 from .one_stage import naming_other_parts
 from .request import Observer, Request
 from .runs import Workload
+from .search.fidelity import seeded
 
 _log = logging.getLogger(__name__)
 
@@ -68,10 +70,17 @@ def split(request: Request, observer: Observer | None = None, *, at: Sequence[st
                 part.when = f"Run it where `{model.graph.tensors[choice.input[0]].name}` was {value}."
         what = "one model for each branch" if choice else f"{counted(len(written), 'part')}, to run in this order,"
         proof = doubt or f"On the CPU they give the original's outputs, with an error of {format_error(error)}."
-        analysis.report.splitting = Splitting(
-            f"Wrote {what} to `{folder.absolute().name}`. {proof}", written, None if doubt else error
-        )
+        text = f"Wrote {what} to `{folder.absolute().name}`. {proof}{_leftovers(paths, model.path.stem)}"
+        analysis.report.splitting = Splitting(text, written, None if doubt else error)
         return analysis.report
+
+
+def _leftovers(paths: list[Path], stem: str) -> str:
+    """An app that runs every part in the folder would run those of an earlier split too."""
+    like_a_part = re.compile(rf"{re.escape(stem)}\.(part\d+|then|else)\.onnx")
+    others = sorted(each for each in paths[0].parent.iterdir() if like_a_part.fullmatch(each.name))
+    names = [f"`{each.name}`" for each in others if each not in paths]
+    return f" The folder also has {listed(names)}, which this split does not use." if names else ""
 
 
 def _check_folder(folder: Path, paths: list[Path], sources: list[str]) -> None:
@@ -83,9 +92,10 @@ def _check_folder(folder: Path, paths: list[Path], sources: list[str]) -> None:
 
 def _check(analysis: Analysis, parts: list[ModelProto], choice: NodeProto | None) -> tuple[list[Agreement], str]:
     """How the parts agree with the original, and what could not be checked, in words."""
-    graph, feeds = analysis.model.graph, analysis.workload.feeds
+    model, graph, feeds = analysis.model, analysis.model.graph, analysis.workload.feeds
     # Without fusions, where the model is cut makes no difference to the arithmetic.
     session = analysis.cpu_session().with_changes(level="none")
+    session = session.with_model(seeded(model)) if random_nodes(graph) else session
     has_halves = any(tensor.dtype in ("float16", "bfloat16") for tensor in graph.tensors.values())
     trials = [(parts, feeds)]
     if choice:
@@ -104,12 +114,12 @@ def _check(analysis: Analysis, parts: list[ModelProto], choice: NodeProto | None
         try:
             for part in chain:
                 _declare_from(values, part)
-                values |= session.with_model(part).run(values)
+                values |= session.with_model(seeded(model, part)).run(values)
                 _declare_from(values, part)
         except ProviderError as error:
             raise InputError(f"The model cannot be split there, because a part does not run. {error}") from error
         agreements.append(compare_outputs(expected, values, FLOAT16 if has_halves else FLOAT32))
-    if random_nodes(graph):
+    if random_nodes(graph) and not all(each.agrees for each in agreements):  # Not every operator takes a seed.
         return [], doubt or "They run, but the model draws random numbers, so their outputs could not be checked."
     return agreements, doubt
 

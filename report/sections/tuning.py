@@ -84,7 +84,7 @@ def _result(tuning: Tuning) -> str:
     where, before, after = tuning.title, tuning.before_ms, tuning.after_ms
     kept = counted(len(tuning.steps), "step")
     if tuning.failure:
-        return f"It cannot be tuned until it works. {tuning.failure} `onnxscope fix` tells more."
+        return f"It cannot be tuned until it works. {tuning.failure.rstrip('.')}. `onnxscope fix` tells more."
     if tuning.parts[1:] and after is not None:
         faster = [f"`{x.part}`" for x in tuning.parts if x.before_ms and x.after_ms and x.after_ms < x.before_ms]
         if faster:

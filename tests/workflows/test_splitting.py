@@ -82,6 +82,12 @@ def test_cuts_side_by_side_begin_one_part_and_free_dimensions_stay(tmp_path):
     assert_same_in_sequence(tmp_path, splitting, {"x": np.ones((7, 2), "f")})
 
 
+def test_a_pinned_dimension_is_fixed_in_an_output_that_is_handed_over(tmp_path):
+    path = write_model(tmp_path / "m.onnx", "m (float[N] x) => (float[N] a, float[N] y) { a = Sin(x) y = Neg(a) }")
+    api.split(api.Request(path, "cpu", {"N": 3}), tmp_path, at="a")
+    assert [each.shape for each in ort.InferenceSession(tmp_path / "m.part2.onnx").get_inputs()] == [[3]]
+
+
 def test_a_quantized_node_keeps_its_dequantize(tmp_path):
     text = """m (float[2] x) => (float[2] y) <float s = {0.1}, uint8 z = {9}> {
         q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)  [act] y = Sigmoid(d) }"""
@@ -105,9 +111,15 @@ def test_a_merged_model_gives_one_model_for_each_branch(tmp_path):
     ]
 
 
-def test_random_outputs_are_not_called_checked(tmp_path):
+def test_the_parts_of_an_earlier_split_are_pointed_out(tmp_path):
+    assert "also has" not in split(tmp_path, DETECTOR, "summed", "nms").text
+    assert "also has `m.part3.onnx`, which this split does not use" in split(tmp_path, DETECTOR, "nms").text
+
+
+def test_a_random_model_is_checked_with_a_seed_that_is_not_written(tmp_path):
     splitting = split(tmp_path, "m (float[2] x) => (float[2] y) { r = RandomNormalLike(x) [n] y = Neg(r) }", "n")
-    assert splitting.error is None and "random" in splitting.text and len(splitting.parts) == 2
+    assert splitting.error == 0
+    assert not onnx.load(tmp_path / "parts" / "m.part1.onnx").graph.node[0].attribute
 
 
 @pytest.mark.parametrize(

@@ -242,10 +242,10 @@ def disagreement(agreements: list[Agreement], drifts: bool, most_drift: float = 
     return "" if is_same or (drifts and worst <= most_drift) else f"it moves the outputs by {worst:.2%}"
 
 
-def seeded(model: Model) -> onnx.ModelProto:
-    """With the same seed, a random operator draws the same numbers in both versions of a model."""
+def seeded(model: Model, part: onnx.ModelProto | None = None) -> onnx.ModelProto:
+    """With the same seed, a random operator draws the same numbers in both versions of a model, or in a part of it."""
     unseeded = {node.id for node in random_nodes(model.graph) if "seed" not in node.attributes and not node.domain}
-    proto = copy_of(model.proto) if unseeded else model.proto
+    proto = copy_of(part or model.proto) if unseeded else part or model.proto
     for graph in all_graphs(proto.graph):
         for node in graph.node:
             if node.name in unseeded:
