@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from ..configs import Config
+from ..units import listed
 from .layout import Layout, config_or_problem, models_in
 from .optimum import role_by_name
 from .results import GENAI_CONFIG, Folder, Part, Phase, Role
@@ -33,8 +34,8 @@ def read_layout(path: Path, is_trusted: bool) -> Layout | None:
     model, search = config.part("model"), config.part("search")
     layout = Layout(folder, config)
     for section, role in _ROLES.items():
-        for name, entry, listed in _entries(section, model.part(section), stated.part("model").part(section)):
-            folder.parts.append(_part(name, role, entry, listed, folder))
+        for name, entry, file in _entries(section, model.part(section), stated.part("model").part(section)):
+            folder.parts.append(_part(name, role, entry, file, folder))
             layout.renames += _texts(entry.part("output_names_forwarder")).items()
             if library := entry.part("session_options").text(_LIBRARY_KEY):
                 layout.libraries.append(path / library)
@@ -48,10 +49,16 @@ def read_layout(path: Path, is_trusted: bool) -> Layout | None:
     folder.beams, folder.shares_cache = search.count("num_beams") or 1, shares_cache(config)
     if stated.content and json.detect_encoding((path / GENAI_CONFIG).read_bytes()) != "utf-8":
         folder.refusals.append("It has a byte order mark, or is not UTF-8. Save it as plain UTF-8.")
+    if quoted := [f"`{key}`" for key in _quoted_numbers(model, model.part("decoder"), search)]:
+        folder.refusals.append(f"Take the quotation marks off the number in {listed(quoted)}.")
     decoders = [entry for _, entry, _ in _entries("decoder", model.part("decoder"), model.part("decoder"))]
     providers = (each for entry in (model.part("decoder"), *decoders) for each in providers_of(entry))
     folder.provider, folder.provider_options = next(providers, ("", {}))
     return layout
+
+
+def _quoted_numbers(*sections: Config) -> list[str]:
+    return [key for each in sections for key, text in _texts(each).items() if re.fullmatch(r"-?\d+(\.\d+)?", text)]
 
 
 def shares_cache(config: Config) -> bool:
@@ -78,14 +85,14 @@ def _entries(section: str, own: Config, stated: Config) -> Iterator[tuple[str, C
         yield section, own, stated.text("filename")
 
 
-def _part(name: str, role: Role, entry: Config, listed: str, folder: Folder) -> Part:
+def _part(name: str, role: Role, entry: Config, file: str, folder: Folder) -> Part:
     while folder.part(name):
         name = f"{role} {name}"
     part = Part(name, role, entry.text("filename").replace("\\", "/"))
     if role != "encoder":
         part.phases = [phase for phase, switch in _PHASE_SWITCHES.items() if entry.get(switch) is not False]
     if not part.file:
-        part.file = PureWindowsPath(listed).name
+        part.file = PureWindowsPath(file).name
         part.problem = "It lies outside the folder, so it was not opened. If you trust the config, add --trust-config."
     return part
 

@@ -100,6 +100,11 @@ def test_what_genai_would_refuse_in_a_config_is_said_and_worked_around(tmp_path)
     assert not stages_of(Request(FOLDERS / "genai_cpu")).opened.info.refusals
 
 
+def test_a_number_in_quotes_is_not_passed_over_in_silence(tmp_path):
+    refusals = stages_of(Request(configured(tmp_path, "genai_cpu", max_length="100"))).opened.info.refusals
+    assert refusals == ["Take the quotation marks off the number in `max_length`."]
+
+
 def test_generating_names_a_missing_file_of_weights(tmp_path):
     (generation,) = api.profile(Request(copied(tmp_path, "genai_cpu", ["*.data"]), ["cpu"])).generations
     assert generation.error.blame == "file" and "model.onnx.data is missing" in generation.error.message
