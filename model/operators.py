@@ -85,6 +85,12 @@ def is_random(graph: Graph, node: Node) -> bool:
     return node.op_type in RANDOM_OPS
 
 
+def sliding_caches(graph: Graph) -> set[str]:
+    """The outputs that are windows over a text. Their spare places hold whatever was in the memory."""
+    nodes = (node for node in graph.nodes if node.attributes.get("sliding_window_cache"))
+    return {name for node in nodes for name in node.outputs[1:3] if name}
+
+
 def rounds_input_to(node: Node) -> str | None:
     """For a product with quantized weights, the type in which it may compute instead of its input's."""
     return _ACCURACY_LEVELS.get(node.attributes.get("accuracy_level")) if node.op_type == "MatMulNBits" else None

@@ -9,6 +9,7 @@ import numpy as np
 from ..compiler.placement.failures import explain_failure
 from ..model.errors import InputError
 from ..model.inputs.generation import filled_caches
+from ..model.operators import sliding_caches
 from ..profiler.accuracy.baseline import Baseline, make_baseline
 from ..profiler.accuracy.caches import IN_ONE_BUFFER, affordable
 from ..profiler.accuracy.norms import foreseen_findings, half_norms
@@ -62,7 +63,8 @@ def check_accuracy(
             return
         progress(f"Checking the outputs of {result.title}")
         arithmetic = Arithmetic(model.graph, result.nodes, float32_on_device(run.session.provider))
-        outputs = [name for name in model.graph.outputs if name not in baseline.unrepeatable]
+        left_out = baseline.unrepeatable | sliding_caches(model.graph)
+        outputs = [name for name in model.graph.outputs if name not in left_out]
         session = affordable(run.session) if model.step.shares_cache else run.session
         trial = Trial(
             baseline.proto, model.graph, baseline.feeds, outputs, baseline.expected, session, reference, arithmetic,

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..compiler.placement.failures import explain_failure
 from ..model.folders.results import stage_of, stage_title
 from ..model.inputs.pairing import MismatchError, Pairing
+from ..model.operators import sliding_caches
 from ..model.reader import Model
 from ..model.units import format_error, format_shape, listed
 from ..profiler.accuracy.baseline import depending_on_chance
@@ -79,6 +80,7 @@ class _Duel:
         """The first's outputs that cannot be compared, each with why."""
         first, other, left_out = self._first.graph, self._other.graph, {}
         noisy, noisy_twins = map(depending_on_chance, (self._first, self._other))
+        sliding, sliding_twins = map(sliding_caches, (first, other))
         for name in first.outputs:
             twin = self._pairing.outputs.get(name)
             ours, theirs = first.tensors[name].run_shape, other.tensors[twin].run_shape if twin else None
@@ -86,6 +88,8 @@ class _Duel:
                 left_out[name] = "the other model has no such output"
             elif name in noisy or twin in noisy_twins:
                 left_out[name] = "it depends on a random operator"
+            elif name in sliding or twin in sliding_twins:
+                left_out[name] = "it is a sliding cache, of which a part is never written"
             elif ours is not None and theirs is not None and ours != theirs:
                 left_out[name] = (
                     f"it is {format_shape(ours)} in the first model, and {format_shape(theirs)} in the other"

@@ -15,7 +15,7 @@ from ...runtime.results import ProviderError, SessionSettings
 from ...runtime.session import Session
 from ...runtime.worker.values import Values
 
-_AS_WRITTEN = SessionSettings(level="none")
+_AS_WRITTEN, _FOLDED = SessionSettings(level="none"), SessionSettings(level="basic")
 # Without VNNI, x64 processors saturate sums of 8-bit products. The cure is a pass of the extended level.
 NO_SATURATION = {"session.x64quantprecision": "1"}
 _EXACT_INTEGERS = SessionSettings(NO_SATURATION | {"session.disable_quant_qdq": "1"}, "extended")
@@ -77,7 +77,21 @@ class Reference:
 
 def exact_settings(proto: ModelProto) -> SessionSettings:
     """With these, the CPU computes what the model says, whatever instructions it has."""
-    return _EXACT_INTEGERS if has_any(proto, INTEGER_PRODUCTS) else _AS_WRITTEN
+    if has_any(proto, INTEGER_PRODUCTS):
+        return _EXACT_INTEGERS
+    return _FOLDED if _computes_int8_scales(proto) else _AS_WRITTEN
+
+
+def _computes_int8_scales(proto: ModelProto) -> bool:
+    """The CPU's int8 path for MatMulNBits gives zeros unless its scales are stored, and widened ones are computed."""
+    graphs = list(all_graphs(proto.graph))
+    stored = {each.name for graph in graphs for each in graph.initializer}
+    return any(
+        stored.isdisjoint(node.input[2:3]) and any((x.name, x.i) == ("accuracy_level", 4) for x in node.attribute)
+        for graph in graphs
+        for node in graph.node
+        if node.op_type == "MatMulNBits"
+    )
 
 
 def has_any(proto: ModelProto, op_types: Iterable[str]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...compiler.results import Finding
 from ...model.graph import Graph, ModelFault
-from ...model.operators import NORMS
+from ...model.operators import NORMS, sliding_caches
 from ...model.units import format_error, listed
 from ...runtime.skipping import skipping
 from ...runtime.worker.values import Values
@@ -53,13 +53,15 @@ def judge(
     diagnosis = _diagnose(trial, actual, observed, baseline, probing)
     if file_fault and diagnosis.fault in ("wrong-kernel", "fusion"):
         diagnosis.fault, diagnosis.file_fault = "unknown", file_fault
+    sliding = sliding_caches(graph)
+    answers = [name for name in graph.outputs if name not in sliding]
     accuracy = Accuracy(
         "match",
         diagnosis.node,
         fault=diagnosis.fault,
         precision=trial.arithmetic.overall.name,
         error=observed.error if trial.outputs else None,
-        outputs=[_output(trial, name, observed.outputs.get(name), diagnosis, baseline) for name in graph.outputs],
+        outputs=[_output(trial, name, observed.outputs.get(name), diagnosis, baseline) for name in answers],
         nodes=list(diagnosis.errors.values()),
         probing_changed_result=diagnosis.probing_changed_result,
         cpu_off_node=diagnosis.cpu_off_node,

@@ -31,10 +31,22 @@ def test_a_sliding_cache_runs_in_both_phases_and_does_not_grow(tmp_path):
     folder = with_window(copied(tmp_path, "genai_cpu"), 8, slides=True)
     report = profiling.profile(Request(folder, ["cpu"], prompt_tokens=40, new_tokens=2), seconds=0.001)
     assert [run.error for run in report.runs] == [None, None]
+    assert [len(run.accuracy.outputs) for run in report.runs] == [3, 3]  # The window's spare places are no answer.
     assert report.generations[0].agreement.verdict == "match"
     layer = 2 * 2 * 16 * 4
     assert report.generations[0].cache_bytes_per_token == layer
     assert report.folder.fits[0].points[-1].cache_bytes == layer * (256 + 8 + 16)
+
+
+def test_float16_with_int8_products_as_built_for_webgpu_is_held_to_a_sound_reference(tmp_path):
+    model = onnx.load(file := copied(tmp_path, "genai_dml") / "model.onnx", load_external_data=False)
+    for node in (node for node in model.graph.node if node.op_type == "MatMulNBits"):
+        others = [each for each in node.attribute if each.name != "accuracy_level"]
+        del node.attribute[:]
+        node.attribute.extend([*others, onnx.helper.make_attribute("accuracy_level", 4)])
+    onnx.save(model, file)
+    (run,) = profiling.profile(Request(file.parent, ["cpu"], phase="prefill", prompt_tokens=4), seconds=0.001).runs
+    assert run.accuracy.verdict == "match"
 
 
 def test_no_max_length_below_a_sliding_window_is_advised_or_taken(tmp_path):

@@ -13,6 +13,7 @@ from ...compiler.rewrites.interface import checker_complaint
 from ...compiler.rewrites.results import OutputError
 from ...model.errors import InputError
 from ...model.inputs.generation import make_inputs
+from ...model.operators import sliding_caches
 from ...model.protos import all_graphs, copy_of
 from ...model.reader import Model
 from ...model.units import format_error
@@ -254,7 +255,8 @@ def seeded(model: Model, part: onnx.ModelProto | None = None) -> onnx.ModelProto
 
 
 def by_name(model: Model, values: dict[str, Any]) -> Named:
-    return {model.graph.tensors[tensor].name: value for tensor, value in values.items()}
+    sliding = sliding_caches(model.graph)
+    return {model.graph.tensors[tensor].name: value for tensor, value in values.items() if tensor not in sliding}
 
 
 def _by_id(model: Model, sample: Named) -> dict[str, Any]:
