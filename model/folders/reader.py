@@ -122,7 +122,7 @@ def _buffers(opened: OpenFolder, part: str) -> Iterator[tuple[str, int, int]]:
     graph, caches = opened.models[part].graph, set(opened.growing_caches(part))
     for tensor in (each for each in map(graph.tensors.__getitem__, graph.inputs) if each.name in caches):
         readers = graph.consumers.get(tensor.id, ())
-        if {node.op_type for node in readers} == {"GroupQueryAttention"} and len(shape := tensor.shape or ()) == 4:
+        if {node.op_type for node in readers} == {"GroupQueryAttention"} and len(shape := tensor.shape or []) == 4:
             window = _window(readers[0])
             if length := (shape[2] if isinstance(shape[2], int) else window and window + _WINDOW_SLACK):
                 yield tensor.name, length, window
