@@ -8,12 +8,13 @@ import numpy as np
 
 from ..compiler.placement.failures import explain_failure
 from ..model.errors import InputError
+from ..model.graph import Graph
 from ..model.inputs.generation import filled_caches
 from ..model.operators import sliding_caches
 from ..profiler.accuracy.baseline import Baseline, make_baseline
 from ..profiler.accuracy.caches import IN_ONE_BUFFER, affordable
 from ..profiler.accuracy.norms import foreseen_findings, half_norms
-from ..profiler.accuracy.precision import FLOAT16, Arithmetic, float32_on_device
+from ..profiler.accuracy.precision import FLOAT16, FLOAT32, Arithmetic, float32_on_device
 from ..profiler.accuracy.reference import Reference
 from ..profiler.accuracy.results import Accuracy
 from ..profiler.accuracy.trial import Trial
@@ -79,7 +80,7 @@ def check_accuracy(
         run.undiagnosed = None if diagnose else actual
         if _came_from_float16(baseline.expected, actual):
             trial.arithmetic = Arithmetic(model.graph, result.nodes, FLOAT16)
-        if filled_caches(model.graph) - {analysis.model.graph.tensors[x].name for x in analysis.workload.supplied}:
+        if _random_caches(analysis, model.graph):
             trial.arithmetic.allow_for_random_cache()
         trial.deadline = time.monotonic() + min(seconds, analysis.request.timeout)
         probing = "always" if every_node else "in doubt" if diagnose else "never"
@@ -90,8 +91,29 @@ def check_accuracy(
         run.set_findings("accuracy", findings)
 
 
+def use_real_cache(analysis: Analysis) -> None:
+    """Gives a folder's decode step the cache of its prompt, where random values would amplify coarse rounding."""
+    workload, graph = analysis.workload, analysis.model.graph
+    if not (analysis.folder and analysis.request.phase == "decode") or workload.real_cache is not None:
+        return
+    workload.real_cache = {}
+    if (wanted := _random_caches(analysis, graph)) and Arithmetic(graph, [], FLOAT32).overall.limit > FLOAT32.limit:
+        from .exact_steps import after_prefill  # It would slow the start for a single file.
+
+        workload.real_cache = after_prefill(analysis, wanted)
+        workload.feeds.update(workload.real_cache)
+
+
+def _random_caches(analysis: Analysis, graph: Graph) -> set[str]:
+    """By name. `graph` is that of the analysis's model, or of another version of it."""
+    real = (*analysis.workload.supplied, *(analysis.workload.real_cache or ()))
+    return filled_caches(graph) - {analysis.model.graph.tensors[each].name for each in real}
+
+
 def _baseline(analysis: Analysis, run: LiveRun) -> Baseline:
     if (workload := run.workload).baseline is None:
+        if workload is analysis.workload:
+            use_real_cache(analysis)
         analysis.observer.progress("Running on the CPU for reference")
         workload.baseline = make_baseline(run.model, workload.feeds, Reference(analysis.cpu_session(run.model)))
     return workload.baseline

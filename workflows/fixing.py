@@ -27,6 +27,7 @@ from ..runtime.results import MachineError, ProviderError
 from ..runtime.session_code import LANGUAGES, describe_session, session_code
 from ..runtime.skipping import collecting_skips
 from ..runtime.worker.values import Values
+from .accuracy import use_real_cache
 from .analysis import Analysis
 from .destinations import check_destination
 from .folders.config_steps import with_a_working_cache
@@ -282,6 +283,7 @@ def prepare_judging(judge: Judge, repairs: Repairs, data: Sequence[Values] = ())
     graph = judge.original.model.graph
     if maps := [f"`{graph.tensors[each].name}`" for each in graph.inputs if graph.tensors[each].container == "map"]:
         return f"Nothing was tried: onnxscope cannot feed a map to {listed(maps)}, so no change could be checked."
+    use_real_cache(judge.analysis)
     repairs.apply()
     try:
         judge.analysis.observer.progress("Running the original on the CPU")

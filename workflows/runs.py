@@ -44,6 +44,8 @@ class Workload:
         self.model, self.supplied, self.seed = model, supplied, seed
         self.baseline: Baseline | None = None
         """What the CPU makes of it, once a run has needed that."""
+        self.real_cache: Values | None = None
+        """Those of `feeds` that a prefill made. None until that has been asked for."""
 
     @cached_property
     def feeds(self) -> Values:

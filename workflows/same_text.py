@@ -19,11 +19,12 @@ from ..runtime.skipping import collecting_skips, skipping
 from ..runtime.targets import Target, resolve_target
 from .against_first import Contender
 from .analysis import Analysis
+from .exact_steps import exact_loop, real_workload
 from .generating import engine_for
 from .prompts import supplied_prompt
 from .request import Request
 from .stages import Stages
-from .token_check import MOST_STEPS, exact_loop, real_workload
+from .token_check import MOST_STEPS
 
 Prompts = dict[str, list[int]]
 """By the name of each sample, which is empty for the request's own prompt."""

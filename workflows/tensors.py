@@ -27,6 +27,7 @@ from ..profiler.tensors.files import ArrayFolder, layer_of, mapped, part_of, pla
 from ..profiler.tensors.results import Layer, Part, TensorValues
 from ..runtime.results import ProviderError
 from ..runtime.worker.values import Values
+from .accuracy import use_real_cache
 from .analysis import Analysis
 from .destinations import check_destination, sources_of
 from .request import Observer, Request, Unpublished
@@ -150,6 +151,7 @@ class _Reader:
         return [layer_of("Stored", file)]
 
     def of_run(self, analysis: Analysis, tensor_id: str) -> list[_Side]:
+        use_real_cache(analysis)  # As the check of the outputs does.
         workload = analysis.workload
         tensor = workload.model.graph.tensors[tensor_id]
         if tensor.role != "value":

@@ -7,23 +7,19 @@ import numpy as np
 
 from ..compiler.results import Finding
 from ..model.folders.results import StageName, stage_title
-from ..model.reader import Model
-from ..model.shapes import with_dimensions
 from ..profiler.accuracy.precision import FLOAT32, PRECISIONS, Arithmetic, Precision, coarsest, float32_on_device
-from ..profiler.accuracy.reference import exact_settings, widen_values, widened
 from ..profiler.generation.agreement import judge_tokens
 from ..profiler.generation.engine import Engine, Generated
-from ..profiler.generation.own_loop import OwnLoop
 from ..profiler.generation.results import Generation, TokenAgreement
 from ..report.document import Run
 from ..report.verdict import verdict_for
 from ..runtime.results import ProviderError
-from ..runtime.session import Session
 from ..runtime.targets import Target, resolve_target
 from ..runtime.worker.values import Values
 from .accuracy import check_accuracy
 from .analysis import Analysis
 from .check_results import OF_THE_WHOLE
+from .exact_steps import exact_loop, real_workload
 from .promises import without_promise
 from .runs import Workload
 from .stages import Stages
@@ -35,30 +31,6 @@ _ELSEWHERE = (
     "No single run of that step goes wrong on the CPU's inputs. So the error builds up from step to step, or lies in "
     "how the cache is kept, or in a setting of the config."
 )
-
-
-def exact_loop(analysis: Analysis) -> OwnLoop:
-    """Our own loop on the CPU, with the arithmetic that every check of outputs is held to."""
-    folder = _folder(analysis)
-
-    def sized(stage: StageName) -> Model:
-        model = folder.workload(stage).model
-        tensors = {
-            name: replace(each, dtype="float32") if each.dtype in ("float16", "bfloat16") else each
-            for name, each in model.graph.tensors.items()
-        }
-        return replace(model, graph=replace(model.graph, tensors=tensors))
-
-    def feeds(stage: StageName) -> Values:
-        return {name: widen_values(value) for name, value in folder.workload(stage).feeds.items()}
-
-    def session(model: Model) -> Session:
-        settings = exact_settings(model.proto)
-        # Or the weights would be widened again at every step.
-        settings = replace(settings, level="basic") if settings.level == "none" else settings
-        return analysis.cpu_session(model).with_settings(settings).with_model(widened(model.proto, model.graph.inputs))
-
-    return OwnLoop(folder.opened, sized, feeds, session, shares_cache=False)
 
 
 def check_tokens(
@@ -121,8 +93,9 @@ def _runs_on(analysis: Analysis, target: Target) -> list[Run]:
 def _precision(analysis: Analysis, target: Target) -> Precision:
     runs, on_device = _runs_on(analysis, target), float32_on_device(target.provider)
     declared = [Arithmetic(model.graph, [], FLOAT32) for model in _folder(analysis).opened.models.values()]
-    # Once a node is known to be wrong, quantization must not excuse what it does to the tokens.
-    if any(run.accuracy.fault in ("wrong-kernel", "fusion", "overflow") for run in runs if run.accuracy):
+    # Every token depends on the prefill. Once a node is wrong there, quantization must not excuse what it does.
+    faults = {run.accuracy.fault for run in runs if run.accuracy and run.phase != "decode"}
+    if faults & {"wrong-kernel", "fusion", "overflow"}:
         return coarsest([on_device, *(each.floats for each in declared)])
     seen = [PRECISIONS.get(run.accuracy.precision, FLOAT32) for run in runs if run.accuracy]
     return coarsest(seen or [on_device, *(each.overall for each in declared)])
@@ -176,14 +149,6 @@ def _suspects(analysis: Analysis, text: list[int], step: int) -> Iterator[tuple[
         with exact_loop(analysis) as loop:
             inputs = loop.inputs_at(_folder(analysis).prompt(), text, index)
         yield from ((stage, feeds) for stage, feeds in inputs.items() if stage[1] or not number)
-
-
-def real_workload(folder: Stages, stage: StageName, feeds: Values) -> Workload:
-    """The stage at the sizes of inputs that a loop gave it, which may be wider than it declares."""
-    usual, request = folder.workload(stage), folder.request_for(stage)
-    with np.errstate(over="ignore"):
-        feeds = {name: value.astype(np.asarray(usual.feeds[name]).dtype) for name, value in feeds.items()}
-    return Workload(with_dimensions(usual.model, request.dims, {}, feeds), feeds, request.seed)
 
 
 def _add_finding(analysis: Analysis, target: Target, agreement: TokenAgreement) -> None:

@@ -14,7 +14,7 @@ from onnx import ModelProto
 
 from ...model.cost import node_flops
 from ...model.cutting import cut_for, own
-from ...model.operators import SKIP_NORMS, quantizes
+from ...model.operators import SKIP_NORMS, quantizes, rounds_input_to
 from ...model.protos import constant_tensor
 from ...model.weights import read_array
 from ...runtime.results import ProviderError
@@ -156,6 +156,9 @@ def _is_approximation(trial: Trial, unit: Unit, expected: np.ndarray, actual: np
     found, tolerance = difference(expected, actual), _precision(trial, unit).tolerance
     if found.defect or found.is_exact_type:
         return False
+    # Such a product may round its input in blocks, or not. One large value then costs its whole block's precision.
+    if any(rounds_input_to(node) == "int8" for node in unit.nodes):
+        return found.error <= INT8.tolerance
     return found.error <= 2 * tolerance and found.peak_error <= _PEAK_TO_TOLERANCE * tolerance
 
 

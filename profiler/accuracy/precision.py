@@ -60,7 +60,7 @@ class Arithmetic:
     def allow_for_random_cache(self) -> None:
         """On a cache of random values, a language model amplifies 16-bit rounding far more than on text.
 
-        Each kernel is held as tightly as ever, and so are the tokens, which come from a real cache.
+        Each kernel is held as tightly as ever.
         """
         if self.overall in (TENSORFLOAT32, FLOAT16, BFLOAT16):
             self.overall = replace(self.overall, limit=INT8.limit)

@@ -1,5 +1,6 @@
 """The whole check of one provider: its verdict, and the findings that go with it."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -70,7 +71,7 @@ def judge(
         accuracy.culprit_pass = find_culprit_pass(trial, observed, passes)
     findings = _conclude(accuracy, diagnosis, graph, baseline)
     if accuracy.fault == "wrong-kernel" and trial.provider.identify()[0] == "emulated":
-        findings[0].advice += f" {_ON_AN_EMULATOR}"
+        findings = [replace(each, advice=f"{each.advice} {_ON_AN_EMULATOR}") for each in findings]
     if accuracy.fault == "overflow":
         findings += overflow_findings(graph, baseline.mean_squares, trial.arithmetic.accelerated)
     findings += _about_the_cpu(trial, accuracy, saturating, as_it_comes)

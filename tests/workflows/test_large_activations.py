@@ -1,4 +1,4 @@
-"""Language models whose residual stream fits float16, while its squares do not; and the tolerance of int4 weights."""
+"""Checking language models: large values in their norms and products, int4 weights, and the cache that a step gets."""
 
 import random
 import shutil
@@ -106,3 +106,28 @@ def test_the_whole_error_may_be_larger_only_on_a_random_cache(tmp_path, name, is
         run.undiagnosed = {each: value * np.float16(1.1) for each, value in run.undiagnosed.items()}
         check_accuracy(analysis, run, diagnose=False)
     assert run.result.accuracy.verdict == verdict
+
+
+def test_a_decode_step_is_checked_on_the_cache_of_the_prompt():
+    with Analysis(Request(FOLDERS / "genai_dml", ["cpu"], **BRIEFLY)) as analysis:
+        for stage in (stages := analysis.stages()):
+            check_accuracy(stage, stage.add_run(analysis.targets[0]).place())
+    prefill, decode = (each.workload.baseline for each in stages)
+    ids = {tensor.name: tensor.id for tensor in analysis.model.graph.tensors.values()}
+    made, fed = prefill.expected[ids["present.1.key"]], decode.feeds[ids["past_key_values.1.key"]]
+    np.testing.assert_allclose(fed, made, rtol=0.01, atol=0.01)
+
+
+@pytest.mark.provider("webgpu")
+def test_a_product_that_may_round_its_input_is_not_blamed_for_being_exact(tmp_path):
+    """In the first row, the CPU's int8 keeps one value of each block, whose weights are zero, and loses the others."""
+    codes = np.random.default_rng(0).integers(0, 256, (16, 2, 16), np.uint8)
+    codes[:, :, 0] = 0x88
+    call = "MatMulNBits <K = 64, N = 16, bits = 4, block_size = 32, accuracy_level = 4> (x, codes, scales)"
+    text = f"g (float[1, 1024, 64] x) => (float[1, 1024, 16] y) {{ y = com.microsoft.{call} }}"
+    onnx.save(parse(text, 17, codes=codes, scales=np.ones(32, np.float32)), tmp_path / "m.onnx")
+    x = np.random.default_rng(1).standard_normal((1, 1024, 64), np.float32)
+    x[0, 0, ::32] = 1000
+    np.savez(tmp_path / "x.npz", x=x)
+    [run] = check_outputs(Request(tmp_path / "m.onnx", ["webgpu"], inputs=[str(tmp_path / "x.npz")])).runs
+    assert (run.accuracy.verdict, run.accuracy.precision) == ("match", "int8")
