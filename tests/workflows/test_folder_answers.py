@@ -138,7 +138,7 @@ def test_check_covers_every_stage_and_holds_a_token_to_the_budget(tmp_path, monk
 def test_a_folder_that_no_loop_can_drive_is_not_judged():
     result = run_cli("check", LLAMA, "-p", "cpu", "--dim", "past_sequence_length=4", "--prompt-tokens", "4")
     assert result.returncode == 0
-    assert "NOT JUDGED on cpu: The tokens were not checked. `past_key_values.0.key` has a fixed" in result.stderr
+    assert "NOT JUDGED on cpu: The tokens were not checked. --dim pins the length of" in result.stderr
 
 
 def test_a_pipelines_time_is_the_sum_of_its_parts(tmp_path):

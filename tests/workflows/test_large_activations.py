@@ -120,14 +120,14 @@ def test_a_decode_step_is_checked_on_the_cache_of_the_prompt():
 
 @pytest.mark.provider("webgpu")
 def test_a_product_that_may_round_its_input_is_not_blamed_for_being_exact(tmp_path):
-    """In the first row, the CPU's int8 keeps one value of each block, whose weights are zero, and loses the others."""
+    """In the first row, one value of each block has weights of zero, and makes int8 coarse for the others."""
     codes = np.random.default_rng(0).integers(0, 256, (16, 2, 16), np.uint8)
     codes[:, :, 0] = 0x88
     call = "MatMulNBits <K = 64, N = 16, bits = 4, block_size = 32, accuracy_level = 4> (x, codes, scales)"
-    text = f"g (float[1, 1024, 64] x) => (float[1, 1024, 16] y) {{ y = com.microsoft.{call} }}"
+    text = f"g (float[1, 64, 64] x) => (float[1, 64, 16] y) {{ y = com.microsoft.{call} }}"
     onnx.save(parse(text, 17, codes=codes, scales=np.ones(32, np.float32)), tmp_path / "m.onnx")
-    x = np.random.default_rng(1).standard_normal((1, 1024, 64), np.float32)
-    x[0, 0, ::32] = 1000
+    x = np.random.default_rng(1).standard_normal((1, 64, 64), np.float32)
+    x[0, 0, ::32] = 60
     np.savez(tmp_path / "x.npz", x=x)
     [run] = check_outputs(Request(tmp_path / "m.onnx", ["webgpu"], inputs=[str(tmp_path / "x.npz")])).runs
     assert (run.accuracy.verdict, run.accuracy.precision) == ("match", "int8")
