@@ -49,7 +49,7 @@ _TERMS = [
         (r"\bneeds --max-error\b", "needs some error to be allowed"),
         (r"\braise --time-limit\b", "raise the time limit"),
         (r"\bwith --run-dim\b( NAME=N)?", "under Model › Dimensions"),
-        (r"`onnxscope profile`(?= measures generating)", "`Run`"),
+        (r"`onnxscope profile`", "`Run`"),
         (r"\bwith --max-length\b", "under Model › Tokens"),
         (r"\bGive --memory SIZE\b", "Type a size under Memory"),
         (r"\bonly with --trust-config\b", "only at your word"),

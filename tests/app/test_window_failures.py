@@ -11,8 +11,10 @@ import pytest
 from onnxscope.app.jobs import tasks
 from onnxscope.app.jobs.job import Job
 from onnxscope.model.units import format_bytes
+from onnxscope.runtime.results import LINK, Failure
 from onnxscope.widgets.findings_panel import FindingsPanel
 from onnxscope.workflows.request import Request
+from PySide6.QtWidgets import QMenu
 from support import case
 from window_support import PATIENCE_MS, button, notices, open_model, settle
 
@@ -165,3 +167,16 @@ def test_a_worker_that_dies_while_the_model_runs_keeps_the_colours(qtbot, window
     run = window.state.run
     assert (run.error.kind, run.error.stage, window.verdict.level) == ("crash", "run", "bad")
     assert all(node.path for node in run.nodes)
+
+
+def test_a_machine_out_of_reach_can_be_asked_again_and_has_no_timeline_to_export(qtbot, window):
+    report = open_model(qtbot, window, case("clean_cnn"))
+    lost = report.runs[0].model_copy(update={"error": Failure(LINK, "The link dropped.", blame="machine")})
+    window.state.show(report.model_copy(update={"runs": [lost]}))
+    button(window.verdict, "Inspect again").click()
+    settle(qtbot, window)
+    assert window.state.is_answered
+
+    menu = next(each for each in window.findChildren(QMenu) if each.title() == "Export")
+    menu.aboutToShow.emit()
+    assert [each.text() for each in menu.actions() if not each.isEnabled()] == ["Timeline for Perfetto (.trace.json)…"]

@@ -24,9 +24,8 @@ from ...workspace.stages import with_room
 from ..main_window import MainWindow
 from ..opening import stem_of
 
-_BUNDLE, _ISSUE = ".zip", ".md"
+_BUNDLE, _ISSUE, _TIMELINE = ".zip", ".md", ".trace.json"
 _ABOUT_ONE_RUN = (_BUNDLE, _ISSUE, ".svg", ".png")
-_ABOUT_ONE_STAGE = (".trace.json",)
 
 
 def install(window: MainWindow) -> None:
@@ -64,19 +63,20 @@ class Saving:
         return [Command("Report this…", self.bundle, "Make a bundle for a bug report")] if is_bug else []
 
     def fill(self, menu: QMenu) -> None:
-        """When first opened, because the formats are not worth importing at start-up."""
-        if not menu.isEmpty():
-            return
+        """When opened, because the formats are not worth importing at start-up."""
         from ....report.exports import formats
 
+        report = self._window.state.report
+        is_timed = bool(report and any(run.timing for run in report.runs))
+        menu.clear()
         menu.addAction("Bundle for a bug report…", self.bundle)
         menu.addAction("Copy as GitHub issue", self.copy_issue)
         menu.addSeparator()
         for each in formats():
             if each.suffix != _BUNDLE:
-                add_to_menu(
-                    menu, Command(f"{each.title} ({each.suffix})…", partial(self.export, each.suffix, each.title))
-                )
+                export = partial(self.export, each.suffix, each.title)
+                can_write = is_timed or each.suffix != _TIMELINE
+                add_to_menu(menu, Command(f"{each.title} ({each.suffix})…", export, enabled=can_write))
 
     def export(self, suffix: str, title: str) -> None:
         report = self._report_for(suffix)
@@ -141,7 +141,7 @@ class Saving:
         report, run = state.report, state.run
         assert report and state.whole, "Every export needs a report."
         if suffix not in _ABOUT_ONE_RUN:
-            return report if suffix in _ABOUT_ONE_STAGE else with_room(state.whole, state.request.memory_bytes)
+            return report if suffix == _TIMELINE else with_room(state.whole, state.request.memory_bytes)
         if run and run is not report.main_run:
             return report.model_copy(update={"runs": [run], "comparison": None})
         return report

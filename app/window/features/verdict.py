@@ -7,6 +7,7 @@ from ....model.pinning import brief_pin_caution
 from ....model.units import counted
 from ....report.document import Run, Verdict
 from ....report.runs import PLACING_STAGES
+from ....runtime.results import is_out_of_reach
 from ....widgets.dimension_editor import pin_title
 from ....widgets.finding_content import ranked
 from ....widgets.parts import Command
@@ -94,7 +95,8 @@ def _commands(window: MainWindow, run: Run) -> list[Command]:
         commands.append(_pin_command(window, run.verdict))
     if run.error and run.error.node and state.graph and run.error.node in state.graph.node:
         commands.append(Command("Show the node", partial(window.reveal, Selection((run.error.node,)))))
-    if run.error and run.error.kind != "error" and run.error.stage in PLACING_STAGES and state.has_model:
+    is_cut_short = run.error and run.error.kind != "error" and run.error.stage in PLACING_STAGES
+    if (is_cut_short or is_out_of_reach(run.error)) and state.has_model:
         commands.append(Command("Inspect again", window.controller.change_request))
     return commands + [command for hook in window.hooks.verdict_buttons for command in hook(run)]
 
