@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..compiler.results import Finding, FindingSource
 from ..model.graph import ModelInfo
+from ..runtime.results import LINK
 from .document import Run
 from .verdict import verdict_for
 
@@ -56,7 +57,7 @@ def _has_part(run: Run, source: FindingSource) -> bool:
 
 
 def _gets_past_error(earlier: Run, later: Run) -> bool:
-    is_about_placing = earlier.error and earlier.error.stage in PLACING_STAGES
+    is_about_placing = earlier.error and earlier.error.stage in (*PLACING_STAGES, LINK)
     # Checking the outputs alone disproves a failure only where the timing had already got through.
     return bool(later.summary if is_about_placing else later.timing or (later.accuracy and earlier.accuracy))
 

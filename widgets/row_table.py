@@ -43,7 +43,8 @@ class RowTable(QTableView):
 
     def __init__(self, model: RowModel[Any], in_graph: bool = False) -> None:
         """`in_graph` offers “Show in the graph”, for rows that become the window's selection when they are chosen."""
-        super().__init__(wordWrap=False, tabKeyNavigation=False)
+        super().__init__(wordWrap=False)
+        self.setTabKeyNavigation(False)
         self._model, self._is_marking = model, False
         self.setModel(model)
         self.copying = TableCopying(self, in_graph)
