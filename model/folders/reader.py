@@ -114,14 +114,14 @@ def _settle_lengths(opened: OpenFolder) -> None:
             cure = f"Raise that to the sliding window's {least:,}" if length < least else f"Lower that to {most:,}"
             folder.refusals.append(f"Its `max_length` is {length:,}. {cure}.")
     if limits := [length for _, length, window in buffers if not window]:
-        folder.context_length = min(*limits, folder.context_length or limits[0])
+        folder.context_length = min(filter(None, (*limits, folder.context_length)))
 
 
 def _buffers(opened: OpenFolder, part: str) -> Iterator[tuple[str, int, int]]:
     """Each with its length, and the tokens that it keeps if it is a window that slides over a longer text."""
     graph, caches = opened.models[part].graph, set(opened.growing_caches(part))
     for tensor in (each for each in map(graph.tensors.__getitem__, graph.inputs) if each.name in caches):
-        readers = graph.consumers.get(tensor.id, ())
+        readers = list(graph.consumers.get(tensor.id, ()))
         if {node.op_type for node in readers} == {"GroupQueryAttention"} and len(shape := tensor.shape or []) == 4:
             window = _window(readers[0])
             if length := (shape[2] if isinstance(shape[2], int) else window and window + _WINDOW_SLACK):
