@@ -63,11 +63,11 @@ def test_a_python_is_adopted_and_then_listed(qtbot, window):  # noqa: F811
 
     question.agree.click()
     qtbot.waitUntil(lambda: dialog.message.isVisible(), timeout=PATIENCE_MS)
+    assert "Added" in dialog.message.text()
     window.devices.survey().abandon()
     dialog.tabs.setCurrentWidget(dialog.runtimes)
     settle(qtbot, window)
 
-    assert "Added" in dialog.message.text()
     assert [runtime.name for runtime in list_runtimes()] == ["default", "mine"]
     assert dialog.runtimes.table.topLevelItem(1).text(0) == "mine"
 
