@@ -14,10 +14,8 @@ from ..report.storage import is_report, load_report
 from .accuracy import check_accuracy
 from .against_first import Contender, hold_against_first, hold_other_stages
 from .analysis import Analysis
-from .generating import measure_generations
-from .pipelines import add_pipeline_time
 from .placing import measured_runs, place_all
-from .profiling import measure_app_use, time_run
+from .profiling import measure_app_use, measure_whole_folder, time_run
 from .request import Observer, Request, check_max_error
 from .runs import LiveRun
 from .same_inputs import SameInputs
@@ -123,10 +121,8 @@ def _measure(analysis: Analysis, seconds: float | None, no_run: bool) -> list[Co
             analysis.report.comparison = compare_runs(analysis.report)
             analysis.publish()
     if analysis.folder:
-        if not no_run and analysis.generates:
-            measure_generations(analysis, seconds)
-        for target in analysis.targets:
-            add_pipeline_time(analysis, target)
+        if not no_run:
+            measure_whole_folder(analysis, seconds)
         analysis.report.comparison = compare_runs(analysis.report)
         analysis.publish()
     return contenders

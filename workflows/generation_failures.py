@@ -10,6 +10,7 @@ from ..model.units import format_bytes
 from ..profiler.generation.genai_config import is_named_by
 from ..profiler.generation.genai_engine import PACKAGE
 from ..profiler.generation.results import Generation
+from ..profiler.generation.wiring import require_every_part
 from ..runtime.results import Blame, Failure, ProviderError, SessionSettings
 from ..runtime.session import Session
 from ..runtime.targets import Target
@@ -32,8 +33,8 @@ _SHORTER = "The cache is allocated for max_length tokens: lower that with --max-
 def require_worth_trying(folder: Stages, generation: Generation, session: Session) -> None:
     """A cache beyond the memory would not fail cleanly: the system would swap, or end some program."""
     info, length = folder.opened.info, generation.max_length or 0
-    if info.kind == "genai" and (broken := next((part for part in info.parts if part.problem), None)):
-        raise ProviderError(Failure("start", f"The part `{broken.name}` is not open. {broken.problem}", blame="file"))
+    if info.kind == "genai":
+        require_every_part(folder.opened)
     if problems := [each for model in folder.opened.models.values() for each in model.info.problems]:
         raise ProviderError(Failure("start", problems[0], blame="file"))
     if generation.engine == PACKAGE and not folder.opened.layout.config.content:

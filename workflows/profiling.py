@@ -62,11 +62,11 @@ def profile(
         for stage, run in measured_runs(analysis.stages(), measure):
             check_accuracy(stage, run)
         if analysis.folder:
-            _measure_whole_folder(analysis, seconds)
+            measure_whole_folder(analysis, seconds)
         return analysis.report
 
 
-def _measure_whole_folder(analysis: Analysis, seconds: float | None) -> None:
+def measure_whole_folder(analysis: Analysis, seconds: float | None) -> None:
     from .generating import measure_generations  # These would slow the start for a single file.
     from .pipelines import add_pipeline_time
 

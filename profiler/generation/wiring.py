@@ -64,11 +64,15 @@ class Wiring:
         return self.later if step and self.later else self.first
 
 
+def require_every_part(opened: OpenFolder) -> None:
+    if broken := next((part for part in opened.info.parts if part.problem), None):
+        raise ProviderError(Failure("start", f"The part `{broken.name}` is not open. {broken.problem}", blame="file"))
+
+
 def wire(opened: OpenFolder, sized: Callable[[StageName], Model]) -> Wiring:
     """Raises `ProviderError` for a folder that no general loop can drive."""
     info = opened.info
-    if broken := next((part for part in info.parts if part.problem), None):
-        raise ProviderError(Failure("start", f"The part `{broken.name}` is not open. {broken.problem}", blame="file"))
+    require_every_part(opened)
     looping = {part.name for part in info.parts if part.phases}
     # An encoder whose output only the app's own code can place, as that of images is, takes no part.
     feeding = {flow.source for flow in info.flows if flow.target in looping} - looping
