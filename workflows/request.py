@@ -113,7 +113,9 @@ class Observer:
         """All that is known so far. The workflow goes on to change this same object."""
 
 
-def check_max_error(max_error: float, observer: Observer | None) -> None:
+def check_max_error(max_error: float, observer: Observer | None, for_quantizing: bool = False) -> None:
+    if for_quantizing and not 0 < max_error <= 1:  # Nothing meets 0, and a ruined model meets the rest.
+        raise InputError(f"--max-error is a share above 0 and up to 1, such as 0.05 for 5%, not {max_error:g}.")
     if not 0 <= max_error < math.inf:
         raise InputError(f"--max-error takes a share of 0 or more, such as 0.05 for 5%, not {max_error:g}.")
     if max_error > 1:

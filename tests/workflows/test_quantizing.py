@@ -297,7 +297,7 @@ def test_without_data_the_command_says_what_the_model_is_fit_for(layers, tmp_pat
         ({"x": np.full((4, 32), np.nan, np.float32)}, {}, "sample 02.npz .* holds NaN"),
         (rows(1)[0], {"promote": "nobody"}, "none called nobody"),
         (rows(1)[0], {"promote": "last", "demote": "last"}, "both promoted and demoted"),
-        (rows(1)[0], {"max_error": -1}, "such as 0.05"),
+        (rows(1)[0], {"max_error": 5}, "such as 0.05"),
         (rows(1)[0], {"to": "int4"}, "'w8a8'"),
     ],
 )

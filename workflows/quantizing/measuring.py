@@ -30,7 +30,7 @@ def measure_quantized(
     max_error: float = DEFAULT_MAX_ERROR,
 ) -> Report:
     """The request's model is the quantized one, and the report is in its terms. Nothing is written."""
-    check_max_error(max_error, observer)
+    check_max_error(max_error, observer, for_quantizing=True)
     inputs = SameInputs(request, [Path(original), Path(request.model)], data)
     exact, rounded = (each.model for each in inputs.workloads)
     if problems := exact.info.problems:

@@ -51,7 +51,7 @@ def quantize(
     budget. A cancel does the same with the best so far. Ranges and sensitivities are cached, so a second call is quick.
     """
     choices = choices or QuantizeChoices()
-    check_max_error(choices.max_error, observer)
+    check_max_error(choices.max_error, observer, for_quantizing=True)
     if len(request.providers) != 1:
         raise InputError("Name one provider to quantize the model for with -p.")
     if request.inputs and (unused := unused_inputs(request, stages_of(request))):
