@@ -95,7 +95,9 @@ class OwnLoop:
         for session in self._sessions.values():
             session.forget_stages()
         stages = [[self._stage(x, prompt) for x in each] for each in (wiring.encoders, wiring.first, wiring.later)]
-        length = max(len(start) + steps, self._max_length or 0) if self._shares_cache() and not saves_inputs else 0
+        # Room beyond the text is never written, and what it holds can spoil the logits. So it is only for timing.
+        room = (self._max_length or 0) if forced is None else 0
+        length = max(len(start) + steps, room) if self._shares_cache() and not saves_inputs else 0
         banned = special.banned, special.banned_first
         return self._any.run_loop(stages, start, steps, forced, banned, length, saves_inputs)
 

@@ -56,7 +56,8 @@ class _Loop:
     def allocate_caches(self) -> None:
         """Only a session's own outputs are sure to be on its device, so a first run makes the buffers.
 
-        That run fills every place that is used later, since a new buffer may hold NaN.
+        A new buffer may hold NaN, which DirectML lets through its mask. So that run fills a place for every token,
+        the last one too, although no step writes there.
         """
         task = self._task
         self.encode()
@@ -64,7 +65,7 @@ class _Loop:
             fixed = self._fixed[stage.inputs]
             for name in (each.input for each in stage.gives if each.handle == stage.handle):
                 fixed[name] = np.zeros(self._buffer_shape(stage, name), fixed[name].dtype)
-            outputs = self._run(stage, task.start[:1] * (len(task.start) + task.steps - 1), 0)
+            outputs = self._run(stage, task.start[:1] * (len(task.start) + task.steps), 0)
             held_on_device(stage.handle).update((name, outputs[name]) for name in _kept(stage))
 
     def has_caches(self) -> bool:
