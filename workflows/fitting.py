@@ -49,6 +49,7 @@ def foresee_memory(
             own.runtime_bytes, own.holds_whole_arenas = provider.runtime_bytes, provider.has_device_arena
         points = points_of(own, lengths.decoder_prompt + 1, longest)
         fit = replace(usual, provider=target.spec if target else "", points=points, needs=own)
+        fit.repacked_bytes = own.weight_bytes - weight_bytes(sized.values(), None)
         if given_bytes:
             fit = fit.within(given_bytes)
         elif target and (room := _room(session_for(target))):

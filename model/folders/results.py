@@ -153,6 +153,8 @@ class Fit:
     needs: MemoryNeeds | None = None
     beams: int = 1
     """The cache and the working memory are those of so many texts."""
+    repacked_bytes: int = 0
+    """The part of the weights that the provider holds a second time, in a layout of its own."""
 
     def within(self, room_bytes: int, room: str = "the size given") -> "Fit":
         """Held against that much memory. Without its `needs`, only the points are known to fit."""

@@ -112,3 +112,10 @@ def test_weights_inside_the_file_count_once_and_loading_them_is_stated_apart():
     folder, file = foreseen("optimum_llama", ["cpu"]), FOLDERS / "optimum_llama" / "model.onnx"
     assert folder.fits[0].points[0].weight_bytes == folder.parts[0].weight_bytes
     assert (folder.fits[0].loading_bytes, foreseen("genai_cpu").fits[0].loading_bytes) == (file.stat().st_size, 0)
+
+
+def test_weights_that_the_cpu_holds_twice_are_explained():
+    folder = foreseen("genai_cpu", ["cpu", "dml-predicted"])
+    on_cpu, on_gpu = folder.fits
+    assert on_cpu.points[0].weight_bytes - on_cpu.repacked_bytes == on_gpu.points[0].weight_bytes
+    assert ["into its own layout" in fit_note(fit) for fit in folder.fits] == [True, False]
