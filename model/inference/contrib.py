@@ -1,6 +1,7 @@
 """Output shapes of ONNX Runtime's own operators, which ONNX does not know."""
 
 from ..graph import Dimension
+from ..operators import SKIP_NORMS
 from .calls import Call
 from .facts import Fact, Shape, broadcast, known, plus, product
 from .rules import RULES, Rule, same_as_first
@@ -155,7 +156,7 @@ _NORMALIZATIONS = ("BatchNormalization", "InstanceNormalization", "LRN", "MeanVa
 
 CONTRIB_RULES: dict[str, Rule] = {
     **dict.fromkeys(_SAME_AS_FIRST.split(), same_as_first),
-    **dict.fromkeys(("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), _layer_normalization),
+    **dict.fromkeys(SKIP_NORMS, _layer_normalization),
     **dict.fromkeys(("LayerNormalization", "SimplifiedLayerNormalization"), _layer_normalization),
     **dict.fromkeys(("EmbedLayerNormalization", "QEmbedLayerNormalization"), _embed_layer_normalization),
     **dict.fromkeys(("Attention", "QAttention"), _attention),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from ..graph import Dimension
-from ..operators import RECURRENT_OPS
+from ..operators import RECURRENT_OPS, SKIP_NORMS
 from .calls import Call
 from .facts import UnknownError, product
 
@@ -175,7 +175,7 @@ _STANDARD: dict[str, Requirement] = {
 _CONTRIB: dict[str, Requirement] = {
     **dict.fromkeys(("DynamicQuantizeMatMul", "MatMulIntegerToFloat"), _matrix_product(1)),
     **dict.fromkeys(("MatMulBnb4", "MatMulNBits"), lambda call: [(_size(call, 0, -1), call.attribute("K"))]),
-    **dict.fromkeys(("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), _scaled(2)),
+    **dict.fromkeys(SKIP_NORMS, _scaled(2)),
     "Attention": _attention_with_weights(4),
     "FusedConv": _convolution(1),
     "FusedGemm": _gemm,

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from ....model.operators import QUANTIZE_STEPS, RANDOM_OPS, SHAPE_READERS
+from ....model.operators import QUANTIZE_STEPS, RANDOM_OPS, SHAPE_READERS, SKIP_NORMS
 from ....model.saving import NARROWED_WHEN_SAVED
 from ....model.units import counted
 from ..editing.builder import Builder
@@ -30,12 +30,11 @@ _MASK = -1e4
 _WEIGHT_ELEMENTS = 256
 _TAKING_EPSILONS = ("Add", "Clip", "Max")
 # Every float argument of these has one type, which may be float16.
-_FUSED_OPS = frozenset({
+_FUSED_OPS = SKIP_NORMS | {
     "Attention", "BiasAdd", "BiasGelu", "BiasSoftmax", "BiasSplitGelu", "EmbedLayerNormalization", "FastGelu",
     "FusedMatMul", "GatherBlockQuantized", "Gelu", "GroupQueryAttention", "LayerNormalization", "MatMulNBits",
-    "MultiHeadAttention", "QuickGelu", "RotaryEmbedding", "SimplifiedLayerNormalization", "SkipLayerNormalization",
-    "SkipSimplifiedLayerNormalization",
-})  # fmt: skip
+    "MultiHeadAttention", "QuickGelu", "RotaryEmbedding", "SimplifiedLayerNormalization",
+}  # fmt: skip
 # These name their result's type in an attribute, or round to a grid that float16 would shift.
 _LEFT_ALONE = RANDOM_OPS | QUANTIZE_STEPS | {"Constant", "EyeLike"}
 

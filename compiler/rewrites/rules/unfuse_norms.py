@@ -6,13 +6,14 @@ whose mean or deviation is read.
 
 import onnx_ir as ir
 
+from ....model.operators import SKIP_NORMS
 from ..editing.builder import Builder
 from ..editing.checks import dtype_of, is_read, optional_input, present, rank_of, require
 from ..editing.draft import Draft
 from ..rewrite import BROKEN, FORESEEN, UNSUPPORTED, NodeRewrite
 
-_SKIP, _SKIP_RMS, _RMS = "SkipLayerNormalization", "SkipSimplifiedLayerNormalization", "SimplifiedLayerNormalization"
-_EMBED = "EmbedLayerNormalization"
+_SKIP, _EMBED = "SkipLayerNormalization", "EmbedLayerNormalization"
+_SKIP_RMS, _RMS = "SkipSimplifiedLayerNormalization", "SimplifiedLayerNormalization"
 _CONTRIBUTED = "com.microsoft"
 _SUM_OUTPUT = 3
 _RMS_IN_ONNX_FROM = 23
@@ -25,7 +26,7 @@ class SplitNorms(NodeRewrite):
     summary = "Split {ops} into sums and a plain norm"
 
     def matches(self, node: ir.Node, draft: Draft) -> bool:
-        return node.domain == _CONTRIBUTED and node.op_type in (_SKIP, _SKIP_RMS, _EMBED)
+        return node.domain == _CONTRIBUTED and node.op_type in {*SKIP_NORMS, _EMBED}
 
     def replace(self, node: ir.Node, build: Builder) -> list[ir.Value]:
         epsilon = node.attributes.get_float("epsilon", 1e-12)
@@ -49,7 +50,7 @@ class SpellOutNorms(NodeRewrite):
     summary = "Spell {ops} with ReduceMean and Sqrt"
 
     def matches(self, node: ir.Node, draft: Draft) -> bool:
-        return (node.domain, node.op_type) in ((_CONTRIBUTED, _SKIP), (_CONTRIBUTED, _SKIP_RMS), ("", _RMS))
+        return node.op_type in SKIP_NORMS if node.domain == _CONTRIBUTED else (node.domain, node.op_type) == ("", _RMS)
 
     def replace(self, node: ir.Node, build: Builder) -> list[ir.Value]:
         if node.op_type == _RMS:
