@@ -43,6 +43,8 @@ class Target:
     library: str = ""
     """The path of a plugin that the user added."""
     custom_op_libraries: tuple[Path, ...] = ()
+    usual_threads: int = 0
+    """How many the app has where the settings name no number. 0 leaves that to ONNX Runtime."""
 
     @property
     def worker_key(self) -> tuple[str, str, str, int | str]:
@@ -65,7 +67,7 @@ class Target:
         """`settings` in the form that a worker takes. Raises `InputError` for a bad option."""
         settings = self.settings
         chosen = {key: value for key, value in settings.options.items() if key not in (ADAPTER, IO_BINDING, THREADS)}
-        if not re.fullmatch(r"[0-9]{1,3}", threads := settings.options.get(THREADS, "0")):
+        if not re.fullmatch(r"[0-9]{1,3}", threads := settings.options.get(THREADS, str(self.usual_threads))):
             raise InputError(f"The option {THREADS} is a number from 0 to 999, not '{threads}'.")
         config = {key: value for key, value in chosen.items() if key.startswith(SESSION_CONFIG)}
         options = self.provider.provider_options({key: value for key, value in chosen.items() if key not in config})

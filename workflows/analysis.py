@@ -62,7 +62,8 @@ class Analysis:
         """A folder's config has settings of its own for this stage's part."""
         target = resolve_target(spec, settings, self.request.custom_op_libraries)
         own = self.folder.settings_for(self.request.part, target.provider, settings) if self.folder else settings
-        return target if own is settings else resolve_target(spec, own, self.request.custom_op_libraries)
+        target = target if own is settings else resolve_target(spec, own, self.request.custom_op_libraries)
+        return replace(target, usual_threads=self.folder.usual_threads(target.provider)) if self.folder else target
 
     @property
     def model(self) -> Model:

@@ -12,7 +12,7 @@ from ..model.reader import Model, read_model
 from ..profiler.generation.engine import Generated
 from ..runtime.providers import Provider
 from ..runtime.results import SessionSettings
-from .folders.settings import beneath, configured_settings
+from .folders.settings import beneath, configured_settings, genai_threads
 from .folders.traps import Traps
 from .prompts import supplied_prompt, usual_prompt
 from .request import Request
@@ -62,6 +62,9 @@ class Stages:
         if self.opened.info.kind != "genai" or not (found := self.opened.info.part(part)):
             return asked
         return beneath(asked, configured_settings(self.opened.layout.config, found, provider))
+
+    def usual_threads(self, provider: Provider) -> int:
+        return genai_threads(provider) if self.opened.info.kind == "genai" else 0
 
     def traps_of(self, part: str) -> Traps:
         found = self.opened.info.part(part)

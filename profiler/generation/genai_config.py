@@ -13,7 +13,7 @@ from ...model.configs import Config
 from ...model.folders.results import Folder
 from ...model.units import listed
 from ...runtime.providers import real_provider
-from ...runtime.providers.base import Provider
+from ...runtime.providers.base import THREADS, Provider
 from ...runtime.results import SessionSettings
 from ...runtime.targets import SESSION_CONFIG, Target
 from ...runtime.worker.messages import LEVELS, Device
@@ -100,7 +100,7 @@ def chosen_for(target: Target, is_own: bool) -> tuple[dict[str, str], dict[str, 
     chosen = real_provider(target.provider).to_genai(chosen)
     entries: dict[str, Any] = {key: value for key, value in chosen.items() if key.startswith(SESSION_CONFIG)}
     options = {key: value for key, value in chosen.items() if key not in entries}
-    if spec.threads:
+    if spec.threads and THREADS in target.settings.options:
         entries["intra_op_num_threads"] = spec.threads
     if spec.level != usual.level:
         entries[_LEVEL] = LEVELS[spec.level]

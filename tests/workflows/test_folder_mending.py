@@ -175,3 +175,11 @@ def test_a_download_cache_of_links_gives_a_folder_of_files(tmp_path):
     for written in (tmp_path / "copy", tmp_path / "new"):
         assert not any(each.is_symlink() or "blob" in each.name for each in written.iterdir())
         assert not open_folder(written).models["decoder"].info.problems
+
+
+def test_tuning_can_give_genai_the_cores_that_it_leaves_idle(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical=True: 2)
+    choices = TuneChoices(keep=["option:threads"], skip=["option:session.intra_op.allow_spinning", "fuse-norms"])
+    tuning = tune(request("genai_cpu", "cpu"), output=tmp_path / "new", choices=choices).tuning
+    assert tuning.config_changes == ["model.decoder.session_options.intra_op_num_threads: 2"]

@@ -103,3 +103,12 @@ def test_a_merged_decoder_is_never_pinned_and_pays_for_one_branch():
             "--dim" in each.advice or "pinning" in each.advice for each in run.causes
         )
     assert "I/O binding" in findings(phases[1].runs[0])["cache-through-host"].advice
+
+
+@pytest.mark.parametrize(("logical", "threads"), [(1, 1), (12, 6), (64, 16)])
+def test_stages_on_the_cpu_have_as_many_threads_as_genai_takes(monkeypatch, logical, threads):
+    monkeypatch.setattr("os.cpu_count", lambda: logical)
+    for name, expected in {"genai_cpu": [threads, 3], "optimum_llama": [0, 3]}.items():
+        with Analysis(Request(FOLDERS / name, ["cpu", "cpu,threads=3"])) as analysis:
+            for stage in analysis.stages():
+                assert [target.session_spec().threads for target in stage.targets] == expected

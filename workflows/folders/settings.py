@@ -1,5 +1,6 @@
 """The settings that onnxruntime-genai would give a part's session, by the folder's config."""
 
+import os
 import re
 from dataclasses import replace
 from typing import cast
@@ -18,7 +19,7 @@ THREADS_KEY, LEVEL_KEY = "intra_op_num_threads", "graph_optimization_level"
 PASSES_KEY = "optimization.disable_specified_optimizers"
 # A config is data, so it does not get to name files for a provider to read or write, or to switch on their writing.
 _ABOUT_FILES = re.compile(r"(?i)path|dir(ectory)?$|dir_|file|folder|dump|profiling|context_enable|cache_enable")
-_MOST_THREADS = 999
+_MOST_THREADS, _MOST_USUAL_THREADS = 999, 16
 
 
 def name_in(options: PartOptions, provider: Provider) -> str | None:
@@ -49,6 +50,14 @@ def configured_settings(config: Config, part: Part, provider: Provider) -> Sessi
         chosen[THREADS] = str(min(threads, _MOST_THREADS))
     level = next((short for short, long in LEVELS.items() if long == session.text(LEVEL_KEY)), None)
     return SessionSettings(chosen, cast("OptimizationLevel | None", level), passes)
+
+
+def genai_threads(provider: Provider) -> int:
+    """Where the config gives no number: half of the logical processors, even on a chip that has one for each core."""
+    if provider.device != "cpu" or provider.compiles:
+        return 0
+    logical = provider.machine.threads if provider.machine else os.cpu_count() or 1
+    return min(max(1, logical // 2), _MOST_USUAL_THREADS)
 
 
 def beneath(asked: SessionSettings, configured: SessionSettings) -> SessionSettings:

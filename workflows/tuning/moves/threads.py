@@ -21,6 +21,7 @@ def moves(start: Start) -> Iterator[Move]:
     else:
         logical = psutil.cpu_count() or 1
         cores = usual = psutil.cpu_count(logical=False) or logical
-    for count in sorted({cores // 2, cores // 4, 1, logical} - {0, usual}, key=lambda each: abs(each - cores)):
+    usual = start.subject.target.usual_threads or usual
+    for count in sorted({cores, cores // 2, cores // 4, 1, logical} - {0, usual}, key=lambda each: abs(each - cores)):
         words = f"Use {counted(count, 'thread')}"
         yield from Setting.of(start, f"{THREADS}={count}", words, is_major=False, caution=_CAUTION)
