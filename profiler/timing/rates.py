@@ -36,7 +36,8 @@ def device_rates(
 
     Rates measured on a machine that is not quiet are too low, so they are not kept.
     """
-    path = cache_folder("rates") / f"{key_of(environment, session.worker.describe().processor)}.json"
+    key = key_of(environment, session.worker.describe().processor, session.target.session_spec().threads)
+    path = cache_folder("rates") / f"{key}.json"
     rates = _load(path)
     before = asdict(rates)
     # An emulator's rates are never judged by, and each size costs it seconds.

@@ -7,6 +7,7 @@ import rig
 from onnxscope.model.errors import InputError
 from onnxscope.profiler.timing.latency import measure_latencies
 from onnxscope.profiler.timing.rates import device_rates
+from onnxscope.runtime.results import SessionSettings
 from onnxscope.workflows.analysis import Analysis
 from onnxscope.workflows.profiling import profile, time_run
 from onnxscope.workflows.request import Request
@@ -143,6 +144,8 @@ def test_candidates_take_turns_and_rates_are_measured_once():
         assert all(len(each.samples_ms) > 1 for each in measure_latencies(rivals, BRIEFLY))
         first, again = (device_rates(run.session, run.result.environment, set()) for _ in range(2))
         assert first == again
+        alone = run.session.with_settings(SessionSettings({"threads": "1"}))
+        assert device_rates(alone, run.result.environment, set()) != first, "fewer threads have a roof of their own"
 
 
 @pytest.mark.parametrize("number", [0, -1, float("nan"), float("inf")])
