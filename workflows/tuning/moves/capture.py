@@ -48,7 +48,9 @@ def moves(start: Start) -> Iterator[Move]:
     provider, model = start.provider, start.candidate.model
     if provider.graph_capture:
         needs = (Unblocking(start, "cure-fallbacks", "Cure the last fallbacks"),) * bool(_fallbacks(start.candidate))
-        traits = {"eases": "launches", "needs": needs, "caution": _caution(start), "obstacle": _obstacle(start)}
+        steering = _steering(start)
+        caution, obstacle = _caution(start, steering), _obstacle(start, steering)
+        traits = {"eases": "launches", "needs": needs, "caution": caution, "obstacle": obstacle}
         yield from Setting.of(start, provider.graph_capture, "Capture the graph, and replay it", **traits)
     if provider.has_pinned_memory and start.bytes_of(model.graph.outputs) >= _PINNED_FROM_BYTES:
         words = "Read the outputs back into pinned memory"
@@ -72,10 +74,10 @@ def _steering(start: Start) -> list[str]:
     return [graph.tensors[each].name for each in graph.inputs if stays(graph.tensors[each])]
 
 
-def _caution(start: Start) -> str:
+def _caution(start: Start, steering: list[str]) -> str:
     model = start.candidate.model
     free = [each.name for each in model.info.dimensions if not each.pinned]
-    kinds = {"sizes": free, "values": _steering(start)}
+    kinds = {"sizes": free, "values": steering}
     others = [f"other {kind} of {listed([f'`{each}`' for each in names])}" for kind, names in kinds.items() if names]
     if model.step.shares_cache or not others:
         return ""
@@ -86,7 +88,7 @@ def _caution(start: Start) -> str:
     )
 
 
-def _obstacle(start: Start) -> str:
+def _obstacle(start: Start, steering: list[str]) -> str:
     model = start.candidate.model
     if model.step.shares_cache:  # Every decode step then has the same sizes.
         return ""
@@ -97,7 +99,7 @@ def _obstacle(start: Start) -> str:
         return f"it needs fixed sizes, and every step adds to {listed(growing)}"
     if len(sizes) > _MOST_SIZES:
         return f"it needs fixed sizes, and the samples have {len(sizes)} different ones"
-    for name in _steering(start):
+    for name in steering:
         count = len({np.asarray(sample.get(name)).tobytes() for sample in samples})
         if count > _MOST_SIZES or count == len(samples) > 1:
             return f"a replay does not read `{name}`, which stays on the host and changes from sample to sample"
