@@ -58,10 +58,10 @@ def fit_note(fit: Fit) -> str:
         prompt = "It has no cache, so each step reads the whole text, and the working memory grows with that."
     beams = f" Each of the {fit.beams:,} beams that the config asks for has its own, and its own cache."
     repacked = f" The weights include {format_bytes(fit.repacked_bytes)} that the provider copies into its own layout."
-    extras = {
-        beams: fit.beams > 1,
-        longer: fit.full_prompt_bytes,
-        repacked: fit.repacked_bytes,
-        loading: fit.loading_bytes,
-    }
-    return prompt + "".join(text for text, applies in extras.items() if applies)
+    extras = [
+        (beams, fit.beams > 1),
+        (longer, fit.full_prompt_bytes),
+        (repacked, fit.repacked_bytes),
+        (loading, fit.loading_bytes),
+    ]
+    return prompt + "".join(text for text, applies in extras if applies)
